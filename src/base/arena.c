@@ -1,0 +1,94 @@
+#include "base/arena.h"
+
+#include "base/context.h"
+
+#if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(at, size) ((void)(at), (void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION(at, size) ((void)(at), (void)(size))
+#endif
+
+enum { FIRST_CHUNK = 2048, LARGEST_CHUNK = 256 * 1024, ALIGNMENT = 8, BUFFER_ALIGNMENT = 64 };
+
+struct Chunk {
+    Chunk *older;
+};
+
+static size_t padding(const uint8_t *at, size_t alignment) { return (0 - (uintptr_t)at) & (alignment - 1); }
+
+static uint8_t *add_chunk(Arena *a, size_t size) {
+    Chunk *chunk = heap_alloc(a->cx, sizeof(Chunk) + size);
+    chunk->older = a->chunks;
+    a->chunks = chunk;
+    ASAN_POISON_MEMORY_REGION(chunk + 1, size);
+    return (uint8_t *)(chunk + 1);
+}
+
+/* A large request gets a chunk of its own, and the current chunk stays in use. */
+static uint8_t *find_room(Arena *a, size_t size, size_t alignment) {
+    size_t needed = size + alignment;
+    if (needed > (size_t)(a->end - a->next)) {
+        if (a->chunk_size < LARGEST_CHUNK) a->chunk_size = a->chunk_size ? 2 * a->chunk_size : FIRST_CHUNK;
+        if (needed > a->chunk_size / 2) {
+            uint8_t *own = add_chunk(a, needed);
+            return own + padding(own, alignment);
+        }
+        a->next = add_chunk(a, a->chunk_size);
+        a->end = a->next + a->chunk_size;
+    }
+    uint8_t *at = a->next + padding(a->next, alignment);
+    a->next = at + size;
+    return at;
+}
+
+static void *take(Arena *a, int64_t count, size_t size, size_t alignment) {
+    size_t total;
+    if (count < 0 || __builtin_mul_overflow((size_t)count, size, &total) || total > SIZE_MAX / 4) out_of_memory(a->cx);
+    void *at = find_room(a, total, alignment);
+    ASAN_UNPOISON_MEMORY_REGION(at, total);
+    return at;
+}
+
+void *arena_alloc(Arena *a, int64_t count, size_t size) {
+    return memset(take(a, count, size, ALIGNMENT), 0, (size_t)count * size);
+}
+
+void *arena_buffer(Arena *a, int64_t count, size_t size) { return take(a, count, size, BUFFER_ALIGNMENT); }
+
+void *arena_copy(Arena *a, const void *from, int64_t count, size_t size) {
+    void *to = take(a, count, size, ALIGNMENT);
+    return count ? memcpy(to, from, (size_t)count * size) : to;
+}
+
+char *arena_text(Arena *a, Bytes text) {
+    char *to = take(a, (int64_t)text.size + 1, 1, 1);
+    if (text.size) memcpy(to, text.at, text.size);
+    to[text.size] = 0;
+    return to;
+}
+
+void *arena_grow(Arena *a, void *items, int64_t count, int64_t *capacity, size_t size) {
+    if (count < *capacity) return items;
+    *capacity = max_int(8, 2 * count);
+    void *grown = take(a, *capacity, size, ALIGNMENT);
+    return count ? memcpy(grown, items, (size_t)count * size) : grown;
+}
+
+ArenaMark arena_mark(const Arena *a) { return (ArenaMark){a->chunks, a->next, a->end}; }
+
+void arena_rewind(Arena *a, ArenaMark mark) {
+    while (a->chunks != mark.chunks) {
+        Chunk *older = a->chunks->older;
+        heap_free(a->cx, a->chunks);
+        a->chunks = older;
+    }
+    if (mark.next) ASAN_POISON_MEMORY_REGION(mark.next, (size_t)((a->end == mark.end ? a->next : mark.end) - mark.next));
+    a->next = mark.next;
+    a->end = mark.end;
+}
+
+void arena_free(Arena *a) {
+    arena_rewind(a, (ArenaMark){0});
+    a->chunk_size = 0;
+}

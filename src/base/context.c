@@ -1,0 +1,177 @@
+#include "base/context.h"
+
+#include <locale.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
+
+struct Block {
+    Block *prev, *next;
+};
+
+struct Cleanup {
+    Cleanup *older;
+    void (*release)(void *state);
+    void *state;
+};
+
+struct Check {
+    Check *older;
+    CheckFn *run;
+    void *state;
+    pthread_t thread;
+    bool started, passed;
+    char message[MESSAGE_SIZE];
+};
+
+Context *context_new(void) {
+    Context *cx = calloc(1, sizeof *cx);
+    if (cx) cx->arena.cx = cx, cx->names.arena = &cx->arena;
+    return cx;
+}
+
+void context_free(Context *cx) {
+    if (!cx) return;
+    await_checks(cx);
+    for (Cleanup *c = cx->cleanups; c; c = c->older) c->release(c->state);
+    for (Block *block = cx->blocks, *next; block; block = next) {
+        next = block->next;
+        free(block);
+    }
+    free(cx);
+}
+
+static void run_until_exhausted(Context *cx, void (*work)(Context *, void *), void *state) {
+    jmp_buf here;
+    jmp_buf *const outer = cx->escape;
+    cx->escape = &here;
+    if (!setjmp(here)) work(cx, state);
+    cx->escape = outer;
+}
+
+Status guard(Context *cx, void (*work)(Context *cx, void *state), void *state) {
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers = uselocale(plain);
+    run_until_exhausted(cx, work, state);
+    uselocale(callers);
+    if (plain) freelocale(plain);
+    return cx->status;
+}
+
+void out_of_memory(Context *cx) {
+    fail(cx, BAD_INPUT, "out of memory");
+    longjmp(*cx->escape, 1);
+}
+
+void fail_list(Context *cx, Status status, const char *pattern, va_list arguments) {
+    if (failed(cx)) return;
+    cx->status = status;
+    (void)vsnprintf(cx->message, sizeof cx->message, pattern, arguments);
+}
+
+bool fail(Context *cx, Status status, const char *pattern, ...) {
+    va_list arguments;
+    va_start(arguments, pattern);
+    fail_list(cx, status, pattern, arguments);
+    va_end(arguments);
+    return false;
+}
+
+void blame(Context *cx, const char *pattern, ...) {
+    if (!failed(cx)) return;
+    Text place = {.arena = &cx->arena};
+    va_list arguments;
+    va_start(arguments, pattern);
+    text_add_list(&place, pattern, arguments);
+    va_end(arguments);
+    Status status = cx->status;
+    const char *cause = forgive(cx);
+    fail(cx, status, "%s: %s", text_of(&place), cause);
+}
+
+const char *forgive(Context *cx) {
+    const char *message = intern(cx, bytes_of(cx->message));
+    cx->status = STATUS_OK;
+    cx->message[0] = 0;
+    return message;
+}
+
+void note(Context *cx, const char *pattern, ...) {
+    if (!cx->listener.note) return;
+    Text message = {.arena = &cx->arena};
+    va_list arguments;
+    va_start(arguments, pattern);
+    text_add_list(&message, pattern, arguments);
+    va_end(arguments);
+    cx->listener.note(cx->listener.state, text_of(&message));
+}
+
+void progress(Context *cx, const char *stage, uint64_t done, uint64_t total) {
+    if (cx->listener.progress) cx->listener.progress(cx->listener.state, stage, done, total);
+}
+
+const char *intern(Context *cx, Bytes text) {
+    char *known = map_get(&cx->names, text);
+    if (known) return known;
+    char *copy = arena_text(&cx->arena, text);
+    *map_slot(&cx->names, (Bytes){(const uint8_t *)copy, text.size}) = copy;
+    return copy;
+}
+
+void *heap_alloc(Context *cx, size_t size) {
+    bool refused = size > SIZE_MAX / 2 || (cx->allocations_left > 0 && --cx->allocations_left == 0);
+    Block *block = refused ? NULL : malloc(sizeof(Block) + size);
+    if (!block) out_of_memory(cx);
+    *block = (Block){.next = cx->blocks};
+    if (cx->blocks) cx->blocks->prev = block;
+    cx->blocks = block;
+    return block + 1;
+}
+
+void heap_free(Context *cx, void *at) {
+    Block *block = (Block *)at - 1;
+    *(block->prev ? &block->prev->next : &cx->blocks) = block->next;
+    if (block->next) block->next->prev = block->prev;
+    free(block);
+}
+
+void *on_free(Context *cx, size_t size, void (*release)(void *state)) {
+    Cleanup *cleanup = NEW(&cx->arena, Cleanup, 1);
+    *cleanup = (Cleanup){cx->cleanups, release, arena_alloc(&cx->arena, 1, size)};
+    cx->cleanups = cleanup;
+    return cleanup->state;
+}
+
+static void *run_check(void *state) {
+    Check *check = state;
+    check->passed = check->run(check->state, check->message);
+    return NULL;
+}
+
+void check_in_background(Context *cx, CheckFn *run, void *state) {
+    Check *check = NEW(&cx->arena, Check, 1);
+    check->older = cx->checks;
+    check->run = run;
+    check->state = state;
+    cx->checks = check;
+    check->started = pthread_create(&check->thread, NULL, run_check, check) == 0;
+    if (!check->started) run_check(check);
+}
+
+void await_checks(Context *cx) {
+    for (; cx->checks; cx->checks = cx->checks->older) {
+        if (cx->checks->started) pthread_join(cx->checks->thread, NULL);
+        if (cx->checks->passed) continue;
+        cx->status = STATUS_OK;
+        fail(cx, BAD_INPUT, "%s", cx->checks->message);
+    }
+}
+
+double now(void) {
+    struct timespec t;
+    clock_gettime(CLOCK_MONOTONIC, &t);
+    return (double)t.tv_sec + 1e-9 * (double)t.tv_nsec;
+}

@@ -1,0 +1,93 @@
+/* A context owns every allocation, mapping and open file of one job, and holds its first error.
+ *
+ * Errors are sticky: `fail` records the first one, later stages return at once, and callers check at stage boundaries
+ * and in loop conditions. Nothing needs unwinding, since `context_free` releases it all. One thread uses a context at
+ * a time. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/text.h"
+
+#include <setjmp.h>
+
+/* These are the command's exit statuses. */
+typedef enum {
+    STATUS_OK = 0,
+    BAD_INPUT = 1, /* unreadable or malformed input, or a failed write */
+    BAD_USAGE = 2,
+    UNSUPPORTED = 3, /* a valid model that cannot be expressed */
+    MISMATCH = 4,
+    NO_RUNTIME = 5
+} Status;
+
+/* Where notes and progress go. Either function may be null. */
+typedef struct {
+    void (*note)(void *state, const char *message);
+    void (*progress)(void *state, const char *stage, uint64_t done, uint64_t total);
+    void *state;
+} Listener;
+
+typedef struct Block Block;
+typedef struct Cleanup Cleanup;
+typedef struct Check Check;
+typedef struct Mapping Mapping;
+typedef struct OutputFile OutputFile;
+
+enum { MESSAGE_SIZE = 8192 };
+
+struct Context {
+    Status status;
+    char message[MESSAGE_SIZE];
+    Listener listener;
+    Arena arena; /* lives as long as the context, and is never rewound */
+    Map names;
+    Block *blocks;
+    Cleanup *cleanups;
+    Check *checks;
+    Mapping *mappings;
+    OutputFile *outputs;
+    jmp_buf *escape;
+    int64_t allocations_left; /* for tests: where positive, the allocation that counts it down to 0 fails */
+};
+
+/* Null when memory is exhausted. */
+Context *context_new(void);
+void context_free(Context *cx);
+
+/* Runs `work` in the C locale, and comes back here if memory runs out. All work on a context runs inside a guard. */
+Status guard(Context *cx, void (*work)(Context *cx, void *state), void *state);
+_Noreturn void out_of_memory(Context *cx);
+
+/* Records an error, unless there is one already. Returns false, for `return fail(...)`. */
+bool fail(Context *cx, Status status, const char *pattern, ...) PRINTF_LIKE(3, 4);
+void fail_list(Context *cx, Status status, const char *pattern, va_list arguments) PRINTF_LIKE(3, 0);
+static inline bool failed(const Context *cx) { return cx->status != STATUS_OK; }
+/* Puts "PLACE: " before the recorded error, if there is one. */
+void blame(Context *cx, const char *pattern, ...) PRINTF_LIKE(2, 3);
+/* Clears the error and returns its message, for a caller that has another way to go on. */
+const char *forgive(Context *cx);
+
+void note(Context *cx, const char *pattern, ...) PRINTF_LIKE(2, 3);
+void progress(Context *cx, const char *stage, uint64_t done, uint64_t total);
+
+/* The one copy of `text` in this context. */
+const char *intern(Context *cx, Bytes text);
+
+/* A block that is not zeroed. It goes with `heap_free`, or else with the context. */
+void *heap_alloc(Context *cx, size_t size);
+void heap_free(Context *cx, void *block);
+
+/* Returns `size` zeroed bytes, which `context_free` passes to `release`, newest first. Call it before acquiring the
+ * resource that they will describe, so that running out of memory leaks nothing. */
+void *on_free(Context *cx, size_t size, void (*release)(void *state));
+
+/* Starts `check` on another thread. It must not touch the context, and returns false after writing why the input is
+ * damaged. */
+typedef bool CheckFn(void *state, char message[static MESSAGE_SIZE]);
+void check_in_background(Context *cx, CheckFn *check, void *state);
+/* Waits for the background checks. Damage replaces any other error, of which it is the likely cause. */
+void await_checks(Context *cx);
+
+/* Seconds on a monotonic clock. */
+double now(void);

@@ -1,0 +1,252 @@
+#include "base/dtype.h"
+
+#include "base/minifloat.h"
+
+#include <float.h>
+#include <math.h>
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "nnferry runs on little-endian machines only"
+#endif
+
+typedef struct {
+    const char *name;
+    DTypeKind kind;
+    int bits;
+    Minifloat layout;
+    DType real;
+} Row;
+
+static const Row ROWS[DTYPE_COUNT] = {
+    [NO_DTYPE] = {"?", .kind = KIND_OTHER},
+    [BOOL] = {"bool", KIND_BOOL, .bits = 8},
+    [I2] = {"i2", KIND_SIGNED, .bits = 2},
+    [U2] = {"u2", KIND_UNSIGNED, .bits = 2},
+    [I4] = {"i4", KIND_SIGNED, .bits = 4},
+    [U4] = {"u4", KIND_UNSIGNED, .bits = 4},
+    [I8] = {"i8", KIND_SIGNED, .bits = 8},
+    [U8] = {"u8", KIND_UNSIGNED, .bits = 8},
+    [I16] = {"i16", KIND_SIGNED, .bits = 16},
+    [U16] = {"u16", KIND_UNSIGNED, .bits = 16},
+    [I32] = {"i32", KIND_SIGNED, .bits = 32},
+    [U32] = {"u32", KIND_UNSIGNED, .bits = 32},
+    [I64] = {"i64", KIND_SIGNED, .bits = 64},
+    [U64] = {"u64", KIND_UNSIGNED, .bits = 64},
+    [F4E2M1] = {"f4e2m1", KIND_FLOAT, 4, .layout = {2, 1, 1, SPECIALS_NONE}},
+    [F6E2M3] = {"f6e2m3", KIND_FLOAT, 6, .layout = {2, 3, 1, SPECIALS_NONE}},
+    [F6E3M2] = {"f6e3m2", KIND_FLOAT, 6, .layout = {3, 2, 3, SPECIALS_NONE}},
+    [F8E4M3FN] = {"f8e4m3fn", KIND_FLOAT, 8, .layout = {4, 3, 7, SPECIALS_TOP_CODE}},
+    [F8E4M3FNUZ] = {"f8e4m3fnuz", KIND_FLOAT, 8, .layout = {4, 3, 8, SPECIALS_NEGATIVE_ZERO}},
+    [F8E5M2] = {"f8e5m2", KIND_FLOAT, 8, .layout = {5, 2, 15, SPECIALS_IEEE}},
+    [F8E5M2FNUZ] = {"f8e5m2fnuz", KIND_FLOAT, 8, .layout = {5, 2, 16, SPECIALS_NEGATIVE_ZERO}},
+    [F8E8M0] = {"f8e8m0", KIND_FLOAT, 8, .layout = {8, 0, 127, SPECIALS_TOP_CODE}},
+    [F16] = {"f16", KIND_FLOAT, 16, .layout = {5, 10, 15, SPECIALS_IEEE}},
+    [BF16] = {"bf16", KIND_FLOAT, 16, .layout = {8, 7, 127, SPECIALS_IEEE}},
+    [F32] = {"f32", KIND_FLOAT, 32, .layout = {8, 23, 127, SPECIALS_IEEE}},
+    [F64] = {"f64", KIND_FLOAT, 64, .layout = {11, 52, 1023, SPECIALS_IEEE}},
+    [C32] = {"c32", KIND_COMPLEX, 32, .real = F16},
+    [C64] = {"c64", KIND_COMPLEX, 64, .real = F32},
+    [C128] = {"c128", KIND_COMPLEX, 128, .real = F64},
+    [STRING] = {"string", KIND_OTHER, .bits = 8 * sizeof(Bytes)},
+};
+
+static const struct {
+    const char *name;
+    unsigned kinds;
+} CLASSES[] = {
+    {"float", 1U << KIND_FLOAT},
+    {"signed", 1U << KIND_SIGNED},
+    {"unsigned", 1U << KIND_UNSIGNED},
+    {"integer", 1U << KIND_SIGNED | 1U << KIND_UNSIGNED},
+    {"number", 1U << KIND_SIGNED | 1U << KIND_UNSIGNED | 1U << KIND_FLOAT},
+    {"any", ~0U},
+};
+
+const char *dtype_name(DType t) { return ROWS[t].name; }
+DTypeKind dtype_kind(DType t) { return ROWS[t].kind; }
+int dtype_bits(DType t) { return ROWS[t].bits; }
+size_t dtype_size(DType t) { return (size_t)(ROWS[t].bits + 7) / 8; }
+DType dtype_real(DType t) { return ROWS[t].real ? ROWS[t].real : t; }
+
+DType dtype_named(Bytes name) {
+    for (DType t = BOOL; t < DTYPE_COUNT; t++)
+        if (bytes_equal(name, bytes_of(ROWS[t].name))) return t;
+    return NO_DTYPE;
+}
+
+static DTypes class_named(Bytes name) {
+    DTypes set = 0;
+    for (int i = 0; i < COUNT_OF(CLASSES); i++) {
+        if (!bytes_equal(name, bytes_of(CLASSES[i].name))) continue;
+        for (DType t = BOOL; t < DTYPE_COUNT; t++)
+            if (CLASSES[i].kinds >> ROWS[t].kind & 1) set |= DTYPE_BIT(t);
+        return set;
+    }
+    DType one = dtype_named(name);
+    return one ? DTYPE_BIT(one) : 0;
+}
+
+DTypes dtypes_named(Bytes names) {
+    DTypes set = 0;
+    for (size_t start = 0, end = 0; start <= names.size; start = ++end) {
+        while (end < names.size && names.at[end] != '|') end++;
+        DTypes more = class_named((Bytes){names.at + start, end - start});
+        if (!more) return 0;
+        set |= more;
+    }
+    return set;
+}
+
+int64_t dtype_max_int(DType t) {
+    return t == BOOL ? 1 : (int64_t)(UINT64_MAX >> (64 - ROWS[t].bits + (ROWS[t].kind == KIND_SIGNED)));
+}
+
+int64_t dtype_min_int(DType t) { return ROWS[t].kind == KIND_SIGNED ? -dtype_max_int(t) - 1 : 0; }
+
+double dtype_max(DType t) {
+    if (!is_float(t)) return (double)(uint64_t)dtype_max_int(t);
+    return t == F64 ? DBL_MAX : t == F32 ? FLT_MAX : minifloat_max(&ROWS[t].layout);
+}
+
+double dtype_min(DType t) {
+    if (t == F8E8M0) return minifloat_decode(&ROWS[t].layout, 0);
+    return is_float(t) ? -dtype_max(t) : (double)dtype_min_int(t);
+}
+
+static bool is_real(DType t) { return ROWS[t].kind != KIND_OTHER && !is_complex(t); }
+
+bool dtype_holds(DType wide, DType narrow) {
+    if (wide == narrow) return true;
+    if (!is_real(wide) || !is_real(narrow) || wide == F8E8M0) return false;
+    if (dtype_max(wide) < dtype_max(narrow) || dtype_min(wide) > dtype_min(narrow)) return false;
+    const Minifloat *w = &ROWS[wide].layout, *n = &ROWS[narrow].layout;
+    if (!is_float(narrow)) return !is_float(wide) || dtype_max(narrow) < ldexp(1, w->mantissa_bits + 1);
+    return is_float(wide) && w->specials == SPECIALS_IEEE && w->mantissa_bits >= n->mantissa_bits &&
+           w->bias + w->mantissa_bits >= n->bias + n->mantissa_bits;
+}
+
+#define LOAD(type, expression)                                                                                         \
+    for (int64_t i = 0; i < count; i++) {                                                                              \
+        type x;                                                                                                        \
+        memcpy(&x, (const uint8_t *)from + i * stride * (int64_t)sizeof x, sizeof x);                                  \
+        to[i] = (expression);                                                                                          \
+    }                                                                                                                  \
+    return
+
+#define STORE(type, expression)                                                                                        \
+    for (int64_t i = 0; i < count; i++) {                                                                              \
+        type x = (type)(expression);                                                                                   \
+        memcpy((uint8_t *)to + i * (int64_t)sizeof x, &x, sizeof x);                                                   \
+    }                                                                                                                  \
+    return
+
+enum { RUN = 256 }; /* elements that pass through a stack buffer at a time */
+
+/* Defined for every value: NaN gives 0, and what lies beyond 64 bits saturates. */
+static int64_t truncate_float(double x, bool is_unsigned) {
+    if (is_unsigned && x >= 0x1p63) return x >= 0x1p64 ? -1 : (int64_t)(uint64_t)x;
+    if (isnan(x)) return 0;
+    return x >= 0x1p63 ? INT64_MAX : x < -0x1p63 ? INT64_MIN : (int64_t)x;
+}
+
+static const void *skip(const void *at, DType t, int64_t elements) {
+    return (const uint8_t *)at + elements * (int64_t)dtype_size(t);
+}
+
+static void load_integers(DType t, const void *from, int64_t stride, int64_t count, int64_t *to) {
+    int64_t mask = dtype_max_int(t) - (ROWS[t].bits < 64 ? dtype_min_int(t) : 0), lowest = dtype_min_int(t);
+    if (t == BOOL) { LOAD(uint8_t, x != 0); }
+    if (dtype_size(t) == 1) { LOAD(uint8_t, ((x - lowest) & mask) + lowest); }
+    if (dtype_size(t) == 2) { LOAD(uint16_t, ((x - lowest) & mask) + lowest); }
+    if (dtype_size(t) == 4) { LOAD(uint32_t, ((x - lowest) & mask) + lowest); }
+    LOAD(int64_t, x);
+}
+
+void load_floats(DType t, const void *from, int64_t stride, int64_t count, double *to) {
+    if (t == F32) { LOAD(float, x); }
+    if (t == F64) { LOAD(double, x); }
+    if (t == U64) { LOAD(uint64_t, (double)x); }
+    if (t == F16 || t == BF16) { LOAD(uint16_t, minifloat_decode(&ROWS[t].layout, x)); }
+    if (is_float(t)) { LOAD(uint8_t, minifloat_decode(&ROWS[t].layout, x)); }
+    int64_t run[RUN];
+    for (int64_t done = 0; done < count; done += RUN) {
+        int64_t n = min_int(RUN, count - done);
+        load_integers(t, skip(from, t, done * stride), stride, n, run);
+        for (int64_t i = 0; i < n; i++) to[done + i] = (double)run[i];
+    }
+}
+
+void load_ints(DType t, const void *from, int64_t stride, int64_t count, int64_t *to) {
+    if (!is_float(t)) {
+        load_integers(t, from, stride, count, to);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        double x;
+        load_floats(t, skip(from, t, i * stride), 1, 1, &x);
+        to[i] = truncate_float(x, false);
+    }
+}
+
+void store_ints(DType t, void *to, int64_t count, const int64_t *from) {
+    if (t == BOOL) { STORE(uint8_t, from[i] != 0); }
+    if (t == F32) { STORE(float, from[i]); }
+    if (t == F64) { STORE(double, from[i]); }
+    if (t == F16 || t == BF16) { STORE(uint16_t, minifloat_encode(&ROWS[t].layout, (double)from[i])); }
+    if (is_float(t)) { STORE(uint8_t, minifloat_encode(&ROWS[t].layout, (double)from[i])); }
+    if (dtype_size(t) == 1) { STORE(uint8_t, from[i] & ((1 << ROWS[t].bits) - 1)); }
+    if (dtype_size(t) == 2) { STORE(uint16_t, from[i]); }
+    if (dtype_size(t) == 4) { STORE(uint32_t, from[i]); }
+    STORE(int64_t, from[i]);
+}
+
+void store_floats(DType t, void *to, int64_t count, const double *from) {
+    if (t == BOOL) { STORE(uint8_t, from[i] != 0); }
+    if (t == F32) { STORE(float, from[i]); }
+    if (t == F64) { STORE(double, from[i]); }
+    if (t == F16 || t == BF16) { STORE(uint16_t, minifloat_encode(&ROWS[t].layout, from[i])); }
+    if (is_float(t)) { STORE(uint8_t, minifloat_encode(&ROWS[t].layout, from[i])); }
+    for (int64_t i = 0; i < count; i++) {
+        int64_t x = truncate_float(from[i], t == U64);
+        store_ints(t, (void *)skip(to, t, i), 1, &x);
+    }
+}
+
+static void copy_elements(size_t size, uint8_t *to, const uint8_t *from, int64_t stride, int64_t count) {
+    if (stride == 1) {
+        memcpy(to, from, (size_t)count * size);
+    } else if (size == 4) { /* With a constant size, the copy is one move. */
+        for (int64_t i = 0; i < count; i++) memcpy(to + 4 * i, from + 4 * i * stride, 4);
+    } else {
+        for (int64_t i = 0; i < count; i++) memcpy(to + i * (int64_t)size, from + i * stride * (int64_t)size, size);
+    }
+}
+
+void convert_elements(DType to_type, void *to, DType from_type, const void *from, int64_t stride, int64_t count) {
+    if (to_type == from_type) {
+        copy_elements(dtype_size(to_type), to, from, stride, count);
+        return;
+    }
+    bool by_float = is_float(from_type) || (from_type == U64 && is_float(to_type));
+    double floats[RUN];
+    int64_t ints[RUN];
+    for (int64_t done = 0; done < count; done += RUN) {
+        int64_t n = min_int(RUN, count - done);
+        const void *source = skip(from, from_type, done * stride);
+        void *target = (void *)skip(to, to_type, done);
+        if (by_float) {
+            load_floats(from_type, source, stride, n, floats);
+            store_floats(to_type, target, n, floats);
+        } else {
+            load_integers(from_type, source, stride, n, ints);
+            store_ints(to_type, target, n, ints);
+        }
+    }
+}
+
+double round_to_dtype(DType t, double x) {
+    uint8_t held[sizeof(double)];
+    store_floats(t, held, 1, &x);
+    load_floats(t, held, 1, 1, &x);
+    return x;
+}

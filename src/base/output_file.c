@@ -1,0 +1,108 @@
+/* Output files: written under a temporary name, and renamed together once all is well. */
+#include "base/sink.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { FILE_CHUNK = 256 * 1024, NAME_TRIES = 1000 };
+
+struct OutputFile {
+    OutputFile *older;
+    const char *path;
+    const char *temporary; /* set while that file exists */
+    VEC(const char *) folders; /* made for this file, outermost first */
+    int fd;
+    Sink *sink;
+};
+
+static void discard(void *state) {
+    OutputFile *file = state;
+    if (file->fd >= 0) close(file->fd);
+    if (file->temporary) unlink(file->temporary);
+    while (file->folders.count) rmdir(file->folders.at[--file->folders.count]);
+}
+
+static bool cannot_write(Context *cx, const OutputFile *file, int error) {
+    return fail(cx, BAD_INPUT, "cannot write '%s': %s", file->path, strerror(error));
+}
+
+static void write_chunk(Context *cx, void *state, Bytes chunk) {
+    OutputFile *file = state;
+    while (chunk.size && !failed(cx)) {
+        ssize_t done = write(file->fd, chunk.at, chunk.size);
+        if (done > 0)
+            chunk = (Bytes){chunk.at + done, chunk.size - (size_t)done};
+        else if (done == 0 || errno != EINTR)
+            cannot_write(cx, file, done ? errno : EIO);
+    }
+}
+
+static bool may_replace(Context *cx, const OutputFile *file) {
+    struct stat status;
+    if (stat(file->path, &status)) return errno == ENOENT || cannot_write(cx, file, errno);
+    if (S_ISDIR(status.st_mode)) return cannot_write(cx, file, EISDIR);
+    if (!S_ISREG(status.st_mode)) return fail(cx, BAD_INPUT, "cannot write '%s': it is not a regular file", file->path);
+    for (const Mapping *input = cx->mappings; input; input = input->older)
+        if (input->device == (uint64_t)status.st_dev && input->inode == (uint64_t)status.st_ino)
+            return fail(cx, BAD_USAGE, "writing '%s' would replace the input '%s'; choose another name", file->path,
+                        input->path);
+    return true;
+}
+
+/* Returns the path's folder with its slash, or "". */
+static const char *make_folders(Context *cx, OutputFile *file) {
+    const char *folder = "";
+    for (const char *slash = file->path; (slash = strchr(slash, '/'));) {
+        folder = arena_text(&cx->arena, (Bytes){(const uint8_t *)file->path, (size_t)(++slash - file->path)});
+        if (access(folder, F_OK) == 0) continue;
+        PUSH(&cx->arena, file->folders, folder);
+        if (mkdir(folder, 0777) && errno != EEXIST) cannot_write(cx, file, errno);
+    }
+    return folder;
+}
+
+static void open_temporary(Context *cx, OutputFile *file, const char *folder) {
+    for (int attempt = 0; !file->temporary && !failed(cx); attempt++) {
+        const char *name = format(&cx->arena, "%s.nnferry-%ld-%d.tmp", folder, (long)getpid(), attempt);
+        file->fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (file->fd >= 0)
+            file->temporary = name;
+        else if (errno != EEXIST || attempt == NAME_TRIES)
+            cannot_write(cx, file, errno);
+    }
+}
+
+Sink *sink_file(Context *cx, const char *path) {
+    OutputFile *file = on_free(cx, sizeof(OutputFile), discard);
+    file->fd = -1;
+    file->path = intern(cx, bytes_of(path));
+    file->sink = sink_new(cx, write_chunk, file, FILE_CHUNK);
+    file->older = cx->outputs;
+    cx->outputs = file;
+    if (!failed(cx) && may_replace(cx, file)) open_temporary(cx, file, make_folders(cx, file));
+    return file->sink;
+}
+
+uint64_t commit_outputs(Context *cx) {
+    uint64_t total = 0;
+    for (OutputFile *file = cx->outputs; file && !failed(cx); file = file->older) {
+        sink_flush(file->sink);
+        if (close(file->fd)) cannot_write(cx, file, errno);
+        file->fd = -1;
+        total += file->sink->position;
+    }
+    await_checks(cx);
+    for (OutputFile *file = cx->outputs; file && !failed(cx); file = file->older) {
+        if (rename(file->temporary, file->path)) {
+            cannot_write(cx, file, errno);
+            break;
+        }
+        file->temporary = NULL;
+        file->folders.count = 0;
+    }
+    cx->outputs = NULL;
+    return total;
+}

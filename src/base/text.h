@@ -1,0 +1,28 @@
+/* Strings that grow in an arena. */
+#pragma once
+
+#include "base/arena.h"
+
+#include <stdarg.h>
+
+/* `(Text){.arena = a}` is empty. */
+typedef struct {
+    Arena *arena;
+    char *at;
+    size_t size, capacity;
+} Text;
+
+void text_add(Text *t, const char *pattern, ...) PRINTF_LIKE(2, 3);
+void text_add_list(Text *t, const char *pattern, va_list arguments) PRINTF_LIKE(2, 0);
+void text_add_bytes(Text *t, Bytes bytes);
+/* As a JSON string, quotes included. Bytes that are not UTF-8 become U+FFFD. */
+void text_add_quoted(Text *t, Bytes bytes);
+/* The shortest decimal that reads back as `x`; `inf`, `-inf` or `nan` otherwise. */
+void text_add_float(Text *t, double x);
+/* Never null. */
+const char *text_of(const Text *t);
+
+const char *format(Arena *a, const char *pattern, ...) PRINTF_LIKE(2, 3);
+
+/* Up to three of `names` that look like `typed`, nearest first, as "'a', 'b'"; empty where there are no names. */
+const char *nearest_names(Arena *a, const char *typed, const char *const *names, int64_t count);

@@ -1,0 +1,167 @@
+#include "ir/infer.h"
+
+#include "ir/edit.h"
+
+#include <inttypes.h>
+
+bool reject(Infer *s, const char *pattern, ...) {
+    va_list arguments;
+    va_start(arguments, pattern);
+    fail_list(s->model->cx, BAD_INPUT, pattern, arguments);
+    va_end(arguments);
+    return false;
+}
+
+static bool check_input(Infer *s, const Slot *slot, const Value *v, DType *bound) {
+    if (!v) return REQUIRE(s, slot->optional, "input '%s' is missing", slot->name);
+    DType dtype = dtype_of(v);
+    if (slot->anything || !dtype) return true;
+    if (v->type->sequence != slot->sequence || v->type->optional || !(slot->dtypes & DTYPE_BIT(dtype)))
+        return reject(s, "input '%s' cannot be %s", slot->name, type_text(s->scratch, v->type));
+    if (slot->variable == NO_VARIABLE) return true;
+    if (!bound[slot->variable]) bound[slot->variable] = dtype;
+    return REQUIRE(s, bound[slot->variable] == dtype, "input '%s' is %s, where an earlier one is %s", slot->name,
+                   dtype_name(dtype), dtype_name(bound[slot->variable]));
+}
+
+static bool apply_signature(Infer *s) {
+    const Node *n = s->node;
+    const Signature *signature = signature_of(s->model, n->op);
+    DType bound[MAX_PARAMETERS] = {0};
+    for (int i = 0; i < n->in_count; i++) {
+        const Slot *slot = input_slot(signature, i);
+        if (!REQUIRE(s, slot, "it takes at most %d inputs", signature->in_count)) return false;
+        if (!check_input(s, slot, n->in[i], bound)) return false;
+    }
+    for (int i = 0; i < n->out_count; i++) {
+        const Slot *slot = output_slot(signature, i);
+        if (!REQUIRE(s, slot, "it has at most %d outputs", signature->out_count)) return false;
+        DType dtype = slot->variable == NO_VARIABLE ? only_dtype(slot) : bound[slot->variable];
+        s->out[i] = (Type){dtype, UNKNOWN_RANK, .sequence = slot->sequence};
+    }
+    return !failed(s->model->cx);
+}
+
+static bool inputs_are_ranked(const Node *n) {
+    for (int i = 0; i < n->in_count; i++)
+        if (n->in[i] && (!dtype_of(n->in[i]) || rank_of(n->in[i]) == UNKNOWN_RANK)) return false;
+    return true;
+}
+
+bool infer_types(Model *m, const Node *n, Infer *s) {
+    if (failed(m->cx)) return false;
+    *s = (Infer){m, &m->scratch, n, n->in, NEW(&m->scratch, Type, n->out_count), NEW(&m->scratch, const Dim *, n->out_count)};
+    if (apply_signature(s) && n->op->shape && (n->op->flags & OP_ANY_RANK || inputs_are_ranked(n))) n->op->shape(s);
+    if (!failed(m->cx)) return true;
+    Text call = {.arena = &m->scratch};
+    for (int i = 0; i < n->in_count; i++)
+        if (n->in[i]) text_add(&call, "%s%s", call.size ? ", " : "", type_text(&m->scratch, n->in[i]->type));
+    blame(m->cx, "%s(%s)", n->op->name, text_of(&call));
+    return false;
+}
+
+static int count_known(const Dim *elements, int64_t count) {
+    int known = 0;
+    for (int64_t i = 0; elements && i < count; i++) known += 2 * dim_is_static(elements[i]) + !dim_is_unknown(elements[i]);
+    return known;
+}
+
+bool infer_again(Model *m, Node *n) {
+    ArenaMark mark = arena_mark(&m->scratch);
+    Infer s;
+    bool news = false, valid = !is_foreign(n->op) && infer_types(m, n, &s);
+    for (int i = 0; valid && i < n->out_count; i++) {
+        Value *v = n->out[i];
+        if (!types_compatible(v->type, &s.out[i])) {
+            fail(m->cx, BAD_INPUT, "%s gives %s, not %s", n->op->name, type_text(&m->scratch, &s.out[i]),
+                 type_text(&m->scratch, v->type));
+            break;
+        }
+        news |= value_refine_type(m, v, &s.out[i]);
+        if (!s.elements[i] || count_known(s.elements[i], count_of(v).value) <= count_known(v->elements, count_of(v).value))
+            continue;
+        value_set_elements(m, v, s.elements[i]);
+        news = true;
+    }
+    arena_rewind(&m->scratch, mark);
+    return news;
+}
+
+static bool check_rank(Infer *s, int64_t rank) {
+    return rank <= MAX_RANK ||
+           fail(s->model->cx, UNSUPPORTED, "the result has %" PRId64 " axes, and the limit is %d", rank, MAX_RANK);
+}
+
+void set_shape(Infer *s, int output, int64_t rank, const Dim *dims) {
+    if (output >= s->node->out_count || rank < 0 || !check_rank(s, rank)) return;
+    for (int64_t i = 0; i < rank; i++)
+        if (dim_is_static(dims[i]) && dims[i].value < 0)
+            reject(s, "axis %" PRId64 " of the result would have size %" PRId64, i, dims[i].value);
+    s->out[output].rank = (int)rank;
+    s->out[output].dims = COPY(s->scratch, Dim, dims, rank);
+}
+
+void set_shape_like(Infer *s, int output, const Value *v) { set_shape(s, output, rank_of(v), v->type->dims); }
+
+void set_rank(Infer *s, int output, int64_t rank) {
+    Dim dims[MAX_RANK];
+    for (int i = 0; i < MAX_RANK; i++) dims[i] = dim_unknown();
+    set_shape(s, output, rank, dims);
+}
+
+/* Narrower integers would wrap where an expression does not. */
+static bool fits(DType dtype, Dim d) {
+    if (dtype == I64 || !dim_is_static(d)) return dtype == I64 || dtype == I32 || dtype == BOOL;
+    return d.value >= dtype_min_int(dtype) && d.value <= dtype_max_int(dtype);
+}
+
+void set_elements(Infer *s, int output, const Dim *elements) {
+    const Type *t = &s->out[output];
+    Dim count = type_count(t);
+    if (!elements || !type_is_static(t) || !dim_is_static(count) || count.value > MAX_ELEMENTS) return;
+    if (!is_integer(t->dtype) && t->dtype != BOOL) return;
+    Dim *kept = COPY(s->scratch, Dim, elements, count.value);
+    for (int64_t i = 0; i < count.value; i++)
+        if (!fits(t->dtype, kept[i])) kept[i] = dim_unknown();
+    s->elements[output] = kept;
+}
+
+int need_axis(Infer *s, int64_t axis, int rank) {
+    if (axis >= -rank && axis < rank) return (int)(axis < 0 ? axis + rank : axis);
+    reject(s, "axis %" PRId64 " is out of range for %d axes", axis, rank);
+    return 0;
+}
+
+Dim need_same(Infer *s, Dim a, Dim b, const char *what) {
+    if (dim_differs(a, b)) reject(s, "%s differ: %s and %s", what, dim_text(s->scratch, a), dim_text(s->scratch, b));
+    return dim_is_static(b) || dim_is_unknown(a) || (dim_is_anonymous(a) && !dim_is_anonymous(b)) ? b : a;
+}
+
+static Dim broadcast_dim(Infer *s, Dim a, Dim b) {
+    Dim one = dim_of(1);
+    if (dim_equal(a, b) || dim_is(b, 1)) return a;
+    if (dim_is(a, 1)) return b;
+    bool a_stays = dim_differs(a, one), b_stays = dim_differs(b, one);
+    if (a_stays && b_stays) return need_same(s, a, b, "sizes that must broadcast");
+    return a_stays ? a : b_stays ? b : dim_unknown();
+}
+
+void broadcast_into(Infer *s, Dims *dims, int rank, const Dim *more) {
+    Dims old = *dims;
+    dims->rank = (int)max_int(old.rank, rank);
+    for (int i = 1; i <= dims->rank; i++) {
+        Dim a = i <= old.rank ? old.at[old.rank - i] : dim_of(1), b = i <= rank ? more[rank - i] : dim_of(1);
+        dims->at[dims->rank - i] = broadcast_dim(s, a, b);
+    }
+}
+
+void same_shape(Infer *s) {
+    for (int i = 0; i < s->node->out_count; i++) set_shape_like(s, i, s->in[0]);
+}
+
+void broadcast_shape(Infer *s) {
+    Dims dims = {0};
+    for (int i = 0; i < s->node->in_count; i++)
+        if (s->in[i]) broadcast_into(s, &dims, rank_of(s->in[i]), s->in[i]->type->dims);
+    set_dims(s, 0, &dims);
+}

@@ -1,0 +1,257 @@
+/* Reading a view's elements in row-major order: into memory, or in pieces into a sink. */
+#include "ir/tensor.h"
+
+enum { PIECE_BYTES = 256 * 1024, LARGEST_PIECE_BYTES = 8 << 20, TILE = 16 };
+
+/* A view with unit axes dropped and evenly spaced ones merged; it keeps at least two. */
+typedef struct {
+    const Tensor *t;
+    DType dtype;
+    int rank;
+    int64_t sizes[MAX_RANK + 2], from[MAX_RANK + 2], to[MAX_RANK + 2];
+} Walk;
+
+static Walk plan_walk(const Tensor *t, DType dtype) {
+    Walk w = {t, dtype, .rank = 2, .sizes = {1, 1}, .from = {0, 1}};
+    for (int i = 0; i < t->rank; i++) {
+        int last = w.rank - 1;
+        if (t->sizes[i] == 1) continue;
+        if (w.sizes[last] != 1 && w.from[last] != t->strides[i] * t->sizes[i]) w.sizes[last = w.rank++] = 1;
+        w.sizes[last] *= t->sizes[i];
+        w.from[last] = t->strides[i];
+    }
+    w.to[w.rank - 1] = 1;
+    for (int i = w.rank - 2; i >= 0; i--) w.to[i] = w.to[i + 1] * w.sizes[i + 1];
+    return w;
+}
+
+static void swap_axes(Walk *w, int i, int j) {
+    Walk old = *w;
+    w->sizes[i] = old.sizes[j], w->from[i] = old.from[j], w->to[i] = old.to[j];
+    w->sizes[j] = old.sizes[i], w->from[j] = old.from[i], w->to[j] = old.to[i];
+}
+
+static const uint8_t *address(const Tensor *t, int64_t index) {
+    return (const uint8_t *)t->data + index * (int64_t)dtype_size(t->stored);
+}
+
+/* The slow way, for elements that are packed or big-endian. */
+static void decode_element(const Tensor *t, int64_t index, uint8_t *to) {
+    if (t->packed) {
+        const uint8_t *bytes = t->data;
+        int bits = dtype_bits(t->stored), shift = (int)(index * bits % 8);
+        unsigned pair = bytes[index * bits / 8] | (shift + bits > 8 ? (unsigned)bytes[index * bits / 8 + 1] << 8 : 0);
+        *to = (uint8_t)(pair >> shift & ((1U << bits) - 1));
+        return;
+    }
+    size_t part = dtype_size(dtype_real(t->stored));
+    for (size_t i = 0; i < dtype_size(t->stored); i++) to[i] = address(t, index)[i - i % part + part - 1 - i % part];
+}
+
+static void read_row(const Walk *w, int64_t index, int64_t count, uint8_t *to) {
+    const Tensor *t = w->t;
+    int64_t stride = w->from[w->rank - 1];
+    if (!t->packed && !t->swapped) {
+        convert_elements(w->dtype, to, t->stored, address(t, index), stride, count);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        uint8_t element[sizeof(double[2])];
+        decode_element(t, index + i * stride, element);
+        convert_elements(w->dtype, to + i * (int64_t)dtype_size(w->dtype), t->stored, element, 1, 1);
+    }
+}
+
+/* Where rows lie across memory, a band of columns is read for all of them while it is in the cache. */
+static void read_matrix(const Walk *w, int64_t index, uint8_t *to) {
+    int row = w->rank - 2, column = w->rank - 1;
+    int64_t size = (int64_t)dtype_size(w->dtype), width = w->sizes[column];
+    int64_t band = w->from[column] > TILE && w->from[row] == 1 ? 4 * TILE : width;
+    for (int64_t j = 0; j < width; j += band)
+        for (int64_t i = 0; i < w->sizes[row]; i++)
+            read_row(w, index + i * w->from[row] + j * w->from[column], min_int(band, width - j),
+                     to + (i * w->to[row] + j) * size);
+}
+
+static void read_axis(const Walk *w, int axis, int64_t index, uint8_t *to) {
+    if (axis == w->rank - 2) {
+        read_matrix(w, index, to);
+        return;
+    }
+    for (int64_t i = 0; i < w->sizes[axis]; i++)
+        read_axis(w, axis + 1, index + i * w->from[axis], to + i * w->to[axis] * (int64_t)dtype_size(w->dtype));
+}
+
+static void apply_scale(const Tensor *t, float *values) {
+    int64_t inner = checked_count((Ints){t->sizes + t->scale_axis + 1, t->rank - t->scale_axis - 1});
+    int64_t size = t->sizes[t->scale_axis], outer = checked_count((Ints){t->sizes, t->scale_axis});
+    for (int64_t k = 0; k < outer; k++) {
+        for (int64_t i = 0; i < size; i++, values += inner) {
+            float factor = t->scale[i];
+            for (int64_t j = 0; j < inner; j++) values[j] *= factor;
+        }
+    }
+}
+
+void tensor_read(Arena *scratch, const Tensor *t, DType dtype, void *to) {
+    if (!tensor_count(t)) return;
+    if (dtype != t->dtype && (t->scale || !dtype_holds(t->dtype, t->stored))) {
+        ArenaMark mark = arena_mark(scratch);
+        Tensor own = tensor_copy(scratch, t);
+        convert_elements(dtype, to, own.dtype, own.data, 1, tensor_count(t));
+        arena_rewind(scratch, mark);
+        return;
+    }
+    Walk w = plan_walk(t, dtype);
+    for (int i = 0; i < w.rank - 2; i++)
+        if (w.from[i] == 1) swap_axes(&w, i, w.rank - 2);
+    read_axis(&w, 0, t->offset, to);
+    if (t->scale) apply_scale(t, to);
+}
+
+static bool is_stored_as(const Tensor *t, DType dtype) {
+    return t->dtype == dtype && t->stored == dtype && !t->scale && !t->swapped && tensor_is_row_major(t);
+}
+
+const void *tensor_elements(Arena *a, const Tensor *t, DType dtype) {
+    if (is_stored_as(t, dtype) && !t->packed && t->data && (uintptr_t)t->data % dtype_size(dtype) == 0)
+        return address(t, t->offset);
+    void *copy = arena_buffer(a, tensor_count(t), dtype_size(dtype));
+    tensor_read(a, t, dtype, copy);
+    return copy;
+}
+
+Tensor tensor_copy(Arena *a, const Tensor *t) {
+    if (t->form != FORM_ARRAY) {
+        Tensor *items = NEW(a, Tensor, t->item_count);
+        for (int64_t i = 0; i < t->item_count; i++) items[i] = tensor_copy(a, &t->items[i]);
+        return (Tensor){t->dtype, .home = a, .form = t->form, .items = items, .item_count = t->item_count};
+    }
+    Tensor copy = tensor_new(a, t->dtype, tensor_sizes(t));
+    tensor_read(a, t, t->dtype, tensor_buffer(&copy));
+    return copy;
+}
+
+/* Calls `visit` on consecutive views that together hold the tensor, until it returns false. */
+typedef bool PieceFn(void *state, const Tensor *piece);
+
+static bool each_piece(const Tensor *t, int axis, PieceFn *visit, void *state) {
+    int64_t bytes = tensor_count(t) * (int64_t)dtype_size(t->dtype);
+    if (bytes <= PIECE_BYTES) return visit(state, t);
+    int64_t row = bytes / t->sizes[axis], rows = PIECE_BYTES / row;
+    bool across = t->strides[axis] == 1 && TILE * row <= LARGEST_PIECE_BYTES; /* Use all of each cache line. */
+    if (across) rows = max_int(rows - rows % TILE, TILE);
+    for (int64_t i = 0, step = max_int(rows, 1); i < t->sizes[axis]; i += step) {
+        Tensor piece = tensor_slice(NULL, t, axis, i, min_int(step, t->sizes[axis] - i), 1);
+        if (!(rows ? visit(state, &piece) : each_piece(&piece, axis + 1, visit, state))) return false;
+    }
+    return true;
+}
+
+/* From the first byte that the view reads to the last. */
+static Bytes span_of(const Tensor *t) {
+    int64_t first = t->offset, last = t->offset, bits = t->packed ? dtype_bits(t->stored) : 8 * (int64_t)dtype_size(t->stored);
+    if (!tensor_count(t)) return (Bytes){0};
+    for (int i = 0; i < t->rank; i++) *(t->strides[i] < 0 ? &first : &last) += (t->sizes[i] - 1) * t->strides[i];
+    return (Bytes){(const uint8_t *)t->data + first * bits / 8, (size_t)(ceil_div((last + 1) * bits, 8) - first * bits / 8)};
+}
+
+typedef struct {
+    Sink *sink;
+    Arena scratch;
+    uint8_t *buffer;
+    int64_t capacity;
+    bool in_order;        /* each piece follows the last in the file */
+    const uint8_t *freed; /* pages before this have been released */
+    unsigned bits, bit_count; /* packed elements that do not fill a byte yet */
+} Stream;
+
+static size_t pack(Stream *s, int64_t count, unsigned width) {
+    size_t size = 0;
+    for (int64_t i = 0; i < count; i++) {
+        s->bits |= (s->buffer[i] & ((1U << width) - 1)) << s->bit_count;
+        if ((s->bit_count += width) < 8) continue;
+        s->buffer[size++] = (uint8_t)s->bits;
+        s->bits >>= 8;
+        s->bit_count -= 8;
+    }
+    return size;
+}
+
+static void release_behind(Stream *s, const Tensor *piece) {
+    const uint8_t *here = span_of(piece).at;
+    if (here - s->freed < LARGEST_PIECE_BYTES / 2) return;
+    mapping_release(piece->file, (Bytes){s->freed, (size_t)(here - s->freed)});
+    s->freed = here;
+}
+
+static bool stream_piece(void *state, const Tensor *piece) {
+    Stream *s = state;
+    int64_t count = tensor_count(piece), size = count * (int64_t)dtype_size(piece->dtype), width = dtype_bits(piece->dtype);
+    if (s->in_order) release_behind(s, piece);
+    if (is_stored_as(piece, piece->dtype) && width >= 8) {
+        sink_write(s->sink, address(piece, piece->offset), (size_t)size);
+        return !failed(s->sink->cx);
+    }
+    if (size > s->capacity) s->buffer = arena_buffer(&s->scratch, s->capacity = size, 1);
+    tensor_read(&s->scratch, piece, piece->dtype, s->buffer);
+    sink_write(s->sink, s->buffer, width < 8 ? pack(s, count, (unsigned)width) : (size_t)size);
+    return !failed(s->sink->cx);
+}
+
+void tensor_stream(Sink *sink, const Tensor *t) {
+    if (sink_only_counts(sink) || !tensor_count(t)) {
+        sink->position += tensor_file_size(t);
+        return;
+    }
+    Bytes span = span_of(t);
+    Stream s = {sink, {.cx = sink->cx}, .in_order = tensor_is_row_major(t), .freed = span.at};
+    each_piece(t, 0, stream_piece, &s);
+    if (s.bit_count) sink_write(sink, &(uint8_t){(uint8_t)s.bits}, 1);
+    arena_free(&s.scratch);
+    if (span.size >= PIECE_BYTES / 4) mapping_release(t->file, span);
+}
+
+static bool same_elements(DType dtype, const void *a, const void *b, int64_t count) {
+    if (dtype != STRING) return !count || memcmp(a, b, (size_t)count * dtype_size(dtype)) == 0;
+    for (int64_t i = 0; i < count; i++)
+        if (!bytes_equal(((const Bytes *)a)[i], ((const Bytes *)b)[i])) return false;
+    return true;
+}
+
+bool tensors_equal(Arena *scratch, const Tensor *a, const Tensor *b) {
+    if (a->dtype != b->dtype || !ints_equal(tensor_sizes(a), tensor_sizes(b))) return false;
+    if (tensors_identical(a, b)) return true;
+    ArenaMark mark = arena_mark(scratch);
+    const void *left = tensor_elements(scratch, a, a->dtype), *right = tensor_elements(scratch, b, b->dtype);
+    bool equal = same_elements(a->dtype, left, right, tensor_count(a));
+    arena_rewind(scratch, mark);
+    return equal;
+}
+
+typedef struct {
+    Arena *scratch;
+    bool started;
+    uint8_t first[sizeof(double)];
+} Uniform;
+
+static bool piece_is_uniform(void *state, const Tensor *piece) {
+    Uniform *u = state;
+    ArenaMark mark = arena_mark(u->scratch);
+    size_t size = dtype_size(piece->dtype);
+    const uint8_t *at = tensor_elements(u->scratch, piece, piece->dtype);
+    if (!u->started) memcpy(u->first, at, size);
+    u->started = true;
+    bool uniform = !memcmp(u->first, at, size) && !memcmp(at, at + size, (size_t)(tensor_count(piece) - 1) * size);
+    arena_rewind(u->scratch, mark);
+    return uniform;
+}
+
+bool tensor_is_uniform(Arena *scratch, const Tensor *t, double *value) {
+    Tensor distinct = tensor_unbroadcast(t);
+    Uniform u = {.scratch = scratch};
+    if (!tensor_count(t) || t->dtype == STRING || is_complex(t->dtype)) return false;
+    if (!each_piece(&distinct, 0, piece_is_uniform, &u)) return false;
+    load_floats(t->dtype, u.first, 1, 1, value);
+    return true;
+}

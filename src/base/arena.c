@@ -83,7 +83,8 @@ void arena_rewind(Arena *a, ArenaMark mark) {
         heap_free(a->cx, a->chunks);
         a->chunks = older;
     }
-    if (mark.next) ASAN_POISON_MEMORY_REGION(mark.next, (size_t)((a->end == mark.end ? a->next : mark.end) - mark.next));
+    if (mark.next)
+        ASAN_POISON_MEMORY_REGION(mark.next, (size_t)((a->end == mark.end ? a->next : mark.end) - mark.next));
     a->next = mark.next;
     a->end = mark.end;
 }

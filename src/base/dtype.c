@@ -155,19 +155,37 @@ static const void *skip(const void *at, DType t, int64_t elements) {
 
 static void load_integers(DType t, const void *from, int64_t stride, int64_t count, int64_t *to) {
     int64_t mask = dtype_max_int(t) - (ROWS[t].bits < 64 ? dtype_min_int(t) : 0), lowest = dtype_min_int(t);
-    if (t == BOOL) { LOAD(uint8_t, x != 0); }
-    if (dtype_size(t) == 1) { LOAD(uint8_t, ((x - lowest) & mask) + lowest); }
-    if (dtype_size(t) == 2) { LOAD(uint16_t, ((x - lowest) & mask) + lowest); }
-    if (dtype_size(t) == 4) { LOAD(uint32_t, ((x - lowest) & mask) + lowest); }
+    if (t == BOOL) {
+        LOAD(uint8_t, x != 0);
+    }
+    if (dtype_size(t) == 1) {
+        LOAD(uint8_t, ((x - lowest) & mask) + lowest);
+    }
+    if (dtype_size(t) == 2) {
+        LOAD(uint16_t, ((x - lowest) & mask) + lowest);
+    }
+    if (dtype_size(t) == 4) {
+        LOAD(uint32_t, ((x - lowest) & mask) + lowest);
+    }
     LOAD(int64_t, x);
 }
 
 void load_floats(DType t, const void *from, int64_t stride, int64_t count, double *to) {
-    if (t == F32) { LOAD(float, x); }
-    if (t == F64) { LOAD(double, x); }
-    if (t == U64) { LOAD(uint64_t, (double)x); }
-    if (t == F16 || t == BF16) { LOAD(uint16_t, minifloat_decode(&ROWS[t].layout, x)); }
-    if (is_float(t)) { LOAD(uint8_t, minifloat_decode(&ROWS[t].layout, x)); }
+    if (t == F32) {
+        LOAD(float, x);
+    }
+    if (t == F64) {
+        LOAD(double, x);
+    }
+    if (t == U64) {
+        LOAD(uint64_t, (double)x);
+    }
+    if (t == F16 || t == BF16) {
+        LOAD(uint16_t, minifloat_decode(&ROWS[t].layout, x));
+    }
+    if (is_float(t)) {
+        LOAD(uint8_t, minifloat_decode(&ROWS[t].layout, x));
+    }
     int64_t run[RUN];
     for (int64_t done = 0; done < count; done += RUN) {
         int64_t n = min_int(RUN, count - done);
@@ -189,23 +207,49 @@ void load_ints(DType t, const void *from, int64_t stride, int64_t count, int64_t
 }
 
 void store_ints(DType t, void *to, int64_t count, const int64_t *from) {
-    if (t == BOOL) { STORE(uint8_t, from[i] != 0); }
-    if (t == F32) { STORE(float, from[i]); }
-    if (t == F64) { STORE(double, from[i]); }
-    if (t == F16 || t == BF16) { STORE(uint16_t, minifloat_encode(&ROWS[t].layout, (double)from[i])); }
-    if (is_float(t)) { STORE(uint8_t, minifloat_encode(&ROWS[t].layout, (double)from[i])); }
-    if (dtype_size(t) == 1) { STORE(uint8_t, from[i] & ((1 << ROWS[t].bits) - 1)); }
-    if (dtype_size(t) == 2) { STORE(uint16_t, from[i]); }
-    if (dtype_size(t) == 4) { STORE(uint32_t, from[i]); }
+    if (t == BOOL) {
+        STORE(uint8_t, from[i] != 0);
+    }
+    if (t == F32) {
+        STORE(float, from[i]);
+    }
+    if (t == F64) {
+        STORE(double, from[i]);
+    }
+    if (t == F16 || t == BF16) {
+        STORE(uint16_t, minifloat_encode(&ROWS[t].layout, (double)from[i]));
+    }
+    if (is_float(t)) {
+        STORE(uint8_t, minifloat_encode(&ROWS[t].layout, (double)from[i]));
+    }
+    if (dtype_size(t) == 1) {
+        STORE(uint8_t, from[i] & ((1 << ROWS[t].bits) - 1));
+    }
+    if (dtype_size(t) == 2) {
+        STORE(uint16_t, from[i]);
+    }
+    if (dtype_size(t) == 4) {
+        STORE(uint32_t, from[i]);
+    }
     STORE(int64_t, from[i]);
 }
 
 void store_floats(DType t, void *to, int64_t count, const double *from) {
-    if (t == BOOL) { STORE(uint8_t, from[i] != 0); }
-    if (t == F32) { STORE(float, from[i]); }
-    if (t == F64) { STORE(double, from[i]); }
-    if (t == F16 || t == BF16) { STORE(uint16_t, minifloat_encode(&ROWS[t].layout, from[i])); }
-    if (is_float(t)) { STORE(uint8_t, minifloat_encode(&ROWS[t].layout, from[i])); }
+    if (t == BOOL) {
+        STORE(uint8_t, from[i] != 0);
+    }
+    if (t == F32) {
+        STORE(float, from[i]);
+    }
+    if (t == F64) {
+        STORE(double, from[i]);
+    }
+    if (t == F16 || t == BF16) {
+        STORE(uint16_t, minifloat_encode(&ROWS[t].layout, from[i]));
+    }
+    if (is_float(t)) {
+        STORE(uint8_t, minifloat_encode(&ROWS[t].layout, from[i]));
+    }
     for (int64_t i = 0; i < count; i++) {
         int64_t x = truncate_float(from[i], t == U64);
         store_ints(t, (void *)skip(to, t, i), 1, &x);

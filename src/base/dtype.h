@@ -5,10 +5,35 @@
 
 typedef enum {
     NO_DTYPE, /* not known */
-    BOOL, I2, U2, I4, U4, I8, U8, I16, U16, I32, U32, I64, U64,
-    F4E2M1, F6E2M3, F6E3M2, F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ, F8E8M0, F16, BF16, F32, F64,
-    C32, C64, C128, /* only on foreign nodes: core ops hold a complex number as a trailing axis of 2 */
-    STRING,         /* each element is a `Bytes` */
+    BOOL,
+    I2,
+    U2,
+    I4,
+    U4,
+    I8,
+    U8,
+    I16,
+    U16,
+    I32,
+    U32,
+    I64,
+    U64,
+    F4E2M1,
+    F6E2M3,
+    F6E3M2,
+    F8E4M3FN,
+    F8E4M3FNUZ,
+    F8E5M2,
+    F8E5M2FNUZ,
+    F8E8M0,
+    F16,
+    BF16,
+    F32,
+    F64,
+    C32,
+    C64,
+    C128,   /* only on foreign nodes: core ops hold a complex number as a trailing axis of 2 */
+    STRING, /* each element is a `Bytes` */
     DTYPE_COUNT
 } DType;
 

@@ -12,7 +12,7 @@ enum { FILE_CHUNK = 256 * 1024, NAME_TRIES = 1000 };
 struct OutputFile {
     OutputFile *older;
     const char *path;
-    const char *temporary; /* set while that file exists */
+    const char *temporary;     /* set while that file exists */
     VEC(const char *) folders; /* made for this file, outermost first */
     int fd;
     Sink *sink;

@@ -4,11 +4,13 @@
 
 const char *attr_kind_name(AttrKind kind) {
     static const char *const names[ATTR_KIND_COUNT] = {
-        [ATTR_NONE] = "none",     [ATTR_INT] = "int",     [ATTR_FLOAT] = "float",
-        [ATTR_STRING] = "string", [ATTR_INTS] = "ints",   [ATTR_FLOATS] = "floats",
-        [ATTR_DTYPE] = "dtype",   [ATTR_TENSOR] = "tensor", [ATTR_TYPE] = "type",
-        [ATTR_GRAPH] = "graph",   [ATTR_BOOL] = "bool",   [ATTR_LIST] = "list",
-        [ATTR_INPUT] = "input",   [ATTR_REFERENCE] = "reference",
+        [ATTR_NONE] = "none",   [ATTR_INT] = "int",
+        [ATTR_FLOAT] = "float", [ATTR_STRING] = "string",
+        [ATTR_INTS] = "ints",   [ATTR_FLOATS] = "floats",
+        [ATTR_DTYPE] = "dtype", [ATTR_TENSOR] = "tensor",
+        [ATTR_TYPE] = "type",   [ATTR_GRAPH] = "graph",
+        [ATTR_BOOL] = "bool",   [ATTR_LIST] = "list",
+        [ATTR_INPUT] = "input", [ATTR_REFERENCE] = "reference",
     };
     return names[kind];
 }
@@ -59,7 +61,8 @@ bool attrs_equal(Arena *scratch, const Attr *a, const Attr *b) {
     case ATTR_REFERENCE: return bytes_equal(string_of(a), string_of(b));
     case ATTR_INTS: return ints_equal(a->ints, b->ints);
     case ATTR_FLOATS:
-        return bytes_equal(bytes_of_floats(a->floats.at, a->floats.count), bytes_of_floats(b->floats.at, b->floats.count));
+        return bytes_equal(bytes_of_floats(a->floats.at, a->floats.count),
+                           bytes_of_floats(b->floats.at, b->floats.count));
     case ATTR_TENSOR: return tensors_equal(scratch, a->tensor, b->tensor);
     case ATTR_TYPE: return a->type == b->type || types_equal(a->type, b->type);
     case ATTR_GRAPH: return a->graph == b->graph;
@@ -79,7 +82,9 @@ static void print_float(Text *t, double x) {
 }
 
 static void print_list(Text *t, const Attr *attr, AttrPrinter *other, void *state) {
-    int64_t count = attr->kind == ATTR_INTS ? attr->ints.count : attr->kind == ATTR_FLOATS ? attr->floats.count : attr->list.count;
+    int64_t count = attr->kind == ATTR_INTS     ? attr->ints.count
+                    : attr->kind == ATTR_FLOATS ? attr->floats.count
+                                                : attr->list.count;
     text_add(t, "[");
     for (int64_t i = 0; i < count; i++) {
         Attr item = attr->kind == ATTR_INTS     ? int_attr(NULL, attr->ints.at[i])

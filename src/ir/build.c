@@ -13,7 +13,7 @@ Builder builder_in(Graph *g, const Origin *origin) {
 
 Builder builder_for_body(const Builder *outer) {
     Builder inner = builder_in(graph_new(outer->model), outer->origin);
-    inner.options = outer->options;
+    inner.job = outer->job;
     if (outer->folding == FOLD_NOTHING) inner.folding = FOLD_NOTHING;
     return inner;
 }
@@ -97,9 +97,7 @@ Node *build_node(Builder *b, const Op *op, Values inputs, Attrs attrs, int out_c
     return failed(b->cx) ? NULL : n;
 }
 
-static bool is_small(const Value *v) {
-    return is_static(v) && dim_at_most(count_of(v), dim_of(SMALL_CONSTANT));
-}
+static bool is_small(const Value *v) { return is_static(v) && dim_at_most(count_of(v), dim_of(SMALL_CONSTANT)); }
 
 static bool should_fold(const Builder *b, const Node *n) {
     bool always = b->folding == FOLD_EVERYTHING;

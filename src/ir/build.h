@@ -22,7 +22,7 @@ struct Builder {
     Folding folding;
     Arena *data;    /* FOLD_EVERYTHING: where results go */
     Runner *runner; /* FOLD_EVERYTHING: may be null */
-    const void *options; /* what the pass was given, for rules that depend on it */
+    void *job;      /* see `passes/job.h`; null while a decomposition is evaluated */
     VEC(Replacement) replacements;
 };
 
@@ -72,7 +72,8 @@ Values build_operands(Builder *b, const Op *op, int out_count, const Operand *op
  *  - a number, which becomes a scalar of the dtype that the signature gives it: that of the other inputs, as a rule;
  *  - `Ints`, which become a vector likewise;
  *  - an `Attr`; `Attrs`, for several. A later attribute overrides an earlier one, and ATTR_NONE gives the default.
- * `OUTPUTS` gives all the outputs; `count` says how many where the op is variadic. `APPLY` takes the op as a pointer. */
+ * `OUTPUTS` gives all the outputs; `count` says how many where the op is variadic. `APPLY` takes the op as a pointer.
+ */
 #define OP(b, op, ...) APPLY(b, &op_##op, __VA_ARGS__)
 #define APPLY(b, op, ...) (build_operands(b, op, 1, OPERANDS(__VA_ARGS__)).at[0])
 #define OUTPUTS(b, count, op, ...) build_operands(b, &op_##op, count, OPERANDS(__VA_ARGS__))
@@ -98,7 +99,8 @@ static inline Operand attrs_operand(Attrs attrs) { return (Operand){OPERAND_ATTR
         default: int_operand)(x)
 
 /* An argument that holds a bare comma, such as a compound literal, needs parentheses around it. */
-#define OPERANDS(...) OPERANDS_N(COUNT_ARGUMENTS(__VA_ARGS__, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0), __VA_ARGS__)
+#define OPERANDS(...)                                                                                                  \
+    OPERANDS_N(COUNT_ARGUMENTS(__VA_ARGS__, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0), __VA_ARGS__)
 #define COUNT_ARGUMENTS(a, b, c, d, e, f, g, h, i, j, k, l, m, n, count, ...) count
 #define OPERANDS_N(count, ...) OPERANDS_OF(count, __VA_ARGS__)
 #define OPERANDS_OF(count, ...) (const Operand[]){OPERANDS_##count(__VA_ARGS__)}, count

@@ -48,7 +48,8 @@ void dim_print_exactly(Text *t, Dim d) {
         return;
     }
     text_add(t, "%s", d.expr->text);
-    if (d.value) text_add(t, " %c %" PRIu64, d.value < 0 ? '-' : '+', d.value < 0 ? 0 - (uint64_t)d.value : (uint64_t)d.value);
+    if (d.value)
+        text_add(t, " %c %" PRIu64, d.value < 0 ? '-' : '+', d.value < 0 ? 0 - (uint64_t)d.value : (uint64_t)d.value);
 }
 
 void dim_print(Text *t, Dim d) { dim_is_anonymous(d) ? text_add(t, "?") : dim_print_exactly(t, d); }

@@ -20,7 +20,7 @@ typedef struct Staged Staged;
 
 struct Eval {
     Context *cx;
-    const Node *node; /* its inputs are constants that hold `in`; its outputs are the graph's own */
+    const Node *node;        /* its inputs are constants that hold `in`; its outputs are the graph's own */
     const Tensor *const *in; /* null where absent */
     /* Dtypes and sizes as the shape rule gave them, with no elements yet. A size that it left unknown is -1, and so is
      * a rank: set those before asking for the elements. An evaluator may instead assign a whole tensor, such as a view

@@ -121,9 +121,9 @@ struct Model {
     const Port *inputs, *outputs; /* one for each of the main graph's */
     VEC(Guard) guards;            /* these two grow in the context's arena, outside the journal */
     VEC(Function) functions;
-    const char *format;  /* of the file it was read from */
-    int opset;           /* the source's own, for ONNX input; else 0 */
-    const void *source;  /* the reader's own record */
+    const char *format;   /* of the file it was read from */
+    int opset;            /* the source's own, for ONNX input; else 0 */
+    const void *source;   /* the reader's own record */
     int64_t source_nodes; /* how many nodes the file held */
 
     Value *poison; /* what a builder returns after an error: a rank-0 f32 that is safe to query */
@@ -199,7 +199,9 @@ static inline Floats attr_floats(const Node *n, const char *name) { return attr_
 static inline DType attr_dtype(const Node *n, const char *name) { return (DType)attr_of(n, name)->i; }
 static inline Graph *attr_graph(const Node *n, const char *name) { return attr_of(n, name)->graph; }
 const char *attr_string(const Node *n, const char *name);
-static inline bool attr_is(const Node *n, const char *name, const char *s) { return same_text(attr_string(n, name), s); }
+static inline bool attr_is(const Node *n, const char *name, const char *s) {
+    return same_text(attr_string(n, name), s);
+}
 
 /* "aten.conv2d.default 'conv2d_3' in layer1.0.conv1 (resnet.py:92)", with whatever of that is known. */
 const char *describe_node(Arena *a, const Node *n);

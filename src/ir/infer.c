@@ -50,7 +50,8 @@ static bool inputs_are_ranked(const Node *n) {
 
 bool infer_types(Model *m, const Node *n, Infer *s) {
     if (failed(m->cx)) return false;
-    *s = (Infer){m, &m->scratch, n, n->in, NEW(&m->scratch, Type, n->out_count), NEW(&m->scratch, const Dim *, n->out_count)};
+    *s = (Infer){
+        m, &m->scratch, n, n->in, NEW(&m->scratch, Type, n->out_count), NEW(&m->scratch, const Dim *, n->out_count)};
     if (apply_signature(s) && n->op->shape && (n->op->flags & OP_ANY_RANK || inputs_are_ranked(n))) n->op->shape(s);
     if (!failed(m->cx)) return true;
     Text call = {.arena = &m->scratch};
@@ -62,7 +63,8 @@ bool infer_types(Model *m, const Node *n, Infer *s) {
 
 static int count_known(const Dim *elements, int64_t count) {
     int known = 0;
-    for (int64_t i = 0; elements && i < count; i++) known += 2 * dim_is_static(elements[i]) + !dim_is_unknown(elements[i]);
+    for (int64_t i = 0; elements && i < count; i++)
+        known += 2 * dim_is_static(elements[i]) + !dim_is_unknown(elements[i]);
     return known;
 }
 
@@ -78,7 +80,8 @@ bool infer_again(Model *m, Node *n) {
             break;
         }
         news |= value_refine_type(m, v, &s.out[i]);
-        if (!s.elements[i] || count_known(s.elements[i], count_of(v).value) <= count_known(v->elements, count_of(v).value))
+        if (!s.elements[i] ||
+            count_known(s.elements[i], count_of(v).value) <= count_known(v->elements, count_of(v).value))
             continue;
         value_set_elements(m, v, s.elements[i]);
         news = true;

@@ -4,7 +4,8 @@
 
 const Op *foreign_op(Model *m, const char *domain, const char *name, int version) {
     ArenaMark mark = arena_mark(&m->scratch);
-    const char *key = intern(m->cx, bytes_of(format(&m->scratch, "%d %zu %s%s", version, strlen(domain), domain, name)));
+    const char *key =
+        intern(m->cx, bytes_of(format(&m->scratch, "%d %zu %s%s", version, strlen(domain), domain, name)));
     arena_rewind(&m->scratch, mark);
     Op *op = map_get(&m->foreign_ops, bytes_of(key));
     if (op) return op;

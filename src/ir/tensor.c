@@ -21,7 +21,8 @@ uint64_t tensor_file_size(const Tensor *t) {
 
 Type tensor_type_of(const Tensor *t, Dims *dims) {
     if (t->form != FORM_ARRAY)
-        return (Type){t->dtype, UNKNOWN_RANK, .sequence = t->form == FORM_SEQUENCE, .optional = t->form == FORM_NOTHING};
+        return (Type){t->dtype, UNKNOWN_RANK, .sequence = t->form == FORM_SEQUENCE,
+                      .optional = t->form == FORM_NOTHING};
     dims->rank = t->rank;
     for (int i = 0; i < t->rank; i++) dims->at[i] = dim_of(t->sizes[i]);
     return tensor_type(t->dtype, t->rank, dims->at);

@@ -150,10 +150,12 @@ static bool each_piece(const Tensor *t, int axis, PieceFn *visit, void *state) {
 
 /* From the first byte that the view reads to the last. */
 static Bytes span_of(const Tensor *t) {
-    int64_t first = t->offset, last = t->offset, bits = t->packed ? dtype_bits(t->stored) : 8 * (int64_t)dtype_size(t->stored);
+    int64_t first = t->offset, last = t->offset,
+            bits = t->packed ? dtype_bits(t->stored) : 8 * (int64_t)dtype_size(t->stored);
     if (!tensor_count(t)) return (Bytes){0};
     for (int i = 0; i < t->rank; i++) *(t->strides[i] < 0 ? &first : &last) += (t->sizes[i] - 1) * t->strides[i];
-    return (Bytes){(const uint8_t *)t->data + first * bits / 8, (size_t)(ceil_div((last + 1) * bits, 8) - first * bits / 8)};
+    return (Bytes){(const uint8_t *)t->data + first * bits / 8,
+                   (size_t)(ceil_div((last + 1) * bits, 8) - first * bits / 8)};
 }
 
 typedef struct {
@@ -161,8 +163,8 @@ typedef struct {
     Arena scratch;
     uint8_t *buffer;
     int64_t capacity;
-    bool in_order;        /* each piece follows the last in the file */
-    const uint8_t *freed; /* pages before this have been released */
+    bool in_order;            /* each piece follows the last in the file */
+    const uint8_t *freed;     /* pages before this have been released */
     unsigned bits, bit_count; /* packed elements that do not fill a byte yet */
 } Stream;
 
@@ -187,7 +189,8 @@ static void release_behind(Stream *s, const Tensor *piece) {
 
 static bool stream_piece(void *state, const Tensor *piece) {
     Stream *s = state;
-    int64_t count = tensor_count(piece), size = count * (int64_t)dtype_size(piece->dtype), width = dtype_bits(piece->dtype);
+    int64_t count = tensor_count(piece), size = count * (int64_t)dtype_size(piece->dtype),
+            width = dtype_bits(piece->dtype);
     if (s->in_order) release_behind(s, piece);
     if (is_stored_as(piece, piece->dtype) && width >= 8) {
         sink_write(s->sink, address(piece, piece->offset), (size_t)size);

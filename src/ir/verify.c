@@ -57,7 +57,8 @@ static void check_graph(Verifier *v, const Graph *g, const Node *owner) {
     expect(v, g->results, g->owner == owner, "a body does not know its owner");
     define(v, g->results, g, graph_inputs(g), NULL);
     EACH_NODE (n, g) {
-        expect(v, n, n->graph == g && n->state == NODE_PLACED && n->next->prev == n, "the node does not know its place");
+        expect(v, n, n->graph == g && n->state == NODE_PLACED && n->next->prev == n,
+               "the node does not know its place");
         check_inputs(v, n);
         for (int i = 0; i < n->body_count; i++) check_graph(v, n->bodies[i], n);
         if (!is_foreign(n->op)) check_types(v, n);

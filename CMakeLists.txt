@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.18)
+project(nnferry VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Converts neural networks from PyTorch and ONNX to the runtimes they ship on")
+
+option(NNFERRY_WERROR "Treat warnings as errors" OFF)
+option(NNFERRY_TESTS "Build the C tests and the examples" OFF)
+option(NNFERRY_LIBDEFLATE "Use libdeflate where it is installed" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Contraction stays off so that folded constants have the same bits under every compiler and CPU.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno
+                    $<$<BOOL:${NNFERRY_WERROR}>:-Werror>)
+add_compile_definitions(_DEFAULT_SOURCE)
+
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
+list(REMOVE_ITEM library_sources ${command_sources})
+
+add_library(nnferry_objects OBJECT ${library_sources})
+target_include_directories(nnferry_objects PUBLIC include src)
+target_link_libraries(nnferry_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+set_property(SOURCE src/api/context.c PROPERTY COMPILE_DEFINITIONS NNFERRY_VERSION="${PROJECT_VERSION}")
+
+if(NNFERRY_LIBDEFLATE)
+  include(cmake/libdeflate.cmake)
+endif()
+
+add_library(nnferry SHARED)
+target_link_libraries(nnferry PRIVATE nnferry_objects)
+target_include_directories(nnferry INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+
+# The command holds its own copy of the library, so it is one file that runs anywhere.
+add_executable(nnferry_command ${command_sources})
+target_link_libraries(nnferry_command PRIVATE nnferry_objects)
+set_target_properties(nnferry_command PROPERTIES OUTPUT_NAME nnferry)
+
+include(cmake/install.cmake)
+if(NNFERRY_TESTS)
+  include(cmake/tests.cmake)
+endif()

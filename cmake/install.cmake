@@ -1,0 +1,23 @@
+if(SKBUILD) # A wheel: the command goes on the PATH, and the library beside the module that loads it.
+  install(TARGETS nnferry_command DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install(TARGETS nnferry DESTINATION nnferry)
+  return()
+endif()
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/nnferry)
+
+set_target_properties(nnferry PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+install(TARGETS nnferry_command)
+install(TARGETS nnferry EXPORT nnferry INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/ TYPE INCLUDE)
+
+install(EXPORT nnferry NAMESPACE nnferry:: FILE nnferry-config.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(nnferry-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/nnferry-config-version.cmake DESTINATION ${package_dir})
+
+# Paths are relative to the file itself, so `cmake --install --prefix` and a moved tree both work.
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/nnferry.pc.in nnferry.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/nnferry.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

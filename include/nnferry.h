@@ -1,0 +1,10 @@
+/* nnferry converts neural networks between PyTorch's `.pt2`, ONNX and the formats of mobile runtimes.
+ *
+ * No function exits, aborts or prints. One thread at a time may use a context and the models that it opened; separate
+ * contexts are independent. Strings are UTF-8, and those passed in are copied. */
+#ifndef NNFERRY_H
+#define NNFERRY_H
+
+#include "nnferry/convert.h"
+
+#endif

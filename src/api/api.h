@@ -1,0 +1,40 @@
+/* What the files of the public API share. */
+#pragma once
+
+#include "nnferry.h"
+#include "passes/target.h"
+
+struct nnferry_context {
+    Context *cx; /* holds the options, the error and the results; each job has a context of its own */
+    Options options;
+    Arena results; /* freed when the next result is made */
+    const char *error, *text, *json;
+};
+
+struct nnferry_model {
+    nnferry_context *owner;
+    Context *cx;
+    Job *job;
+};
+
+typedef void ApiWork(Context *cx, void *state);
+
+/* Runs `work` in a guard on `cx`, awaits the background checks, and moves any error from `cx` to `owner`. */
+nnferry_status api_call(nnferry_context *owner, Context *cx, ApiWork *work, void *state);
+/* The same on a new context, which is freed afterwards. */
+nnferry_status api_call_once(nnferry_context *owner, ApiWork *work, void *state);
+/* Sets what `nnferry_text` and `nnferry_json` give. Call it inside `work`; the strings are copied. */
+void api_set_result(nnferry_context *owner, Context *cx, const char *text, const char *json);
+
+/* Tells the format from the content, and reads the file. Null after an error. */
+Model *read_model(Context *cx, const char *path, const Options *options);
+/* Reads the model and runs every pass for `target`, which may be null. The caller goes on with `check_legal`. Null
+ * where the file could not be read. */
+Job *prepare_model(Context *cx, const char *path, const Options *options, const Target *target);
+
+/* A model on a context of its own, with a copy of the owner's options. `open` makes the job. */
+typedef Job *OpenFn(Context *cx, const char *path, const Options *options);
+nnferry_status api_open_model(nnferry_context *owner, const char *path, OpenFn *open, nnferry_model **model);
+
+/* The targets that write files. Ends with null. */
+extern const Target *const targets[];

@@ -1,0 +1,2 @@
+#include "api/api.h"
+const char *nnferry_version(void) { return NNFERRY_VERSION; }

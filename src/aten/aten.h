@@ -1,0 +1,31 @@
+/* PyTorch's vocabulary in the IR.
+ *
+ * A call is a foreign node. Its op's domain is the namespace (`aten`, `prims`, `torchvision`, `quantized_decomposed`,
+ * `higher_order`; `_operator`, `math` and `torch` for Python's functions on numbers), and its name has the overload,
+ * where there is one: `add.Tensor`, `relu.default`, `floordiv`, `cond`.
+ *
+ * - Its attributes are the arguments that the source gave, under their schema's names and in its order. Arguments
+ *   without a schema are `a`, `b`, `c`... A tensor or a symbolic number is ATTR_INPUT, and a list that holds one is
+ *   ATTR_LIST. None is ATTR_NONE, a dtype ATTR_DTYPE, a complex literal ATTR_TENSOR of rank 0, and a device, a layout
+ *   or a memory format ATTR_STRING (`cpu`, `strided`, `channels_last`). A list of bools is ATTR_INTS.
+ * - Its outputs are the results, lists flattened, with the types that the source recorded. Those may be complex.
+ * - A symbolic integer is a rank-0 i64 whose `elements` hold its expression, where it has one; a symbolic float or bool
+ *   is a rank-0 f64 or bool. A number that is not a tensor to PyTorch promotes as a Python number does:
+ *   `is_python_number` tells.
+ * - A higher-order op has its bodies as ATTR_GRAPH. They capture nothing. */
+#pragma once
+
+#include "passes/pass.h"
+
+bool is_python_number(const Value *v);
+
+/* Replaces each write to a tensor by pure calls, so that no order matters but that of the data. Writes that outlive a
+ * call become PORT_STATE and PORT_WRITTEN ports. */
+extern const Pass functionalize_pass;
+
+/* Replaces the calls by core ops, and complex values, ports too, by real ones with a trailing axis of 2. A call that
+ * cannot be lowered stays, with `record_reason` saying why, so that all such calls are refused together. */
+extern const Pass lower_pass;
+
+/* Every call that has a lowering, as `aten.add.Tensor`, sorted. */
+Strings lowered_calls(Arena *a);

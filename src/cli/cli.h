@@ -1,0 +1,31 @@
+/* What the commands share. They use the public API alone. */
+#pragma once
+
+#include "nnferry.h"
+
+#include <stdbool.h>
+
+typedef struct {
+    const char **at;
+    int count;
+} Words;
+
+/* A parsed command line. The library's options are already set on `context`. */
+typedef struct {
+    nnferry_context *context;
+    Words files;   /* positional arguments */
+    Words outputs; /* each `-o` */
+    Words inputs;  /* each `-i` */
+    bool json, quiet;
+} Arguments;
+
+/* Prints "nnferry: MESSAGE" to stderr, and returns `status`. */
+int complain(int status, const char *pattern, ...) __attribute__((format(printf, 2, 3)));
+/* The same with the context's error, unless `status` is NNFERRY_OK. */
+int report_status(const Arguments *a, nnferry_status status);
+
+/* Each command returns the exit status. */
+int convert_command(const Arguments *a);
+int inspect_command(const Arguments *a);
+int ops_command(const Arguments *a);
+int run_command(const Arguments *a);

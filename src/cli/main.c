@@ -1,0 +1,2 @@
+#include "cli/cli.h"
+int main(void) { return 2; }

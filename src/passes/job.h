@@ -1,0 +1,47 @@
+/* One model on its way to one target: what passes, rules and writers share. */
+#pragma once
+
+#include "ir/build.h"
+#include "passes/options.h"
+
+typedef struct Target Target;
+
+/* For one pass or rule. */
+typedef struct {
+    const char *id;
+    bool is_rule;
+    int64_t calls, visits, changes, rollbacks;
+    double seconds; /* of a pass */
+} Counters;
+
+typedef struct {
+    Context *cx;
+    Model *model;
+    const Options *options;
+    const Target *target; /* null where the model is only read */
+    void *target_state;   /* the target's own; see `Target.begin` */
+    bool legal;           /* legalization is over: a rule may now only make nodes that the target takes */
+    int64_t rewrites;     /* optional ones so far, for `stop_after` */
+    VEC(Counters *) counters;
+    Map counters_by_id, reasons, said;
+    Strings remarks; /* lines for the summary */
+} Job;
+
+Job *job_new(Model *m, const Options *options, const Target *target);
+
+/* Rules find their job in their builder. */
+static inline Job *job_of(const Builder *b) { return b->job; }
+Builder job_builder(Job *job, Graph *g, const Origin *origin);
+
+/* Made on first use. `id` lives as long as the context. */
+Counters *counters_for(Job *job, const char *id);
+bool is_disabled(const Job *job, const char *id);
+
+/* Keeps why `n` could not be lowered or rewritten, to be shown if the target does not take it. The last one stays. */
+void record_reason(Job *job, const Node *n, const char *reason);
+const char *recorded_reason(const Job *job, const Node *n);
+
+/* A note that is given once, however often it applies. */
+void note_once(Job *job, const char *pattern, ...) PRINTF_LIKE(2, 3);
+/* Adds a line to the summary that ends a conversion. */
+void remark(Job *job, const char *pattern, ...) PRINTF_LIKE(2, 3);

@@ -1,0 +1,38 @@
+/* What the user asked for. `api/options.c` fills it from text, and the manual says what each option means. */
+#pragma once
+
+#include "base/context.h"
+#include "base/dtype.h"
+
+typedef VEC(const char *) Strings;
+
+/* A string that was not given is null, and a number 0, unless its comment says otherwise. */
+typedef struct {
+    /* Reading */
+    const char *program;
+    bool lists_as_sequences;
+
+    /* Ports. Items of the first three are `NAME=VALUE`, as typed. */
+    Strings input_shapes, fixed_inputs, images;
+    Strings input_names, output_names, cut_inputs, cut_outputs, channels_last;
+    bool state_io;
+
+    /* Passes */
+    int level; /* 2 by default */
+    Strings disabled;
+    int64_t stop_after; /* how many optional rewrites to make; negative for all */
+    bool dump_ir;
+    uint64_t layout_seed; /* where not 0, the layout solver labels at random: any labelling has to be correct */
+
+    /* Writing */
+    int opset;
+    bool external_data;
+    DType weights;
+    const char *report;
+
+    /* Running */
+    int threads;
+    uint64_t seed;
+} Options;
+
+#define DEFAULT_OPTIONS ((Options){.level = 2, .stop_after = -1})

@@ -1,0 +1,55 @@
+/* A target says which nodes it takes, brings rules and passes of its own, and writes the files.
+ *
+ * The shared legalizer visits each node that the target objects to. It tries the target's `rules`, then the op's
+ * decomposition. Where only a dtype lacks a kernel, it casts around the node. What remains is refused, all together,
+ * before `write` is called. A target's rules may make foreign nodes in a domain of its own, giving their outputs types
+ * with `value_set_type`. */
+#pragma once
+
+#include "passes/pass.h"
+
+struct Target {
+    const char *name;   /* `onnx` */
+    const char *suffix; /* of its output's name: `.onnx` */
+    bool keeps_state;   /* otherwise a model with state is refused, unless `state_io` made ports of it */
+    bool writes_inputs; /* it carries PORT_WRITTEN outputs back; otherwise they are dropped, with a warning */
+    bool takes_bf16;    /* at its ports; otherwise they become f32, with a note */
+    bool takes_aten;    /* it gets a PyTorch program before lowering */
+
+    /* Called before the first pass, to check the options and to set `Job.target_state`. May be null. */
+    void (*begin)(Job *job);
+    /* Why it does not take the node, dtypes aside; null where it does. Asked often, so it has to be cheap, and any text
+     * that it formats goes to the model's scratch arena. Foreign nodes are asked about too. */
+    const char *(*objects)(Job *job, const Node *n);
+    /* The dtypes that the runtime has kernels for at that input of a core node that it takes. May be null. */
+    DTypes (*kernels)(Job *job, const Node *n, int input);
+    /* For the support matrix: whether it has a row, or a rule, for the op. */
+    bool (*knows)(const Op *op);
+
+    const Rule *const *rules;  /* tables, tried on a node that it objects to; may be null */
+    const Pass *const *passes; /* ends with null; may be null */
+
+    /* Writes through `sink_file`, the file at `path` first. The caller commits the outputs. */
+    void (*write)(Job *job, const char *path);
+};
+
+/* Why the job's target does not take the node as it is, dtypes included; null where it does. */
+const char *objection_to(Job *job, const Node *n);
+
+/* Legalizes, then cleans up. The shared pass does this once; a target's pass may do it again, after it has made nodes
+ * that need it, or changed what it takes (by raising its opset, say). */
+void legalize(Job *job);
+
+typedef struct {
+    const Node *node;
+    const char *reason;
+} Refusal;
+
+typedef VEC(Refusal) Refusals;
+
+/* Every node that the target does not take, once for each node of the source. */
+Refusals find_refusals(Arena *a, Job *job);
+/* Makes them one error that names them all. Returns whether there were none. */
+bool check_legal(Job *job);
+
+extern const Pass *const legalize_passes[];

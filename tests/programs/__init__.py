@@ -1,0 +1,122 @@
+"""Small PyTorch programs. Every target is checked on all of them, against eager PyTorch.
+
+A module of this package registers a program with `@program` on a function that returns a `Program`. Exporting is the
+slow part, so one program returns many related results, and its archive and references are cached in the build folder.
+"""
+
+import copy
+import hashlib
+import importlib
+import inspect
+import os
+import pickle
+import pkgutil
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils import _pytree
+
+import harness
+
+FEEDS = (1, 2)  # Feed 0 is the export example, on which nothing is checked.
+
+
+@dataclass
+class Program:
+    model: Any  # a module, or a function of tensors
+    inputs: Callable[[int], Any]  # feed k, as args or as (args, kwargs); seeded, so it may draw random numbers
+    dynamic: Any = None  # `dynamic_shapes`; for a function, a tuple with an entry for each argument
+    decompose: bool = False  # save it after `run_decompositions`
+    tolerance: float = 1e-4
+
+
+class Function(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *x):
+        return self.function(*x)
+
+
+MAKERS: dict[str, Callable[[], Program]] = {}
+
+
+def program(make):
+    MAKERS[f"{make.__module__.rpartition('.')[2]}.{make.__name__}"] = make
+    return make
+
+
+def names():
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+    return sorted(MAKERS)
+
+
+def randomize(model):
+    """Gives norms statistics and gains that are not 0 and 1, so that a fault shows."""
+    with torch.no_grad():
+        for name, tensor in (*model.named_parameters(), *model.named_buffers()):
+            if tensor.is_floating_point() and tensor.numel() and bool((tensor == tensor.flatten()[0]).all()):
+                tensor.uniform_(0.5, 1.5) if name.endswith(("var", "weight")) else tensor.uniform_(-0.5, 0.5)
+    return model.eval()
+
+
+def leaves(tree):
+    tensors = [t.detach().resolve_conj().resolve_neg() for t in _pytree.tree_leaves(tree) if torch.is_tensor(t)]
+    return [np.array((t.float() if t.dtype == torch.bfloat16 else t).numpy(), order="C") for t in tensors]
+
+
+def feed(made, k):
+    torch.manual_seed(k)
+    given = made.inputs(k)
+    with_keywords = len(given) == 2 and isinstance(given[0], tuple) and isinstance(given[1], dict)
+    return given if with_keywords else (tuple(given), {})
+
+
+def save(made, path):
+    """Exports to `path`, and returns (inputs, outputs) for each feed, each from a fresh copy of the model."""
+    is_module = isinstance(made.model, torch.nn.Module)
+    model = (made.model if is_module else Function(made.model)).eval()
+    dynamic = made.dynamic if is_module or made.dynamic is None else (tuple(made.dynamic),)
+    exported = torch.export.export(copy.deepcopy(model), *feed(made, 0), dynamic_shapes=dynamic)
+    torch.export.save(exported.run_decompositions() if made.decompose else exported, path)
+    references = []
+    for k in FEEDS:
+        args, kwargs = feed(made, k)
+        inputs = leaves((args, kwargs))
+        with torch.no_grad():
+            references.append((inputs, leaves(copy.deepcopy(model)(*args, **kwargs))))
+    return references
+
+
+def build(name):
+    """The archive's path, its references and its tolerance."""
+    make = MAKERS[name]
+    recipe = inspect.getsource(inspect.getmodule(make)) + inspect.getsource(save) + version("torch")
+    path = harness.BUILD / "programs" / f"{name}-{hashlib.sha1(recipe.encode()).hexdigest()[:8]}.pt2"
+    stored = path.with_suffix(".pickle")
+    if not stored.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        torch.manual_seed(zlib.crc32(name.encode()))
+        made, part = make(), path.with_suffix(f".{os.getpid()}.pt2")
+        references = save(made, part)
+        part.replace(path)
+        part.write_bytes(pickle.dumps((references, made.tolerance)))
+        part.replace(stored)
+    return path, *pickle.loads(stored.read_bytes())
+
+
+def check(name, target, folder, *flags, refusals=None):
+    """`refusals` maps a program that the target cannot express to words of the message that it must give."""
+    path, references, tolerance = build(name)
+    if refusals and name in refusals:
+        assert refusals[name] in harness.refusal(path, folder, target, *flags)
+        return
+    for inputs, outputs in references:
+        harness.assert_close(harness.converted(path, folder, target, *flags)(inputs), outputs, tolerance)

@@ -1,2 +1,108 @@
+/* Contexts and models: their lifetimes, and how a call's error and result reach the caller. */
 #include "api/api.h"
+
 const char *nnferry_version(void) { return NNFERRY_VERSION; }
+
+static void make_context(Context *cx, void *state) {
+    nnferry_context *context = NEW(&cx->arena, nnferry_context, 1);
+    *context = (nnferry_context){cx, DEFAULT_OPTIONS, {.cx = cx}, "", "", "null"};
+    *(nnferry_context **)state = context;
+}
+
+nnferry_context *nnferry_create(void) {
+    nnferry_context *context = NULL;
+    Context *cx = context_new();
+    if (cx && guard(cx, make_context, (void *)&context)) context_free(cx);
+    return context;
+}
+
+void nnferry_destroy(nnferry_context *context) {
+    if (context) context_free(context->cx);
+}
+
+void nnferry_close(nnferry_model *model) {
+    if (model) context_free(model->cx);
+}
+
+const char *nnferry_error(const nnferry_context *context) { return context->error; }
+const char *nnferry_text(const nnferry_context *context) { return context->text; }
+const char *nnferry_json(const nnferry_context *context) { return context->json; }
+
+void nnferry_listen(nnferry_context *context, nnferry_note_fn *note, nnferry_progress_fn *progress, void *state) {
+    context->cx->listener = (Listener){note, progress, state};
+}
+
+typedef struct {
+    nnferry_context *owner;
+    const char *text, *more;
+} Handover;
+
+static void keep_error(Context *cx, void *state) {
+    (void)cx;
+    Handover *h = state;
+    h->owner->error = format(&h->owner->results, "%s%s", h->text, h->more ? h->more : "");
+}
+
+static void keep_result(Context *cx, void *state) {
+    (void)cx;
+    Handover *h = state;
+    h->owner->text = format(&h->owner->results, "%s", h->text);
+    h->owner->json = format(&h->owner->results, "%s", h->more);
+}
+
+void api_set_result(nnferry_context *owner, Context *cx, const char *text, const char *json) {
+    if (guard(owner->cx, keep_result, &(Handover){owner, text, json})) fail(cx, BAD_INPUT, "out of memory");
+    if (owner->cx != cx) owner->cx->status = STATUS_OK;
+}
+
+nnferry_status api_call(nnferry_context *owner, Context *cx, ApiWork *work, void *state) {
+    Arena old = owner->results; /* An argument may be the last result. */
+    owner->results = (Arena){.cx = owner->cx};
+    owner->error = owner->text = "", owner->json = "null";
+    cx->listener = owner->cx->listener;
+    guard(cx, work, state);
+    await_checks(cx);
+    Status status = cx->status;
+    if (status) {
+        owner->error = "out of memory";
+        guard(owner->cx, keep_error, &(Handover){owner, cx->message, cx->details});
+    }
+    cx->status = owner->cx->status = STATUS_OK;
+    arena_free(&old);
+    return (nnferry_status)status;
+}
+
+static nnferry_status no_memory(nnferry_context *owner) {
+    owner->error = "out of memory";
+    return NNFERRY_BAD_INPUT;
+}
+
+nnferry_status api_call_once(nnferry_context *owner, ApiWork *work, void *state) {
+    Context *cx = context_new();
+    nnferry_status status = cx ? api_call(owner, cx, work, state) : no_memory(owner);
+    context_free(cx);
+    return status;
+}
+
+typedef struct {
+    nnferry_context *owner;
+    const char *path;
+    OpenFn *open;
+    nnferry_model *model;
+} Opening;
+
+/* The options' lists only ever grow, in the owner's arena, so a shallow copy stays whole. */
+static void open_model(Context *cx, void *state) {
+    Opening *o = state;
+    o->model = NEW(&cx->arena, nnferry_model, 1);
+    *o->model = (nnferry_model){o->owner, cx, o->open(cx, o->path, COPY(&cx->arena, Options, &o->owner->options, 1))};
+}
+
+nnferry_status api_open_model(nnferry_context *owner, const char *path, OpenFn *open, nnferry_model **model) {
+    Opening opening = {owner, path, open};
+    Context *cx = context_new();
+    nnferry_status status = cx ? api_call(owner, cx, open_model, &opening) : no_memory(owner);
+    *model = status ? NULL : opening.model;
+    if (status) context_free(cx);
+    return status;
+}

@@ -69,6 +69,7 @@ void out_of_memory(Context *cx) {
 void fail_list(Context *cx, Status status, const char *pattern, va_list arguments) {
     if (failed(cx)) return;
     cx->status = status;
+    cx->details = NULL;
     (void)vsnprintf(cx->message, sizeof cx->message, pattern, arguments);
 }
 
@@ -88,8 +89,9 @@ void blame(Context *cx, const char *pattern, ...) {
     text_add_list(&place, pattern, arguments);
     va_end(arguments);
     Status status = cx->status;
-    const char *cause = forgive(cx);
+    const char *details = cx->details, *cause = forgive(cx);
     fail(cx, status, "%s: %s", text_of(&place), cause);
+    cx->details = details;
 }
 
 const char *forgive(Context *cx) {

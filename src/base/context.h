@@ -39,6 +39,7 @@ enum { MESSAGE_SIZE = 8192 };
 struct Context {
     Status status;
     char message[MESSAGE_SIZE];
+    const char *details; /* lines that follow the message, where it could not hold them all; or null */
     Listener listener;
     Arena arena; /* lives as long as the context, and is never rewound */
     Map names;

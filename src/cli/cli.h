@@ -24,6 +24,11 @@ int complain(int status, const char *pattern, ...) __attribute__((format(printf,
 /* The same with the context's error, unless `status` is NNFERRY_OK. */
 int report_status(const Arguments *a, nnferry_status status);
 
+/* Prints the library's notes and, on a terminal, the progress of long work. */
+void listen_on_terminal(const Arguments *a);
+/* Call it before printing anything else. */
+void clear_progress(void);
+
 /* Each command returns the exit status. */
 int convert_command(const Arguments *a);
 int inspect_command(const Arguments *a);

@@ -1,2 +1,173 @@
+/* The command line: finds the command, parses its arguments, and prints help. */
 #include "cli/cli.h"
-int main(void) { return 2; }
+
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    const char *name, *usage, *help;
+    int (*run)(const Arguments *a);
+    int files;           /* how many it takes */
+    const char *letters; /* of its own options: `o`, `i`, `j` for --json and `q` for --quiet */
+} Command;
+
+static const Command commands[] = {
+    {"convert", "MODEL -o OUT [-o OUT...]", "convert to the format that each name gives", convert_command, 1, "ojq"},
+    {"inspect", "MODEL", "show ports, ops, parameters, FLOPs, and which targets take it", inspect_command, 1, "j"},
+    {"run", "MODEL -i A.npy [-i B.npy...] -o DIR", "evaluate a model, and write DIR/output_0.npy...", run_command, 1,
+     "oiq"},
+    {"ops", "", "show the support matrix", ops_command, 0, "j"},
+    {0},
+};
+
+static const struct {
+    char letter;
+    const char *brief;
+    nnferry_option about;
+} own_options[] = {
+    {'o', "-o", {"output", "PATH", "", "where to write (also -o)"}},
+    {'i', "-i", {"input", "[NAME=]FILE.npy", "", "an input's value (also -i)"}},
+    {'j', "--json", {"json", NULL, "", "print the result as JSON"}},
+    {'q', "-q", {"quiet", NULL, "", "print nothing but errors and notes (also -q)"}},
+    {0},
+};
+
+int complain(int status, const char *pattern, ...) {
+    va_list arguments;
+    va_start(arguments, pattern);
+    clear_progress();
+    (void)fputs("nnferry: ", stderr);
+    (void)vfprintf(stderr, pattern, arguments);
+    (void)fputc('\n', stderr);
+    va_end(arguments);
+    return status;
+}
+
+int report_status(const Arguments *a, nnferry_status status) {
+    return status ? complain((int)status, "%s", nnferry_error(a->context)) : 0;
+}
+
+static void print_option(FILE *to, const nnferry_option *o) {
+    int width = fprintf(to, "  %s%s %s", o->name[1] ? "--" : "-", o->name, o->value ? o->value : "");
+    (void)fprintf(to, "%*s%s\n", width < 34 ? 34 - width : 1, "", o->help);
+}
+
+static int print_help(FILE *to, const Command *command) {
+    if (!command) {
+        (void)fputs("usage: nnferry COMMAND [options]\n\n", to);
+        for (const Command *c = commands; c->name; c++) (void)fprintf(to, "  %-10s%s\n", c->name, c->help);
+        (void)fputs("\n`nnferry COMMAND --help` lists a command's options, and `nnferry --version` the version.\n", to);
+        return 0;
+    }
+    (void)fprintf(to, "usage: nnferry %s %s [options]\n%s\n\n", command->name, command->usage, command->help);
+    for (int i = 0; own_options[i].letter; i++)
+        if (strchr(command->letters, own_options[i].letter)) print_option(to, &own_options[i].about);
+    for (size_t i = 0; nnferry_option_at(i); i++)
+        if (strstr(nnferry_option_at(i)->commands, command->name)) print_option(to, nnferry_option_at(i));
+    return 0;
+}
+
+/* One option as typed: `--name value`, `--name=value`, `-O2` or `-O 2`. */
+typedef struct {
+    char name[64];
+    const char *value;
+} Typed;
+
+static Typed split_option(const char *word) {
+    Typed t = {0};
+    size_t size = word[1] == '-' || (word[2] && !strchr("Oio", word[1])) ? strcspn(word, "=") : 2;
+    (void)snprintf(t.name, sizeof t.name, "%.*s", (int)size, word);
+    for (char *at = t.name; (at = strchr(at, '_'));) *at = '-';
+    if (word[size]) t.value = word + size + (word[size] == '=');
+    return t;
+}
+
+static bool is_named(const nnferry_option *o, const Typed *t) {
+    return !strcmp(o->name, t->name + strspn(t->name, "-"));
+}
+
+static int set_own(Arguments *a, char letter, const char *value) {
+    Words *list = letter == 'o' ? &a->outputs : letter == 'i' ? &a->inputs : NULL;
+    if (list) list->at[list->count++] = value;
+    a->json |= letter == 'j';
+    a->quiet |= letter == 'q';
+    return !list && value ? complain(NNFERRY_BAD_USAGE, "a switch takes no value, such as '%s'", value) : 0;
+}
+
+/* Takes the option at `**words`, and its value. */
+static int take_option(const Command *command, Arguments *a, char ***words) {
+    Typed t = split_option(**words);
+    const nnferry_option *o = NULL;
+    char letter = 0;
+    for (int i = 0; own_options[i].letter; i++)
+        if (is_named(&own_options[i].about, &t) || !strcmp(own_options[i].brief, t.name))
+            o = &own_options[i].about, letter = own_options[i].letter;
+    for (size_t i = 0; !o && nnferry_option_at(i); i++)
+        if (is_named(nnferry_option_at(i), &t)) o = nnferry_option_at(i);
+    if (o && !(letter ? strchr(command->letters, letter) : strstr(o->commands, command->name)))
+        return complain(NNFERRY_BAD_USAGE, "%s does not take %s", command->name, t.name);
+    if (o && o->value && !t.value && !(t.value = *++*words))
+        return complain(NNFERRY_BAD_USAGE, "%s needs a value: %s", t.name, o->value);
+    return letter ? set_own(a, letter, t.value) : report_status(a, nnferry_set(a->context, t.name, t.value));
+}
+
+static bool is_help(const char *word) { return !strcmp(word, "--help") || !strcmp(word, "-h"); }
+
+static int parse_and_run(const Command *command, Arguments *a, char **words) {
+    for (bool options = true; *words; words++) {
+        int status = 0;
+        if (options && is_help(*words)) return print_help(stdout, command);
+        if (options && !strcmp(*words, "--"))
+            options = false;
+        else if (options && **words == '-' && (*words)[1])
+            status = take_option(command, a, &words);
+        else
+            a->files.at[a->files.count++] = *words;
+        if (status) return status;
+    }
+    if (a->files.count > command->files)
+        return complain(NNFERRY_BAD_USAGE, "unexpected '%s'; usage: nnferry %s %s", a->files.at[command->files],
+                        command->name, command->usage);
+    if (a->files.count < command->files)
+        return complain(NNFERRY_BAD_USAGE, "a file is missing; usage: nnferry %s %s", command->name, command->usage);
+    listen_on_terminal(a);
+    return command->run(a);
+}
+
+static int run(const Command *command, int count, char **words) {
+    const char **room = (const char **)calloc(3 * (size_t)count, sizeof *room);
+    Arguments a = {nnferry_create(), {room}};
+    if (room) a.outputs.at = room + count, a.inputs.at = a.outputs.at + count;
+    int status = room && a.context ? parse_and_run(command, &a, words) : complain(NNFERRY_BAD_INPUT, "out of memory");
+    nnferry_destroy(a.context);
+    free((void *)room);
+    return status;
+}
+
+static const Command *find_command(const char *name) {
+    for (const Command *c = commands; name && c->name; c++)
+        if (!strcmp(c->name, name)) return c;
+    return NULL;
+}
+
+static int dispatch(int count, char **words) {
+    const Command *command = find_command(words[1]);
+    if (command) return run(command, count, words + 2);
+    if (count > 1 && !strcmp(words[1], "--version")) return printf("nnferry %s\n", nnferry_version()) < 0;
+    if (count > 1 && (is_help(words[1]) || !strcmp(words[1], "help")))
+        return print_help(stdout, find_command(words[2]));
+    if (count > 1) complain(0, "there is no command '%s'", words[1]);
+    print_help(stderr, NULL);
+    return NNFERRY_BAD_USAGE;
+}
+
+int main(int count, char **words) {
+    (void)signal(SIGPIPE, SIG_IGN); /* Both become failed writes. */
+    (void)signal(SIGXFSZ, SIG_IGN);
+    int status = count ? dispatch(count, words) : NNFERRY_BAD_USAGE;
+    if (!status && (fflush(stdout) || ferror(stdout))) return complain(NNFERRY_BAD_INPUT, "cannot write the result");
+    return status;
+}

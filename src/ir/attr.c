@@ -52,6 +52,14 @@ static Bytes bytes_of_floats(const double *at, int64_t count) {
     return (Bytes){(const uint8_t *)at, (size_t)count * sizeof *at};
 }
 
+uint64_t hash_attr(uint64_t seed, const Attr *attr) {
+    if (attr->kind == ATTR_INT || attr->kind == ATTR_DTYPE) return hash_mix(seed, (uint64_t)attr->i);
+    if (attr->kind == ATTR_STRING) return hash_bytes((Bytes){(const uint8_t *)attr->s, attr->size}, seed);
+    for (int64_t i = 0; attr->kind == ATTR_INTS && i < attr->ints.count; i++)
+        seed = hash_mix(seed, (uint64_t)attr->ints.at[i]);
+    return hash_mix(seed, attr->kind);
+}
+
 bool attrs_equal(Arena *scratch, const Attr *a, const Attr *b) {
     if (a->kind != b->kind) return false;
     switch (a->kind) {

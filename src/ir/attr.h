@@ -87,6 +87,8 @@ Attr attr_keep(Arena *arena, Attr attr);
 bool attr_coerce(Arena *arena, Attr *attr, AttrKind kind);
 /* Compares values, not names. Graphs are equal only to themselves. */
 bool attrs_equal(Arena *scratch, const Attr *a, const Attr *b);
+/* Equal attributes mix in equally. */
+uint64_t hash_attr(uint64_t seed, const Attr *attr);
 
 /* A number, a string, `true`, `false`, `none`, a dtype, `$INPUT`, `@REFERENCE`, or a list. The text form handles the
  * other kinds, at any depth, through `other`; when parsing, it returns false to leave the value to this function. */

@@ -22,6 +22,7 @@ typedef struct {
     void *target_state;   /* the target's own; see `Target.begin` */
     bool legal;           /* legalization is over: a rule may now only make nodes that the target takes */
     int64_t rewrites;     /* optional ones so far, for `stop_after` */
+    int64_t growth_left;  /* bytes by which folding may still grow the constants */
     VEC(Counters *) counters;
     Map counters_by_id, reasons, said;
     Strings remarks; /* lines for the summary */

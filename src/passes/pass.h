@@ -1,7 +1,7 @@
 /* The pass manager. Passes run by phase, then by priority, lowest first.
  *
- * A pass runs inside a mark. If it leaves a violation of the IR's invariants that was not there before, it is taken
- * back and reported. An error that it records stops the job. */
+ * An optional pass runs inside a mark. If it leaves a violation of the IR's invariants that was not there before, it is
+ * taken back and reported. An error that it records stops the job. */
 #pragma once
 
 #include "passes/rules.h"
@@ -23,8 +23,8 @@ typedef struct {
     int priority;
     int level;                       /* the least `-O` at which it runs. A pass of level 0 cannot be disabled */
     bool (*applies)(const Job *job); /* a cheap precondition; null for always */
-    void (*run)(Job *job);           /* either this, */
-    const Rule *const *rules;        /* or tables for `run_rules` */
+    void (*run)(Job *job);           /* null to run `rules` */
+    const Rule *const *rules;        /* the tables that it runs, so that their ids are known; may be null */
     int rounds; /* where above 1, it repeats until the graph stops changing or cycles, at most this often */
 } Pass;
 

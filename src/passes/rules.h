@@ -27,5 +27,10 @@ typedef struct {
 
 /* `tables` ends with null. For each node, rules are tried in that order. Returns how many rewrites were made. */
 int64_t run_rules(Job *job, const Rule *const *tables);
+/* The same, with more tables that are required, but are tried only on nodes that the target objects to. */
+int64_t run_legalizing_rules(Job *job, const Rule *const *tables, const Rule *const *for_objected);
+
+/* For a pass that edits by itself: counts one optional rewrite, unless `stop_after` forbids it. */
+bool take_rewrite(Job *job, Counters *counters);
 
 #define RULE_TABLES(...) ((const Rule *const[]){__VA_ARGS__, NULL})

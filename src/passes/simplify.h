@@ -7,4 +7,10 @@
  * leaves such things behind runs this. It does nothing at `-O 0` but erase dead nodes. */
 void clean_up(Job *job);
 
+/* Replaces a node whose inputs are constants by its results, whatever their size. Null where it cannot be evaluated. */
+Value *fold_regardless(Builder *b, Node *n);
+/* `v` as a constant, where it depends on constants alone and the rules left it unfolded to keep the file small: for a
+ * target that needs it to be one. Null otherwise. */
+Value *as_constant(Builder *b, Value *v);
+
 extern const Pass *const simplify_passes[];

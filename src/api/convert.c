@@ -1,0 +1,60 @@
+/* One conversion: a model, through its passes, to one target's files. */
+#include "api/describe.h"
+#include "write/onnx/onnx.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+const Target *const targets[] = {&onnx_target, NULL};
+
+typedef struct {
+    nnferry_context *owner;
+    const char *model, *output;
+} Request;
+
+static const Target *target_for(Context *cx, const char *output) {
+    Text suffixes = {.arena = &cx->arena};
+    size_t size = strlen(output);
+    for (const Target *const *t = targets; *t; t++) {
+        size_t tail = strlen((*t)->suffix);
+        if (size >= tail && !strcasecmp(output + size - tail, (*t)->suffix)) return *t;
+        text_add(&suffixes, "%s%s", t == targets ? "" : t[1] ? ", " : " or ", (*t)->suffix);
+    }
+    fail(cx, BAD_USAGE, "the name '%s' gives no format; end it with %s", output, text_of(&suffixes));
+    return NULL;
+}
+
+static void summarize(const Request *r, const Job *job, uint64_t bytes, double seconds) {
+    Arena *a = &job->cx->arena;
+    Description d = description_in(a);
+    int64_t before = job->model->source_nodes, after = count_nodes(job->model->graph);
+    text_add(&d.text, "%s: %" PRId64 " -> %" PRId64 " nodes, %s, %.0f ms\n", r->output, before, after,
+             amount_text(a, (double)bytes, "B"), seconds * 1000);
+    text_add(&d.json,
+             "{\"output\": %s, \"target\": \"%s\", \"nodes_before\": %" PRId64 ", \"nodes_after\": %" PRId64
+             ", \"bytes\": %" PRIu64 ", \"seconds\": %.6f, ",
+             quoted(a, r->output), job->target->name, before, after, bytes, seconds);
+    describe_ports(&d, job->model);
+    text_add(&d.json, ", \"remarks\": [");
+    for (int64_t i = 0; i < job->remarks.count; i++) {
+        text_add(&d.text, "  %s\n", job->remarks.at[i]);
+        text_add(&d.json, "%s%s", i ? ", " : "", quoted(a, job->remarks.at[i]));
+    }
+    text_add(&d.json, "]}");
+    api_set_result(r->owner, job->cx, text_of(&d.text), text_of(&d.json));
+}
+
+static void convert(Context *cx, void *state) {
+    const Request *r = state;
+    double start = now();
+    const Target *target = target_for(cx, r->output);
+    Job *job = target ? prepare_model(cx, r->model, &r->owner->options, target) : NULL;
+    if (!job || !check_legal(job)) return;
+    target->write(job, r->output);
+    uint64_t bytes = commit_outputs(cx);
+    if (!failed(cx)) summarize(r, job, bytes, now() - start);
+}
+
+nnferry_status nnferry_convert(nnferry_context *context, const char *model, const char *output) {
+    return api_call_once(context, convert, &(Request){context, model ? model : "", output ? output : ""});
+}

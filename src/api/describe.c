@@ -1,0 +1,61 @@
+#include "api/describe.h"
+
+#include <inttypes.h>
+
+const char *amount_text(Arena *a, double amount, const char *unit) {
+    static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
+    int scale = 0;
+    for (; amount >= 999.95 && scale + 1 < COUNT_OF(prefixes); scale++) amount /= 1000;
+    return format(a, "%.*f%s%s%s", scale ? 1 : 0, amount, scale || *unit ? " " : "", prefixes[scale], unit);
+}
+
+const char *quoted(Arena *a, const char *text) {
+    Text t = {.arena = a};
+    text_add_quoted(&t, bytes_of(text));
+    return text_of(&t);
+}
+
+/* NumPy's name. */
+static const char *long_dtype_name(Arena *a, DType dtype) {
+    static const char *const kinds[] = {
+        [KIND_UNSIGNED] = "uint", [KIND_SIGNED] = "int", [KIND_FLOAT] = "float", [KIND_COMPLEX] = "complex"};
+    const char *name = dtype_name(dtype), *kind = kinds[dtype_kind(dtype)];
+    return dtype == BF16 ? "bfloat16" : kind ? format(a, "%s%s", kind, name + 1) : name;
+}
+
+/* A size is a number, an expression, or null. */
+static void add_shape(Text *json, const Type *t) {
+    text_add(json, t->rank == UNKNOWN_RANK ? "null" : "[");
+    for (int i = 0; i < t->rank; i++) {
+        Dim d = t->dims[i];
+        const char *size = dim_is_symbol(d) && d.expr->name ? d.expr->name : dim_text(json->arena, d);
+        text_add(json, "%s%s", i ? ", " : "",
+                 dim_is_static(d)      ? size
+                 : dim_is_anonymous(d) ? "null"
+                                       : quoted(json->arena, size));
+    }
+    text_add(json, "%s", t->rank == UNKNOWN_RANK ? "" : "]");
+}
+
+static void describe_side(Description *d, const char *side, const Port *ports, Values values) {
+    static const char *const roles[] = {[PORT_PLAIN] = "plain", [PORT_STATE] = "state", [PORT_WRITTEN] = "written"};
+    Arena *a = d->text.arena;
+    text_add(&d->json, "\"%ss\": [", side);
+    for (int i = 0; i < values.count; i++) {
+        const Type *t = values.at[i]->type;
+        const char *name = ports[i].name, *role = roles[ports[i].role];
+        text_add(&d->text, "  %-7s %s: %s%s%s\n", side, name, type_text(a, t), ports[i].role ? ", " : "",
+                 ports[i].role ? role : "");
+        text_add(&d->json, "%s{\"name\": %s, \"dtype\": \"%s\", \"shape\": ", i ? ", " : "", quoted(a, name),
+                 long_dtype_name(a, t->dtype));
+        add_shape(&d->json, t);
+        text_add(&d->json, ", \"sequence\": %s, \"role\": \"%s\"}", t->sequence ? "true" : "false", role);
+    }
+    text_add(&d->json, "]");
+}
+
+void describe_ports(Description *d, const Model *m) {
+    describe_side(d, "input", m->inputs, graph_inputs(m->graph));
+    text_add(&d->json, ", ");
+    describe_side(d, "output", m->outputs, graph_outputs(m->graph));
+}

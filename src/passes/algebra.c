@@ -1,0 +1,2 @@
+#include "passes/tables.h"
+const Rule algebra_rules[] = {{0}};

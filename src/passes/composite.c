@@ -1,0 +1,2 @@
+#include "passes/tables.h"
+const Rule composite_rules[] = {{0}};

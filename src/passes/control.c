@@ -1,0 +1,2 @@
+#include "passes/tables.h"
+const Rule control_rules[] = {{0}};

@@ -1,0 +1,2 @@
+#include "passes/tables.h"
+const Rule layer_rules[] = {{0}};

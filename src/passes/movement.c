@@ -1,0 +1,2 @@
+#include "passes/tables.h"
+const Rule movement_rules[] = {{0}};

@@ -1,0 +1,2 @@
+#include "passes/ports.h"
+const Pass *const port_passes[] = {NULL};

@@ -1,0 +1,17 @@
+/* The shared tables of rules, one for each file that has some. */
+#pragma once
+
+#include "passes/rules.h"
+
+/* Exact. */
+extern const Rule fold_rules[], movement_rules[], algebra_rules[], control_rules[];
+/* These may change rounding. */
+extern const Rule layer_rules[], composite_rules[];
+
+/* Lets folding grow the constants by a small share of their present size. */
+void allow_growth(Job *job);
+/* Merges nodes that compute the same thing. Returns how many. */
+int64_t merge_common_nodes(Job *job);
+
+/* The node that `n` is, on other inputs and with some attributes overridden. Its later outputs replace those of `n`. */
+Value *rebuild(Builder *b, const Node *n, Values inputs, Attrs overrides);

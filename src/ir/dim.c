@@ -235,3 +235,11 @@ Dim dim_substitute(Dim d, Dim (*lookup)(void *state, Dim symbol), void *state) {
     }
     return dim_plus(result, d.value);
 }
+
+static Dim example_of(void *otherwise, Dim symbol) {
+    const Expr *e = symbol.expr;
+    if (e->has_example) return dim_of(e->example);
+    return dim_of(min_int(max_int(*(int64_t *)otherwise, e->bounds.min), e->bounds.max));
+}
+
+Dim dim_example(Dim d, int64_t otherwise) { return dim_substitute(d, example_of, &otherwise); }

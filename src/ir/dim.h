@@ -48,6 +48,8 @@ struct Expr {
     bool anonymous;    /* it holds a symbol without a name */
     const char *name;  /* SYMBOL */
     Bounds bounds;     /* SYMBOL */
+    bool has_example;  /* SYMBOL */
+    int64_t example;   /* its value when the source was traced */
     int count;         /* SUM, PRODUCT */
     const Term *terms; /* SUM: the terms. PRODUCT: the factors, each with coefficient 1 */
     Dim a, b;          /* FLOORDIV, MIN, MAX */
@@ -65,6 +67,7 @@ Dim dim_symbol(Symbols *pool, const char *name);
 /* A new symbol without a name. */
 Dim dim_fresh(Symbols *pool, Bounds bounds);
 void symbol_set_bounds(Dim symbol, Bounds bounds);
+void symbol_set_example(Dim symbol, int64_t example);
 
 static inline bool dim_is_static(Dim d) { return !d.expr; }
 static inline bool dim_is(Dim d, int64_t value) { return !d.expr && d.value == value; }
@@ -95,6 +98,9 @@ Bounds dim_bounds(Dim d);
 
 /* `d` with each symbol replaced by what `lookup` gives for it, which may be the symbol itself. */
 Dim dim_substitute(Dim d, Dim (*lookup)(void *state, Dim symbol), void *state);
+/* `d` at the sizes with which the source was traced, at which every guard holds. A symbol without an example counts as
+ * `otherwise`, moved into its bounds. A number, or else unknown. */
+Dim dim_example(Dim d, int64_t otherwise);
 
 /* Python's infix notation, with `min` and `max`; `?` where a symbol has no name. */
 void dim_print(Text *t, Dim d);

@@ -95,6 +95,11 @@ Dim dim_fresh(Symbols *pool, Bounds bounds) {
 
 void symbol_set_bounds(Dim symbol, Bounds bounds) { ((Expr *)symbol.expr)->bounds = bounds; }
 
+void symbol_set_example(Dim symbol, int64_t example) {
+    ((Expr *)symbol.expr)->has_example = true;
+    ((Expr *)symbol.expr)->example = example;
+}
+
 static Dim parse_sum(Symbols *pool, Scanner *s, int depth);
 
 static Dim parse_extreme(Symbols *pool, Scanner *s, int depth, Dim (*extreme)(Dim, Dim)) {

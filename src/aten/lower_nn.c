@@ -21,7 +21,7 @@ Ints both_ends(Builder *b, Ints padding) {
     return (Ints){pads, 2 * padding.count};
 }
 
-Value *along_axis(Builder *b, Value *vector, const Value *x, int axis) {
+Value *on_axis(Builder *b, Value *vector, const Value *x, int axis) {
     return vector ? pad_rank_back(b, vector, rank_of(x) - axis) : NULL;
 }
 
@@ -41,7 +41,7 @@ Value *sum_along(Builder *b, Value *x, int64_t axis, bool keep) {
 }
 
 Value *positions_along(Builder *b, Value *x, int64_t axis) {
-    return along_axis(b, iota(b, size_value(b, x, axis)), x, wrap_axis(b, axis, rank_of(x)));
+    return on_axis(b, iota(b, size_value(b, x, axis)), x, wrap_axis(b, axis, rank_of(x)));
 }
 
 Value *multilinear(Builder *b, LinearFn *function, Values operands, const void *state) {

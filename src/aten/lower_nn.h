@@ -13,7 +13,7 @@ Value *unbatched(Builder *b, Value *y, const Value *x);
 /* PyTorch's padding of both ends, as ONNX lists it. */
 Ints both_ends(Builder *b, Ints padding);
 /* A vector, shaped to broadcast along `axis` of `x`. Null stays null. */
-Value *along_axis(Builder *b, Value *vector, const Value *x, int axis);
+Value *on_axis(Builder *b, Value *vector, const Value *x, int axis);
 /* `x * scale + shift`, where either may be null. */
 Value *scale_and_shift(Builder *b, Value *x, Value *scale, Value *shift);
 /* `x * factor`, which builds nothing for 1. */

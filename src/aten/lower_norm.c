@@ -63,9 +63,8 @@ static void by_batch_statistics(Builder *b, Call *c, Value *out[static 5]) {
     for (int i = 2; i < rank_of(x); i++) axes[i - 1] = i;
     Ints others = {axes, max_int(rank_of(x) - 1, 1)};
     Moments m = moments(b, x, others, arg_float(c, "eps"));
-    Value *y =
-        scale_and_shift(b, Mul(b, m.centred, m.inverse_deviation), along_axis(b, optional_arg(c, "weight"), x, 1),
-                        along_axis(b, optional_arg(c, "bias"), x, 1));
+    Value *y = scale_and_shift(b, Mul(b, m.centred, m.inverse_deviation), on_axis(b, optional_arg(c, "weight"), x, 1),
+                               on_axis(b, optional_arg(c, "bias"), x, 1));
     Value *count = cast_to(b, Div(b, OP(b, Size, x), Max(b, size_value(b, x, 1), 1)), dtype_of(y));
     Value *unbiased = Mul(b, Squeeze(b, m.variance, others), Div(b, count, Sub(b, count, 1)));
     out[0] = cast_to(b, y, dtype_of(x));

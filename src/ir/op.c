@@ -29,7 +29,7 @@ bool is_pure(const Node *n) {
     for (int i = 0; i < n->body_count; i++)
         EACH_NODE (inner, n->bodies[i])
             if (!is_pure(inner)) return false;
-    return !is_foreign(n->op) && !(n->op->flags & OP_RANDOM);
+    return is_foreign(n->op) ? n->op->flags & OP_PURE : !(n->op->flags & OP_RANDOM);
 }
 
 typedef struct {

@@ -30,6 +30,7 @@ enum {
     OP_UNFOLDED = 16,  /* stays a node even on constants, because targets read meaning into it */
     OP_VIEW = 32,      /* its evaluator makes views of its first input */
     OP_POINTWISE = 64, /* each output element depends on the broadcast inputs' elements at its own position alone */
+    OP_PURE = 128,     /* a foreign op that may be merged with its equal */
 };
 
 struct Op {

@@ -67,10 +67,13 @@ static uint64_t hash_node(Arena *scratch, const Node *n) {
 
 static bool same_node(Arena *scratch, const Node *a, const Node *b) {
     if (a->op != b->op || a->in_count != b->in_count || a->out_count != b->out_count) return false;
+    if (a->attrs.count != b->attrs.count) return false;
     for (int i = 0; i < a->in_count; i++)
         if (!same_input(scratch, a->in[i], b->in[i])) return false;
     for (int64_t i = 0; i < a->attrs.count; i++)
         if (!attrs_equal(scratch, &a->attrs.at[i], &b->attrs.at[i])) return false;
+    for (int i = 0; is_foreign(a->op) && i < a->out_count; i++) /* Its type may be part of what it computes. */
+        if (!types_equal(a->out[i]->type, b->out[i]->type)) return false;
     for (int i = 0; i < a->out_count; i++) /* An output that comes into use may be one that the target lacks. */
         if (is_used(b->out[i]) && !is_used(a->out[i]) && a->out_count > 1) return false;
     return true;

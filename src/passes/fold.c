@@ -31,7 +31,7 @@ void allow_growth(Job *job) {
     job->growth_left = BASE_GROWTH + weights / WEIGHTS_PER_GROWTH;
 }
 
-static bool can_fold(const Node *n) { return !n->body_count && is_pure(n); }
+static bool can_fold(const Node *n) { return !n->body_count && !is_foreign(n->op) && is_pure(n); }
 
 static bool inputs_are_constant(const Node *n) {
     for (int i = 0; i < n->in_count; i++)

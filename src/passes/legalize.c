@@ -96,23 +96,17 @@ static Value *widen(Builder *b, Node *n) {
 
 static Value *decompose(Builder *b, Node *n) { return n->op->decompose ? n->op->decompose(b, n) : NULL; }
 
-static Value *fold_unless_meaningful(Builder *b, Node *n) {
-    return n->op->flags & OP_UNFOLDED ? NULL : fold_regardless(b, n);
-}
-
-static const Rule widening[] = {{"widen", NULL, widen, 0, RULE_REQUIRED}, {0}};
-static const Rule first_resort[] = {{"fold-for-target", NULL, fold_unless_meaningful}, {0}};
-static const Rule last_resort[] = {{"decompose", NULL, decompose}, {"fold-for-target", NULL, fold_regardless}, {0}};
+static const Rule last_resort[] = {
+    {"widen", NULL, widen}, {"decompose", NULL, decompose}, {"fold-for-target", NULL, fold_regardless}, {0}};
 
 /* Folding runs alongside, so that a node's weights are constants by the time the target is asked about it. */
 void legalize(Job *job) {
     VEC(const Rule *) tables = {0};
-    PUSH(&job->cx->arena, tables, first_resort);
     for (const Rule *const *own = job->target->rules; own && *own; own++) PUSH(&job->cx->arena, tables, *own);
     PUSH(&job->cx->arena, tables, last_resort);
     PUSH(&job->cx->arena, tables, NULL);
     job->legal = false;
-    int64_t rewrites = run_legalizing_rules(job, RULE_TABLES(fold_rules, widening), tables.at);
+    int64_t rewrites = run_legalizing_rules(job, RULE_TABLES(fold_rules), tables.at);
     job->legal = true;
     if (rewrites && !is_disabled(job, "clean-up")) clean_up(job);
 }

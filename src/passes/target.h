@@ -1,9 +1,9 @@
 /* A target says which nodes it takes, brings rules and passes of its own, and writes the files.
  *
- * The shared legalizer visits each node that the target objects to. It tries the target's `rules`, then the op's
- * decomposition. Where only a dtype lacks a kernel, it casts around the node. What remains is refused, all together,
- * before `write` is called. A target's rules may make foreign nodes in a domain of its own, giving their outputs types
- * with `value_set_type`. */
+ * The shared legalizer visits each node that the target objects to. It tries the target's `rules`; then, where only a
+ * dtype lacks a kernel, casts around the node; then the op's decomposition; then folding. What remains is refused, all
+ * together, before `write` is called. A target's rules may make foreign nodes in a domain of its own, giving their
+ * outputs types with `value_set_type`. */
 #pragma once
 
 #include "passes/pass.h"

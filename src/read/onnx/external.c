@@ -1,0 +1,93 @@
+/* External data. A model names its own data files, so each has to lie under the model's folder: the one that was given,
+ * or the one that the model's links lead to, since a download cache links both into a folder of blobs. */
+#include "read/onnx/reader.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+
+/* Null where there is no such file. */
+static const char *resolve(Reader *r, const char *path) {
+    char resolved[PATH_MAX];
+    return realpath(path, resolved) ? arena_text(&r->work, bytes_of(resolved)) : NULL;
+}
+
+/* Resolved, and with a final slash. */
+static const char *folder_of(Reader *r, const char *path) {
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    const char *folder = resolve(r, slash ? format(&r->work, "%.*s/", (int)(slash - path), path) : ".");
+    if (!path || !folder) fail(r->cx, BAD_INPUT, "cannot find the model's folder: %s", strerror(errno));
+    return folder && ends_with(folder, "/") ? folder : format(&r->work, "%s/", folder ? folder : "");
+}
+
+static bool climbs(Reader *r, const char *location) { return strstr(format(&r->work, "/%s/", location), "/../"); }
+
+static Mapping *map_data_file(Reader *r, const char *location) {
+    const char *model = r->source->file->path;
+    const char *given = folder_of(r, model), *linked = folder_of(r, resolve(r, model));
+    if (*location == '/' || climbs(r, location))
+        fail(r->cx, BAD_INPUT, "its data file '%s' is outside the model's folder", location);
+    if (failed(r->cx)) return NULL;
+    const char *path = resolve(r, format(&r->work, "%s%s", given, location));
+    if (!path) path = resolve(r, format(&r->work, "%s%s", linked, location));
+    if (!path)
+        fail(r->cx, BAD_INPUT, "cannot read its data file '%s%s': %s", given, location, strerror(errno));
+    else if (!starts_with(path, given) && !starts_with(path, linked))
+        fail(r->cx, BAD_INPUT, "its data file '%s' leads outside the model's folder", location);
+    Mapping *file = map_file(r->cx, path);
+    if (file) mapping_close(file);
+    return file;
+}
+
+/* Null where the key is absent. */
+static const char *entry(Reader *r, Bytes tensor, const char *key) {
+    const char *value = NULL;
+    EACH_FIELD(f, r->cx, tensor) {
+        if (f.number != TENSOR_EXTERNAL || !bytes_equal(pb_find_bytes(r->cx, f.payload, ENTRY_KEY), bytes_of(key)))
+            continue;
+        if (value) fail(r->cx, BAD_INPUT, "its external data has more than one %s", key);
+        value = name_field(r, f.payload, ENTRY_VALUE);
+    }
+    return value;
+}
+
+static uint64_t number_entry(Reader *r, Bytes tensor, const char *key, uint64_t otherwise) {
+    const char *text = entry(r, tensor, key);
+    if (!text) return otherwise;
+    if (!*text || text[strspn(text, "0123456789")]) fail(r->cx, BAD_INPUT, "its external data has %s '%s'", key, text);
+    return strtoull(text, NULL, 10);
+}
+
+/* Writers of test cases drop large tensors, and leave their statistics as JSON in place of a path. */
+static bool is_stripped(const char *location) { return *location == '{' && strstr(location, "\"stripped\""); }
+
+static const Mapping *data_file(Reader *r, const char *location) {
+    if (!location || !*location)
+        fail(r->cx, BAD_INPUT, "its data is external, but has no location");
+    else if (is_stripped(location))
+        fail(r->cx, BAD_INPUT, "its data was stripped when this test case was written; export it again with its data");
+    if (failed(r->cx)) return NULL;
+    Mapping *file = map_get(&r->data_files, bytes_of(location));
+    if (!file) file = map_data_file(r, location);
+    return *map_slot(&r->data_files, bytes_of(location)) = file;
+}
+
+void map_external_data(Reader *r, Tensor *t, OnnxTensor *source) {
+    uint64_t size = tensor_file_size(t);
+    source->location = entry(r, source->message, "location");
+    const Mapping *file = data_file(r, source->location);
+    source->offset = number_entry(r, source->message, "offset", 0);
+    source->length = number_entry(r, source->message, "length", size);
+    if (!file) return;
+    if (source->length != size)
+        fail(r->cx, BAD_INPUT, "its external data has length %" PRIu64 ", where its sizes need %" PRIu64,
+             source->length, size);
+    if (source->offset > file->bytes.size || size > file->bytes.size - source->offset)
+        fail(r->cx, BAD_INPUT, "its %" PRIu64 " bytes at offset %" PRIu64 " pass the end of '%s', which has %zu", size,
+             source->offset, source->location, file->bytes.size);
+    if (failed(r->cx)) return;
+    t->data = file->bytes.at + source->offset;
+    t->packed = dtype_bits(t->dtype) < 8;
+    t->file = file;
+}

@@ -1,0 +1,63 @@
+/* One walk over every message of a model, before any of it is believed. */
+#include "read/onnx/reader.h"
+
+/* Protobuf's own parsers stop at 100. A nested graph takes three levels. */
+enum { DEEPEST_MESSAGE = 200, TRAINING_INITIALIZATION = 1, TRAINING_ALGORITHM = 2, MAP_VALUE = 2, MOST_PARTS = 8 };
+
+// clang-format off
+typedef enum {
+    FLAT, MODEL, TRAINING, FUNCTION, GRAPH, NODE, ATTRIBUTE, INFO, TYPE, ARRAY_TYPE, SHAPE, CONTAINER_TYPE, MAP_TYPE,
+    TENSOR, SPARSE, EXTERNAL_ENTRY, MESSAGE_COUNT
+} Message;
+
+/* The fields of each message that are messages themselves. */
+static const struct {
+    uint32_t field;
+    Message holds;
+} PARTS[MESSAGE_COUNT][MOST_PARTS] = {
+    [MODEL] = {{MODEL_GRAPH, GRAPH}, {MODEL_FUNCTION, FUNCTION}, {MODEL_TRAINING_INFO, TRAINING},
+               {MODEL_OPSET_IMPORT, FLAT}, {MODEL_METADATA, FLAT}, {MODEL_CONFIGURATION, FLAT}},
+    [TRAINING] = {{TRAINING_INITIALIZATION, GRAPH}, {TRAINING_ALGORITHM, GRAPH}},
+    [FUNCTION] = {{FUNCTION_NODE, NODE}, {FUNCTION_DEFAULT, ATTRIBUTE}, {FUNCTION_VALUE_INFO, INFO},
+                  {FUNCTION_OPSET_IMPORT, FLAT}, {FUNCTION_METADATA, FLAT}},
+    [GRAPH] = {{GRAPH_NODE, NODE}, {GRAPH_INITIALIZER, TENSOR}, {GRAPH_SPARSE_INITIALIZER, SPARSE}, {GRAPH_INPUT, INFO},
+               {GRAPH_OUTPUT, INFO}, {GRAPH_VALUE_INFO, INFO}, {GRAPH_QUANTIZATION, FLAT}, {GRAPH_METADATA, FLAT}},
+    [NODE] = {{NODE_ATTRIBUTE, ATTRIBUTE}, {NODE_METADATA, FLAT}, {NODE_DEVICES, FLAT}},
+    [ATTRIBUTE] = {{ATTRIBUTE_TENSOR, TENSOR}, {ATTRIBUTE_TENSORS, TENSOR}, {ATTRIBUTE_GRAPH, GRAPH},
+                   {ATTRIBUTE_GRAPHS, GRAPH}, {ATTRIBUTE_SPARSE, SPARSE}, {ATTRIBUTE_SPARSES, SPARSE},
+                   {ATTRIBUTE_TYPE, TYPE}, {ATTRIBUTE_TYPES, TYPE}},
+    [INFO] = {{INFO_TYPE, TYPE}, {INFO_METADATA, FLAT}},
+    [TYPE] = {{TYPE_TENSOR, ARRAY_TYPE}, {TYPE_SPARSE, ARRAY_TYPE}, {TYPE_SEQUENCE, CONTAINER_TYPE},
+              {TYPE_OPTIONAL, CONTAINER_TYPE}, {TYPE_MAP, MAP_TYPE}, {TYPE_OPAQUE, FLAT}},
+    [ARRAY_TYPE] = {{TYPE_SHAPE, SHAPE}},
+    [SHAPE] = {{SHAPE_DIM, FLAT}},
+    [CONTAINER_TYPE] = {{TYPE_ELEMENT, TYPE}},
+    [MAP_TYPE] = {{MAP_VALUE, TYPE}},
+    [TENSOR] = {{TENSOR_EXTERNAL, EXTERNAL_ENTRY}, {TENSOR_METADATA, FLAT}},
+    [SPARSE] = {{SPARSE_VALUES, TENSOR}, {SPARSE_INDICES, TENSOR}},
+};
+// clang-format on
+
+/* Runtimes take the offset that goes with one of these locations as a pointer, or skip their checks on it. */
+static void refuse_address(Context *cx, Bytes entry) {
+    static const char *const markers[] = {"*/_ORT_MEM_ADDR_/*", "*/_ORT_NATIVE_ENDIAN_MEM_ADDR_/*", "_MEM_ADDR_", "#"};
+    Bytes location = pb_find_bytes(cx, entry, ENTRY_VALUE);
+    if (!bytes_equal(pb_find_bytes(cx, entry, ENTRY_KEY), bytes_of("location"))) return;
+    for (int i = 0; i < COUNT_OF(markers); i++)
+        if (bytes_start_with(location, markers[i]))
+            fail(cx, BAD_INPUT, "a tensor's location '%.*s' marks an in-memory address, which a file must not hold",
+                 SHOWN(location));
+}
+
+static void screen(Context *cx, Message kind, Bytes message, int depth) {
+    if (depth > DEEPEST_MESSAGE) fail(cx, BAD_INPUT, "graphs or types are nested too deeply");
+    if (kind == EXTERNAL_ENTRY) refuse_address(cx, message);
+    EACH_FIELD(f, cx, message)
+    for (int i = 0; i < MOST_PARTS && PARTS[kind][i].field; i++)
+        if (PARTS[kind][i].field == f.number) screen(cx, PARTS[kind][i].holds, pb_bytes(&f), depth + 1);
+}
+
+bool screen_model(Context *cx, Bytes message) {
+    screen(cx, MODEL, message, 0);
+    return !failed(cx);
+}

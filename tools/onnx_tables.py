@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import onnx
+from onnxruntime.capi import _pybind_state as runtime
 
 ROOT = Path(__file__).resolve().parent.parent
 OLDEST_OPSET = 7
+NEWEST_LOADED = 28  # by ONNX Runtime
+IN_FUNCTIONS = frozenset({"F32", "I32", "I64", "U8", "BOOL"})  # What the ops in any function's body have kernels for.
 LONG_NAMES = {"float": "f32", "double": "f64", "bfloat16": "bf16"}
 PREFIXES = {"float": "f", "uint": "u", "int": "i", "complex": "c"}
 
@@ -97,7 +100,38 @@ def history() -> str:
     return file_text("onnx's schemas", sets, body)
 
 
-TABLES = {ROOT / "src/onnx/history_table.inc": history}
+def serves(kernel: Any, schema: Any) -> bool:
+    """A kernel without a last version serves only the schema that it was written for."""
+    first, last = kernel.version_range
+    return bool(first == schema.since_version or first < schema.since_version <= last < 2**31 - 1)
+
+
+def kernel_dtypes(schema: Any, kernels: list[Any]) -> list[DTypes]:
+    """For each of the schema's types. The runtime expands a function that has no kernel, and widens f16 by itself."""
+    kernels = [kernel for kernel in kernels if serves(kernel, schema)]
+    if not kernels and not (schema.has_function or schema.has_context_dependent_function):
+        return [frozenset()]
+    result = []
+    for name, allowed in variables(schema).items():
+        listed = [dtypes_of(k.type_constraints[name]) for k in kernels if name in k.type_constraints]
+        dtypes = frozenset().union(*listed) if listed else allowed if kernels else allowed & IN_FUNCTIONS or allowed
+        result.append(dtypes | {"F16"} if "F32" in dtypes else dtypes)
+    return result
+
+
+def kernels() -> str:
+    sets, rows = Sets(), []
+    found = [k for k in runtime.get_all_opkernel_def() if k.provider == "CPUExecutionProvider" and not k.domain]
+    for name, forms in groupby(schemas(), lambda s: s.name):
+        own = [kernel for kernel in found if kernel.op_name == name]
+        released = [s for s in forms if not s.deprecated and s.since_version <= NEWEST_LOADED]
+        for dtypes, same in groupby(released, lambda s: kernel_dtypes(s, own)):  # noqa: B023
+            rows.append((name, f'{{"{name}", {next(same).since_version}, {{{", ".join(map(sets.name, dtypes))}}}}},'))
+    body = ["", f"#define NEWEST_LOADED {NEWEST_LOADED}", *table("Kernel KERNELS", rows)]
+    return file_text("the kernels of ONNX Runtime's CPU provider", sets, body)
+
+
+TABLES = {ROOT / "src/onnx/history_table.inc": history, ROOT / "src/write/onnx/kernel_table.inc": kernels}
 
 if __name__ == "__main__":
     for path, make in TABLES.items():

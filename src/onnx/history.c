@@ -1,7 +1,5 @@
 #include "onnx/history.h"
 
-#include <ctype.h>
-
 #include "onnx/history_table.inc"
 
 /* The first row that comes after the op's form at that opset. */
@@ -40,7 +38,7 @@ char schema_slot(const char *slots, int index) {
     return slots[count] ? slots[count - 1] : 0;
 }
 
-DTypes schema_dtypes(const Schema *s, char slot) { return slot ? s->dtypes[tolower(slot) - 'a'] : 0; }
+DTypes schema_dtypes(const Schema *s, char slot) { return slot ? s->dtypes[schema_type(slot)] : 0; }
 
 int ir_version_for_opset(int opset) {
     int version = 3;

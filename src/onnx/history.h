@@ -24,6 +24,9 @@ int first_opset(const char *name);
 bool schema_has_attribute(const Schema *s, const char *name);
 /* `slots` is a schema's `inputs` or `outputs`. The letter at that index; 0 beyond the last. */
 char schema_slot(const char *slots, int index);
+static inline bool slot_is_required(char slot) { return slot >= 'A' && slot <= 'Z'; }
+/* A letter's index among a schema's `dtypes`. */
+static inline int schema_type(char slot) { return slot - (slot_is_required(slot) ? 'A' : 'a'); }
 /* What the slot with that letter may hold; nothing for 0. */
 DTypes schema_dtypes(const Schema *s, char slot);
 

@@ -1,0 +1,58 @@
+/* The model's file, and its file of external data. */
+#include "write/onnx/onnx.h"
+#include "write/onnx/view.h"
+
+/* Small tensors stay inside, where shape inference can read them. Large ones start where any system can map them. */
+enum { SMALLEST_EXTERNAL = 1024, ALIGNMENT = 64, LARGE = 1 << 20, LARGE_ALIGNMENT = 1 << 16 };
+
+typedef struct {
+    const Tensor *tensor;
+    uint64_t offset;
+} Extent;
+
+typedef struct {
+    Arena *arena;
+    const char *location;
+    VEC(Extent) extents;
+    uint64_t size;
+} DataFile;
+
+static DataPlace place_in_file(void *state, const char *name, const Tensor *t) {
+    (void)name;
+    DataFile *file = state;
+    uint64_t length = tensor_file_size(t), alignment = length > LARGE ? LARGE_ALIGNMENT : ALIGNMENT;
+    if (length < SMALLEST_EXTERNAL) return (DataPlace){0};
+    uint64_t offset = (file->size + alignment - 1) / alignment * alignment;
+    PUSH(file->arena, file->extents, (Extent){t, offset});
+    file->size = offset + length;
+    return (DataPlace){file->location, offset, length};
+}
+
+static void write_data(Sink *sink, const DataFile *file) {
+    sink->expected = file->size;
+    for (int64_t i = 0; i < file->extents.count && !failed(sink->cx); i++) {
+        sink_zeros(sink, file->extents.at[i].offset - sink->position);
+        tensor_stream(sink, file->extents.at[i].tensor);
+    }
+}
+
+void write_onnx(Job *job, const char *path) {
+    Arena arena = {.cx = job->cx};
+    const char *data_path = format(&arena, "%s.data", path), *slash = strrchr(data_path, '/');
+    DataFile data = {&arena, slash ? slash + 1 : data_path};
+    View view = view_of_graph(&arena, job->model->graph);
+    PbDraft draft = {0};
+    if (!job->options->external_data) draft = encode_view(&arena, &view, &(Encoding){onnx_opset(job)});
+    if (job->options->external_data || draft.size > PB_MAX_SIZE)
+        draft = encode_view(&arena, &view, &(Encoding){onnx_opset(job), .place = place_in_file, .state = &data});
+    if (draft.size > PB_MAX_SIZE) fail(job->cx, UNSUPPORTED, "the graph passes 2 GB even without its weights");
+
+    Sink *sink = sink_file(job->cx, path);
+    sink->expected = data.size ? 0 : draft.size;
+    pb_stream(sink, &draft);
+    if (data.size) {
+        write_data(sink_file(job->cx, data_path), &data);
+        remark(job, "weights in %s", data.location);
+    }
+    arena_free(&arena);
+}

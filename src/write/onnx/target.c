@@ -1,0 +1,168 @@
+/* Which nodes the target takes, and at which opset. */
+#include "write/onnx/onnx.h"
+#include "write/onnx/runtime.h"
+
+#include <ctype.h>
+
+enum { DEFAULT_OPSET = 20, LOWEST_CHOICE = 11, DEEPEST_CALL = 64 };
+
+typedef struct {
+    int opset;
+    bool lenient; /* all else has been tried: a node may stay as its ONNX source had it, whatever the runtime does */
+} OnnxState;
+
+static OnnxState *state_of(const Job *job) { return job->target_state; }
+int onnx_opset(const Job *job) { return state_of(job)->opset; }
+
+static void begin(Job *job) {
+    int given = job->options->opset, own = job->model->opset;
+    OnnxState *state = job->target_state = NEW(&job->cx->arena, OnnxState, 1);
+    state->opset = given ? given : own ? (int)max_int(own, OLDEST_OPSET) : DEFAULT_OPSET;
+    if (given && given != own && (given < LOWEST_CHOICE || given > NEWEST_OPSET))
+        fail(job->cx, BAD_USAGE, "--opset takes a number from %d to %d, not %d", LOWEST_CHOICE, NEWEST_OPSET, given);
+}
+
+static bool may_stay(const Job *job, const Node *n) {
+    return state_of(job)->lenient && job->model->opset && n->origin->op && same_text(n->origin->op, n->op->name) &&
+           schema_for(n->op, job->model->opset) == schema_for(n->op, onnx_opset(job));
+}
+
+static DTypes slot_dtypes(const Job *job, const Node *n, const Schema *schema, char slot) {
+    return may_stay(job, n) ? schema_dtypes(schema, slot) : runtime_dtypes(n, schema, slot);
+}
+
+static DTypes kernels(Job *job, const Node *n, int input) {
+    const Schema *schema = schema_for(n->op, onnx_opset(job));
+    bool moved = !schema || (n->op == &op_Resize && input && onnx_opset(job) < 11);
+    char slot = moved ? 0 : schema_slot(schema->inputs, input);
+    return slot ? slot_dtypes(job, n, schema, slot) : ~(DTypes)0;
+}
+
+/* An output whose type no input shares gets it from an attribute, which casts around the node would not change. */
+static const char *unmade_output(Job *job, const Node *n, const Schema *schema) {
+    for (int i = 0; i < n->out_count; i++) {
+        char slot = schema_slot(schema->outputs, i);
+        DType dtype = dtype_of(n->out[i]);
+        bool shared = false;
+        for (int k = 0; k < n->in_count && k < MAX_PARAMETERS; k++)
+            shared |= n->in[k] && tolower(schema_slot(schema->inputs, k)) == tolower(slot);
+        if (is_used(n->out[i]) && dtype && !shared && !(slot_dtypes(job, n, schema, slot) & DTYPE_BIT(dtype)))
+            return format(&job->model->scratch, "%s makes no %s at opset %d", schema->name, dtype_name(dtype),
+                          onnx_opset(job));
+    }
+    return NULL;
+}
+
+static const char *core_objection(Job *job, const Node *n) {
+    Arena *scratch = &job->model->scratch;
+    ArenaMark mark = arena_mark(scratch);
+    Spelling spelling;
+    const char *why = spell_node(scratch, n, onnx_opset(job), &spelling);
+    if (!why && !may_stay(job, n)) why = runtime_objection(scratch, n, spelling.schema);
+    if (!why) why = unmade_output(job, n, spelling.schema);
+    if (!why) arena_rewind(scratch, mark);
+    return why;
+}
+
+/* A standard op that has no core form passes only where both opsets give it the same schema. */
+static const char *changed_op(Job *job, const Op *op) {
+    if (*op->domain || op->version == onnx_opset(job)) return NULL;
+    const Schema *schema = schema_at(op->name, op->version);
+    if (schema && schema == schema_at(op->name, onnx_opset(job))) return NULL;
+    return format(&job->model->scratch, "%s cannot be taken from opset %d to %d", op->name, op->version,
+                  onnx_opset(job));
+}
+
+static const char *changed_within(Job *job, const Op *op, Map *seen, int depth) {
+    const Function *function = function_of(job->model, op);
+    if (!function) return changed_op(job, op);
+    if (map_get_int(seen, (uintptr_t)function) || depth > DEEPEST_CALL) return NULL;
+    *map_slot_int(seen, (uintptr_t)function) = job;
+    const char *why = NULL;
+    EACH_NODE_DEEP (n, function->body)
+        if (!why) why = changed_within(job, n->op, seen, depth + 1);
+    return why;
+}
+
+static const char *objects(Job *job, const Node *n) {
+    if (!is_foreign(n->op)) return core_objection(job, n);
+    if (!same_text(job->model->format, "onnx")) return "it has no translation to ONNX";
+    return changed_within(job, n->op, &(Map){&job->model->scratch}, 0);
+}
+
+static bool knows(const Op *op) { return schema_for(op, DEFAULT_OPSET) || schema_for(op, newest_loaded_opset()); }
+
+/* Foreign nodes are left out: a higher opset does nothing for them. */
+static int64_t count_refused(Job *job) {
+    int64_t count = 0;
+    EACH_NODE_DEEP (n, job->model->graph) {
+        ArenaMark mark = arena_mark(&job->model->scratch);
+        count += (!is_foreign(n->op) || (job->model->opset && !*n->op->domain)) && objection_to(job, n);
+        arena_rewind(&job->model->scratch, mark);
+    }
+    return count;
+}
+
+static int64_t legalize_at(Job *job, int opset) {
+    *state_of(job) = (OnnxState){opset};
+    legalize(job);
+    state_of(job)->lenient = true;
+    return count_refused(job);
+}
+
+/* Each higher opset is tried in silence and taken back; the first that leaves the fewest nodes wins. */
+static void raise_opset(Job *job, int64_t refused) {
+    int first = onnx_opset(job), best = first;
+    for (int opset = first + 1; refused && opset <= newest_loaded_opset() && !failed(job->cx); opset++) {
+        Job trial = *job_new(job->model, job->options, job->target);
+        Listener listener = job->cx->listener;
+        Mark mark = edit_begin(job->model);
+        trial.target_state = job->target_state;
+        job->cx->listener = (Listener){0};
+        int64_t left = legalize_at(&trial, opset);
+        job->cx->listener = listener;
+        edit_rollback(job->model, mark);
+        if (left < refused) refused = left, best = opset;
+    }
+    *state_of(job) = (OnnxState){first, .lenient = true};
+    if (best == first) return;
+    legalize_at(job, best);
+    note(job->cx, "writing opset %d, since opset %d cannot express this model", best, first);
+}
+
+static void note_what_stays(Job *job) {
+    EACH_NODE_DEEP (n, job->model->graph) {
+        ArenaMark mark = arena_mark(&job->model->scratch);
+        state_of(job)->lenient = false;
+        const char *why = objection_to(job, n);
+        state_of(job)->lenient = true;
+        if (why && !objection_to(job, n)) note_once(job, "%s stays as the source has it, but %s", n->op->name, why);
+        arena_rewind(&job->model->scratch, mark);
+    }
+}
+
+static void settle_opset(Job *job) {
+    if (count_refused(job)) {
+        state_of(job)->lenient = true;
+        if (!job->options->opset) raise_opset(job, count_refused(job));
+        note_what_stays(job);
+    }
+    if (onnx_opset(job) > newest_loaded_opset())
+        note(job->cx, "ONNX Runtime loads opsets up to %d, and this file has %d; see --opset", newest_loaded_opset(),
+             onnx_opset(job));
+    remark(job, "opset %d", onnx_opset(job));
+}
+
+static const Pass settle_opset_pass = {"settle-opset", PHASE_LEGALIZE, 1, .run = settle_opset};
+
+const Target onnx_target = {
+    .name = "onnx",
+    .suffix = ".onnx",
+    .begin = begin,
+    .objects = objects,
+    .kernels = kernels,
+    .knows = knows,
+    .rules = RULE_TABLES(onnx_tensor_rules, onnx_layer_rules),
+    .passes = (const Pass *const[]){&settle_opset_pass, NULL},
+    .write = write_onnx,
+};

@@ -1,6 +1,7 @@
 /* What the files that encode a view share. */
 #pragma once
 
+#include "ir/op.h"
 #include "onnx/fields.h"
 #include "onnx/source.h"
 #include "write/onnx/view.h"

@@ -1,6 +1,5 @@
 /* ModelProto: what stands around the graph. */
 #include "codec/protobuf_read.h"
-#include "ir/op.h"
 #include "nnferry.h"
 #include "onnx/history.h"
 #include "write/onnx/encoder.h"

@@ -1,0 +1,121 @@
+/* Roots, exponentials, logarithms, and the circular, hyperbolic and error functions. Sqrt, Exp, Log, Sin, Cos and Tanh
+ * are in every target, and the others decompose into them without losing digits near 0. */
+#include "ops/pointwise.h"
+#include "ops/quick_math.h"
+
+#include <tgmath.h>
+
+#define BASIC(op, name)                                                                                                \
+    FLOAT_KERNELS(name, name(x))                                                                                       \
+    DEFINE_OP(op, UNARY("float"), POINTWISE(0, ON_FLOATS(name)))
+
+#define DERIVED(op, name, dtypes)                                                                                      \
+    F64_KERNEL(name, name(x))                                                                                          \
+    DEFINE_OP(op, UNARY(dtypes), POINTWISE(0, .f64 = name##_f64, .formula = name##_formula),                           \
+              .decompose = decompose_formula)
+
+/* Its square is finite in f32, and beside it 1 is lost even in f64. */
+static const double LARGE = 1e18;
+
+static Value *log_one_plus(Builder *b, Value *x) { return OP(b, Log1p, x); }
+static Value *hypotenuse(Builder *b, Value *x) { return Sqrt(b, Add(b, Mul(b, x, x), 1)); }
+
+/* c0 x + c1 x^3 + c2 x^5... */
+static Value *odd_polynomial(Builder *b, Value *x, Floats c) {
+    Value *square = Mul(b, x, x), *sum = scalar_float(b, dtype_of(x), c.at[c.count - 1]);
+    for (int64_t i = c.count - 2; i >= 0; i--) sum = Add(b, Mul(b, square, sum), c.at[i]);
+    return Mul(b, sum, x);
+}
+
+static Value *expm1_formula(Builder *b, Value *x) { return Mul(b, Tanh(b, Mul(b, x, 0.5)), Add(b, Exp(b, x), 1)); }
+
+/* The second term gives back what rounding 1 + x lost. Away from 0 the limits make it vanish. */
+static Value *log1p_formula(Builder *b, Value *x) {
+    Value *sum = Add(b, x, 1), *near = Clip(b, sum, 0.5, 2);
+    return Add(b, Log(b, sum), Div(b, Sub(b, Clip(b, x, -0.5, 1), Sub(b, near, 1)), near));
+}
+
+static Value *tan_formula(Builder *b, Value *x) { return Div(b, Sin(b, x), Cos(b, x)); }
+
+/* Halving the angle twice brings its tangent below 0.42, where the series converges quickly. */
+static Value *atan_formula(Builder *b, Value *x) {
+    enum { SINGLE_TERMS = 8, DOUBLE_TERMS = 20 };
+    double series[DOUBLE_TERMS];
+    for (int i = 0; i < DOUBLE_TERMS; i++) series[i] = (i % 2 ? -4.0 : 4.0) / (2 * i + 1);
+    x = Clip(b, x, -LARGE, LARGE);
+    for (int i = 0; i < 2; i++) x = Div(b, x, Add(b, hypotenuse(b, x), 1));
+    return odd_polynomial(b, x, (Floats){series, dtype_of(x) == F64 ? DOUBLE_TERMS : SINGLE_TERMS});
+}
+
+static Value *asin_formula(Builder *b, Value *x) {
+    return Mul(b, OP(b, Atan, Div(b, x, Add(b, Sqrt(b, Mul(b, Sub(b, 1, x), Add(b, x, 1))), 1))), 2);
+}
+
+static Value *acos_formula(Builder *b, Value *x) {
+    return Mul(b, OP(b, Atan, Div(b, Sqrt(b, Sub(b, 1, x)), Sqrt(b, Add(b, x, 1)))), 2);
+}
+
+static Value *cosh_formula(Builder *b, Value *x) {
+    Value *root = Exp(b, Mul(b, Abs(b, x), 0.5)), *half = Mul(b, Mul(b, root, 0.5), root);
+    return Add(b, half, Div(b, 0.25, half));
+}
+
+static Value *sinh_formula(Builder *b, Value *x) { return Mul(b, Tanh(b, x), OP(b, Cosh, x)); }
+
+static Value *asinh_formula(Builder *b, Value *x) {
+    Value *size = Abs(b, x), *limited = Min(b, size, LARGE);
+    Value *ratio = Div(b, limited, Add(b, hypotenuse(b, limited), 1));
+    return Mul(b, Sign(b, x), log_one_plus(b, Mul(b, size, Add(b, ratio, 1))));
+}
+
+static Value *acosh_formula(Builder *b, Value *x) {
+    Value *excess = Sub(b, x, 1);
+    return log_one_plus(b, Add(b, excess, Mul(b, Sqrt(b, excess), Sqrt(b, Add(b, x, 1)))));
+}
+
+static Value *atanh_formula(Builder *b, Value *x) {
+    return Mul(b, Sub(b, log_one_plus(b, x), log_one_plus(b, Neg(b, x))), 0.5);
+}
+
+static Value *erf_formula(Builder *b, Value *x) {
+    return Tanh(b, odd_polynomial(b, Clip(b, x, -ERF_LIMIT, ERF_LIMIT), (Floats){ERF_FIT, COUNT_OF(ERF_FIT)}));
+}
+
+BASIC(Sqrt, sqrt);
+BASIC(Exp, exp);
+BASIC(Log, log);
+BASIC(Sin, sin);
+BASIC(Cos, cos);
+BASIC(Tanh, tanh);
+DERIVED(Expm1, expm1, "float");
+DERIVED(Log1p, log1p, "float");
+DERIVED(Tan, tan, "float");
+DERIVED(Atan, atan, "float");
+DERIVED(Asin, asin, "float");
+DERIVED(Acos, acos, "float");
+DERIVED(Cosh, cosh, "float");
+DERIVED(Sinh, sinh, "float");
+DERIVED(Asinh, asinh, "float");
+DERIVED(Acosh, acosh, "float");
+DERIVED(Atanh, atanh, "float");
+DERIVED(Erf, erf, "number");
+
+FLOAT_KERNELS(rsqrt, 1 / sqrt(x))
+F64_KERNEL(atan2, atan2(x, y))
+
+static Value *decompose_rsqrt(Builder *b, Node *n) { return Reciprocal(b, Sqrt(b, n->in[0])); }
+
+/* True for -0 too. */
+static Value *has_sign_bit(Builder *b, Value *x) { return Less(b, Add(b, x, Div(b, 1, x)), 0); }
+
+/* The angle is found in the first quadrant, and mirrored. Equal sizes may be 0 / 0, or infinite. */
+static Value *decompose_atan2(Builder *b, Node *n) {
+    Value *y = widened(b, n->in[0]), *x = widened(b, n->in[1]), *rise = Abs(b, y), *run = Abs(b, x);
+    Value *slope = Where(b, Equal(b, rise, run), Sign(b, rise), Div(b, rise, run));
+    Value *angle = OP(b, Atan, slope), *upper = Where(b, has_sign_bit(b, x), Sub(b, M_PI, angle), angle);
+    return as_result(b, n, Where(b, has_sign_bit(b, y), Neg(b, upper), upper));
+}
+
+DEFINE_OP(Rsqrt, UNARY("float"), POINTWISE(OP_EXTENSION, ON_FLOATS(rsqrt)), .decompose = decompose_rsqrt);
+DEFINE_OP(Atan2, "(y: T, x: T) -> T; T: float", POINTWISE(OP_EXTENSION, .f64 = atan2_f64),
+          .decompose = decompose_atan2);

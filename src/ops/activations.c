@@ -151,7 +151,7 @@ static Value *decompose_swish(Builder *b, Node *n) {
 
 /* In the very form that runtimes look for and fuse again. */
 static Value *decompose_gelu(Builder *b, Node *n) {
-    Value *x = widened(b, n->in[0]), *curve;
+    Value *x = at_least_f32(b, n->in[0]), *curve;
     if (attr_is(n, "approximate", "tanh"))
         curve = Tanh(b, Mul(b, x, Add(b, Mul(b, Mul(b, x, x), GELU_CUBIC), GELU_LINEAR)));
     else
@@ -160,8 +160,8 @@ static Value *decompose_gelu(Builder *b, Node *n) {
 }
 
 static Value *decompose_gated(Builder *b, Node *n) {
-    Value *gate = APPLY(b, n->op == &op_GeGLU ? &op_Gelu : &op_Swish, widened(b, n->in[0]), n->attrs);
-    return as_result(b, n, Mul(b, gate, widened(b, n->in[1])));
+    Value *gate = APPLY(b, n->op == &op_GeGLU ? &op_Gelu : &op_Swish, at_least_f32(b, n->in[0]), n->attrs);
+    return as_result(b, n, Mul(b, gate, at_least_f32(b, n->in[1])));
 }
 
 DEFINE_OP(Sigmoid, UNARY("float"), POINTWISE(0, ON_FLOATS(sigmoid), .formula = sigmoid_formula),

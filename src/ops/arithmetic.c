@@ -125,7 +125,7 @@ static Value *truncated_rest(Builder *b, Value *x, Value *y) {
 }
 
 static Value *decompose_floor_div(Builder *b, Node *n) {
-    Value *x = widened(b, n->in[0]), *y = widened(b, n->in[1]), *quotient = Div(b, x, y);
+    Value *x = at_least_f32(b, n->in[0]), *y = at_least_f32(b, n->in[1]), *quotient = Div(b, x, y);
     if (is_never_negative(b, x) && is_never_negative(b, y)) return quotient;
     Value *rest = is_float(dtype_of(x)) ? truncated_rest(b, x, y) : Sub(b, x, Mul(b, quotient, y));
     Value *excess = cast_to(b, rounded_up(b, rest, y), dtype_of(x));
@@ -135,7 +135,7 @@ static Value *decompose_floor_div(Builder *b, Node *n) {
 }
 
 static Value *decompose_mod(Builder *b, Node *n) {
-    Value *x = widened(b, n->in[0]), *y = widened(b, n->in[1]);
+    Value *x = at_least_f32(b, n->in[0]), *y = at_least_f32(b, n->in[1]);
     bool truncates = attr_int(n, "fmod");
     if (truncates && is_float(dtype_of(x))) {
         Value *whole = Trunc(b, Div(b, x, y)); /* It is 0 for an infinite divisor, and their product is not. */

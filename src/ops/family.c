@@ -179,7 +179,7 @@ bool need_numbers(Eval *e, DType dtype) {
            fail(e->cx, UNSUPPORTED, "it is evaluated on numbers only, not on %s", dtype_name(dtype));
 }
 
-Value *widened(Builder *b, Value *x) {
+Value *at_least_f32(Builder *b, Value *x) {
     return is_float(dtype_of(x)) && dtype_bits(dtype_of(x)) < 32 ? cast_to(b, x, F32) : x;
 }
 
@@ -187,7 +187,7 @@ Value *as_result(Builder *b, const Node *n, Value *x) { return cast_to(b, x, dty
 
 Value *as_scalar(Builder *b, Value *x) { return rank_of(x) == 0 ? x : reshape_ints(b, x, (Ints){0}); }
 
-Value *positions_along(Builder *b, Value *x, int axis) {
+Value *index_along(Builder *b, Value *x, int axis) {
     return pad_rank_back(b, iota(b, size_value(b, x, axis)), rank_of(x) - axis);
 }
 

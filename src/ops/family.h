@@ -54,11 +54,11 @@ bool need_numbers(Eval *e, DType dtype);
 /* Decompositions. */
 
 /* A float of fewer than 32 bits as f32; anything else as it is. */
-Value *widened(Builder *b, Value *x);
+Value *at_least_f32(Builder *b, Value *x);
 /* `x` in the dtype of the node's first output. */
 Value *as_result(Builder *b, const Node *n, Value *x);
 Value *as_scalar(Builder *b, Value *x);
 /* 0, 1... along that axis of `x`, as i64, in a shape that broadcasts with `x`. */
-Value *positions_along(Builder *b, Value *x, int axis);
+Value *index_along(Builder *b, Value *x, int axis);
 /* Whether the inputs' dtypes and ranks are known, which nearly every decomposition needs. */
 bool is_ranked(const Node *n);

@@ -45,13 +45,13 @@ DEFINE_OP(GreaterOrEqual, ORDERING, pointwise_shape, mirrored_eval, decompose_or
 F64_KERNEL(is_nan, isnan(x) != 0)
 
 static Value *decompose_is_nan(Builder *b, Node *n) {
-    Value *x = widened(b, n->in[0]);
+    Value *x = at_least_f32(b, n->in[0]);
     return Not(b, Equal(b, x, x));
 }
 
 static Value *decompose_is_inf(Builder *b, Node *n) {
     bool negative = attr_int(n, "detect_negative"), positive = attr_int(n, "detect_positive");
-    Value *x = widened(b, n->in[0]);
+    Value *x = at_least_f32(b, n->in[0]);
     if (!is_float(dtype_of(x)) || (!negative && !positive)) return filled(b, BOOL, shape_value(b, x), 0);
     return Equal(b, negative && positive ? Abs(b, x) : x, positive ? INFINITY : -INFINITY);
 }

@@ -145,6 +145,6 @@ void pointwise_eval(Eval *e) { e->out[0] = pointwise_apply(e, e->node->op->data,
 
 Value *decompose_formula(Builder *b, Node *n) {
     const Pointwise *p = n->op->data;
-    Value *x = is_float(dtype_of(n->in[0])) ? widened(b, n->in[0]) : cast_to(b, n->in[0], F32);
+    Value *x = is_float(dtype_of(n->in[0])) ? at_least_f32(b, n->in[0]) : cast_to(b, n->in[0], F32);
     return as_result(b, n, p->formula(b, x));
 }

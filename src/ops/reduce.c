@@ -100,12 +100,12 @@ static Value *reduce_like(Builder *b, const Node *n, const Op *op, Value *x) {
     return APPLY(b, op, x, n->in[1], n->attrs);
 }
 
-static Value *as_real(Builder *b, Value *x) { return is_float(dtype_of(x)) ? widened(b, x) : cast_to(b, x, F64); }
+static Value *as_real(Builder *b, Value *x) { return is_float(dtype_of(x)) ? at_least_f32(b, x) : cast_to(b, x, F64); }
 
 static Value *decompose_l1(Builder *b, Node *n) { return reduce_like(b, n, &op_ReduceSum, Abs(b, n->in[0])); }
 
 static Value *decompose_sum_square(Builder *b, Node *n) {
-    Value *x = widened(b, n->in[0]);
+    Value *x = at_least_f32(b, n->in[0]);
     return as_result(b, n, reduce_like(b, n, &op_ReduceSum, Mul(b, x, x)));
 }
 
@@ -126,7 +126,7 @@ static Value *decompose_log_sum_exp(Builder *b, Node *n) {
 }
 
 static Value *decompose_mean(Builder *b, Node *n) {
-    Value *x = widened(b, n->in[0]), *total = reduce_like(b, n, &op_ReduceSum, x);
+    Value *x = at_least_f32(b, n->in[0]), *total = reduce_like(b, n, &op_ReduceSum, x);
     Value *count = Div(b, OP(b, Size, x), Max(b, OP(b, Size, total), 1));
     return as_result(b, n, Div(b, total, cast_to(b, count, dtype_of(x))));
 }
@@ -191,7 +191,7 @@ static void softmax_eval(Eval *e) {
 
 static Value *decompose_softmax(Builder *b, Node *n) {
     Ints axis = INTS(attr_int(n, "axis"));
-    Value *x = widened(b, n->in[0]), *shifted = Sub(b, x, reduce_axes(b, &op_ReduceMax, x, axis, true));
+    Value *x = at_least_f32(b, n->in[0]), *shifted = Sub(b, x, reduce_axes(b, &op_ReduceMax, x, axis, true));
     Value *powers = Exp(b, shifted), *total = reduce_axes(b, &op_ReduceSum, powers, axis, true);
     return as_result(b, n, n->op == &op_Softmax ? Div(b, powers, total) : Sub(b, shifted, Log(b, total)));
 }
@@ -200,7 +200,7 @@ static Value *decompose_hardmax(Builder *b, Node *n) {
     if (!is_ranked(n)) return NULL;
     Value *x = n->in[0];
     if (dim_is(count_of(x), 0)) return x;
-    return as_result(b, n, Equal(b, OP(b, ArgMax, x, n->attrs), positions_along(b, x, node_axis(n))));
+    return as_result(b, n, Equal(b, OP(b, ArgMax, x, n->attrs), index_along(b, x, node_axis(n))));
 }
 
 #define ALONG_AXIS "(x: T) {axis: int = -1} -> T; T: float", along_axis_shape
@@ -261,7 +261,7 @@ static Value *combined(Builder *b, const Reducer *r, Value *x, Value *y) {
 
 /* Where the length has no small bound: each position reduces a masked copy of the whole axis. */
 static Value *running_by_mask(Builder *b, const Reducer *r, Value *x, int axis) {
-    Value *rows = Unsqueeze(b, x, INTS(axis)), *positions = positions_along(b, x, axis);
+    Value *rows = Unsqueeze(b, x, INTS(axis)), *positions = index_along(b, x, axis);
     Value *earlier = LessOrEqual(b, positions, Unsqueeze(b, positions, INTS(1)));
     const Op *op = r == &SUM ? &op_ReduceSum : r == &PRODUCT ? &op_ReduceProd : &op_ReduceLogSumExp;
     return reduce_axes(b, op, Where(b, earlier, rows, r->start), INTS(axis + 1), false);
@@ -273,7 +273,7 @@ static Value *decompose_running(Builder *b, Node *n) {
     const Reducer *r = n->op->data;
     int axis;
     if (!running_axis(b->arena, n, &axis)) return NULL;
-    Value *x = widened(b, n->in[0]);
+    Value *x = at_least_f32(b, n->in[0]);
     int64_t length = dim_bounds(dim_at(x, axis)).max;
     bool reverse = attr_int(n, "reverse"), bounded = length <= LONGEST || size_at(x, axis) >= 0;
     if (reverse) x = slice_axis(b, x, axis, NULL, NULL, -1);

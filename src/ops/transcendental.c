@@ -110,7 +110,7 @@ static Value *has_sign_bit(Builder *b, Value *x) { return Less(b, Add(b, x, Div(
 
 /* The angle is found in the first quadrant, and mirrored. Equal sizes may be 0 / 0, or infinite. */
 static Value *decompose_atan2(Builder *b, Node *n) {
-    Value *y = widened(b, n->in[0]), *x = widened(b, n->in[1]), *rise = Abs(b, y), *run = Abs(b, x);
+    Value *y = at_least_f32(b, n->in[0]), *x = at_least_f32(b, n->in[1]), *rise = Abs(b, y), *run = Abs(b, x);
     Value *slope = Where(b, Equal(b, rise, run), Sign(b, rise), Div(b, rise, run));
     Value *angle = OP(b, Atan, slope), *upper = Where(b, has_sign_bit(b, x), Sub(b, M_PI, angle), angle);
     return as_result(b, n, Where(b, has_sign_bit(b, y), Neg(b, upper), upper));

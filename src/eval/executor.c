@@ -1,0 +1,185 @@
+#include "eval/executor.h"
+
+#include "eval/ports.h"
+#include "ir/edit.h"
+
+#include <unistd.h>
+
+/* The memory of one node's outputs. It goes once no value that is still needed lies in it. */
+typedef struct Buffer {
+    Arena arena;
+    int64_t holders;
+    struct Buffer **held; /* others that its outputs may point into: a sequence's items, say */
+    int held_count;
+    struct Buffer *older, *next_to_free;
+} Buffer;
+
+/* A value of the running graph. */
+typedef struct {
+    const Tensor *tensor;
+    Buffer *buffer; /* null where the elements outlive the frame */
+    int64_t uses_left;
+} Live;
+
+/* One run of one graph. */
+struct Frame {
+    Frame *outer;
+    const Graph *graph;
+    Arena arena;
+    Map values; /* by id */
+    Buffer *buffers;
+};
+
+static void release(Buffer *first) {
+    if (!first || --first->holders) return;
+    for (Buffer *b = first; b; b = b->next_to_free) {
+        arena_free(&b->arena);
+        for (int i = 0; i < b->held_count; i++) {
+            if (--b->held[i]->holders) continue;
+            b->held[i]->next_to_free = b->next_to_free;
+            b->next_to_free = b->held[i];
+        }
+    }
+}
+
+/* Null for a value that is not this frame's own. */
+static Live *live_in(const Frame *f, const Value *v) {
+    return v && v->graph == f->graph ? map_get_int(&f->values, (uint64_t)v->id) : NULL;
+}
+
+static const Tensor *tensor_of(const Executor *e, const Value *v) {
+    if (!v || is_constant(v)) return v ? v->tensor : NULL;
+    for (const Frame *f = e->frame; f; f = f->outer) {
+        const Live *live = live_in(f, v);
+        if (live) return live->tensor;
+    }
+    fail(e->model->cx, BAD_INPUT, "internal error: a value is used before it is computed");
+    return NULL;
+}
+
+static void define(Executor *e, const Value *v, const Tensor *t, Buffer *buffer) {
+    Live *live = NEW(&e->frame->arena, Live, 1);
+    *live = (Live){t, buffer};
+    EACH_USE (u, v) live->uses_left++;
+    if (buffer) buffer->holders++;
+    *map_slot_int(&e->frame->values, (uint64_t)v->id) = live;
+    if (e->watch) e->watch(e->watch_state, v, t);
+}
+
+/* What a body captures is used until its node is done. */
+static void finish_uses(const Frame *f, const Node *n) {
+    for (int i = 0; i < n->in_count; i++) {
+        Live *live = live_in(f, n->in[i]);
+        if (live && !--live->uses_left) release(live->buffer);
+    }
+    for (int i = 0; i < n->body_count; i++) {
+        EACH_NODE (inner, n->bodies[i]) finish_uses(f, inner);
+        finish_uses(f, n->bodies[i]->results);
+    }
+}
+
+static void hold_inputs(Frame *f, const Node *n, Buffer *own) {
+    own->held = NEW(&f->arena, Buffer *, n->in_count);
+    for (int i = 0; i < n->in_count; i++) {
+        const Live *live = live_in(f, n->in[i]);
+        if (live && live->buffer) (own->held[own->held_count++] = live->buffer)->holders++;
+    }
+}
+
+static bool is_plain(const Tensor *t) { return t && t->form == FORM_ARRAY && !t->scale; }
+
+/* The buffer that keeps an output alive: a view shares its input's. */
+static Buffer *buffer_for(Frame *f, const Node *n, const Tensor *const *in, const Tensor *out, Buffer *own) {
+    if (is_plain(out) && out->home == &own->arena) return own;
+    for (int i = 0; is_plain(out) && i < n->in_count; i++) {
+        const Live *live = live_in(f, n->in[i]);
+        if (is_plain(in[i]) && in[i]->data == out->data) return live ? live->buffer : NULL;
+    }
+    if (!own->held) hold_inputs(f, n, own);
+    return own;
+}
+
+static void run_node(Executor *e, const Node *n) {
+    Frame *f = e->frame;
+    Context *cx = e->model->cx;
+    const Tensor **in = NEW(&f->arena, const Tensor *, n->in_count);
+    Tensor *out = NEW(&f->arena, Tensor, n->out_count);
+    Buffer *own = NEW(&f->arena, Buffer, 1);
+    *own = (Buffer){{.cx = cx}, .holders = 1, .older = f->buffers};
+    f->buffers = own;
+    for (int i = 0; i < n->in_count; i++) in[i] = tensor_of(e, n->in[i]);
+    if (is_foreign(n->op) && e->run_foreign)
+        e->run_foreign(e->foreign_state, n, in, out, &own->arena);
+    else
+        evaluate_node(e->model, n, in, out, &own->arena, &e->runner);
+    for (int i = 0; i < n->out_count && !failed(cx); i++)
+        if (is_used(n->out[i])) define(e, n->out[i], &out[i], buffer_for(f, n, in, &out[i], own));
+    if (failed(cx)) blame(cx, "%s", describe_node(&f->arena, n));
+    release(own);
+    finish_uses(f, n);
+}
+
+static void close_frame(Executor *e) {
+    Frame *f = e->frame;
+    e->frame = f->outer;
+    for (Buffer *b = f->buffers; b; b = b->older) arena_free(&b->arena);
+    arena_free(&f->arena);
+}
+
+static void run_graph(Runner *runner, const Graph *g, const Tensor *const *in, Tensor *out, Arena *keep) {
+    Executor *e = (Executor *)runner;
+    Context *cx = e->model->cx;
+    Frame frame = {e->frame, g, {.cx = cx}, {.arena = &frame.arena}};
+    e->frame = &frame;
+    node_append(g->results); /* A body that a decomposition has just made floats. Its evaluation takes this back. */
+    for (int i = 0; i < g->in_count && !failed(cx); i++) define(e, g->in[i], in[i], NULL);
+    EACH_NODE (n, g)
+        if (!failed(cx)) run_node(e, n);
+    for (int i = 0; i < g->results->in_count && !failed(cx); i++) {
+        const Tensor *t = tensor_of(e, g->results->in[i]);
+        if (t) out[i] = tensor_copy(keep, t);
+    }
+    close_frame(e);
+}
+
+Executor *executor_new(Model *m, int threads, uint64_t seed) {
+    Executor *e = NEW(&m->cx->arena, Executor, 1);
+    Runner runner = {run_graph, seed, threads ? threads : (int)max_int(sysconf(_SC_NPROCESSORS_ONLN), 1)};
+    *e = (Executor){runner, m, .state = NEW(&m->cx->arena, const Tensor *, m->graph->in_count),
+                    .state_data = {.cx = m->cx}};
+    return e;
+}
+
+static const Tensor *input_for(const Executor *e, int index, const Tensor *given, Arena *a) {
+    const Port *port = &e->model->inputs[index];
+    const Type *type = e->model->graph->in[index]->type;
+    if (given || e->state[index]) return given ? given : e->state[index];
+    if (port->initial) return port->initial;
+    if (!type->optional) fail(a->cx, BAD_USAGE, "input '%s' is missing; it takes %s", port->name, type_text(a, type));
+    return COPY(a, Tensor, &((Tensor){type->dtype, .form = FORM_NOTHING}), 1);
+}
+
+const Tensor *execute(Executor *e, const Tensor *const *in, Arena *keep) {
+    const Graph *g = e->model->graph;
+    const Tensor **all = NEW(keep, const Tensor *, g->in_count);
+    Tensor *out = NEW(keep, Tensor, g->results->in_count);
+    for (int i = 0; i < g->in_count; i++) all[i] = input_for(e, i, in[i], keep);
+    e->frame = NULL; /* The last call may have run out of memory. */
+    if (check_inputs(e->model, all)) run_graph(&e->runner, g, all, out, keep);
+    return failed(keep->cx) ? NULL : out;
+}
+
+void advance_state(Executor *e, const Tensor *out) {
+    reset_state(e);
+    for (int i = 0; i < e->model->graph->results->in_count; i++) {
+        const Port *port = &e->model->outputs[i];
+        if (port->role != PORT_STATE) continue;
+        Tensor copy = tensor_copy(&e->state_data, &out[i]);
+        e->state[port->input] = COPY(&e->state_data, Tensor, &copy, 1);
+    }
+}
+
+void reset_state(Executor *e) {
+    for (int i = 0; i < e->model->graph->in_count; i++) e->state[i] = NULL;
+    arena_free(&e->state_data);
+}

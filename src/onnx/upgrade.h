@@ -6,6 +6,10 @@
 /* Upgrades every standard node, and inlines local functions. What has no core op stays foreign. */
 extern const Pass upgrade_pass;
 
+/* Leaves a model as it was read, but gives its values the types that their upgrades would have. Where nothing can be
+ * inferred, a declared dtype and rank stay. It never fails. */
+void infer_source_types(Job *job);
+
 /* Whether the node is of an op of the default domain that `upgrade_node` knows. */
 bool is_upgradable(const Node *n);
 /* Builds what a standard node computes, whose inputs and bodies are upgraded already. Returns its outputs; unused ones

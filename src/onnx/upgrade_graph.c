@@ -13,6 +13,7 @@ typedef struct {
     Map functions; /* by op */
     int depth;     /* of bodies and calls */
     int64_t visits_left;
+    Map *successors; /* by value id: what replaced it. Set where only types are wanted, which tolerates invalid nodes */
 } Upgrader;
 
 static void upgrade_between(Upgrader *u, const Node *before, const Node *end);
@@ -45,6 +46,7 @@ static void replace_node(Upgrader *u, Node *n, Values results, int64_t first_new
         }
         node_place(with->producer, n);
         replace_uses(old, with);
+        if (u->successors) *map_slot_int(u->successors, (uint64_t)old->id) = with;
     }
     if (!failed(u->job->cx)) node_erase(n);
 }
@@ -177,13 +179,14 @@ static bool replace_standard_node(Upgrader *u, Node *n) {
         return true;
     }
     edit_rollback(u->model, mark);
-    if (b.cx->status == UNSUPPORTED || n->op->version < OLDEST_OPSET) record_reason(u->job, n, forgive(b.cx));
+    if (b.cx->status == UNSUPPORTED || n->op->version < OLDEST_OPSET || u->successors)
+        record_reason(u->job, n, forgive(b.cx));
     return false;
 }
 
 static void visit(Upgrader *u, Node *n) {
     const Function *function = map_get_int(&u->functions, (uintptr_t)n->op);
-    const Graph *branch = decided_branch(u, n);
+    const Graph *branch = u->successors ? NULL : decided_branch(u, n);
     if (function) {
         inline_call(u, n, function);
     } else if (branch) {
@@ -191,7 +194,10 @@ static void visit(Upgrader *u, Node *n) {
     } else {
         for (int i = 0; i < n->body_count; i++) upgrade_body(u, n, n->bodies[i]);
         if (failed(u->job->cx)) return;
-        if (!is_upgradable(n) || !replace_standard_node(u, n)) forget_sizes(u, outputs_of(n));
+        if (is_upgradable(n) && replace_standard_node(u, n)) return;
+        forget_sizes(u, outputs_of(n));
+        for (int i = 0; u->successors && i < n->out_count; i++)
+            *map_slot_int(u->successors, (uint64_t)n->out[i]->id) = NULL;
     }
 }
 
@@ -207,15 +213,59 @@ static void upgrade_between(Upgrader *u, const Node *before, const Node *end) {
     u->depth--;
 }
 
-static void upgrade_model(Job *job) {
-    Model *m = job->model;
-    Upgrader u = {job, m, {.cx = job->cx}, .visits_left = m->source_nodes + MOST_EXTRA_VISITS};
-    u.functions.arena = &u.arena;
+static void upgrade_main_graph(Upgrader *u) {
+    Model *m = u->model;
+    u->visits_left = m->source_nodes + MOST_EXTRA_VISITS;
+    u->functions.arena = &u->arena;
     for (int64_t i = 0; i < m->functions.count; i++)
-        *map_slot_int(&u.functions, (uintptr_t)m->functions.at[i].op) = &m->functions.at[i];
-    upgrade_graph(&u, m->graph);
-    m->functions.count = 0;
+        *map_slot_int(&u->functions, (uintptr_t)m->functions.at[i].op) = &m->functions.at[i];
+    upgrade_graph(u, m->graph);
+}
+
+static void upgrade_model(Job *job) {
+    Upgrader u = {job, job->model, {.cx = job->cx}};
+    upgrade_main_graph(&u);
+    job->model->functions.count = 0;
     arena_free(&u.arena);
 }
 
 const Pass upgrade_pass = {"upgrade", PHASE_IMPORT, .run = upgrade_model};
+
+typedef struct {
+    Value *value;
+    const Type *type;
+} Finding;
+
+typedef VEC(Finding) Findings;
+
+static void list_values(Arena *a, Values values, Findings *findings) {
+    for (int i = 0; i < values.count; i++) PUSH(a, *findings, (Finding){values.at[i]});
+}
+
+static const Type *final_type(Upgrader *u, const Value *v) {
+    for (const Value *next; (next = map_get_int(u->successors, (uint64_t)v->id));) v = next;
+    return type_keep(&u->arena, &u->model->symbols, *v->type);
+}
+
+/* The model is upgraded, looked at, and put back. */
+void infer_source_types(Job *job) {
+    Upgrader u = {job, job->model, {.cx = job->cx}, .successors = &(Map){.arena = &u.arena}};
+    Findings findings = {0};
+    if (failed(job->cx)) return;
+    EACH_NODE_DEEP (n, u.model->graph) {
+        list_values(&u.arena, outputs_of(n), &findings);
+        for (int i = 0; i < n->body_count; i++) list_values(&u.arena, graph_inputs(n->bodies[i]), &findings);
+    }
+    Mark mark = edit_begin(u.model);
+    upgrade_main_graph(&u);
+    if (failed(job->cx)) findings.count = 0, forgive(job->cx);
+    for (int64_t i = 0; i < findings.count; i++) findings.at[i].type = final_type(&u, findings.at[i].value);
+    edit_rollback(u.model, mark);
+    for (int64_t i = 0; i < findings.count; i++) {
+        const Finding *f = &findings.at[i];
+        Type declared = without_sizes(&u, *f->value->type);
+        value_set_type(u.model, f->value, *f->type);
+        value_refine_type(u.model, f->value, &declared);
+    }
+    arena_free(&u.arena);
+}

@@ -23,18 +23,183 @@ static const Kernel *kernel_for(const Schema *schema) {
     return low && same_text(KERNELS[low - 1].name, schema->name) ? &KERNELS[low - 1] : NULL;
 }
 
+/* Kernels that are registered for a dtype, and then fail on it. */
+static DTypes broken_dtypes(const Node *n) {
+    if (n->op == &op_LSTM || n->op == &op_GRU) return DTYPE_BIT(F64);
+    if (n->op == &op_Resize && attr_is(n, "mode", "cubic")) return DTYPE_BIT(I8) | DTYPE_BIT(U8) | DTYPE_BIT(I32);
+    bool scatters = n->op == &op_ScatterElements || n->op == &op_ScatterND;
+    return scatters && !attr_is(n, "reduction", "none") ? DTYPE_BIT(F16) | DTYPE_BIT(BF16) | DTYPE_BIT(BOOL) : 0;
+}
+
 DTypes runtime_dtypes(const Node *n, const Schema *schema, char slot) {
-    (void)n;
     const Kernel *kernel = kernel_for(schema);
     DTypes listed = kernel && slot ? kernel->dtypes[schema_type(slot)] : 0;
     if (schema->since > NEWEST_LOADED && !listed) listed = ~(DTypes)0;
-    return listed & schema_dtypes(schema, slot);
+    if (n->op == &op_OneHot) listed &= ~DTYPE_BIT(I32);
+    return listed & schema_dtypes(schema, slot) & ~broken_dtypes(n);
 }
 
-const char *runtime_objection(Arena *a, const Node *n, const Schema *schema) {
-    if (!runtime_dtypes(n, schema, 'a'))
-        return format(a, "ONNX Runtime has no kernel for the %s of opset %d", schema->name, schema->since);
+/* Each of these gives what the runtime cannot do, or null. */
+typedef const char *Limit(Arena *a, const Node *n);
+#define LIMIT(name) static const char *name(Arena *a __attribute__((unused)), const Node *n)
+
+static bool pads_by_itself(const Node *n) { return starts_with(attr_string(n, "auto_pad"), "SAME"); }
+
+LIMIT(conv) {
+    for (int64_t i = 0; pads_by_itself(n) && i < attr_ints(n, "dilations").count; i++)
+        if (attr_item(n, "dilations", i, 1) > 1) return "dilates no window with auto_pad";
     return NULL;
 }
 
-const Rule onnx_tensor_rules[] = {{0}}, onnx_layer_rules[] = {{0}};
+LIMIT(conv_transpose) {
+    for (int64_t i = 0; i < attr_ints(n, "output_padding").count; i++)
+        if (attr_item(n, "output_padding", i, 0) >= attr_item(n, "strides", i, 1))
+            return "needs output_padding below the stride";
+    return NULL;
+}
+
+LIMIT(global_pool) {
+    int rank = rank_of(n->in[0]);
+    return rank == UNKNOWN_RANK || (rank >= 3 && rank <= 5) ? NULL : "pools over one to three axes only";
+}
+
+LIMIT(pool) {
+    Ints kernel = attr_ints(n, "kernel_shape");
+    for (int64_t i = 0; i < kernel.count; i++) {
+        if (max_int(attr_item(n, "pads", i, 0), attr_item(n, "pads", kernel.count + i, 0)) >= kernel.at[i])
+            return "needs padding that is smaller than the kernel";
+        if (pads_by_itself(n) && attr_item(n, "strides", i, 1) > kernel.at[i])
+            return "needs strides within the kernel with auto_pad";
+    }
+    return conv(a, n) ? conv(a, n) : global_pool(a, n);
+}
+
+LIMIT(lrn) { return rank_of(n->in[0]) == 4 && attr_int(n, "size") % 2 ? NULL : "needs an image, and an odd size"; }
+
+LIMIT(instance_norm) { return rank_of(n->in[0]) == 2 ? "needs a spatial axis" : NULL; }
+
+LIMIT(recurrent) {
+    return attr_int(n, "layout") || !has_attr(n, "hidden_size") ? "needs layout 0 and hidden_size" : NULL;
+}
+
+LIMIT(grid_sample) {
+    int rank = rank_of(n->in[0]);
+    return rank == 4 || (rank == 5 && !attr_is(n, "mode", "cubic")) ? NULL
+                                                                    : "samples only images, and volumes linearly";
+}
+
+/* A bit for each axis that is proved to change; sizes that are not known get the benefit of the doubt. */
+static unsigned resized_axes(Arena *a, const Node *n) {
+    const Tensor *scales = is_constant(n->in[2]) && !has_attr(n, "axes") ? n->in[2]->tensor : NULL;
+    unsigned axes = 0;
+    for (int i = 0; i < rank_of(n->in[0]); i++) {
+        bool scaled = scales && i < tensor_count(scales) && tensor_floats(a, scales)[i] != 1;
+        axes |= (unsigned)(scaled || dim_differs(dim_at(n->in[0], i), dim_at(n->out[0], i))) << i;
+    }
+    return axes;
+}
+
+LIMIT(resize) {
+    int rank = rank_of(n->in[0]);
+    unsigned axes = resized_axes(a, n);
+    bool linear = attr_is(n, "mode", "linear"), spatial = !(axes & 3), channels_last = rank == 4 && !(axes & 9);
+    if (attr_is(n, "mode", "nearest") || rank == UNKNOWN_RANK || rank == 2 || (rank == 4 && spatial)) return NULL;
+    if (linear && (rank == 3 || channels_last || (rank == 5 && spatial))) return NULL;
+    return "does not interpolate along these axes";
+}
+
+LIMIT(attention) {
+    const Value *mask = n->in[3];
+    int positions = rank_of(n->in[0]) == 3 ? 1 : 2;
+    Dim keys = dim_add(dim_at(n->in[1], positions), n->in[4] ? dim_at(n->in[4], 2) : dim_of(0));
+    if (!mask) return NULL;
+    if (dim_differs(dim_at(mask, -1), keys) || (size_at(mask, -1) == 1 && !dim_is(keys, 1)))
+        return "needs a mask that lists every key";
+    bool shared = rank_of(mask) < 2 || (size_at(mask, -2) == 1 && size_at(n->in[0], positions) != 1);
+    return shared ? "needs a mask that lists every query" : NULL;
+}
+
+LIMIT(quantized_product) {
+    DType x = dtype_of(n->in[0]);
+    return x != dtype_of(n->out[0]) || (x == I8 && dtype_of(n->in[3]) == U8) ? "does not mix these types" : NULL;
+}
+
+LIMIT(pad) {
+    Ints pads, axes = {0};
+    if (rank_of(n->in[0]) == 0) return "pads no scalar";
+    if (!attr_is(n, "mode", "reflect") || !known_ints(a, n->in[1], &pads)) return NULL;
+    if (n->in[3] && !known_ints(a, n->in[3], &axes)) return NULL;
+    for (int64_t i = 0; i < pads.count; i++) {
+        int64_t k = i % (pads.count / 2);
+        if (pads.at[i] > 0 && dim_at_most(dim_at(n->in[0], n->in[3] ? axes.at[k] : k), dim_of(pads.at[i])))
+            return "reflects only once";
+    }
+    return NULL;
+}
+
+LIMIT(one_hot) {
+    return dtype_of(n->in[0]) == I64 && dtype_of(n->in[1]) == I64 ? NULL : "needs int64 indices and depth";
+}
+
+LIMIT(non_zero) { return rank_of(n->in[0]) == 0 ? "gives a scalar an axis" : NULL; }
+
+LIMIT(bernoulli) { return n->in[0] ? "draws 1 with the probability of 0" : NULL; }
+
+/* The last three are faults of its graph optimizer. */
+LIMIT(clip) {
+    bool fuses = dtype_of(n->in[0]) == F32 || dtype_of(n->in[0]) == F16;
+    return producer(n->in[0], &op_Relu) && !fuses ? "fails to fuse it with the Relu before it" : NULL;
+}
+
+LIMIT(divide) {
+    int64_t numerator;
+    bool inverts = is_integer(dtype_of(n->in[0])) && known_int(a, n->in[0], &numerator) && numerator == 1;
+    return inverts ? "would take (1 / x) * y for y / x, even on integers" : NULL;
+}
+
+LIMIT(matmul) {
+    bool transposed = producer(n->in[0], &op_Transpose);
+    return transposed && rank_of(n->in[1]) == 1 ? "fuses a Transpose wrongly into a product with a vector" : NULL;
+}
+
+static const struct {
+    const Op *op;
+    Limit *limit;
+} LIMITS[] = {
+    {&op_Attention, attention},
+    {&op_AveragePool, pool},
+    {&op_Bernoulli, bernoulli},
+    {&op_Clip, clip},
+    {&op_Conv, conv},
+    {&op_ConvInteger, conv},
+    {&op_ConvTranspose, conv_transpose},
+    {&op_Div, divide},
+    {&op_GRU, recurrent},
+    {&op_GlobalAveragePool, global_pool},
+    {&op_GlobalLpPool, global_pool},
+    {&op_GlobalMaxPool, global_pool},
+    {&op_GridSample, grid_sample},
+    {&op_InstanceNormalization, instance_norm},
+    {&op_LRN, lrn},
+    {&op_LSTM, recurrent},
+    {&op_LpPool, pool},
+    {&op_MatMul, matmul},
+    {&op_MaxPool, pool},
+    {&op_NonZero, non_zero},
+    {&op_OneHot, one_hot},
+    {&op_Pad, pad},
+    {&op_QLinearConv, quantized_product},
+    {&op_QLinearMatMul, quantized_product},
+    {&op_RNN, recurrent},
+    {&op_Resize, resize},
+};
+
+const char *runtime_objection(Arena *a, const Node *n, const Schema *schema) {
+    if (!runtime_dtypes(n, schema, 'a'))
+        return format(a, "ONNX Runtime has no %s from opset %d on", schema->name, schema->since);
+    for (int i = 0; i < COUNT_OF(LIMITS); i++) {
+        const char *limit = LIMITS[i].op == n->op ? LIMITS[i].limit(a, n) : NULL;
+        if (limit) return format(a, "ONNX Runtime's %s %s", schema->name, limit);
+    }
+    return NULL;
+}

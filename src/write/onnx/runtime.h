@@ -2,7 +2,6 @@
 #pragma once
 
 #include "onnx/downgrade.h"
-#include "passes/rules.h"
 
 /* The newest opset that it loads. Later ones are taken to have the same kernels. */
 int newest_loaded_opset(void);
@@ -10,8 +9,5 @@ int newest_loaded_opset(void);
 /* The dtypes that it has kernels for at one of the schema's slots. */
 DTypes runtime_dtypes(const Node *n, const Schema *schema, char slot);
 
-/* Why it would fail on the node, or compute something else, whatever the dtypes of its inputs; else null. */
+/* Why it would fail on the node, or compute something else, beyond what `runtime_dtypes` says; else null. */
 const char *runtime_objection(Arena *a, const Node *n, const Schema *schema);
-
-/* What makes several nodes of one that an opset cannot spell, or that the runtime cannot take. */
-extern const Rule onnx_tensor_rules[], onnx_layer_rules[];

@@ -1,5 +1,5 @@
 /* Which nodes the target takes, and at which opset. */
-#include "write/onnx/onnx.h"
+#include "write/onnx/rules.h"
 #include "write/onnx/runtime.h"
 
 #include <ctype.h>

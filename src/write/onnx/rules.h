@@ -1,0 +1,12 @@
+/* What makes several nodes of one that an opset cannot spell, or that ONNX Runtime cannot take. Where no rule applies,
+ * the legalizer goes on to the op's decomposition. */
+#pragma once
+
+#include "ops/compose.h"
+#include "write/onnx/onnx.h"
+
+extern const Rule onnx_tensor_rules[], onnx_layer_rules[];
+
+static inline int opset_of(const Builder *b) { return onnx_opset(job_of(b)); }
+/* Rules are also tried on a node whose only trouble is a dtype, and most have nothing to offer then. */
+static inline bool form_is_taken(const Builder *b, const Node *n) { return !onnx_target.objects(job_of(b), n); }

@@ -1,0 +1,192 @@
+/* Rules for the ops on plain tensors. */
+#include "write/onnx/rules.h"
+
+static Value *softmax_on_last_axis(Builder *b, Node *n) {
+    if (form_is_taken(b, n)) return NULL;
+    int64_t axis = attr_int(n, "axis");
+    return swap_axes(b, APPLY(b, n->op, swap_axes(b, n->in[0], axis, -1)), axis, -1);
+}
+
+static Value *slice_whole_shape(Builder *b, Node *n) {
+    if (form_is_taken(b, n)) return NULL;
+    int64_t end = has_attr(n, "end") ? attr_int(n, "end") : INT64_MAX;
+    return OP(b, Slice, OP(b, Shape, n->in[0]), INTS(attr_int(n, "start")), INTS(end));
+}
+
+/* Without `allowzero` a 0 copies the input's size, so the input first gets a 0 on each of those axes. */
+static Value *reshape_by_copying_zeros(Builder *b, Node *n) {
+    int64_t rank = size_at(n->in[1], 0);
+    if (form_is_taken(b, n) || rank < 1) return NULL;
+    Value *column = pad_rank_back(b, OP(b, Reshape, n->in[0], INTS(-1)), (int)rank);
+    Value *kept = cast_to(b, cast_to(b, n->in[1], BOOL), I64);
+    return OP(b, Reshape, Expand(b, column, kept), n->in[1]);
+}
+
+static Value *split_by_slices(Builder *b, Node *n) {
+    if (form_is_taken(b, n)) return NULL;
+    int64_t axis = attr_int(n, "axis");
+    Value *start = scalar_int(b, I64, 0);
+    Value *even = Div(b, Add(b, size_value(b, n->in[0], axis), n->out_count - 1), n->out_count);
+    for (int i = 0; i < n->out_count; i++) {
+        Value *end = Add(b, start, n->in[1] ? select_index(b, n->in[1], 0, i) : even);
+        also_replace(b, n->out[i], slice_axis(b, n->in[0], axis, start, end, 1));
+        start = end;
+    }
+    return NULL;
+}
+
+/* A reduction over no axes is one over a new axis of size 1. */
+static Value *reduce_new_axis(Builder *b, Node *n) {
+    bool none = !n->in[1] || dim_is(count_of(n->in[1]), 0);
+    if (form_is_taken(b, n) || !none || !attr_int(n, "noop_with_empty_axes")) return NULL;
+    return reduce_axes(b, n->op, Unsqueeze(b, n->in[0], INTS(0)), INTS(0), false);
+}
+
+/* Reflection and wrapping, as a Gather of the positions that they repeat. */
+static Value *pad_by_gather(Builder *b, Value *x, int64_t axis, Value *before, Value *after, bool reflect) {
+    Value *size = size_value(b, x, axis), *start = Neg(b, Min(b, before, 0));
+    Value *kept = Sub(b, Add(b, size, Min(b, after, 0)), start);
+    Value *position = OP(b, Range, Neg(b, Max(b, before, 0)), Add(b, kept, Max(b, after, 0)), 1);
+    Value *period = reflect ? Max(b, Sub(b, Mul(b, kept, 2), 2), 1) : kept;
+    Value *index = OP(b, Mod, position, period);
+    if (reflect) index = Min(b, index, Sub(b, period, index));
+    return OP(b, Gather, x, Add(b, index, start), ATTR("axis", axis));
+}
+
+/* The pads of every axis, from those of the listed ones. */
+static Value *pads_of_all_axes(Builder *b, const Node *n) {
+    int rank = rank_of(n->in[0]);
+    Value *axes = OP(b, Mod, cast_to(b, n->in[3], I64), rank);
+    Value *places = concat(b, VALUES(axes, Add(b, axes, rank)), 0);
+    return OP(b, ScatterElements, filled(b, I64, SIZES(b, 2 * rank), 0), places, n->in[1]);
+}
+
+static Value *pad_plainly(Builder *b, Node *n) {
+    Value *x = n->in[0];
+    int rank = rank_of(x);
+    bool reflect = attr_is(n, "mode", "reflect");
+    if (form_is_taken(b, n) || rank == UNKNOWN_RANK) return NULL;
+    if (rank == 0) return x;
+    if (n->in[3]) return OP(b, Pad, x, pads_of_all_axes(b, n), n->in[2], n->attrs);
+    if (!reflect && !attr_is(n, "mode", "wrap")) return NULL;
+    for (int axis = 0; axis < rank; axis++) {
+        Value *before = select_index(b, n->in[1], 0, axis), *after = select_index(b, n->in[1], 0, rank + axis);
+        int64_t first, last;
+        if (known_int(b->arena, before, &first) && known_int(b->arena, after, &last) && !first && !last) continue;
+        x = pad_by_gather(b, x, axis, before, after, reflect);
+    }
+    return x;
+}
+
+static Value *last_index_by_flipping(Builder *b, Node *n) {
+    if (form_is_taken(b, n) || !attr_int(n, "select_last_index")) return NULL;
+    int64_t axis = attr_int(n, "axis");
+    Value *flipped = OP(b, Slice, n->in[0], INTS(-1), INTS(INT64_MIN), INTS(axis), INTS(-1));
+    Value *index = APPLY(b, n->op, flipped, n->attrs, ATTR("select_last_index", 0));
+    return Sub(b, Sub(b, size_value(b, n->in[0], axis), 1), index);
+}
+
+/* Each batch axis becomes one more index. */
+static Value *gather_without_batch(Builder *b, Node *n) {
+    int rank = rank_of(n->in[1]), batch = (int)attr_int(n, "batch_dims");
+    if (form_is_taken(b, n) || !batch || rank == UNKNOWN_RANK) return NULL;
+    Value *parts[MAX_RANK + 1], *sizes = SIZES(b, sizes_value(b, n->in[1], 0, rank - 1), 1);
+    for (int i = 0; i < batch; i++)
+        parts[i] = Expand(b, pad_rank_back(b, iota(b, size_value(b, n->in[1], i)), rank - i), sizes);
+    parts[batch] = cast_to(b, n->in[1], I64);
+    return OP(b, GatherND, n->in[0], concat(b, (Values){parts, batch + 1}, -1));
+}
+
+static Value *power_in_one_dtype(Builder *b, Node *n) {
+    DType base = dtype_of(n->in[0]), common = is_float(base) ? base : F64;
+    if (form_is_taken(b, n) || base == dtype_of(n->in[1])) return NULL;
+    return cast_to(b, Pow(b, cast_to(b, n->in[0], common), cast_to(b, n->in[1], common)), base);
+}
+
+/* A remainder whose sign is not the divisor's is one divisor short. */
+static Value *floored_remainder(Builder *b, Node *n) {
+    if (form_is_taken(b, n) || attr_int(n, "fmod") || !is_float(dtype_of(n->in[0]))) return NULL;
+    Value *divisor = n->in[1], *rest = OP(b, Mod, n->in[0], divisor, ATTR("fmod", 1));
+    return Where(b, Less(b, Mul(b, Sign(b, rest), Sign(b, divisor)), 0), Add(b, rest, divisor), rest);
+}
+
+static Value *clip_by_extremes(Builder *b, Node *n) {
+    if (form_is_taken(b, n)) return NULL;
+    Value *raised = n->in[1] ? Max(b, n->in[0], n->in[1]) : n->in[0];
+    return n->in[2] ? Min(b, raised, n->in[2]) : raised;
+}
+
+/* Among integers only 1 and -1 have an inverse that is not 0. */
+static Value *integer_inverse(Builder *b, Node *n) {
+    if (form_is_taken(b, n)) return NULL;
+    return Mul(b, n->in[1], cast_to(b, Equal(b, Abs(b, n->in[1]), n->in[0]), dtype_of(n->in[1])));
+}
+
+static Value *one_hot_of_int64(Builder *b, Node *n) {
+    if (dtype_of(n->in[0]) == I64 && dtype_of(n->in[1]) == I64) return NULL;
+    return OP(b, OneHot, cast_to(b, n->in[0], I64), cast_to(b, n->in[1], I64), n->in[2], n->attrs);
+}
+
+static Value *non_zero_of_scalar(Builder *b, Node *n) {
+    if (rank_of(n->in[0]) != 0) return NULL;
+    return slice_ints(b, OP(b, NonZero, Unsqueeze(b, n->in[0], INTS(0))), 0, 0, 0, 1);
+}
+
+static Value *expand_constant(Builder *b, Node *n) {
+    if (form_is_taken(b, n) || !has_attr(n, "value")) return NULL;
+    Tensor scalar = tensor_reshape(b->arena, attr_of(n, "value")->tensor, (Ints){0});
+    return Expand(b, constant(b, &scalar), n->in[0]);
+}
+
+/* An op that is told its result's type makes f32 where it cannot make that one. */
+static Value *make_f32_and_cast(Builder *b, Node *n) {
+    if (is_foreign(n->op) || n->out_count != 1 || !type_is_tensor(n->out[0]->type)) return NULL;
+    const char *name = attr_find(n->attrs, "output_datatype") ? "output_datatype" : "dtype";
+    if (!attr_find(n->attrs, name) || dtype_of(n->out[0]) == F32 || form_is_taken(b, n)) return NULL;
+    Value *made = APPLY(b, n->op, inputs_of(n), n->attrs, ATTR(name, F32));
+    return is_constant(made) || (made->producer && form_is_taken(b, made->producer))
+               ? cast_to(b, made, dtype_of(n->out[0]))
+               : NULL;
+}
+
+static Value *optional_of_plain_value(Builder *b, Node *n) {
+    if (n->in[0] && n->in[0]->type->optional) return NULL;
+    return n->op == &op_OptionalGetElement ? n->in[0] : scalar_int(b, BOOL, n->in[0] != NULL);
+}
+
+static Value *drop_identity(Builder *b, Node *n) { return form_is_taken(b, n) ? NULL : n->in[0]; }
+
+const Rule onnx_tensor_rules[] = {
+    {"onnx-softmax-axis", &op_Softmax, softmax_on_last_axis},
+    {"onnx-softmax-axis", &op_LogSoftmax, softmax_on_last_axis},
+    {"onnx-softmax-axis", &op_Hardmax, softmax_on_last_axis},
+    {"onnx-shape-range", &op_Shape, slice_whole_shape},
+    {"onnx-reshape-zeros", &op_Reshape, reshape_by_copying_zeros},
+    {"onnx-split", &op_Split, split_by_slices},
+    {"onnx-reduce-nothing", &op_ReduceL1, reduce_new_axis},
+    {"onnx-reduce-nothing", &op_ReduceL2, reduce_new_axis},
+    {"onnx-reduce-nothing", &op_ReduceLogSum, reduce_new_axis},
+    {"onnx-reduce-nothing", &op_ReduceLogSumExp, reduce_new_axis},
+    {"onnx-reduce-nothing", &op_ReduceMax, reduce_new_axis},
+    {"onnx-reduce-nothing", &op_ReduceMean, reduce_new_axis},
+    {"onnx-reduce-nothing", &op_ReduceMin, reduce_new_axis},
+    {"onnx-reduce-nothing", &op_ReduceProd, reduce_new_axis},
+    {"onnx-reduce-nothing", &op_ReduceSum, reduce_new_axis},
+    {"onnx-reduce-nothing", &op_ReduceSumSquare, reduce_new_axis},
+    {"onnx-pad", &op_Pad, pad_plainly},
+    {"onnx-last-index", &op_ArgMax, last_index_by_flipping},
+    {"onnx-last-index", &op_ArgMin, last_index_by_flipping},
+    {"onnx-gather-batch", &op_GatherND, gather_without_batch},
+    {"onnx-power", &op_Pow, power_in_one_dtype},
+    {"onnx-remainder", &op_Mod, floored_remainder},
+    {"onnx-clip", &op_Clip, clip_by_extremes},
+    {"onnx-integer-inverse", &op_Div, integer_inverse},
+    {"onnx-one-hot", &op_OneHot, one_hot_of_int64},
+    {"onnx-non-zero", &op_NonZero, non_zero_of_scalar},
+    {"onnx-expand-constant", &op_ConstantOfShape, expand_constant},
+    {"onnx-optional", &op_OptionalGetElement, optional_of_plain_value},
+    {"onnx-optional", &op_OptionalHasElement, optional_of_plain_value},
+    {"onnx-identity", &op_Identity, drop_identity},
+    {"onnx-result-dtype", NULL, make_f32_and_cast},
+    {0},
+};

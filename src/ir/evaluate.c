@@ -79,9 +79,8 @@ static void evaluate_bound(Model *m, Eval *e, Node *bound) {
     Infer s;
     if (!infer_types(m, bound, &s)) return;
     for (int i = 0; i < bound->out_count; i++) e->out[i] = tensor_of_type(&s.out[i]);
-    if (bound->op->eval) {
-        bound->op->eval(e);
-    } else if (bound->op->decompose) {
+    if (bound->op->eval) bound->op->eval(e);
+    if ((!bound->op->eval || e->declined) && bound->op->decompose) {
         Value **outputs = NEW(&m->scratch, Value *, bound->out_count); /* with the types of this very run */
         for (int i = 0; i < bound->out_count; i++) {
             outputs[i] = COPY(&m->scratch, Value, bound->out[i], 1);

@@ -30,6 +30,7 @@ struct Eval {
     Arena *keep;    /* for the outputs */
     Runner *runner;
     Staged *staged;
+    bool declined; /* set by an evaluator that leaves this case to the op's decomposition */
 };
 
 /* Evaluates `n` on `in`, one for each of its inputs, into `out`, one for each of its outputs. `keep` is neither of the

@@ -177,8 +177,8 @@ static Value *attention(Builder *b, Node *n) {
     Value *k = heads_first(b, n->in[KEY], attr_int(n, "kv_num_heads"));
     Value *v = heads_first(b, n->in[VALUE], attr_int(n, "kv_num_heads"));
     if (n->in[PAST_KEY]) k = concat(b, VALUES(n->in[PAST_KEY], k), 2), v = concat(b, VALUES(n->in[PAST_VALUE], v), 2);
-    if (is_wanted(n, 1)) also_replace(b, n->out[1], k);
-    if (is_wanted(n, 2)) also_replace(b, n->out[2], v);
+    if (must_give(n, 1)) also_replace(b, n->out[1], k);
+    if (must_give(n, 2)) also_replace(b, n->out[2], v);
 
     DType dtype = dtype_of(q),
           precision = has_attr(n, "softmax_precision") ? attr_dtype(n, "softmax_precision") : dtype;
@@ -196,7 +196,7 @@ static Value *attention(Builder *b, Node *n) {
     if (bias.may_be_closed)
         open = Greater(b, reduce_axes(b, &op_ReduceMax, pad_rank_front(b, bias.added, 4), INTS(3), true), -INFINITY);
     if (open) y = Where(b, open, y, 0);
-    if (is_wanted(n, 3)) {
+    if (must_give(n, 3)) {
         Value *stages[] = {raw, capped, biased, open ? Where(b, open, weights, 0) : weights};
         also_replace(b, n->out[3], stages[attr_int(n, "qk_matmul_output_mode")]);
     }

@@ -110,6 +110,96 @@ static Dim einsum_flops(const Node *n) {
     return flops;
 }
 
-// MORE
+typedef struct {
+    Value *value;
+    Labels labels;
+} Factor;
 
-DEFINE_OP(Einsum, "(inputs...: T) {equation: string} -> T; T: number", .shape = einsum_shape, .flops = einsum_flops);
+/* Those of `labels` that are in `set`, or else those that are not. */
+static Labels filter_labels(const Labels *labels, const Labels *set, bool inside) {
+    Labels kept = {0};
+    for (int i = 0; i < labels->count; i++)
+        if (has_label(set, labels->at[i]) == inside) add_label(&kept, labels->at[i]);
+    return kept;
+}
+
+static Labels join_labels(Builder *b, Labels first, const Labels *second, const Labels *third) {
+    bool fits = true;
+    for (int i = 0; i < second->count; i++) fits &= add_label(&first, second->at[i]);
+    for (int i = 0; i < third->count; i++) fits &= add_label(&first, third->at[i]);
+    if (!fits) refuse(b, "a partial product has more than %d axes", MAX_RANK);
+    return first;
+}
+
+static void drop_axis(Labels *labels, int axis) {
+    memmove(labels->at + axis, labels->at + axis + 1, (size_t)(--labels->count - axis));
+}
+
+static Value *in_order(Builder *b, const Factor *f, const Labels *order) {
+    int64_t perm[MAX_RANK];
+    for (int i = 0; i < order->count; i++) perm[i] = label_position(&f->labels, order->at[i]);
+    return permute(b, f->value, (Ints){perm, order->count});
+}
+
+/* A diagonal is every (size + 1)th element of two merged axes. */
+static void take_diagonals(Builder *b, Factor *f) {
+    for (int axis = f->labels.count - 1; axis > 0; axis--) {
+        int first = label_position(&f->labels, f->labels.at[axis]);
+        if (first == axis) continue;
+        Value *size = size_value(b, f->value, axis);
+        Value *merged = merge_axes(b, move_axis(b, f->value, axis, first + 1), first, first + 2);
+        f->value = OP(b, Gather, merged, Mul(b, iota(b, size), Add(b, size, 1)), ATTR("axis", first));
+        drop_axis(&f->labels, axis);
+    }
+}
+
+/* Takes out the axes that nothing else needs: by a sum, or because they only broadcast against `other`. */
+static void drop_lone_axes(Builder *b, Factor *f, const Factor *other, const Equation *q) {
+    for (int axis = f->labels.count - 1; axis >= 0; axis--) {
+        int label = f->labels.at[axis], shared = label_position(&other->labels, label);
+        if (q->uses[label] || has_label(&q->out, label)) continue;
+        if (size_at(f->value, axis) == 1)
+            f->value = Squeeze(b, f->value, INTS(axis));
+        else if (shared < 0 || size_at(other->value, shared) == 1)
+            f->value = reduce_axes(b, &op_ReduceSum, f->value, INTS(axis), false);
+        else
+            continue;
+        drop_axis(&f->labels, axis);
+    }
+}
+
+/* `q->uses` counts the inputs that are still to come. */
+static Factor contract(Builder *b, Factor left, Factor right, const Equation *q) {
+    drop_lone_axes(b, &left, &right, q);
+    drop_lone_axes(b, &right, &left, q);
+    Labels shared = filter_labels(&left.labels, &right.labels, true), batch = {0}, inner = {0};
+    Labels rows = filter_labels(&left.labels, &shared, false), columns = filter_labels(&right.labels, &shared, false);
+    for (int i = 0; i < shared.count; i++)
+        add_label(q->uses[shared.at[i]] || has_label(&q->out, shared.at[i]) ? &batch : &inner, shared.at[i]);
+    Labels left_order = join_labels(b, batch, &rows, &inner), right_order = join_labels(b, batch, &inner, &columns);
+    Value *x = in_order(b, &left, &left_order), *y = in_order(b, &right, &right_order);
+    int at = batch.count;
+    Value *sizes = SIZES(b, sizes_value(b, x, at, at + rows.count), sizes_value(b, y, at + inner.count, MAX_RANK));
+    x = merge_axes(b, merge_axes(b, x, at + rows.count, left_order.count), at, at + rows.count);
+    y = merge_axes(b, merge_axes(b, y, at + inner.count, right_order.count), at, at + inner.count);
+    Value *product = inner.count ? MatMul(b, x, y) : Mul(b, x, y);
+    return (Factor){reshape_to(b, product, SIZES(b, sizes_value(b, product, 0, at), sizes)),
+                    join_labels(b, batch, &rows, &columns)};
+}
+
+static Value *einsum(Builder *b, Node *n) {
+    Equation q;
+    if (!inputs_are_known(b, n) || parse_equation(b->arena, n, &q)) return NULL;
+    Factor result = {0};
+    for (int i = 0; i < n->in_count; i++) {
+        Factor next = {n->in[i], q.in[i]};
+        for (int k = 0; k < next.labels.count; k++) q.uses[next.labels.at[k]]--;
+        take_diagonals(b, &next);
+        result = i ? contract(b, result, next, &q) : next;
+    }
+    drop_lone_axes(b, &result, &(Factor){0}, &q);
+    return in_order(b, &result, &q.out);
+}
+
+DEFINE_OP(Einsum, "(inputs...: T) {equation: string} -> T; T: number", .shape = einsum_shape, .decompose = einsum,
+          .flops = einsum_flops);

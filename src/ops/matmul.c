@@ -103,10 +103,30 @@ static void det_eval(Eval *e) {
     for (int64_t i = 0; i < tensor_count(&e->out[0]); i++) y[i] = determinant(matrices + i * size * size, size);
 }
 
-DEFINE_OP(MatMul, "(a: T, b: T) -> T; T: number", .shape = matmul_shape, .flops = matmul_flops);
+/* The same elimination, unrolled: each step takes one row and one column from the matrices. */
+static Value *det(Builder *b, Node *n) {
+    enum { LARGEST_UNROLLED = 64 };
+    int64_t size = max_int(size_at(n->in[0], -1), size_at(n->in[0], -2));
+    if (size < 0 || size > LARGEST_UNROLLED) return refuse(b, "it needs a fixed size of at most %d", LARGEST_UNROLLED);
+    Value *m = to_working_dtype(b, n->in[0]), *product = NULL;
+    if (!size) return filled(b, dtype_of(n->in[0]), sizes_value(b, m, 0, -2), 1);
+    for (; size > 1; size--) {
+        Value *best = OP(b, ArgMax, Abs(b, slice_ints(b, m, -1, 0, 1, 1)), ATTR("axis", -2));
+        Value *chosen = Equal(b, pad_rank_back(b, iota(b, scalar_int(b, I64, size)), 2), best);
+        Value *row = reduce_axes(b, &op_ReduceSum, Where(b, chosen, m, 0), INTS(-2), true);
+        Value *rest = slice_ints(b, Where(b, chosen, slice_ints(b, m, -2, 0, 1, 1), m), -2, 1, size, 1);
+        Value *pivot = slice_ints(b, row, -1, 0, 1, 1);
+        Value *factors = Div(b, slice_ints(b, rest, -1, 0, 1, 1), Where(b, Equal(b, pivot, 0), 1, pivot));
+        product = times_optional(b, product, Where(b, Equal(b, best, 0), pivot, Neg(b, pivot)));
+        m = slice_ints(b, Sub(b, rest, Mul(b, factors, row)), -1, 1, size, 1);
+    }
+    return cast_to(b, Squeeze(b, times_optional(b, product, m), INTS(-2, -1)), dtype_of(n->in[0]));
+}
+
+DEFINE_OP(MatMul, "(a: T, b: T) -> T; T: number", .shape = matmul_shape, .eval = matmul_eval, .flops = matmul_flops);
 DEFINE_OP(Gemm,
           "(a: T, b: T, c?: T) {alpha: float = 1, beta: float = 1, transA: int = 0, transB: int = 0} -> T; T: number",
           .shape = gemm_shape, .decompose = gemm, .flags = OP_ANY_RANK, .flops = matmul_flops);
 DEFINE_OP(GroupedMatMul, "(input: T, weights: T, group_indices: i32|i64, bias?: T) {transB: int = 0} -> T; T: number",
           .shape = grouped_matmul_shape, .decompose = grouped_matmul, .flops = matmul_flops);
-DEFINE_OP(Det, "(x: T) -> T; T: float", .shape = det_shape, .eval = det_eval);
+DEFINE_OP(Det, "(x: T) -> T; T: float", .shape = det_shape, .eval = det_eval, .decompose = det);

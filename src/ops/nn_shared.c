@@ -79,3 +79,14 @@ Value *pad_along(Builder *b, Value *x, int axis, Value *before, Value *after, do
     Value *amounts = SIZES(b, leading, before, trailing, leading, after, trailing);
     return OP(b, Pad, x, amounts, fill ? scalar_float(b, dtype_of(x), fill) : NULL);
 }
+
+Value *pad_or_cut(Builder *b, Value *x, int axis, Value *before, Value *after) {
+    x = pad_along(b, x, axis, Max(b, before, 0), Max(b, after, 0), 0);
+    return slice_axis(b, x, axis, Max(b, Neg(b, before), 0), Add(b, size_value(b, x, axis), Min(b, after, 0)), 1);
+}
+
+Value *count_between(Builder *b, Value *x, int from, int to) {
+    Value *count = from < to ? size_value(b, x, from) : scalar_int(b, I64, 1);
+    for (int axis = from + 1; axis < to; axis++) count = Mul(b, count, size_value(b, x, axis));
+    return count;
+}

@@ -24,7 +24,7 @@ bool expect_choice(Infer *s, const char *attribute, const char *const *names);
     set_shape(s, output, COUNT_OF(((const Dim[]){__VA_ARGS__})), (const Dim[]){__VA_ARGS__})
 
 /* Whether a decomposition has to give that output. */
-static inline bool is_wanted(const Node *n, int output) { return n->state == NODE_FLOATING || is_used(n->out[output]); }
+static inline bool must_give(const Node *n, int output) { return n->state == NODE_FLOATING || is_used(n->out[output]); }
 /* Refuses the node unless its inputs' ranks and dtypes are known. */
 bool inputs_are_known(Builder *b, const Node *n);
 
@@ -37,5 +37,9 @@ Value *along_axis(Builder *b, Value *vector, int axis, int rank);
 Value *plus_optional(Builder *b, Value *x, Value *y);
 Value *times_optional(Builder *b, Value *x, Value *y);
 Value *times_number(Builder *b, Value *x, double factor);
+/* The product of a run of sizes, as a rank-0 integer. */
+Value *count_between(Builder *b, Value *x, int from, int to);
 /* Pads one axis with `fill`. The amounts are rank-0 integers. */
 Value *pad_along(Builder *b, Value *x, int axis, Value *before, Value *after, double fill);
+/* The same with zeros, where a negative amount cuts instead. */
+Value *pad_or_cut(Builder *b, Value *x, int axis, Value *before, Value *after);

@@ -93,8 +93,7 @@ static Value *group_norm(Builder *b, Node *n) {
     if (!inputs_are_known(b, n)) return NULL;
     Value *x = stashed(b, n, n->in[0]);
     int64_t groups = attr_int(n, "num_groups");
-    Value *members = Div(b, size_value(b, x, 1), groups), *each_group = SIZES(b, groups);
-    for (int axis = 2; axis < rank_of(x); axis++) members = Mul(b, members, size_value(b, x, axis));
+    Value *members = Div(b, count_between(b, x, 1, rank_of(x)), groups), *each_group = SIZES(b, groups);
     Value *y = reshape_to(b, x, SIZES(b, size_value(b, x, 0), groups, members));
     y = OP(b, InstanceNormalization, y, filled(b, dtype_of(x), each_group, 1), filled(b, dtype_of(x), each_group, 0),
            *attr_of(n, "epsilon"));
@@ -124,8 +123,8 @@ static Ints normalized_axes(Builder *b, const Node *n) {
 static Value *layer_norm(Builder *b, Node *n) {
     Moments m = moments(b, stashed(b, n, n->in[0]), normalized_axes(b, n));
     Value *spread = deviation(b, n, m.variance), *y = cast_to(b, Div(b, m.centred, spread), dtype_of(n->in[0]));
-    if (is_wanted(n, 1)) also_replace(b, n->out[1], cast_to(b, m.mean, stash_dtype(n)));
-    if (is_wanted(n, 2)) also_replace(b, n->out[2], cast_to(b, Reciprocal(b, spread), stash_dtype(n)));
+    if (must_give(n, 1)) also_replace(b, n->out[1], cast_to(b, m.mean, stash_dtype(n)));
+    if (must_give(n, 2)) also_replace(b, n->out[2], cast_to(b, Reciprocal(b, spread), stash_dtype(n)));
     return plus_optional(b, Mul(b, y, n->in[1]), n->in[2]);
 }
 

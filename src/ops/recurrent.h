@@ -21,19 +21,3 @@ typedef struct {
 } Recurrence;
 
 Recurrence recurrence_of(const Node *n);
-
-/* Builds one step. `in` holds the states, then one slice of each sequence; `out` takes the next states, then the step's
- * results. */
-typedef void StepFn(Builder *b, const void *state, Value *const *in, Value **out);
-
-typedef struct {
-    Values states, sequences; /* a sequence's first axis counts the steps */
-    int results;
-    bool backward;
-    StepFn *step;
-    const void *state;
-} Steps;
-
-/* The last states, then each result stacked in the order of the sequences. The graph does not grow with their length.
- */
-Values build_steps(Builder *b, const Steps *steps);

@@ -136,4 +136,4 @@ DEFINE_OP(Resize,
           "coordinate_transformation_mode: string = \"half_pixel\", cubic_coeff_a: float = -0.75, "
           "exclude_outside: int = 0, extrapolation_value: float = 0, keep_aspect_ratio_policy: string = \"stretch\", "
           "mode: string = \"nearest\", nearest_mode: string = \"round_prefer_floor\"} -> T",
-          .shape = resize_shape);
+          .shape = resize_shape, .decompose = resize_by_gathers);

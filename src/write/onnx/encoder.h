@@ -23,6 +23,7 @@ typedef struct {
     Encoding how;
     PbDraft out;
     bool lists_initializers; /* among the inputs, as IR 3 demands */
+    bool has_namesakes;      /* two symbols have one name */
     int ir_version;          /* the least that what was written needs */
 
     Names value_names, node_names;
@@ -68,6 +69,10 @@ int use_dtype(Encoder *e, DType dtype);
 /* graph.c */
 
 void put_view(Encoder *e, const View *view);
+void put_body(Encoder *e, uint32_t field, const Graph *g);
+
+/* nodes.c */
+
 void put_node(Encoder *e, uint32_t field, const Node *n);
 void put_attribute(Encoder *e, uint32_t field, const Attr *attr, const char *label);
 

@@ -92,6 +92,20 @@ static int least_ir_version(const OnnxModel *source, const Encoding *how) {
     return (int)max_int(ir_version_for_opset(how->opset), source && source->ir_version < 4 ? 3 : 4);
 }
 
+static bool has_namesakes(Arena *a, const Model *m) {
+    Map symbols = {a};
+    for (int i = 0; i < m->graph->in_count; i++) {
+        for (int axis = 0; axis < rank_of(m->graph->in[i]); axis++) {
+            Dim d = dim_at(m->graph->in[i], axis);
+            if (!dim_is_symbol(d) || dim_is_anonymous(d)) continue;
+            void **first = map_slot(&symbols, bytes_of(d.expr->name));
+            if (*first && *first != d.expr) return true;
+            *first = (void *)d.expr;
+        }
+    }
+    return false;
+}
+
 PbDraft encode_view(Arena *a, const View *view, const Encoding *how) {
     const Model *m = view->graph->model;
     const OnnxModel *source = same_text(m->format, "onnx") ? m->source : NULL;
@@ -100,6 +114,7 @@ PbDraft encode_view(Arena *a, const View *view, const Encoding *how) {
     e.value_names = e.node_names = (Names){empty, empty};
     e.names = e.constants = e.origins = e.open_graphs = e.imported = e.functions = e.listed = empty;
     e.lists_initializers = e.ir_version < 4;
+    e.has_namesakes = has_namesakes(a, m);
     for (int64_t i = 0; i < m->functions.count; i++)
         *map_slot(&e.functions, function_key(a, m->functions.at[i].op)) = &m->functions.at[i];
     if (how->opset) import(&e, "", how->opset);

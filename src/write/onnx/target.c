@@ -1,4 +1,5 @@
 /* Which nodes the target takes, and at which opset. */
+#include "passes/layout.h"
 #include "write/onnx/rules.h"
 #include "write/onnx/runtime.h"
 
@@ -163,6 +164,6 @@ const Target onnx_target = {
     .kernels = kernels,
     .knows = knows,
     .rules = RULE_TABLES(onnx_tensor_rules, onnx_layer_rules),
-    .passes = (const Pass *const[]){&settle_opset_pass, NULL},
+    .passes = (const Pass *const[]){&remove_transposes_pass, &settle_opset_pass, NULL},
     .write = write_onnx,
 };

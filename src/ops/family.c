@@ -71,6 +71,29 @@ void set_shape_but(Infer *s, int output, int axis, Dim size) {
     set_dims(s, output, &dims);
 }
 
+void set_static_shape(Infer *s, int output, Ints sizes) {
+    Dim *dims = NEW(s->scratch, Dim, sizes.count);
+    for (int64_t i = 0; i < sizes.count; i++) dims[i] = dim_of(sizes.at[i]);
+    set_shape(s, output, sizes.count, dims);
+}
+
+Type common_type(Infer *s, const Type *a, const Type *b) {
+    const Type *known = a->dtype ? a : b;
+    if (a->dtype && b->dtype && (a->dtype != b->dtype || a->sequence != b->sequence))
+        reject(s, "a value cannot be both %s and %s", type_text(s->scratch, a), type_text(s->scratch, b));
+    int rank = a->rank == b->rank ? a->rank : UNKNOWN_RANK;
+    Dim *dims = NEW(s->scratch, Dim, MAX_RANK);
+    for (int i = 0; i < rank; i++) dims[i] = dim_equal(a->dims[i], b->dims[i]) ? a->dims[i] : dim_unknown();
+    return (Type){known->dtype, rank, dims, known->sequence, a->optional || b->optional, .opaque = known->opaque};
+}
+
+Type item_type(Infer *s, const Type *sequence) {
+    Dim *dims = NEW(s->scratch, Dim, MAX_RANK);
+    for (int i = 0; i < sequence->rank; i++)
+        dims[i] = dim_is_anonymous(sequence->dims[i]) ? dim_unknown() : sequence->dims[i];
+    return tensor_type(sequence->dtype, sequence->rank, dims);
+}
+
 static bool is_small_integer(Arena *a, const Type *t, Ints *sizes) {
     if ((!is_integer(t->dtype) && t->dtype != BOOL) || t->dtype == U64 || !type_is_static(t)) return false;
     int64_t *at = NEW(a, int64_t, t->rank);
@@ -179,6 +202,15 @@ bool need_numbers(Eval *e, DType dtype) {
            fail(e->cx, UNSUPPORTED, "it is evaluated on numbers only, not on %s", dtype_name(dtype));
 }
 
+bool need_runner(Eval *e) { return e->runner || fail(e->cx, UNSUPPORTED, "it is evaluated only while a model runs"); }
+
+Tensor *out_items(Eval *e, int output, int64_t count) {
+    Tensor *items = NEW(e->keep, Tensor, count);
+    e->out[output] =
+        (Tensor){e->out[output].dtype, .home = e->keep, .form = FORM_SEQUENCE, .items = items, .item_count = count};
+    return items;
+}
+
 Value *at_least_f32(Builder *b, Value *x) {
     return is_float(dtype_of(x)) && dtype_bits(dtype_of(x)) < 32 ? cast_to(b, x, F32) : x;
 }
@@ -189,6 +221,11 @@ Value *as_scalar(Builder *b, Value *x) { return rank_of(x) == 0 ? x : reshape_in
 
 Value *index_along(Builder *b, Value *x, int axis) {
     return pad_rank_back(b, iota(b, size_value(b, x, axis)), rank_of(x) - axis);
+}
+
+Value *fit_axis(Builder *b, Value *x, int64_t axis, Value *size) {
+    Value *padded = OP(b, Pad, x, SIZES(b, 0, Sub(b, size, size_value(b, x, axis))), NULL, INTS(axis));
+    return types_equal(padded->type, x->type) ? x : padded;
 }
 
 bool is_ranked(const Node *n) {

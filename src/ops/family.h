@@ -27,6 +27,11 @@ Dim scalar_dim(Infer *s, int input);
 bool need_sizes(Infer *s, int input, Dims *sizes);
 /* The first input's shape, with another size on one axis. */
 void set_shape_but(Infer *s, int output, int axis, Dim size);
+void set_static_shape(Infer *s, int output, Ints sizes);
+/* What holds for a value that is of either type. They must agree in dtype. */
+Type common_type(Infer *s, const Type *a, const Type *b);
+/* One item of a sequence. A size without a name may differ from item to item, so it is unknown. */
+Type item_type(Infer *s, const Type *sequence);
 
 /* A value's elements as a tensor whose elements are `Dim`s. So whatever moves data in an evaluator also moves sizes in
  * a shape rule. False unless the value is small and holds integers. */
@@ -50,6 +55,10 @@ Tensor taken(Arena *keep, Arena *scratch, const Tensor *t, int axis, Ints positi
 bool wrap_index(Eval *e, int64_t *index, int64_t size);
 /* Fails the evaluation unless the dtype is bool, an integer or a float. */
 bool need_numbers(Eval *e, DType dtype);
+/* Fails the evaluation unless a whole model is being run. */
+bool need_runner(Eval *e);
+/* Makes the output a sequence, and returns its items to be filled. */
+Tensor *out_items(Eval *e, int output, int64_t count);
 
 /* Decompositions. */
 
@@ -60,5 +69,7 @@ Value *as_result(Builder *b, const Node *n, Value *x);
 Value *as_scalar(Builder *b, Value *x);
 /* 0, 1... along that axis of `x`, as i64, in a shape that broadcasts with `x`. */
 Value *index_along(Builder *b, Value *x, int axis);
+/* `x` with zeros after it on that axis, up to `size`, which is a rank-0 integer. */
+Value *fit_axis(Builder *b, Value *x, int64_t axis, Value *size);
 /* Whether the inputs' dtypes and ranks are known, which nearly every decomposition needs. */
 bool is_ranked(const Node *n);

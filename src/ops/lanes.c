@@ -58,10 +58,10 @@ int64_t *lane_keys(const Lanes *l, int64_t lane) {
     return keys;
 }
 
-Lanes out_lanes(Eval *e, int output, int axis) {
+Lanes out_lanes(Eval *e, int output, AxisSet axes) {
     int64_t perm[MAX_RANK], inverse[MAX_RANK];
     Lanes l;
-    Tensor shape = with_axes_last(&e->out[output], 1U << axis, perm, &l);
+    Tensor shape = with_axes_last(&e->out[output], axes, perm, &l);
     Tensor t = tensor_new(e->keep, shape.dtype, tensor_sizes(&shape));
     for (int i = 0; i < t.rank; i++) inverse[perm[i]] = i;
     e->out[output] = tensor_permute(&t, inverse);
@@ -73,9 +73,26 @@ void store_lane(const Lanes *out, int64_t lane, DType dtype, const void *element
     convert_elements(out->dtype, (void *)lane_address(out, lane), dtype, elements, 1, out->length);
 }
 
-double largest_of(const double *x, int64_t count) {
-    double largest = -INFINITY;
-    for (int64_t i = 0; i < count; i++)
-        if (x[i] > largest || isnan(x[i])) largest = x[i];
-    return largest;
+static double add_real(double total, double x) { return total + x; }
+static double multiply_real(double total, double x) { return total * x; }
+static double larger_real(double total, double x) { return x > total || isnan(x) ? x : total; }
+static double smaller_real(double total, double x) { return x < total || isnan(x) ? x : total; }
+static int64_t add_integer(int64_t total, int64_t x) { return (int64_t)((uint64_t)total + (uint64_t)x); }
+static int64_t multiply_integer(int64_t total, int64_t x) { return (int64_t)((uint64_t)total * (uint64_t)x); }
+
+static double log_add_exp(double total, double x) {
+    if (isinf(total) && total == x) return x;
+    return (total > x ? total : x) + log1p(exp(-fabs(total - x)));
 }
+
+const Reducer SUM_REDUCER = {add_real, add_integer, 0};
+const Reducer PRODUCT_REDUCER = {multiply_real, multiply_integer, 1};
+const Reducer MAX_REDUCER = {larger_real, max_int, -INFINITY};
+const Reducer MIN_REDUCER = {smaller_real, min_int, INFINITY};
+const Reducer LOG_SUM_EXP_REDUCER = {log_add_exp, NULL, -INFINITY};
+
+int64_t integer_start(const Reducer *r, DType dtype) {
+    return !isinf(r->start) ? (int64_t)r->start : r->start < 0 ? dtype_min_int(dtype) : dtype_max_int(dtype);
+}
+
+int64_t order_flip(const Reducer *r, DType dtype) { return dtype == U64 && isinf(r->start) ? INT64_MIN : 0; }

@@ -22,9 +22,19 @@ float *lane_f32(const Lanes *l, int64_t lane);
 /* Integers in the lane's order, whatever its dtype: -0 and 0 are one, and NaN is above all else. */
 int64_t *lane_keys(const Lanes *l, int64_t lane);
 
-/* Makes the output, and returns where its elements go: in its own dtype, lane after lane along that axis. */
-Lanes out_lanes(Eval *e, int output, int axis);
+/* Makes the output, and returns where its elements go: in its own dtype, lane after lane. */
+Lanes out_lanes(Eval *e, int output, AxisSet axes);
 void store_lane(const Lanes *out, int64_t lane, DType dtype, const void *elements);
 
-/* The largest element, which is NaN where any is, and minus infinity where there is none. */
-double largest_of(const double *x, int64_t count);
+/* A way to take elements into a total. An extreme is NaN where any element is, and integers wrap around. */
+typedef struct {
+    double (*real)(double total, double x);
+    int64_t (*integer)(int64_t total, int64_t x); /* null where integers are taken as reals */
+    double start;                                 /* the total of nothing */
+} Reducer;
+
+extern const Reducer SUM_REDUCER, PRODUCT_REDUCER, MAX_REDUCER, MIN_REDUCER, LOG_SUM_EXP_REDUCER;
+
+int64_t integer_start(const Reducer *r, DType dtype);
+/* The bits to flip before `integer`, and again after it, so that it orders a U64 rightly. */
+int64_t order_flip(const Reducer *r, DType dtype);

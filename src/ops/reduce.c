@@ -4,29 +4,6 @@
 
 #include <math.h>
 
-/* The compound reductions are evaluated as they decompose. */
-typedef struct {
-    double (*real)(double total, double x);
-    int64_t (*integer)(int64_t total, int64_t x); /* on ordered keys, for an extreme */
-    double start;
-} Reducer;
-
-static double add_real(double total, double x) { return total + x; }
-static double multiply_real(double total, double x) { return total * x; }
-static double larger_real(double total, double x) { return x > total || isnan(x) ? x : total; }
-static double smaller_real(double total, double x) { return x < total || isnan(x) ? x : total; }
-static int64_t add_integer(int64_t total, int64_t x) { return (int64_t)((uint64_t)total + (uint64_t)x); }
-static int64_t multiply_integer(int64_t total, int64_t x) { return (int64_t)((uint64_t)total * (uint64_t)x); }
-
-static double log_add_exp(double total, double x) {
-    if (isinf(total) && total == x) return x;
-    return (total > x ? total : x) + log1p(exp(-fabs(total - x)));
-}
-
-static const Reducer SUM = {add_real, add_integer, 0}, PRODUCT = {multiply_real, multiply_integer, 1},
-                     LARGEST = {larger_real, max_int, -INFINITY}, SMALLEST = {smaller_real, min_int, INFINITY},
-                     LOG_SUM_EXP = {log_add_exp, NULL, -INFINITY};
-
 static void reduce_elements(Infer *s) {
     const Op *op = s->node->op;
     Dim (*combine)(Dim, Dim) = op == &op_ReduceProd  ? dim_mul
@@ -64,7 +41,7 @@ static void reduce_shape(Infer *s) {
 static double reduce_reals(const Reducer *r, const Lanes *l, int64_t lane) {
     const double *x = lane_floats(l, lane);
     double total = r->start;
-    if (r == &SUM)
+    if (r == &SUM_REDUCER)
         for (int64_t i = 0; i < l->length; i++) total += x[i];
     else
         for (int64_t i = 0; i < l->length; i++) total = r->real(total, x[i]);
@@ -72,11 +49,9 @@ static double reduce_reals(const Reducer *r, const Lanes *l, int64_t lane) {
 }
 
 static int64_t reduce_integers(const Reducer *r, const Lanes *l, int64_t lane) {
-    bool extreme = isinf(r->start);
-    const int64_t *x = extreme ? lane_keys(l, lane) : lane_ints(l, lane);
-    int64_t flip = extreme && l->dtype == U64 ? INT64_MIN : 0;
-    int64_t total = !extreme ? (int64_t)r->start : flip ^ (r->start < 0 ? dtype_min_int : dtype_max_int)(l->dtype);
-    for (int64_t i = 0; i < l->length; i++) total = r->integer(total, x[i]);
+    const int64_t *x = lane_ints(l, lane);
+    int64_t flip = order_flip(r, l->dtype), total = integer_start(r, l->dtype) ^ flip;
+    for (int64_t i = 0; i < l->length; i++) total = r->integer(total, x[i] ^ flip);
     return total ^ flip;
 }
 
@@ -141,12 +116,12 @@ static Value *decompose_extreme(Builder *b, Node *n) {
 #define REDUCTION(dtypes)                                                                                              \
     "(x: T, axes?: i64) {keepdims: int = 1, noop_with_empty_axes: int = 0} -> T; T: " dtypes, reduce_shape
 
-DEFINE_OP(ReduceSum, REDUCTION("number"), reduce_eval, .data = &SUM);
-DEFINE_OP(ReduceProd, REDUCTION("number"), reduce_eval, .data = &PRODUCT);
-DEFINE_OP(ReduceMean, REDUCTION("number"), reduce_eval, decompose_mean, .data = &SUM);
-DEFINE_OP(ReduceMax, REDUCTION("number|bool"), reduce_eval, decompose_extreme, .data = &LARGEST);
-DEFINE_OP(ReduceMin, REDUCTION("number|bool"), reduce_eval, decompose_extreme, .data = &SMALLEST);
-DEFINE_OP(ReduceLogSumExp, REDUCTION("number"), reduce_eval, decompose_log_sum_exp, .data = &LOG_SUM_EXP);
+DEFINE_OP(ReduceSum, REDUCTION("number"), reduce_eval, .data = &SUM_REDUCER);
+DEFINE_OP(ReduceProd, REDUCTION("number"), reduce_eval, .data = &PRODUCT_REDUCER);
+DEFINE_OP(ReduceMean, REDUCTION("number"), reduce_eval, decompose_mean, .data = &SUM_REDUCER);
+DEFINE_OP(ReduceMax, REDUCTION("number|bool"), reduce_eval, decompose_extreme, .data = &MAX_REDUCER);
+DEFINE_OP(ReduceMin, REDUCTION("number|bool"), reduce_eval, decompose_extreme, .data = &MIN_REDUCER);
+DEFINE_OP(ReduceLogSumExp, REDUCTION("number"), reduce_eval, decompose_log_sum_exp, .data = &LOG_SUM_EXP_REDUCER);
 DEFINE_OP(ReduceL1, REDUCTION("number"), .decompose = decompose_l1);
 DEFINE_OP(ReduceL2, REDUCTION("number"), .decompose = decompose_l2);
 DEFINE_OP(ReduceLogSum, REDUCTION("number"), .decompose = decompose_log_sum);
@@ -160,7 +135,8 @@ static void along_axis_shape(Infer *s) {
 }
 
 static void softmax_reals(double *x, int64_t count, bool logarithm) {
-    double top = largest_of(x, count), total = 0;
+    double top = -INFINITY, total = 0;
+    for (int64_t i = 0; i < count; i++) top = x[i] > top ? x[i] : top;
     for (int64_t i = 0; i < count; i++) total += exp(x[i] -= top);
     double shift = log(total);
     for (int64_t i = 0; i < count; i++) x[i] = logarithm ? x[i] - shift : exp(x[i]) / total;
@@ -180,7 +156,7 @@ static void softmax_singles(float *x, int64_t count) {
 }
 
 static void softmax_eval(Eval *e) {
-    Lanes in = lanes_along(e, node_axis(e->node)), out = out_lanes(e, 0, node_axis(e->node));
+    Lanes in = lanes_along(e, node_axis(e->node)), out = out_lanes(e, 0, 1U << node_axis(e->node));
     bool logarithm = e->node->op == &op_LogSoftmax, single = in.dtype == F32 && !logarithm;
     for (int64_t i = 0; i < in.count && in.length; i++) {
         single ? softmax_singles(lane_f32(&in, i), in.length)
@@ -229,10 +205,10 @@ static void running_eval(Eval *e) {
     bool exclusive = attr_int(e->node, "exclusive"), reverse = attr_int(e->node, "reverse");
     int axis;
     if (!running_axis(e->scratch, e->node, &axis)) return;
-    Lanes in = lanes_along(e, axis), out = out_lanes(e, 0, axis);
+    Lanes in = lanes_along(e, axis), out = out_lanes(e, 0, 1U << axis);
     for (int64_t lane = 0; lane < in.count && in.length; lane++) {
         double *reals = is_float(in.dtype) ? lane_floats(&in, lane) : NULL, real = r->start;
-        int64_t *integers = reals ? NULL : lane_ints(&in, lane), integer = r == &PRODUCT;
+        int64_t *integers = reals ? NULL : lane_ints(&in, lane), integer = r == &PRODUCT_REDUCER;
         for (int64_t k = 0; k < in.length; k++) {
             int64_t i = reverse ? in.length - 1 - k : k, last_integer = integer;
             double last_real = real;
@@ -254,7 +230,7 @@ static Value *shifted(Builder *b, Value *x, int axis, int64_t distance, double f
 }
 
 static Value *combined(Builder *b, const Reducer *r, Value *x, Value *y) {
-    if (r != &LOG_SUM_EXP) return APPLY(b, r == &SUM ? &op_Add : &op_Mul, x, y);
+    if (r != &LOG_SUM_EXP_REDUCER) return APPLY(b, r == &SUM_REDUCER ? &op_Add : &op_Mul, x, y);
     Value *top = Max(b, x, y), *limited = Clip(b, top, dtype_min(dtype_of(x)), dtype_max(dtype_of(x)));
     return Add(b, top, OP(b, Log1p, Exp(b, Min(b, Sub(b, Min(b, x, y), limited), 0))));
 }
@@ -263,7 +239,7 @@ static Value *combined(Builder *b, const Reducer *r, Value *x, Value *y) {
 static Value *running_by_mask(Builder *b, const Reducer *r, Value *x, int axis) {
     Value *rows = Unsqueeze(b, x, INTS(axis)), *positions = index_along(b, x, axis);
     Value *earlier = LessOrEqual(b, positions, Unsqueeze(b, positions, INTS(1)));
-    const Op *op = r == &SUM ? &op_ReduceSum : r == &PRODUCT ? &op_ReduceProd : &op_ReduceLogSumExp;
+    const Op *op = r == &SUM_REDUCER ? &op_ReduceSum : r == &PRODUCT_REDUCER ? &op_ReduceProd : &op_ReduceLogSumExp;
     return reduce_axes(b, op, Where(b, earlier, rows, r->start), INTS(axis + 1), false);
 }
 
@@ -286,7 +262,7 @@ static Value *decompose_running(Builder *b, Node *n) {
 
 #define RUNNING "(x: T, axis: i32|i64) {exclusive: int = 0, reverse: int = 0} -> T; T: number", running_shape
 
-DEFINE_OP(CumSum, RUNNING, running_eval, decompose_running, .data = &SUM);
-DEFINE_OP(CumProd, RUNNING, running_eval, decompose_running, .data = &PRODUCT);
+DEFINE_OP(CumSum, RUNNING, running_eval, decompose_running, .data = &SUM_REDUCER);
+DEFINE_OP(CumProd, RUNNING, running_eval, decompose_running, .data = &PRODUCT_REDUCER);
 DEFINE_OP(LogCumSumExp, "(x: T) {axis: int = 0} -> T; T: float", along_axis_shape, running_eval, decompose_running,
-          .data = &LOG_SUM_EXP);
+          .data = &LOG_SUM_EXP_REDUCER);

@@ -27,6 +27,7 @@ static const Kernel *kernel_for(const Schema *schema) {
 static DTypes broken_dtypes(const Node *n) {
     if (n->op == &op_LSTM || n->op == &op_GRU) return DTYPE_BIT(F64);
     if (n->op == &op_Resize && attr_is(n, "mode", "cubic")) return DTYPE_BIT(I8) | DTYPE_BIT(U8) | DTYPE_BIT(I32);
+    if ((n->op == &op_ReduceMax || n->op == &op_ReduceMin) && dim_is(count_of(n->in[0]), 0)) return DTYPE_BIT(BOOL);
     bool scatters = n->op == &op_ScatterElements || n->op == &op_ScatterND;
     return scatters && !attr_is(n, "reduction", "none") ? DTYPE_BIT(F16) | DTYPE_BIT(BF16) | DTYPE_BIT(BOOL) : 0;
 }
@@ -49,6 +50,10 @@ LIMIT(conv) {
     for (int64_t i = 0; pads_by_itself(n) && i < attr_ints(n, "dilations").count; i++)
         if (attr_item(n, "dilations", i, 1) > 1) return "dilates no window with auto_pad";
     return NULL;
+}
+
+LIMIT(conv_integer) {
+    return n->in[3] && !dim_is(count_of(n->in[3]), 1) ? "takes one zero point for all channels" : conv(a, n);
 }
 
 LIMIT(conv_transpose) {
@@ -145,6 +150,8 @@ LIMIT(non_zero) { return rank_of(n->in[0]) == 0 ? "gives a scalar an axis" : NUL
 
 LIMIT(bernoulli) { return n->in[0] ? "draws 1 with the probability of 0" : NULL; }
 
+LIMIT(nested_function) { return n->in[0] ? "is a function that calls another, which it does not expand" : NULL; }
+
 /* The last three are faults of its graph optimizer. */
 LIMIT(clip) {
     bool fuses = dtype_of(n->in[0]) == F32 || dtype_of(n->in[0]) == F16;
@@ -171,7 +178,7 @@ static const struct {
     {&op_Bernoulli, bernoulli},
     {&op_Clip, clip},
     {&op_Conv, conv},
-    {&op_ConvInteger, conv},
+    {&op_ConvInteger, conv_integer},
     {&op_ConvTranspose, conv_transpose},
     {&op_Div, divide},
     {&op_GRU, recurrent},
@@ -185,6 +192,7 @@ static const struct {
     {&op_LpPool, pool},
     {&op_MatMul, matmul},
     {&op_MaxPool, pool},
+    {&op_MaxUnpool, global_pool},
     {&op_NonZero, non_zero},
     {&op_OneHot, one_hot},
     {&op_Pad, pad},
@@ -192,6 +200,7 @@ static const struct {
     {&op_QLinearMatMul, quantized_product},
     {&op_RNN, recurrent},
     {&op_Resize, resize},
+    {&op_SwiGLU, nested_function},
 };
 
 const char *runtime_objection(Arena *a, const Node *n, const Schema *schema) {

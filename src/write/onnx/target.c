@@ -142,12 +142,24 @@ static void note_what_stays(Job *job) {
     }
 }
 
+/* ONNX Runtime has its own domain built in, and that of the classical models. */
+static void note_foreign_ops(Job *job) {
+    EACH_NODE_DEEP (n, job->model->graph) {
+        const char *domain = n->op->domain;
+        if (!domain || same_text(domain, "com.microsoft") || same_text(domain, "ai.onnx.ml")) continue;
+        if (same_text(job->model->format, "onnx") && !function_of(job->model, n->op))
+            note_once(job, "%s%s%s stays as the source has it; the runtime has to provide it", domain,
+                      *domain ? "." : "", n->op->name);
+    }
+}
+
 static void settle_opset(Job *job) {
     if (count_refused(job)) {
         state_of(job)->lenient = true;
         if (!job->options->opset) raise_opset(job, count_refused(job));
         note_what_stays(job);
     }
+    note_foreign_ops(job);
     if (onnx_opset(job) > newest_loaded_opset())
         note(job->cx, "ONNX Runtime loads opsets up to %d, and this file has %d; see --opset", newest_loaded_opset(),
              onnx_opset(job));

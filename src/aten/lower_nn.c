@@ -1,11 +1,18 @@
 #include "aten/lower_nn.h"
 
-const Lowering *const nn_lowerings[] = {attention_lowerings, conv_lowerings,     embedding_lowerings,
-                                        norm_lowerings,      pad_lowerings,      pool_lowerings,
-                                        product_lowerings,   resample_lowerings, NULL};
+#include <math.h>
+
+const Lowering *const nn_lowerings[] = {attention_lowerings, bessel_lowerings,    conv_lowerings,
+                                        distance_lowerings,  embedding_lowerings, fft_lowerings,
+                                        gamma_lowerings,     linalg_lowerings,    loss_lowerings,
+                                        norm_lowerings,      pad_lowerings,       pool_lowerings,
+                                        product_lowerings,   quantized_lowerings, recurrent_lowerings,
+                                        resample_lowerings,  signal_lowerings,    special_lowerings,
+                                        spectral_lowerings,  vision_lowerings,    NULL};
 
 /* Each complex operand doubles the work. */
 enum { MAX_COMPLEX_OPERANDS = 6 };
+enum { MAX_UNROLLED = 6, CURVE_SAMPLES = 64 };
 
 Value *batched(Builder *b, Value *x, int spatial) {
     if (spatial < 1 || (rank_of(x) != spatial + 1 && rank_of(x) != spatial + 2))
@@ -58,4 +65,51 @@ Value *multilinear(Builder *b, LinearFn *function, Values operands, const void *
     if (count == 1) return complex_from_parts(b, u, v);
     return complex_from_parts(b, Sub(b, real_part(b, u), imaginary_part(b, v)),
                               Add(b, imaginary_part(b, u), real_part(b, v)));
+}
+
+void repeat_steps(Builder *b, Value *count, Value **state, int state_count, StepFn *step, const void *context) {
+    int64_t known;
+    if (known_int(b->arena, count, &known) && known <= MAX_UNROLLED) {
+        for (int64_t k = 0; k < known; k++) step(b, scalar_int(b, I64, k), state, context);
+        return;
+    }
+    Builder body = builder_for_body(b);
+    Value *k = graph_add_input(body.graph, tensor_type(I64, 0, NULL), "step");
+    Value **carried = NEW(b->arena, Value *, state_count + 1);
+    carried[0] = graph_add_input(body.graph, tensor_type(BOOL, 0, NULL), "goes_on");
+    for (int i = 0; i < state_count; i++) carried[i + 1] = graph_add_input(body.graph, *state[i]->type, NULL);
+    step(&body, k, carried + 1, context);
+    if (!failed(b->cx)) graph_set_outputs(body.graph, (Values){carried, state_count + 1});
+    Values last = OUTPUTS(b, state_count, Loop, count, scalar_int(b, BOOL, true), ((Values){state, state_count}),
+                          ATTR("body", body.graph));
+    for (int i = 0; i < state_count; i++) {
+        if (last.at[i]->producer) value_refine_type(b->model, last.at[i], state[i]->type);
+        state[i] = last.at[i];
+    }
+}
+
+/* Returns how many of the coefficients matter at that precision. */
+static int chebyshev_coefficients(Curve *curve, int order, double precision, double *coefficients) {
+    double largest = 0;
+    for (int i = 0; i < CURVE_SAMPLES; i++) {
+        double angle = M_PI * (i + 0.5) / CURVE_SAMPLES, y = curve((cos(angle) + 1) / 2, order);
+        largest = fmax(largest, fabs(y));
+        for (int k = 0; k < CURVE_SAMPLES; k++) coefficients[k] += y * cos(k * angle) * (k ? 2 : 1) / CURVE_SAMPLES;
+    }
+    int count = CURVE_SAMPLES;
+    while (count > 2 && fabs(coefficients[count - 1]) < precision * largest) count--;
+    return count;
+}
+
+/* Clenshaw's recurrence sums the series. */
+Value *fitted_curve(Builder *b, Value *t, Curve *curve, int order) {
+    double coefficients[CURVE_SAMPLES] = {0};
+    int count = chebyshev_coefficients(curve, order, dtype_of(t) == F64 ? 1e-15 : 1e-8, coefficients);
+    Value *u = Sub(b, Mul(b, t, 2), 1), *twice = Mul(b, u, 2), *sum = scalar_float(b, dtype_of(t), 0), *later = sum;
+    for (int k = count - 1; k >= 0; k--) {
+        Value *rest = Sub(b, coefficients[k], later);
+        later = sum;
+        sum = k == count - 1 ? rest : Add(b, Mul(b, k ? twice : u, sum), rest);
+    }
+    return sum;
 }

@@ -3,8 +3,10 @@
 
 #include "aten/lower.h"
 
-extern const Lowering attention_lowerings[], conv_lowerings[], embedding_lowerings[], norm_lowerings[], pad_lowerings[],
-    pool_lowerings[], product_lowerings[], resample_lowerings[];
+extern const Lowering attention_lowerings[], bessel_lowerings[], conv_lowerings[], distance_lowerings[],
+    embedding_lowerings[], fft_lowerings[], gamma_lowerings[], linalg_lowerings[], loss_lowerings[], norm_lowerings[],
+    pad_lowerings[], pool_lowerings[], product_lowerings[], quantized_lowerings[], recurrent_lowerings[],
+    resample_lowerings[], signal_lowerings[], special_lowerings[], spectral_lowerings[], vision_lowerings[];
 
 /* A layer over `spatial` axes also takes one sample alone. These add the batch axis, and take it off the result. */
 Value *batched(Builder *b, Value *x, int spatial);
@@ -34,3 +36,12 @@ Value *safe_softmax(Builder *b, Value *x, int64_t axis);
 /* Extends a function that is linear in each of its real operands to complex ones. */
 typedef Value *LinearFn(Builder *b, Values operands, const void *state);
 Value *multilinear(Builder *b, LinearFn *function, Values operands, const void *state);
+
+/* Runs `step` for k = 0, 1... below `count`. It replaces the values of `state` by others of the same types. A few steps
+ * are unrolled, so that small matrices need no Loop. */
+typedef void StepFn(Builder *b, Value *k, Value **state, const void *context);
+void repeat_steps(Builder *b, Value *count, Value **state, int state_count, StepFn *step, const void *context);
+
+/* A function that is smooth on [0, 1], as the Chebyshev series in `t` that reaches the precision of its dtype. */
+typedef double Curve(double t, int order);
+Value *fitted_curve(Builder *b, Value *t, Curve *curve, int order);

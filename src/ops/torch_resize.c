@@ -7,8 +7,6 @@
 /* A symbolic size stands for any size up to this one. No longer axis is checked sample by sample. */
 enum { TYPICAL_SIZE = 4096, LONGEST_AXIS = 1 << 20 };
 
-#define PI 3.14159265358979323846
-
 static bool is_nearest(Sampling how) { return starts_with(how.mode, "nearest"); }
 static double half_of(Sampling how) { return same_text(how.mode, "nearest") ? 0 : 0.5; }
 static double scale_of(Sampling how, int i) {
@@ -112,7 +110,7 @@ static Axis measure_axis(Builder *b, Value *n, Value *m, DType dtype, Sampling h
 }
 
 static Value *sinc(Builder *b, Value *x) {
-    Value *angle = Max(b, Mul(b, x, PI), 1e-20);
+    Value *angle = Max(b, Mul(b, x, M_PI), 1e-20);
     return Div(b, Sin(b, angle), angle);
 }
 

@@ -12,15 +12,31 @@
  * - A symbolic integer is a rank-0 i64 whose `elements` hold its expression, where it has one; a symbolic float or bool
  *   is a rank-0 f64 or bool. A number that is not a tensor to PyTorch promotes as a Python number does:
  *   `is_python_number` tells.
- * - A higher-order op has its bodies as ATTR_GRAPH. They capture nothing. */
+ * - A higher-order op has its bodies as ATTR_GRAPH. They capture nothing.
+ * - A stored tensor is a constant, named as in the source's `state_dict`. Tied ones are one value.
+ * - `Origin.source` is the class of the innermost module, as text: `torch.nn.modules.linear.Linear`.
+ *
+ * `aten/program.h` describes `Model.source`. */
 #pragma once
 
 #include "passes/pass.h"
 
-bool is_python_number(const Value *v);
+/* What a value was to PyTorch. It is kept in `Value.source`, and set while the value is new. */
+typedef enum { PLAIN_TENSOR, PYTHON_NUMBER, STORED_PARAMETER, STORED_BUFFER, STORED_CONSTANT } ValueKind;
+ValueKind value_kind(const Value *v);
+void set_value_kind(Value *v, ValueKind kind);
+static inline bool is_python_number(const Value *v) { return value_kind(v) == PYTHON_NUMBER; }
+
+/* Whether the node calls one of `names`, which have spaces between them: `aten`'s ops, each with or without its
+ * overload. */
+bool calls_one_of(const Node *n, const char *names);
+/* The value that a call takes as that argument; null where it is anything else. */
+Value *call_input(const Node *call, const char *name);
 
 /* Replaces each write to a tensor by pure calls, so that no order matters but that of the data. Writes that outlive a
- * call become PORT_STATE and PORT_WRITTEN ports. */
+ * call become PORT_STATE and PORT_WRITTEN ports, which are named after what they update. Calls that return their
+ * argument, and those whose results nothing needs, are erased. Recorded strides then only say what the source had: a
+ * `view` means `reshape`, and `as_strided` counts in the recorded strides of its argument. */
 extern const Pass functionalize_pass;
 
 /* Replaces the calls by core ops, and complex values, ports too, by real ones with a trailing axis of 2. A call that

@@ -114,3 +114,8 @@ const Attr *call_argument(const Node *call, const char *name) {
     const Parameter *p = schema ? find_argument(schema, name) : NULL;
     return p ? &p->preset : &none;
 }
+
+const char *schema_name(Arena *a, int64_t index) {
+    if (index >= COUNT_OF(rows)) return NULL;
+    return arena_text(a, (Bytes){(const uint8_t *)rows[index], strcspn(rows[index], " ")});
+}

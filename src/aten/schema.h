@@ -47,3 +47,6 @@ const Schema *schema_of(Model *m, const Op *op);
 const Parameter *find_argument(const Schema *s, const char *name);
 /* What a call gives for that argument, or else its default; ATTR_NONE where it has neither. Never null. */
 const Attr *call_argument(const Node *call, const char *name);
+
+/* The table's ops in sorted order, as `aten.add.Tensor`. Null beyond the last. */
+const char *schema_name(Arena *a, int64_t index);

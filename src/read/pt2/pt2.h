@@ -9,3 +9,7 @@ Model *read_pt2(Context *cx, Mapping *file, const Options *options);
 
 /* What follows `lower_pass` for a model that this reader made. Ends with null. */
 extern const Pass *const pt2_passes[];
+
+/* The inputs with which the program was exported, one for each plain input as read; an entry is null where the archive
+ * has none. Null for a model that this reader did not make. */
+const Tensor *const *pt2_samples(const Model *m);

@@ -1,0 +1,33 @@
+/* How a PyTorch program is called: what `Model.source` holds when the model was read from one. */
+#pragma once
+
+#include "ir/graph.h"
+
+typedef enum {
+    TREE_PORT,    /* a tensor, or a symbolic number */
+    TREE_LITERAL, /* None, or a number or a string that was fixed at export */
+    TREE_TUPLE,
+    TREE_LIST,
+    TREE_DICT,
+    TREE_OBJECT, /* a namedtuple, a dataclass, or any other registered class */
+} TreeKind;
+
+/* A node of a pytree. */
+typedef struct Tree Tree;
+struct Tree {
+    TreeKind kind;
+    const char *type; /* PyTorch's name for a container: `builtins.list`, `mine.Pair` */
+    Attr key;         /* in its parent: a string for a field, a key or an argument's name, else an integer */
+    const char *name; /* shows its path: `batch_views_0`. That of a port is the port's, as read */
+    Tree *children;
+    int64_t count;
+    int port;     /* PORT: its index among the inputs or the outputs, as read */
+    Attr literal; /* LITERAL */
+};
+
+typedef struct {
+    Tree inputs; /* a tuple of the positional arguments and a dict of the keyword ones */
+    Tree outputs;
+    const char *in_spec, *out_spec; /* the same, as PyTorch's `treespec_loads` takes them */
+    const void *source;             /* the reader's own record */
+} Program;

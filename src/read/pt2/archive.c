@@ -1,0 +1,134 @@
+/* Finds a program's members in a ZIP archive, or says what the archive holds instead. */
+#include "read/pt2/reader.h"
+
+#define EXPORT_LINES                                                                                                   \
+    "    program = torch.export.export(model.eval(), example_inputs)\n"                                                \
+    "    torch.export.save(program, \"model.pt2\")"
+
+/* The folder, with its slash, of the shallowest member that has this name in any folder. Null where none has. Archives
+ * are named after their file, and one that was zipped again may have gained or lost a folder. */
+static const char *folder_of(const Zip *zip, const char *name) {
+    Bytes best = {0};
+    for (int64_t i = 0; i < zip->count; i++) {
+        const char *path = zip->members[i].name;
+        if (!ends_with(path, name)) continue;
+        Bytes folder = {(const uint8_t *)path, strlen(path) - strlen(name)};
+        if ((!folder.size || path[folder.size - 1] == '/') && (!best.at || folder.size < best.size)) best = folder;
+    }
+    return best.at ? arena_text(&zip->cx->arena, best) : NULL;
+}
+
+static ZipMember *member(const Zip *zip, const char *root, const char *folder, const char *name, const char *suffix) {
+    return zip_find(zip, format(&zip->cx->arena, "%s%s%s%s", root, folder, name, suffix));
+}
+
+static bool holds_folder(const Zip *zip, const char *part) {
+    for (int64_t i = 0; i < zip->count; i++)
+        if (strstr(zip->members[i].name, part)) return true;
+    return false;
+}
+
+static bool explain_contents(Zip *zip) {
+    Context *cx = zip->cx;
+    if (folder_of(zip, "constants.pkl"))
+        return fail(cx, BAD_INPUT,
+                    "this is a TorchScript file, not an exported program. Make a .pt2 from the model's Python class:\n"
+                    "%s\nor, where only this file is left:\n"
+                    "    from torch._export.converter import TS2EPConverter\n"
+                    "    program = TS2EPConverter(torch.jit.load(path), example_inputs).convert()\n"
+                    "    torch.export.save(program, \"model.pt2\")",
+                    EXPORT_LINES);
+    if (folder_of(zip, "data.pkl"))
+        return fail(cx, BAD_INPUT,
+                    "this is a torch.save checkpoint, such as a state_dict: it holds weights but no graph. Build the "
+                    "model, and make a .pt2:\n    model.load_state_dict(torch.load(path))\n%s",
+                    EXPORT_LINES);
+    if (holds_folder(zip, "data/aotinductor/") || holds_folder(zip, "data/executorch/"))
+        return fail(cx, BAD_INPUT,
+                    "this package holds only compiled code (AOTInductor or ExecuTorch), and no exported program. Save "
+                    "the program itself:\n%s",
+                    EXPORT_LINES);
+    return fail(cx, BAD_INPUT, "this ZIP archive holds no exported program");
+}
+
+static Strings program_names(const Zip *zip, const char *root) {
+    Arena *a = &zip->cx->arena;
+    const char *folder = format(a, "%smodels/", root);
+    Strings names = {0};
+    for (int64_t i = 0; i < zip->count; i++) {
+        const char *path = zip->members[i].name;
+        if (!starts_with(path, folder) || !ends_with(path, ".json")) continue;
+        path += strlen(folder);
+        PUSH(a, names, arena_text(a, (Bytes){(const uint8_t *)path, strlen(path) - strlen(".json")}));
+    }
+    return names;
+}
+
+/* Without a name: the only program, or the one that `torch.export.load` would take. */
+static const char *choose_program(Context *cx, Strings names, const char *wanted) {
+    Text list = {.arena = &cx->arena};
+    if (!wanted && names.count == 1) return names.at[0];
+    for (int64_t i = 0; i < names.count; i++) text_add(&list, "%s'%s'", i ? ", " : "", names.at[i]);
+    for (int64_t i = 0; i < names.count; i++) {
+        if (!same_text(names.at[i], wanted ? wanted : "model")) continue;
+        if (!wanted) note(cx, "the archive holds %s; taking 'model'. Choose another with --program", text_of(&list));
+        return names.at[i];
+    }
+    if (wanted) fail(cx, BAD_USAGE, "the archive has no program '%s'; it holds %s", wanted, text_of(&list));
+    else fail(cx, BAD_USAGE, "the archive holds several programs: %s. Choose one with --program", text_of(&list));
+    return NULL;
+}
+
+static bool find_packaged(Zip *zip, const char *root, const char *wanted, Archive *archive) {
+    static const char *const kinds[] = {"weights", "constants"};
+    Arena *a = &zip->cx->arena;
+    Strings names = program_names(zip, root);
+    if (!names.count) return explain_contents(zip);
+    const char *name = choose_program(zip->cx, names, wanted);
+    if (!name) return false;
+    *archive = (Archive){zip, member(zip, root, "models/", name, ".json"),
+                         member(zip, root, "data/sample_inputs/", name, ".pt")};
+    for (int i = 0; i < COUNT_OF(kinds); i++) {
+        const char *folder = format(a, "%sdata/%s/", root, kinds[i]);
+        archive->payloads[i] = (struct Payloads){folder, member(zip, folder, name, "_", format(a, "%s_config.json", kinds[i])),
+                                                 member(zip, folder, "", name, ".pt")};
+    }
+    ZipMember *order = member(zip, root, "", "byteorder", "");
+    archive->big_endian = order && bytes_start_with(zip_read(zip, order), "big");
+    return !failed(zip->cx);
+}
+
+/* The layout of PyTorch 2.7 and older. */
+static bool find_flat(Zip *zip, const char *root, const char *wanted, Archive *archive) {
+    *archive = (Archive){zip, member(zip, root, "serialized_", "exported_program", ".json"),
+                         member(zip, root, "serialized_", "example_inputs", ".pt")};
+    archive->payloads[0].pickle = member(zip, root, "serialized_", "state_dict", ".pt");
+    archive->payloads[1].pickle = member(zip, root, "serialized_", "constants", ".pt");
+    return choose_program(zip->cx, (Strings){(const char *[]){"model"}, 1}, wanted);
+}
+
+/* The one `.pt2` file in an archive that a desktop tool made of it. */
+static ZipMember *only_pt2(const Zip *zip) {
+    ZipMember *found = NULL;
+    for (int64_t i = 0; i < zip->count; i++) {
+        if (!ends_with(zip->members[i].name, ".pt2") || starts_with(zip->members[i].name, "__MACOSX/")) continue;
+        if (found) return NULL;
+        found = &zip->members[i];
+    }
+    return found;
+}
+
+bool find_program(Context *cx, Mapping *file, const char *name, Archive *archive) {
+    Zip *zip = zip_open(cx, file);
+    ZipMember *inner = folder_of(zip, "archive_format") ? NULL : only_pt2(zip);
+    if (inner) {
+        Zip *outer = zip;
+        zip = zip_open_member(outer, inner);
+        zip_check_views(outer);
+    }
+    if (failed(cx)) return false;
+    const char *root = folder_of(zip, "archive_format");
+    if (root) return find_packaged(zip, root, name, archive);
+    root = folder_of(zip, "serialized_exported_program.json");
+    return root ? find_flat(zip, root, name, archive) : explain_contents(zip);
+}

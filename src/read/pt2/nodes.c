@@ -1,0 +1,197 @@
+/* The archive's graphs and nodes. */
+#include "ir/edit.h"
+#include "read/pt2/reader.h"
+
+Scope open_scope(Reader *r, Graph *into, const Json *graph) {
+    static const char *const tables[] = {"tensor_values", "sym_int_values", "sym_bool_values", "sym_float_values"};
+    Scope s = {into, {.arena = r->temporary}, {.arena = r->temporary}};
+    for (int i = 0; i < COUNT_OF(tables); i++)
+        EACH_JSON (record, json_get(graph, tables[i])) *map_slot(&s.records, json_key(record)) = (void *)record;
+    return s;
+}
+
+/* What an Argument's one member holds, or the Argument itself where it is a bare TensorArgument. */
+static const Json *content_of(const Json *argument) {
+    const Json *member = json_item(argument, 0);
+    return member->kind == JSON_OBJECT ? member : argument;
+}
+
+Bytes name_in(Reader *r, const Json *argument) {
+    const Json *name = json_item(content_of(argument), 0);
+    return json_key_is(name, "name") || json_key_is(name, "as_name") ? json_string(r->temporary, name) : bytes_of("");
+}
+
+/* The dtype of an Argument that is a Python number. */
+static DType number_dtype(const Json *argument) {
+    const Json *member = json_item(argument, 0);
+    if (json_key_is(member, "as_sym_int") || json_key_is(member, "as_int")) return I64;
+    if (json_key_is(member, "as_sym_bool") || json_key_is(member, "as_bool")) return BOOL;
+    return json_key_is(member, "as_sym_float") || json_key_is(member, "as_float") ? F64 : NO_DTYPE;
+}
+
+static const Json *record_of(Reader *r, const Scope *s, const Json *argument) {
+    return map_get(&s->records, name_in(r, argument));
+}
+
+Type recorded_type(Reader *r, const Scope *s, const Json *argument) {
+    if (number_dtype(argument)) return tensor_type(number_dtype(argument), 0, NULL);
+    const Json *record = record_of(r, s, argument);
+    Bytes name = name_in(r, argument);
+    if (!record && name.size) fail(r->cx, BAD_INPUT, "the type of '%.*s' is missing", (int)name.size, name.at);
+    return record ? read_tensor_type(r, record) : UNKNOWN_TYPE;
+}
+
+void bind(Reader *r, Scope *s, const Json *argument, Value *v) { *map_slot(&s->values, name_in(r, argument)) = v; }
+
+/* Gives a new value what the archive says of it. */
+static void define(Reader *r, Scope *s, const Json *argument, Value *v) {
+    Model *m = r->model;
+    const Json *record = record_of(r, s, argument);
+    value_set_type(m, v, recorded_type(r, s, argument));
+    value_set_name(m, v, arena_text(&r->cx->arena, name_in(r, argument)));
+    if (number_dtype(argument)) set_value_kind(v, PYTHON_NUMBER);
+    if (number_dtype(argument) == I64 && record) {
+        Dim size = read_size(r, record);
+        if (!dim_is_anonymous(size)) value_set_elements(m, v, &size);
+    }
+    bind(r, s, argument, v);
+}
+
+Value *read_input(Reader *r, Scope *s, const Json *argument) {
+    Value *v = graph_add_input(s->graph, UNKNOWN_TYPE, NULL);
+    define(r, s, argument, v);
+    return v;
+}
+
+static Values read_outputs(Reader *r, Scope *s, const Json *graph) {
+    ValueList outputs = {0};
+    EACH_JSON (output, json_need(r->cx, graph, "outputs", JSON_ARRAY)) {
+        Value *v = read_value(r, s, output);
+        if (!v) fail(r->cx, UNSUPPORTED, "its graph returns what is neither a tensor nor a number");
+        PUSH(r->temporary, outputs, v ? v : r->model->poison);
+    }
+    return (Values){outputs.at, (int)outputs.count};
+}
+
+Graph *read_body(Reader *r, const Json *graph) {
+    Scope s = open_scope(r, graph_new(r->model), graph);
+    EACH_JSON (input, json_need(r->cx, graph, "inputs", JSON_ARRAY)) read_input(r, &s, input);
+    read_nodes(r, &s, graph);
+    graph_set_outputs(s.graph, read_outputs(r, &s, graph));
+    return s.graph;
+}
+
+typedef VEC(const Json *) Results;
+
+/* A node's results, with lists flattened. A call that returns only None has none. */
+static Results results_of(Reader *r, const Json *node) {
+    Results results = {0};
+    const Json *outputs = json_need(r->cx, node, "outputs", JSON_ARRAY);
+    EACH_JSON (output, outputs) {
+        const Json *member = json_item(output, 0);
+        if (member->kind == JSON_ARRAY) {
+            EACH_JSON (item, member) PUSH(r->temporary, results, item);
+        } else if (json_count(outputs) > 1 || !json_key_is(member, "as_none")) {
+            PUSH(r->temporary, results, output);
+        }
+    }
+    return results;
+}
+
+static const Json *argument_at(const Json *node, int64_t index) {
+    return json_get(json_item(json_get(node, "inputs"), index), "arg");
+}
+
+/* Autocast changes nothing where it is off, or is for another device than the tensors'. */
+static bool autocasts(const Json *node, const Json *graph) {
+    Bytes device = json_raw(json_get(argument_at(node, 0), "as_string"));
+    if (!json_get(argument_at(node, 2), "as_bool")->i) return false;
+    EACH_JSON (meta, json_get(graph, "tensor_values"))
+        if (bytes_equal(json_raw(json_get(json_get(meta, "device"), "type")), device)) return true;
+    return false;
+}
+
+/* Reads the graph of a wrapper that changes no value in place of the node. Its operands follow the graph. */
+static bool inline_wrapper(Reader *r, Scope *outer, const Json *node, const Op *op) {
+    bool autocast = same_text(op->name, "wrap_with_autocast");
+    if (!autocast && !same_text(op->name, "wrap_with_set_grad_enabled")) return false;
+    const Json *operand = json_item(json_get(node, "inputs"), autocast ? 4 : 1);
+    const Json *graph = json_get(json_get(json_get(operand, "arg"), "as_graph"), "graph");
+    if (autocast && autocasts(node, graph)) return false;
+    Scope inner = open_scope(r, outer->graph, graph);
+    EACH_JSON (input, json_need(r->cx, graph, "inputs", JSON_ARRAY)) {
+        operand = operand ? operand->next : NULL;
+        if (operand) bind(r, &inner, input, read_value(r, outer, json_get(operand, "arg")));
+    }
+    read_nodes(r, &inner, graph);
+    Values outputs = read_outputs(r, &inner, graph);
+    Results results = results_of(r, node);
+    for (int i = 0; i < results.count && i < outputs.count; i++) bind(r, outer, results.at[i], outputs.at[i]);
+    return true;
+}
+
+typedef struct {
+    const Op *op;
+    const char *name;
+    bool is_python; /* a function on numbers, rather than one of `torch.ops` */
+} Callee;
+
+/* `torch.ops.aten.add.Tensor`, or `_operator.add`. */
+static const Callee *read_callee(Reader *r, const Json *target) {
+    Callee *callee = map_get(&r->ops, json_raw(target));
+    if (callee) return callee;
+    const char *name = json_text(&r->cx->arena, target);
+    bool is_python = !starts_with(name, "torch.ops.");
+    if (!is_python) name += strlen("torch.ops.");
+    const char *dot = is_python ? strrchr(name, '.') : strchr(name, '.');
+    const char *domain = format(r->temporary, "%.*s", dot ? (int)(dot - name) : 0, name);
+    callee = NEW(r->temporary, Callee, 1);
+    *callee = (Callee){foreign_op(r->model, domain, dot ? dot + 1 : name, 0), name, is_python};
+    return *map_slot(&r->ops, json_raw(target)) = callee;
+}
+
+static const char *argument_name(Reader *r, const Callee *callee, const Json *input, int64_t index) {
+    Bytes name = json_string(r->temporary, json_get(input, "name"));
+    if (name.size && !callee->is_python) return intern(r->cx, name);
+    return intern(r->cx, bytes_of(index < 26 ? format(r->temporary, "%c", (int)('a' + index))
+                                             : format(r->temporary, "a%d", (int)index)));
+}
+
+/* An assertion about the inputs' sizes is also a guard. */
+static void read_assertion(Reader *r, const Scope *s, const Json *node) {
+    const Json *record = record_of(r, s, argument_at(node, 0));
+    if (record) parse_guard(r, json_text(r->temporary, json_get(json_get(record, "as_expr"), "expr_str")), NULL);
+}
+
+static void read_call(Reader *r, Scope *s, const Json *node, const Callee *callee) {
+    Results results = results_of(r, node);
+    Bytes name = json_string(r->temporary, json_get(node, "name"));
+    if (!name.size && results.count) name = name_in(r, results.at[0]);
+    const Origin *origin = read_origin(r, node, callee->name, name);
+    const Json *given = json_need(r->cx, node, "inputs", JSON_ARRAY);
+    Attr *attrs = NEW(r->temporary, Attr, json_count(given));
+    ValueList inputs = {0};
+    int64_t count = 0;
+    EACH_JSON (input, given) {
+        attrs[count] = read_argument(r, s, json_get(input, "arg"), &inputs);
+        attrs[count].name = argument_name(r, callee, input, count);
+        count++;
+    }
+    Node *n = node_new(s->graph, callee->op, (Values){inputs.at, (int)inputs.count}, (Attrs){attrs, count},
+                       (int)results.count, origin);
+    for (int i = 0; i < n->out_count; i++) define(r, s, results.at[i], n->out[i]);
+    node_append(n);
+    if (failed(r->cx)) blame(r->cx, "%s", describe_node(r->temporary, n));
+}
+
+void read_nodes(Reader *r, Scope *s, const Json *graph) {
+    EACH_JSON (node, json_need(r->cx, graph, "nodes", JSON_ARRAY)) {
+        const Callee *callee = read_callee(r, json_need(r->cx, node, "target", JSON_STRING));
+        if (failed(r->cx)) return;
+        if (inline_wrapper(r, s, node, callee->op)) continue;
+        r->model->source_nodes++;
+        if (same_text(callee->name, "aten._assert_scalar.default")) read_assertion(r, s, node);
+        /* That one only repeats what the recorded types say. */
+        if (!same_text(callee->name, "aten._assert_tensor_metadata.default")) read_call(r, s, node, callee);
+    }
+}

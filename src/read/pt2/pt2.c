@@ -1,0 +1,171 @@
+/* A program's signature: which of its graph's inputs and outputs are ports, stored tensors or writes. */
+#include "ir/edit.h"
+#include "read/pt2/reader.h"
+
+#include <inttypes.h>
+
+enum { SCHEMA_MAJOR = 8, NEWEST_MINOR = 20 };
+
+/* The inputs, or the outputs. */
+typedef struct {
+    Leaves leaves;
+    int64_t taken;
+    VEC(Port) ports;
+    ValueList values;
+} Side;
+
+typedef struct {
+    Reader *r;
+    Scope scope;
+    Side inputs, outputs;
+    Map stored;     /* the values of stored tensors, by qualified name */
+    Map port_names; /* how often each was asked for */
+} Main;
+
+static Tree *next_leaf(Main *m, Side *side) {
+    if (side->taken < side->leaves.count) return side->leaves.at[side->taken++];
+    fail(m->r->cx, BAD_INPUT, "the signature has more entries than its pytree has leaves");
+    return NEW(m->r->temporary, Tree, 1);
+}
+
+static const char *unique_name(Main *m, const char *name) {
+    for (int *count; (count = map_get(&m->port_names, bytes_of(name)));)
+        name = format(&m->r->cx->arena, "%s_%d", name, ++*count);
+    *map_slot(&m->port_names, bytes_of(name)) = NEW(m->r->temporary, int, 1);
+    return name;
+}
+
+static void add_port(Main *m, Side *side, Tree *leaf, Value *v) {
+    leaf->name = unique_name(m, leaf->name ? leaf->name : "");
+    leaf->port = (int)side->ports.count;
+    PUSH(m->r->temporary, side->ports, (Port){leaf->name});
+    PUSH(m->r->temporary, side->values, v);
+}
+
+static void add_literal(Main *m, Tree *leaf, const Json *argument) {
+    leaf->kind = TREE_LITERAL;
+    leaf->literal = attr_keep(&m->r->cx->arena, read_argument(m->r, &m->scope, argument, &(ValueList){0}));
+}
+
+static void read_user_input(Main *m, const Json *argument) {
+    Tree *leaf = next_leaf(m, &m->inputs);
+    if (!name_in(m->r, argument).size) {
+        add_literal(m, leaf, argument);
+        return;
+    }
+    Value *v = read_input(m->r, &m->scope, argument);
+    leaf->name = v->name;
+    add_port(m, &m->inputs, leaf, v);
+}
+
+static void read_stored_input(Main *m, const Json *spec, const char *name_key, ValueKind kind) {
+    Reader *r = m->r;
+    const Json *argument = json_get(spec, "arg");
+    const char *name = json_text(r->temporary, json_need(r->cx, spec, name_key, JSON_STRING));
+    Type type = recorded_type(r, &m->scope, argument);
+    Value *v = stored_value(r, name, kind, &type);
+    bind(r, &m->scope, argument, v);
+    *map_slot(&m->stored, bytes_of(name)) = v;
+}
+
+/* A token only orders side effects, so any value will do. */
+static void read_token(Main *m, const Json *argument) {
+    static const float nothing = 0;
+    Tensor empty = tensor_over(F32, INTS(0), &nothing);
+    bind(m->r, &m->scope, argument, constant_new(m->r->model, &empty, NULL));
+}
+
+static void read_input_spec(Main *m, const Json *spec) {
+    if (json_key_is(spec, "user_input")) read_user_input(m, json_get(spec, "arg"));
+    else if (json_key_is(spec, "constant_input")) read_user_input(m, json_get(spec, "value"));
+    else if (json_key_is(spec, "parameter")) read_stored_input(m, spec, "parameter_name", STORED_PARAMETER);
+    else if (json_key_is(spec, "buffer")) read_stored_input(m, spec, "buffer_name", STORED_BUFFER);
+    else if (json_key_is(spec, "tensor_constant")) read_stored_input(m, spec, "tensor_constant_name", STORED_CONSTANT);
+    else if (json_key_is(spec, "token")) read_token(m, json_get(spec, "arg"));
+    else fail(m->r->cx, UNSUPPORTED, "an input of the kind '%.*s' cannot be converted", (int)spec->key_size, spec->key);
+}
+
+static void read_user_output(Main *m, const Json *argument) {
+    Tree *leaf = next_leaf(m, &m->outputs);
+    Value *v = name_in(m->r, argument).size ? read_value(m->r, &m->scope, argument) : NULL;
+    v ? add_port(m, &m->outputs, leaf, v) : add_literal(m, leaf, argument);
+}
+
+/* A decomposed program returns the new values of what it writes. They become the `copy_` calls that the other
+ * vocabulary has. */
+static void read_mutation(Main *m, const Json *spec, const char *name_key, const Map *targets) {
+    Reader *r = m->r;
+    Value *target = map_get(targets, json_string(r->temporary, json_need(r->cx, spec, name_key, JSON_STRING)));
+    Value *source = map_get(&m->scope.values, name_in(r, json_get(spec, "arg")));
+    if (!target || !source) {
+        fail(r->cx, BAD_INPUT, "the signature lists a write to, or of, something undefined");
+        return;
+    }
+    const Attr arguments[] = {{"self", ATTR_INPUT, .i = 0}, {"src", ATTR_INPUT, .i = 1}};
+    Node *copy = node_new(m->scope.graph, foreign_op(r->model, "aten", "copy_.default", 0), VALUES(target, source),
+                          (Attrs){arguments, 2}, 1, source->producer ? source->producer->origin : NULL);
+    value_set_type(r->model, copy->out[0], *target->type);
+    node_append(copy);
+}
+
+static void read_output_spec(Main *m, const Json *spec) {
+    if (json_key_is(spec, "user_output")) read_user_output(m, json_get(spec, "arg"));
+    else if (json_key_is(spec, "buffer_mutation")) read_mutation(m, spec, "buffer_name", &m->stored);
+    else if (json_key_is(spec, "parameter_mutation")) read_mutation(m, spec, "parameter_name", &m->stored);
+    else if (json_key_is(spec, "user_input_mutation")) read_mutation(m, spec, "user_input_name", &m->scope.values);
+    else if (!json_key_is(spec, "token"))
+        fail(m->r->cx, UNSUPPORTED, "an output of the kind '%.*s' cannot be converted", (int)spec->key_size, spec->key);
+}
+
+static void read_specs(Main *m, const Json *specs, Side *side, Tree *tree, void (*read)(Main *m, const Json *spec)) {
+    Context *cx = m->r->cx;
+    find_leaves(m->r->temporary, tree, &side->leaves);
+    EACH_JSON (spec, specs)
+        if (!failed(cx)) read(m, json_expect(cx, json_item(spec, 0), JSON_OBJECT));
+    if (side->taken < side->leaves.count) fail(cx, BAD_INPUT, "the signature has fewer entries than its pytree has leaves");
+}
+
+static void read_program(Reader *r, const Json *exported) {
+    const Json *module = json_need(r->cx, exported, "graph_module", JSON_OBJECT);
+    const Json *graph = json_need(r->cx, module, "graph", JSON_OBJECT), *signature = json_get(module, "signature");
+    Main m = {r, open_scope(r, r->model->graph, graph), .stored = {r->temporary}, .port_names = {r->temporary}};
+    Program *program = read_trees(r, module);
+    program->source = r->archive;
+    r->model->source = program;
+    index_ranges(r, json_get(exported, "range_constraints"));
+    read_specs(&m, json_need(r->cx, signature, "input_specs", JSON_ARRAY), &m.inputs, &program->inputs, read_input_spec);
+    read_guards(r, exported, &m.scope);
+    read_nodes(r, &m.scope, graph);
+    read_specs(&m, json_need(r->cx, signature, "output_specs", JSON_ARRAY), &m.outputs, &program->outputs, read_output_spec);
+    if (failed(r->cx)) return;
+    graph_set_outputs(r->model->graph, (Values){m.outputs.values.at, (int)m.outputs.values.count});
+    model_set_ports(r->model, m.inputs.ports.at, m.outputs.ports.at);
+}
+
+static void read_versioned(Reader *r, const Json *exported) {
+    const Json *version = json_get(exported, "schema_version");
+    int64_t major = version->kind == JSON_INT ? version->i : json_need(r->cx, version, "major", JSON_INT)->i;
+    int64_t minor = json_get(version, "minor")->i;
+    if (major != SCHEMA_MAJOR)
+        fail(r->cx, BAD_INPUT, "the program has schema version %" PRId64 ", and only version %d can be read. %s", major,
+             SCHEMA_MAJOR, major < SCHEMA_MAJOR ? "Export it again with PyTorch 2.6 or later" : "It needs a newer nnferry");
+    if (failed(r->cx)) return;
+    read_program(r, exported);
+    if (minor > NEWEST_MINOR)
+        blame(r->cx, "schema %d.%" PRId64 " (the newest that is known is %d.%d)", SCHEMA_MAJOR, minor, SCHEMA_MAJOR, NEWEST_MINOR);
+}
+
+Model *read_pt2(Context *cx, Mapping *file, const Options *options) {
+    Archive *archive = NEW(&cx->arena, Archive, 1);
+    if (!find_program(cx, file, options->program, archive)) return NULL;
+    Arena temporary = {.cx = cx};
+    Map empty = {.arena = &temporary};
+    Reader r = {cx, model_new(cx), &temporary, archive, empty, empty, empty, empty, empty, empty};
+    r.model->format = "pt2";
+    read_stored_tensors(&r); /* first, so that their checksums are computed while the graph is read */
+    Bytes text = zip_read(archive->zip, archive->graph);
+    read_versioned(&r, json_parse(&temporary, text));
+    if (!failed(cx)) mapping_release(archive->graph->file, text);
+    arena_free(&temporary);
+    return failed(cx) ? NULL : r.model;
+}

@@ -68,7 +68,8 @@ def pure_twin(schema: Any, by_name: dict[str, list[Any]]) -> Any:
     factory = ("dtype", "layout", "device", "pin_memory")
 
     def shape(s: Any, ignored: tuple[str, ...]) -> list[tuple[str, str]]:
-        return [(a.name, type_text(a).rstrip("&!")) for a in s.arguments if not is_out(a) and a.name not in ignored]
+        kept = [a for a in s.arguments if not is_out(a) and a.name not in ignored]
+        return sorted(("self" if a.name == "input" else a.name, type_text(a).rstrip("&!")) for a in kept)
 
     stem = re.sub(r"::__i(\w+__)$", r"::__\1", schema.name) if schema.name.endswith("__") else schema.name.rstrip("_")
     pure = [s for s in by_name[f"{stem}_functional"] + by_name[stem] if not any(map(is_written, s.arguments))]

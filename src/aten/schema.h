@@ -36,7 +36,7 @@ typedef struct {
     const Parameter *arguments, *results;
     int argument_count, result_count;
     /* For an op that writes: the one that takes the same arguments, less the keyword-only written ones, and returns
-     * what this one would write. Null where there is none. */
+     * what this one would write. It may say `input` for `self`. Null where there is none. */
     const Op *pure;
 } Schema;
 

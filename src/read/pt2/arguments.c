@@ -48,7 +48,9 @@ static Attr read_string(Arguments *a, const Json *j) {
 
 static Attr read_device(Arguments *a, const Json *j) { return read_string(a, json_get(j, "type")); }
 
-static Attr read_scalar_type(Arguments *a, const Json *j) { return (Attr){.kind = ATTR_DTYPE, .i = read_dtype(a->r, j)}; }
+static Attr read_scalar_type(Arguments *a, const Json *j) {
+    return (Attr){.kind = ATTR_DTYPE, .i = read_dtype(a->r, j)};
+}
 
 static Attr read_enum(Arguments *a, const Json *j, const char *const *names, int count) {
     int64_t code = json_expect(a->r->cx, j, JSON_INT)->i;
@@ -56,7 +58,8 @@ static Attr read_enum(Arguments *a, const Json *j, const char *const *names, int
 }
 
 static Attr read_layout(Arguments *a, const Json *j) {
-    static const char *const names[] = {"sparse_coo", "sparse_csr", "sparse_csc", "sparse_bsr", "sparse_bsc", "_mkldnn", "strided"};
+    static const char *const names[] = {"sparse_coo", "sparse_csr", "sparse_csc", "sparse_bsr",
+                                        "sparse_bsc", "_mkldnn",    "strided"};
     return read_enum(a, j, names, COUNT_OF(names));
 }
 
@@ -75,7 +78,9 @@ static Attr read_name(Arguments *a, const Json *j) {
 }
 
 static Attr read_tensor(Arguments *a, const Json *j) { return read_name(a, json_get(j, "name")); }
-static Attr read_graph(Arguments *a, const Json *j) { return graph_attr(NULL, read_body(a->r, json_get(j, "graph"))); }
+static Attr read_graph(Arguments *a, const Json *j) {
+    return graph_attr(NULL, read_subgraph(a->r, json_get(j, "graph")));
+}
 
 /* A list of integers or bools alone becomes INTS, and one of floats alone FLOATS. */
 static Attr narrow_list(Arena *arena, Attrs items) {
@@ -93,7 +98,7 @@ static Attr read_nested(Arguments *a, const Json *j, ReadFn *read, int depth) {
     if (!depth) return read(a, j);
     j = json_expect(a->r->cx, j, JSON_ARRAY);
     Attr *items = NEW(a->r->temporary, Attr, json_count(j)), *next = items;
-    EACH_JSON (item, j) *next++ = read_nested(a, item, read, depth - 1);
+    EACH_JSON(item, j) *next++ = read_nested(a, item, read, depth - 1);
     Attrs list = {items, json_count(j)};
     return !list.count && read == read_tensor ? list_attr(NULL, list) : narrow_list(a->r->temporary, list);
 }
@@ -101,7 +106,7 @@ static Attr read_nested(Arguments *a, const Json *j, ReadFn *read, int depth) {
 /* A dict is a list whose items have names. */
 static Attr read_dict(Arguments *a, const Json *j) {
     Attr *items = NEW(a->r->temporary, Attr, json_count(j)), *next = items;
-    EACH_JSON (item, j) {
+    EACH_JSON(item, j) {
         *next = read_union(a, item);
         next++->name = intern(a->r->cx, json_key(item));
     }
@@ -114,16 +119,36 @@ static Attr read_union(Arguments *a, const Json *j) {
         ReadFn *read;
         int list_depth;
     } kinds[] = {
-        {"as_tensor", read_tensor},      {"as_tensors", read_tensor, 1},  {"as_nested_tensors", read_tensor, 2},
-        {"as_int", read_int},            {"as_ints", read_int, 1},        {"as_int_lists", read_int, 2},
-        {"as_float", read_float},        {"as_floats", read_float, 1},    {"as_float_lists", read_float, 2},
-        {"as_none", read_none},          {"as_name", read_name},          {"as_bool", read_bool},
-        {"as_bools", read_bool, 1},      {"as_sym_int", read_union},      {"as_sym_ints", read_union, 1},
-        {"as_sym_bool", read_union},     {"as_sym_bools", read_union, 1}, {"as_sym_float", read_union},
-        {"as_sym_floats", read_union, 1}, {"as_optional_tensor", read_union}, {"as_optional_tensors", read_union, 1},
-        {"as_string", read_string},      {"as_strings", read_string, 1},  {"as_operator", read_string},
-        {"as_scalar_type", read_scalar_type}, {"as_device", read_device}, {"as_layout", read_layout},
-        {"as_memory_format", read_memory_format}, {"as_complex", read_complex}, {"as_graph", read_graph},
+        {"as_tensor", read_tensor},
+        {"as_tensors", read_tensor, 1},
+        {"as_nested_tensors", read_tensor, 2},
+        {"as_int", read_int},
+        {"as_ints", read_int, 1},
+        {"as_int_lists", read_int, 2},
+        {"as_float", read_float},
+        {"as_floats", read_float, 1},
+        {"as_float_lists", read_float, 2},
+        {"as_none", read_none},
+        {"as_name", read_name},
+        {"as_bool", read_bool},
+        {"as_bools", read_bool, 1},
+        {"as_sym_int", read_union},
+        {"as_sym_ints", read_union, 1},
+        {"as_sym_bool", read_union},
+        {"as_sym_bools", read_union, 1},
+        {"as_sym_float", read_union},
+        {"as_sym_floats", read_union, 1},
+        {"as_optional_tensor", read_union},
+        {"as_optional_tensors", read_union, 1},
+        {"as_string", read_string},
+        {"as_strings", read_string, 1},
+        {"as_operator", read_string},
+        {"as_scalar_type", read_scalar_type},
+        {"as_device", read_device},
+        {"as_layout", read_layout},
+        {"as_memory_format", read_memory_format},
+        {"as_complex", read_complex},
+        {"as_graph", read_graph},
         {"as_string_to_argument", read_dict},
     };
     const Json *member = json_first(json_expect(a->r->cx, j, JSON_OBJECT));
@@ -131,7 +156,8 @@ static Attr read_union(Arguments *a, const Json *j) {
     if (!member || failed(a->r->cx)) return (Attr){0};
     for (int i = 0; i < COUNT_OF(kinds); i++)
         if (json_key_is(member, kinds[i].key)) return read_nested(a, member, kinds[i].read, kinds[i].list_depth);
-    fail(a->r->cx, UNSUPPORTED, "an argument of the kind '%.*s' cannot be converted", (int)member->key_size, member->key);
+    fail(a->r->cx, UNSUPPORTED, "an argument of the kind '%.*s' cannot be converted", (int)member->key_size,
+         member->key);
     return (Attr){0};
 }
 
@@ -139,7 +165,7 @@ Attr read_argument(Reader *r, Scope *s, const Json *argument, ValueList *inputs)
     return read_union(&(Arguments){r, s, inputs}, argument);
 }
 
-Value *read_value(Reader *r, Scope *s, const Json *argument) {
+Value *read_operand(Reader *r, Scope *s, const Json *argument) {
     ValueList inputs = {0};
     Attr attr = read_argument(r, s, argument, &inputs);
     if (attr.kind == ATTR_INPUT) return inputs.at[0];

@@ -6,7 +6,7 @@ Scope open_scope(Reader *r, Graph *into, const Json *graph) {
     static const char *const tables[] = {"tensor_values", "sym_int_values", "sym_bool_values", "sym_float_values"};
     Scope s = {into, {.arena = r->temporary}, {.arena = r->temporary}};
     for (int i = 0; i < COUNT_OF(tables); i++)
-        EACH_JSON (record, json_get(graph, tables[i])) *map_slot(&s.records, json_key(record)) = (void *)record;
+        EACH_JSON(record, json_get(graph, tables[i])) * map_slot(&s.records, json_key(record)) = (void *)record;
     return s;
 }
 
@@ -41,7 +41,7 @@ Type recorded_type(Reader *r, const Scope *s, const Json *argument) {
     return record ? read_tensor_type(r, record) : UNKNOWN_TYPE;
 }
 
-void bind(Reader *r, Scope *s, const Json *argument, Value *v) { *map_slot(&s->values, name_in(r, argument)) = v; }
+void bind_name(Reader *r, Scope *s, const Json *argument, Value *v) { *map_slot(&s->values, name_in(r, argument)) = v; }
 
 /* Gives a new value what the archive says of it. */
 static void define(Reader *r, Scope *s, const Json *argument, Value *v) {
@@ -54,10 +54,10 @@ static void define(Reader *r, Scope *s, const Json *argument, Value *v) {
         Dim size = read_size(r, record);
         if (!dim_is_anonymous(size)) value_set_elements(m, v, &size);
     }
-    bind(r, s, argument, v);
+    bind_name(r, s, argument, v);
 }
 
-Value *read_input(Reader *r, Scope *s, const Json *argument) {
+Value *read_placeholder(Reader *r, Scope *s, const Json *argument) {
     Value *v = graph_add_input(s->graph, UNKNOWN_TYPE, NULL);
     define(r, s, argument, v);
     return v;
@@ -65,18 +65,18 @@ Value *read_input(Reader *r, Scope *s, const Json *argument) {
 
 static Values read_outputs(Reader *r, Scope *s, const Json *graph) {
     ValueList outputs = {0};
-    EACH_JSON (output, json_need(r->cx, graph, "outputs", JSON_ARRAY)) {
-        Value *v = read_value(r, s, output);
+    EACH_JSON(output, json_need(r->cx, graph, "outputs", JSON_ARRAY)) {
+        Value *v = read_operand(r, s, output);
         if (!v) fail(r->cx, UNSUPPORTED, "its graph returns what is neither a tensor nor a number");
         PUSH(r->temporary, outputs, v ? v : r->model->poison);
     }
     return (Values){outputs.at, (int)outputs.count};
 }
 
-Graph *read_body(Reader *r, const Json *graph) {
+Graph *read_subgraph(Reader *r, const Json *graph) {
     Scope s = open_scope(r, graph_new(r->model), graph);
-    EACH_JSON (input, json_need(r->cx, graph, "inputs", JSON_ARRAY)) read_input(r, &s, input);
-    read_nodes(r, &s, graph);
+    EACH_JSON(input, json_need(r->cx, graph, "inputs", JSON_ARRAY)) read_placeholder(r, &s, input);
+    read_calls(r, &s, graph);
     graph_set_outputs(s.graph, read_outputs(r, &s, graph));
     return s.graph;
 }
@@ -87,10 +87,10 @@ typedef VEC(const Json *) Results;
 static Results results_of(Reader *r, const Json *node) {
     Results results = {0};
     const Json *outputs = json_need(r->cx, node, "outputs", JSON_ARRAY);
-    EACH_JSON (output, outputs) {
+    EACH_JSON(output, outputs) {
         const Json *member = json_item(output, 0);
         if (member->kind == JSON_ARRAY) {
-            EACH_JSON (item, member) PUSH(r->temporary, results, item);
+            EACH_JSON(item, member) PUSH(r->temporary, results, item);
         } else if (json_count(outputs) > 1 || !json_key_is(member, "as_none")) {
             PUSH(r->temporary, results, output);
         }
@@ -106,8 +106,8 @@ static const Json *argument_at(const Json *node, int64_t index) {
 static bool autocasts(const Json *node, const Json *graph) {
     Bytes device = json_raw(json_get(argument_at(node, 0), "as_string"));
     if (!json_get(argument_at(node, 2), "as_bool")->i) return false;
-    EACH_JSON (meta, json_get(graph, "tensor_values"))
-        if (bytes_equal(json_raw(json_get(json_get(meta, "device"), "type")), device)) return true;
+    EACH_JSON(meta, json_get(graph, "tensor_values"))
+    if (bytes_equal(json_raw(json_get(json_get(meta, "device"), "type")), device)) return true;
     return false;
 }
 
@@ -119,14 +119,14 @@ static bool inline_wrapper(Reader *r, Scope *outer, const Json *node, const Op *
     const Json *graph = json_get(json_get(json_get(operand, "arg"), "as_graph"), "graph");
     if (autocast && autocasts(node, graph)) return false;
     Scope inner = open_scope(r, outer->graph, graph);
-    EACH_JSON (input, json_need(r->cx, graph, "inputs", JSON_ARRAY)) {
+    EACH_JSON(input, json_need(r->cx, graph, "inputs", JSON_ARRAY)) {
         operand = operand ? operand->next : NULL;
-        if (operand) bind(r, &inner, input, read_value(r, outer, json_get(operand, "arg")));
+        if (operand) bind_name(r, &inner, input, read_operand(r, outer, json_get(operand, "arg")));
     }
-    read_nodes(r, &inner, graph);
+    read_calls(r, &inner, graph);
     Values outputs = read_outputs(r, &inner, graph);
     Results results = results_of(r, node);
-    for (int i = 0; i < results.count && i < outputs.count; i++) bind(r, outer, results.at[i], outputs.at[i]);
+    for (int i = 0; i < results.count && i < outputs.count; i++) bind_name(r, outer, results.at[i], outputs.at[i]);
     return true;
 }
 
@@ -167,12 +167,12 @@ static void read_call(Reader *r, Scope *s, const Json *node, const Callee *calle
     Results results = results_of(r, node);
     Bytes name = json_string(r->temporary, json_get(node, "name"));
     if (!name.size && results.count) name = name_in(r, results.at[0]);
-    const Origin *origin = read_origin(r, node, callee->name, name);
+    const Origin *origin = read_metadata(r, node, callee->name, name);
     const Json *given = json_need(r->cx, node, "inputs", JSON_ARRAY);
     Attr *attrs = NEW(r->temporary, Attr, json_count(given));
     ValueList inputs = {0};
     int64_t count = 0;
-    EACH_JSON (input, given) {
+    EACH_JSON(input, given) {
         attrs[count] = read_argument(r, s, json_get(input, "arg"), &inputs);
         attrs[count].name = argument_name(r, callee, input, count);
         count++;
@@ -184,8 +184,8 @@ static void read_call(Reader *r, Scope *s, const Json *node, const Callee *calle
     if (failed(r->cx)) blame(r->cx, "%s", describe_node(r->temporary, n));
 }
 
-void read_nodes(Reader *r, Scope *s, const Json *graph) {
-    EACH_JSON (node, json_need(r->cx, graph, "nodes", JSON_ARRAY)) {
+void read_calls(Reader *r, Scope *s, const Json *graph) {
+    EACH_JSON(node, json_need(r->cx, graph, "nodes", JSON_ARRAY)) {
         const Callee *callee = read_callee(r, json_need(r->cx, node, "target", JSON_STRING));
         if (failed(r->cx)) return;
         if (inline_wrapper(r, s, node, callee->op)) continue;

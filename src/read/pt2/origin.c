@@ -7,7 +7,8 @@ static Bytes cut_last(Bytes *text, const char *separator) {
     size_t size = strlen(separator);
     Bytes whole = *text;
     for (size_t end = whole.size; end >= size; end--) {
-        if (whole.at[end - size] != (uint8_t)*separator || memcmp(whole.at + end - size, separator, size) != 0) continue;
+        if (whole.at[end - size] != (uint8_t)*separator || memcmp(whole.at + end - size, separator, size) != 0)
+            continue;
         text->size = end - size;
         return (Bytes){whole.at + end, whole.size - end};
     }
@@ -15,7 +16,9 @@ static Bytes cut_last(Bytes *text, const char *separator) {
     return whole;
 }
 
-static bool holds(Bytes text, const char *part) { return cut_last(&(Bytes){text.at, text.size}, part).size < text.size; }
+static bool holds(Bytes text, const char *part) {
+    return cut_last(&(Bytes){text.at, text.size}, part).size < text.size;
+}
 
 static const char *keep(Reader *r, Bytes raw) { return intern(r->cx, json_unescape(r->temporary, raw)); }
 
@@ -43,7 +46,7 @@ static const char *read_location(Reader *r, Bytes trace) {
     return keep(r, bytes_of(text_of(&text)));
 }
 
-const Origin *read_origin(Reader *r, const Json *node, const char *op, Bytes name) {
+const Origin *read_metadata(Reader *r, const Json *node, const char *op, Bytes name) {
     const Json *metadata = json_get(node, "metadata");
     Origin *origin = NEW(&r->cx->arena, Origin, 1);
     *origin = (Origin){arena_text(&r->cx->arena, name), op,

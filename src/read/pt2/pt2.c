@@ -53,7 +53,7 @@ static void read_user_input(Main *m, const Json *argument) {
         add_literal(m, leaf, argument);
         return;
     }
-    Value *v = read_input(m->r, &m->scope, argument);
+    Value *v = read_placeholder(m->r, &m->scope, argument);
     leaf->name = v->name;
     add_port(m, &m->inputs, leaf, v);
 }
@@ -64,7 +64,7 @@ static void read_stored_input(Main *m, const Json *spec, const char *name_key, V
     const char *name = json_text(r->temporary, json_need(r->cx, spec, name_key, JSON_STRING));
     Type type = recorded_type(r, &m->scope, argument);
     Value *v = stored_value(r, name, kind, &type);
-    bind(r, &m->scope, argument, v);
+    bind_name(r, &m->scope, argument, v);
     *map_slot(&m->stored, bytes_of(name)) = v;
 }
 
@@ -72,22 +72,29 @@ static void read_stored_input(Main *m, const Json *spec, const char *name_key, V
 static void read_token(Main *m, const Json *argument) {
     static const float nothing = 0;
     Tensor empty = tensor_over(F32, INTS(0), &nothing);
-    bind(m->r, &m->scope, argument, constant_new(m->r->model, &empty, NULL));
+    bind_name(m->r, &m->scope, argument, constant_new(m->r->model, &empty, NULL));
 }
 
 static void read_input_spec(Main *m, const Json *spec) {
-    if (json_key_is(spec, "user_input")) read_user_input(m, json_get(spec, "arg"));
-    else if (json_key_is(spec, "constant_input")) read_user_input(m, json_get(spec, "value"));
-    else if (json_key_is(spec, "parameter")) read_stored_input(m, spec, "parameter_name", STORED_PARAMETER);
-    else if (json_key_is(spec, "buffer")) read_stored_input(m, spec, "buffer_name", STORED_BUFFER);
-    else if (json_key_is(spec, "tensor_constant")) read_stored_input(m, spec, "tensor_constant_name", STORED_CONSTANT);
-    else if (json_key_is(spec, "token")) read_token(m, json_get(spec, "arg"));
-    else fail(m->r->cx, UNSUPPORTED, "an input of the kind '%.*s' cannot be converted", (int)spec->key_size, spec->key);
+    if (json_key_is(spec, "user_input"))
+        read_user_input(m, json_get(spec, "arg"));
+    else if (json_key_is(spec, "constant_input"))
+        read_user_input(m, json_get(spec, "value"));
+    else if (json_key_is(spec, "parameter"))
+        read_stored_input(m, spec, "parameter_name", STORED_PARAMETER);
+    else if (json_key_is(spec, "buffer"))
+        read_stored_input(m, spec, "buffer_name", STORED_BUFFER);
+    else if (json_key_is(spec, "tensor_constant"))
+        read_stored_input(m, spec, "tensor_constant_name", STORED_CONSTANT);
+    else if (json_key_is(spec, "token"))
+        read_token(m, json_get(spec, "arg"));
+    else
+        fail(m->r->cx, UNSUPPORTED, "an input of the kind '%.*s' cannot be converted", (int)spec->key_size, spec->key);
 }
 
 static void read_user_output(Main *m, const Json *argument) {
     Tree *leaf = next_leaf(m, &m->outputs);
-    Value *v = name_in(m->r, argument).size ? read_value(m->r, &m->scope, argument) : NULL;
+    Value *v = name_in(m->r, argument).size ? read_operand(m->r, &m->scope, argument) : NULL;
     v ? add_port(m, &m->outputs, leaf, v) : add_literal(m, leaf, argument);
 }
 
@@ -101,7 +108,7 @@ static void read_mutation(Main *m, const Json *spec, const char *name_key, const
         fail(r->cx, BAD_INPUT, "the signature lists a write to, or of, something undefined");
         return;
     }
-    const Attr arguments[] = {{"self", ATTR_INPUT, .i = 0}, {"src", ATTR_INPUT, .i = 1}};
+    const Attr arguments[] = {input_attr("self", 0), input_attr("src", 1)};
     Node *copy = node_new(m->scope.graph, foreign_op(r->model, "aten", "copy_.default", 0), VALUES(target, source),
                           (Attrs){arguments, 2}, 1, source->producer ? source->producer->origin : NULL);
     value_set_type(r->model, copy->out[0], *target->type);
@@ -109,10 +116,14 @@ static void read_mutation(Main *m, const Json *spec, const char *name_key, const
 }
 
 static void read_output_spec(Main *m, const Json *spec) {
-    if (json_key_is(spec, "user_output")) read_user_output(m, json_get(spec, "arg"));
-    else if (json_key_is(spec, "buffer_mutation")) read_mutation(m, spec, "buffer_name", &m->stored);
-    else if (json_key_is(spec, "parameter_mutation")) read_mutation(m, spec, "parameter_name", &m->stored);
-    else if (json_key_is(spec, "user_input_mutation")) read_mutation(m, spec, "user_input_name", &m->scope.values);
+    if (json_key_is(spec, "user_output"))
+        read_user_output(m, json_get(spec, "arg"));
+    else if (json_key_is(spec, "buffer_mutation"))
+        read_mutation(m, spec, "buffer_name", &m->stored);
+    else if (json_key_is(spec, "parameter_mutation"))
+        read_mutation(m, spec, "parameter_name", &m->stored);
+    else if (json_key_is(spec, "user_input_mutation"))
+        read_mutation(m, spec, "user_input_name", &m->scope.values);
     else if (!json_key_is(spec, "token"))
         fail(m->r->cx, UNSUPPORTED, "an output of the kind '%.*s' cannot be converted", (int)spec->key_size, spec->key);
 }
@@ -120,9 +131,10 @@ static void read_output_spec(Main *m, const Json *spec) {
 static void read_specs(Main *m, const Json *specs, Side *side, Tree *tree, void (*read)(Main *m, const Json *spec)) {
     Context *cx = m->r->cx;
     find_leaves(m->r->temporary, tree, &side->leaves);
-    EACH_JSON (spec, specs)
-        if (!failed(cx)) read(m, json_expect(cx, json_item(spec, 0), JSON_OBJECT));
-    if (side->taken < side->leaves.count) fail(cx, BAD_INPUT, "the signature has fewer entries than its pytree has leaves");
+    EACH_JSON(spec, specs)
+    if (!failed(cx)) read(m, json_expect(cx, json_item(spec, 0), JSON_OBJECT));
+    if (side->taken < side->leaves.count)
+        fail(cx, BAD_INPUT, "the signature has fewer entries than its pytree has leaves");
 }
 
 static void read_program(Reader *r, const Json *exported) {
@@ -133,10 +145,12 @@ static void read_program(Reader *r, const Json *exported) {
     program->source = r->archive;
     r->model->source = program;
     index_ranges(r, json_get(exported, "range_constraints"));
-    read_specs(&m, json_need(r->cx, signature, "input_specs", JSON_ARRAY), &m.inputs, &program->inputs, read_input_spec);
+    read_specs(&m, json_need(r->cx, signature, "input_specs", JSON_ARRAY), &m.inputs, &program->inputs,
+               read_input_spec);
     read_guards(r, exported, &m.scope);
-    read_nodes(r, &m.scope, graph);
-    read_specs(&m, json_need(r->cx, signature, "output_specs", JSON_ARRAY), &m.outputs, &program->outputs, read_output_spec);
+    read_calls(r, &m.scope, graph);
+    read_specs(&m, json_need(r->cx, signature, "output_specs", JSON_ARRAY), &m.outputs, &program->outputs,
+               read_output_spec);
     if (failed(r->cx)) return;
     graph_set_outputs(r->model->graph, (Values){m.outputs.values.at, (int)m.outputs.values.count});
     model_set_ports(r->model, m.inputs.ports.at, m.outputs.ports.at);
@@ -148,11 +162,13 @@ static void read_versioned(Reader *r, const Json *exported) {
     int64_t minor = json_get(version, "minor")->i;
     if (major != SCHEMA_MAJOR)
         fail(r->cx, BAD_INPUT, "the program has schema version %" PRId64 ", and only version %d can be read. %s", major,
-             SCHEMA_MAJOR, major < SCHEMA_MAJOR ? "Export it again with PyTorch 2.6 or later" : "It needs a newer nnferry");
+             SCHEMA_MAJOR,
+             major < SCHEMA_MAJOR ? "Export it again with PyTorch 2.6 or later" : "It needs a newer nnferry");
     if (failed(r->cx)) return;
     read_program(r, exported);
     if (minor > NEWEST_MINOR)
-        blame(r->cx, "schema %d.%" PRId64 " (the newest that is known is %d.%d)", SCHEMA_MAJOR, minor, SCHEMA_MAJOR, NEWEST_MINOR);
+        blame(r->cx, "schema %d.%" PRId64 " (the newest that is known is %d.%d)", SCHEMA_MAJOR, minor, SCHEMA_MAJOR,
+              NEWEST_MINOR);
 }
 
 Model *read_pt2(Context *cx, Mapping *file, const Options *options) {

@@ -86,20 +86,20 @@ Scope open_scope(Reader *r, Graph *into, const Json *graph);
 Bytes name_in(Reader *r, const Json *argument);
 /* The type that the archive recorded for that Argument. */
 Type recorded_type(Reader *r, const Scope *s, const Json *argument);
-void bind(Reader *r, Scope *s, const Json *argument, Value *v);
-Value *read_input(Reader *r, Scope *s, const Json *argument);
-void read_nodes(Reader *r, Scope *s, const Json *graph);
-Graph *read_body(Reader *r, const Json *graph);
+void bind_name(Reader *r, Scope *s, const Json *argument, Value *v);
+Value *read_placeholder(Reader *r, Scope *s, const Json *argument);
+void read_calls(Reader *r, Scope *s, const Json *graph);
+Graph *read_subgraph(Reader *r, const Json *graph);
 
 /* arguments.c */
 typedef VEC(Value *) ValueList;
 /* An Argument, in the form that `aten/aten.h` describes. The values that it refers to are added to `inputs`. */
 Attr read_argument(Reader *r, Scope *s, const Json *argument, ValueList *inputs);
 /* The value that it names, or a constant for a number. Null for anything else. */
-Value *read_value(Reader *r, Scope *s, const Json *argument);
+Value *read_operand(Reader *r, Scope *s, const Json *argument);
 
 /* origin.c */
-const Origin *read_origin(Reader *r, const Json *node, const char *op, Bytes name);
+const Origin *read_metadata(Reader *r, const Json *node, const char *op, Bytes name);
 
 /* pytree.c: the trees, with every leaf a TREE_PORT as yet. */
 Program *read_trees(Reader *r, const Json *graph_module);

@@ -1,0 +1,38 @@
+/* `decompose OP MODEL OUTPUT` converts to ONNX as if ONNX lacked that op, so that a runtime can judge its
+ * decomposition. */
+#include "api/api.h"
+#include "write/onnx/onnx.h"
+
+#include <stdio.h>
+
+typedef struct {
+    Target target; /* first, so that a job leads here */
+    const char *op, *model, *output;
+} Request;
+
+static const char *objects(Job *job, const Node *n) {
+    const Request *r = (const Request *)job->target;
+    return same_text(n->op->name, r->op) ? "it is to be decomposed" : onnx_target.objects(job, n);
+}
+
+static void convert(Context *cx, void *state) {
+    const Request *r = state;
+    Job *job = prepare_model(cx, r->model, &(Options){.level = 1}, &r->target);
+    if (!check_legal(job)) return;
+    write_onnx(job, r->output);
+    commit_outputs(cx);
+}
+
+static void print_note(void *state, const char *message) { fprintf(state, "%s\n", message); }
+
+int main(int argc, char **argv) {
+    if (argc != 4) return BAD_USAGE;
+    Request r = {onnx_target, argv[1], argv[2], argv[3]};
+    r.target.objects = objects;
+    Context *cx = context_new();
+    cx->listener = (Listener){print_note, .state = stderr};
+    Status status = guard(cx, convert, &r);
+    if (status) fprintf(stderr, "%s%s\n", cx->message, cx->details ? cx->details : "");
+    context_free(cx);
+    return (int)status;
+}

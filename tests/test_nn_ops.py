@@ -1,0 +1,160 @@
+"""The layer ops' evaluators and decompositions beside ONNX Runtime, on random attributes. NNFERRY_SEEDS tries more."""
+
+import os
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+from onnx.reference import ReferenceEvaluator
+
+import harness
+from nn_cases import GENERATORS, Case, Fixed, Random, fixed
+from nnferry.runtimes.onnx import load
+
+SEEDS = range(int(os.environ.get("NNFERRY_SEEDS", "8")))
+PRIMITIVE = {"MatMul", "NonMaxSuppression"}
+NEEDS_FIXED_SIZES = {"Det"}
+
+
+def saved(folder, op, case, symbolic=False):
+    onnx.save(case.model(op, symbolic), folder / "model.onnx")
+    return folder / "model.onnx"
+
+
+def expected(folder, op, case):
+    if not case.by_reference:
+        return load(saved(folder, op, case), optimize=False)(case.fed)
+    reference = ReferenceEvaluator(case.model(op))
+    return reference.run(None, dict(zip(reference.input_names, case.fed)))
+
+
+def decomposed(source, op):
+    output = source.with_name("decomposed.onnx")
+    done = subprocess.run([harness.BUILD / "tests/decompose", op, source, output], capture_output=True, text=True)
+    assert done.returncode == 0 and "internal error" not in done.stderr, done.stderr
+    assert op not in {node.op_type for node in onnx.load(output).graph.node}
+    return load(output, optimize=False)
+
+
+def assert_same(got, want, case):
+    if not case.steps:
+        return harness.assert_close(got, want, 2e-4)
+    errors = np.abs(got[0].astype(int) - want[0])
+    assert got[0].dtype == want[0].dtype and errors.max() <= case.steps and errors.mean() < 0.05
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("op", GENERATORS)
+def test_random_node(op, seed, tmp_path):
+    case = GENERATORS[op](Random([seed, *op.encode()]), op)
+    print(case.attributes, [np.shape(getattr(x, "array", x)) for x in case.inputs])
+    want = expected(tmp_path, op, case)
+    source = saved(tmp_path, op, case, symbolic=seed % 2 == 1 and op not in NEEDS_FIXED_SIZES)
+    assert_same(harness.evaluator(source)(case.fed), want, case)
+    if op not in PRIMITIVE:
+        assert_same(decomposed(source, op)(case.fed), want, case)
+
+
+def ones(*sizes):
+    return np.ones(sizes, np.float32)
+
+
+IMAGE, FILTERS, HEADS = ones(1, 4, 5, 5), ones(2, 4, 3, 3), ones(1, 2, 3, 4)
+CELL = [ones(2, 1, 3), ones(1, 8, 3), ones(1, 8, 2)]
+INVALID = [
+    ("Conv", [IMAGE, ones(2, 3, 3, 3)], {}, "channels of input and weights differ"),
+    ("Conv", [IMAGE, ones(2, 4, 3)], {}, "'w' must have 4 axes"),
+    ("Conv", [IMAGE, ones(2, 4, 6, 3)], {}, "does not fit axis 2"),
+    ("Conv", [IMAGE, ones(2, 4, 0, 3)], {}, "kernel is empty"),
+    ("Conv", [IMAGE, FILTERS, ones(3)], {}, "'b' must be f32[2]"),
+    ("Conv", [IMAGE, FILTERS], dict(group=0), "'group' cannot be 0"),
+    ("Conv", [IMAGE, FILTERS], dict(strides=[1, 0]), "'strides' cannot hold 0"),
+    ("Conv", [IMAGE, FILTERS], dict(dilations=[1, 2**62]), "'dilations' cannot hold"),
+    ("Conv", [IMAGE, FILTERS], dict(pads=[1, 1]), "'pads' must have 4 entries"),
+    ("Conv", [IMAGE, FILTERS], dict(auto_pad="SAME"), "'auto_pad' cannot be"),
+    ("Conv", [IMAGE, FILTERS], dict(kernel_shape=[3, 2]), "'kernel_shape' and the weights differ"),
+    ("ConvTranspose", [IMAGE, ones(4, 1, 3, 3)], dict(group=3), "multiple of 3"),
+    ("ConvTranspose", [IMAGE, ones(4, 1, 3, 3)], dict(pads=[9, 0, 0, 0]), "does not fit axis 2"),
+    ("DeformConv", [IMAGE, FILTERS, ones(1, 9, 3, 3)], {}, "'offset' must be f32[1,18,3,3]"),
+    ("Col2Im", [ones(1, 4, 5), fixed([3, 3]), fixed([2, 2])], {}, "blocks that are given and that fit"),
+    ("MaxPool", [ones(5, 5)], dict(kernel_shape=[2]), "at least 3 axes"),
+    ("AveragePool", [IMAGE], dict(kernel_shape=[2, -1]), "'kernel_shape' cannot hold -1"),
+    ("MaxUnpool", [ones(1, 1, 2), np.array([[[0, 99]]])], dict(kernel_shape=[2]), "99"),
+    ("MatMul", [ones(2, 3), ones(4, 2)], {}, "inner sizes differ"),
+    ("MatMul", [ones(), ones(4, 2)], {}, "at least 1"),
+    ("Gemm", [ones(2, 3), ones(3, 4), ones(3)], {}, "'c' must broadcast to f32[2,4]"),
+    ("Det", [ones(2, 3)], {}, "rows and columns differ"),
+    ("Einsum", [ones(2, 3)], dict(equation="ijk"), "does not match"),
+    ("Einsum", [ones(2, 3)], dict(equation="ij,jk"), "more terms"),
+    ("Einsum", [ones(2, 3)], dict(equation="ij->k"), "in no input"),
+    ("Einsum", [ones(2, 3)], dict(equation="i.j"), "malformed"),
+    ("Einsum", [ones(2, 3)], dict(equation="ii"), "diagonal differ"),
+    ("BatchNormalization", [IMAGE, ones(4), ones(4), ones(3), ones(4)], {}, "'input_mean' must be f32[4]"),
+    ("GroupNormalization", [IMAGE, ones(4), ones(4)], dict(num_groups=3), "multiple of 3"),
+    ("LayerNormalization", [IMAGE, ones(5)], dict(axis=4), "axis 4 is out of range"),
+    ("LRN", [IMAGE], dict(size=0), "'size' cannot be 0"),
+    ("Attention", [ones(1, 3, 8)] * 3, {}, "need 'q_num_heads'"),
+    ("Attention", [ones(1, 3, 3, 4), HEADS, HEADS], {}, "query heads (3) must be a multiple of 2"),
+    ("Attention", [HEADS, HEADS, HEADS, ones(3, 4)], {}, "'attn_mask' must broadcast"),
+    ("RotaryEmbedding", [HEADS, ones(1, 3, 3), ones(1, 3, 3)], {}, "'cos_cache' must be"),
+    ("LSTM", CELL, dict(hidden_size=3), "'w' must be f32[1,12,3]"),
+    ("LSTM", CELL, dict(activations=["Tanh"]), "activation 1 is missing"),
+    ("Resize", [IMAGE], {}, "either 'scales' or 'sizes'"),
+    ("Resize", [IMAGE, None, ones(2)], {}, "'scales' must be f32[4]"),
+    ("Resize", [IMAGE, None, np.float32([1, 1, np.nan, 1])], {}, "a scale cannot be nan"),
+    ("Resize", [IMAGE, None, ones(2)], dict(axes=[3, -1]), "twice"),
+    ("GridSample", [IMAGE, ones(1, 2, 2, 3)], {}, "coordinates and the image's axes differ"),
+    ("RoiAlign", [IMAGE, ones(1, 4), np.array([7])], {}, "out of range"),
+    ("NonMaxSuppression", [ones(1, 3, 4), ones(1, 1, 5)], {}, "'boxes' must be f32[1,5,4]"),
+    ("NegativeLogLikelihoodLoss", [ones(2, 3), np.array([0, 3])], {}, "out of range"),
+]
+
+
+@pytest.mark.parametrize(("op", "inputs", "attributes", "message"), INVALID, ids=lambda x: x if type(x) is str else "")
+def test_invalid_node_is_rejected(op, inputs, attributes, message, tmp_path):
+    case, arguments = Case(inputs, attributes, opset=23), []
+    for i, x in enumerate(case.fed):
+        np.save(tmp_path / f"{i}.npy", x)
+        arguments += ["-i", tmp_path / f"{i}.npy"]
+    assert message in harness.nnferry("run", saved(tmp_path, op, case), *arguments, "-o", tmp_path, status=1).stderr
+
+
+def test_threads_do_not_change_the_result(tmp_path):
+    r = Random(0)
+    case = Case([r.floats(1, 64, 30, 30), Fixed(r.floats(50, 64, 3, 3))], dict(pads=[1, 1, 1, 1]))
+    source = saved(tmp_path, "Conv", case)
+    one, five = (harness.evaluator(source, "--threads", count)(case.fed) for count in (1, 5))
+    np.testing.assert_array_equal(one[0], five[0])
+    harness.assert_close(five, expected(tmp_path, "Conv", case))
+
+
+def test_folding_rounds_each_product_and_sum_on_every_cpu(tmp_path):
+    r = Random(0)
+    a, b = r.floats(7, 300), r.floats(300, 20)
+    model = onnx.load(harness.convert(saved(tmp_path, "MatMul", Case([Fixed(a), Fixed(b)])), tmp_path))
+    assert "MatMul" not in {node.op_type for node in model.graph.node}
+    want = sum(a[:, k, None] * b[k] for k in range(300))
+    np.testing.assert_array_equal(ReferenceEvaluator(model).run(None, {})[0], want)
+
+
+def test_f64_convolution_keeps_its_precision(tmp_path):
+    r = Random(0)
+    case = Case([r.floats(2, 4, 6, dtype=np.float64), r.floats(6, 2, 3, dtype=np.float64)], dict(group=2), 1, 21, True)
+    got = harness.evaluator(saved(tmp_path, "Conv", case))(case.fed)
+    np.testing.assert_allclose(got[0], expected(tmp_path, "Conv", case)[0], rtol=0, atol=1e-13)
+
+
+def test_dropout_while_training_keeps_the_mean(tmp_path):
+    case = Case([ones(10000), fixed(0.25, np.float32), np.array(True)], outputs=2)
+    y, kept = harness.evaluator(saved(tmp_path, "Dropout", case))(case.fed)
+    np.testing.assert_allclose(y, kept / 0.75, rtol=1e-6)
+    assert 0.72 < kept.mean() < 0.78
+
+
+@pytest.mark.parametrize("mask", [None, Fixed(np.tri(3, dtype=bool))])
+def test_attention_has_no_guard_where_no_row_can_be_closed(mask, tmp_path):
+    source = saved(tmp_path, "Attention", Case([HEADS, HEADS, HEADS, mask], dict(is_causal=1), opset=23))
+    decomposed(source, "Attention")
+    ops = sorted(node.op_type for node in onnx.load(tmp_path / "decomposed.onnx").graph.node)
+    assert ops == ["Add", "MatMul", "MatMul", "Mul", "Softmax", "Transpose"]

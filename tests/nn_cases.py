@@ -21,7 +21,7 @@ class Case:
     attributes: dict = field(default_factory=dict)
     outputs: int = 1
     opset: int = 21
-    by_reference: bool = False  # ONNX Runtime has no kernel for it, so onnx's own evaluator judges
+    by_reference: bool = False  # where ONNX Runtime lacks it or departs from the standard, onnx's own evaluator judges
     steps: int = 0  # by how much integer results may differ, where they come from rounding
 
     @property
@@ -129,7 +129,8 @@ def col2im(r, op):
     attributes |= dict(auto_pad=None, pads=pads)
     span = (np.array(block) - 1) * attributes["dilations"] + 1
     places = (np.array(sizes) + pads[:rank] + pads[rank:] - span) // attributes["strides"] + 1
-    return Case([r.floats(2, 3 * np.prod(block), places.prod()), fixed(sizes), fixed(block)], attributes)
+    inputs = [r.floats(2, 3 * np.prod(block), places.prod()), fixed(sizes), fixed(block)]
+    return Case(inputs, attributes, by_reference=rank != 2)
 
 
 @generates("CausalConvWithState")

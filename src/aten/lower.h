@@ -28,6 +28,7 @@ enum {
     TAKES_COMPLEX = 32, /* the function deals with them: see below */
     BY_PARTS = 64,      /* it moves or sums elements, so it runs on the real parts and again on the imaginary ones */
     AS_PAIRS = 128,     /* it sees complex arguments, and gives complex results, as reals with a trailing axis of 2 */
+    FOR_COMPLEX = 256,  /* the row serves only such calls, and comes before another of the same name */
 };
 
 /* Tables end with `{0}`. */
@@ -141,6 +142,8 @@ Value *complex_from_pairs(Builder *b, Value *pairs);
 Value *real_part(Builder *b, Value *z);
 Value *imaginary_part(Builder *b, Value *z);
 Value *complex_pairs(Builder *b, Value *z);
+/* The complex dtype whose parts have that one; any other that is not a float is itself. */
+DType dtype_complex(DType part);
 /* `cast_to` that also goes to and from complex dtypes. */
 Value *convert_to(Builder *b, Value *x, DType dtype);
 /* Either operand may be real, of the parts' dtype. The rest of the arithmetic is `ATEN(b, "exp", z)` and the like. */

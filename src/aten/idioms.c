@@ -20,7 +20,9 @@ Value *size_or(Call *c, const char *name, int64_t otherwise) {
     return has_arg(c, name) ? arg_size(c, name) : scalar_int(c->builder, I64, otherwise);
 }
 
-Value *is_nan(Builder *b, Value *x) { return is_float(dtype_of(x)) ? IsNaN(b, x) : filled(b, BOOL, shape_value(b, x), 0); }
+Value *is_nan(Builder *b, Value *x) {
+    return is_float(dtype_of(x)) ? IsNaN(b, x) : filled(b, BOOL, shape_value(b, x), 0);
+}
 
 Value *is_finite(Builder *b, Value *x) {
     return is_float(dtype_of(x)) ? Less(b, Abs(b, x), INFINITY) : filled(b, BOOL, shape_value(b, x), 1);
@@ -60,7 +62,7 @@ Value *shape_with(Builder *b, Value *x, int axis, Value *sizes) {
     return SIZES(b, sizes_value(b, x, 0, axis), sizes, sizes_value(b, x, axis + 1, INT64_MAX));
 }
 
-Value *positions_along(Builder *b, Value *x, int axis) {
+Value *axis_positions(Builder *b, Value *x, int axis) {
     return along_axis(b, iota(b, size_value(b, x, axis)), axis, rank_of(x));
 }
 

@@ -45,9 +45,11 @@ Value *common_shape(Builder *b, Values values);
 /* The shape of `x`, with `sizes`, an integer or a vector, in place of that axis. */
 Value *shape_with(Builder *b, Value *x, int axis, Value *sizes);
 /* A vector, with the axes of size 1 after it that make it run along `axis` of a tensor of that rank. */
-static inline Value *along_axis(Builder *b, Value *vector, int axis, int rank) { return pad_rank_back(b, vector, rank - axis); }
+static inline Value *along_axis(Builder *b, Value *vector, int axis, int rank) {
+    return pad_rank_back(b, vector, rank - axis);
+}
 /* 0, 1... along that axis of `x`, ready to broadcast with it. */
-Value *positions_along(Builder *b, Value *x, int axis);
+Value *axis_positions(Builder *b, Value *x, int axis);
 static inline Value *take_along(Builder *b, Value *x, int axis, Value *indices) {
     return OP(b, GatherElements, x, indices, ATTR("axis", axis));
 }
@@ -68,8 +70,8 @@ Value *bit_length(Builder *b, Value *size);
 
 /* A stable sort, with NaN as the largest value. It gives the indices too, unless that pointer is null. */
 Value *sort_along(Builder *b, Value *x, int axis, bool descending, Value **indices);
-/* How many items of `sorted` lie below each of `x`, or with `right` not above. `sorted` is a vector, or has the shape of
- * `x` but for its last axis. */
+/* How many items of `sorted` lie below each of `x`, or with `right` not above. `sorted` is a vector, or has the shape
+ * of `x` but for its last axis. */
 Value *count_below(Builder *b, Value *sorted, Value *x, bool right);
 
 /* NumPy's advanced indexing, reduced to one index into one axis. */

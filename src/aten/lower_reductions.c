@@ -39,7 +39,9 @@ static Value *nanmean(Builder *b, Call *c) {
     return Div(b, sum, cast_to(b, reduced(b, c, &op_ReduceSum, present), dtype_of(sum)));
 }
 
-static Value *count_nonzero(Builder *b, Call *c) { return reduced(b, c, &op_ReduceSum, cast_to(b, arg_as(c, "self", BOOL), I64)); }
+static Value *count_nonzero(Builder *b, Call *c) {
+    return reduced(b, c, &op_ReduceSum, cast_to(b, arg_as(c, "self", BOOL), I64));
+}
 static Value *plain(Builder *b, Call *c) { return reduced(b, c, c->row->op, arg(c, "self")); }
 
 static Value *aminmax(Builder *b, Call *c) {
@@ -100,7 +102,9 @@ static Value *vector_norm(Builder *b, Value *x, double p, Ints axes, bool keep) 
     return Pow(b, reduce_axes(b, &op_ReduceSum, Pow(b, Abs(b, x), p), axes, keep), 1 / p);
 }
 
-static double order_of(Call *c) { return has_arg(c, "ord") ? arg_float(c, "ord") : has_arg(c, "p") ? arg_float(c, "p") : 2; }
+static double order_of(Call *c) {
+    return has_arg(c, "ord") ? arg_float(c, "ord") : has_arg(c, "p") ? arg_float(c, "p") : 2;
+}
 
 static Value *norm(Builder *b, Call *c) {
     Value *x = arg_as(c, "self", arg_dtype(c, "dtype"));
@@ -161,35 +165,34 @@ static Value *running_extreme(Builder *b, Call *c) {
     if (!rank_of(x)) return results(c, VALUES(x, scalar_int(b, I64, 0)));
     Value *length = size_value(b, x, axis);
     RunningExtreme scan = {c->row->op, axis, iota(b, length)};
-    Value *state[] = {x, expand_like(b, positions_along(b, x, axis), x), scalar_int(b, I64, 1)};
+    Value *state[] = {x, expand_like(b, axis_positions(b, x, axis), x), scalar_int(b, I64, 1)};
     repeat_step(b, bit_length(b, Sub(b, length, 1)), state, COUNT_OF(state), look_further_back, &scan);
     return results(c, (Values){state, 2});
 }
 
-const Lowering reduction_lowerings[] = {
-    {"sum", accumulate, BY_PARTS, &op_ReduceSum},
-    {"prod", accumulate, 0, &op_ReduceProd},
-    {"mean", mean, BY_PARTS},
-    {"nansum", nansum},
-    {"nanmean", nanmean},
-    {"count_nonzero", count_nonzero, TAKES_COMPLEX},
-    {"sum_to_size", sum_to_size, BY_PARTS},
-    {"logsumexp", plain, TO_FLOAT, &op_ReduceLogSumExp},
-    {"amax max.default", plain, 0, &op_ReduceMax},
-    {"amin min.default", plain, 0, &op_ReduceMin},
-    {"aminmax _aminmax", aminmax},
-    {"all _is_all_true", all_or_any, TAKES_COMPLEX, &op_ReduceMin},
-    {"any _is_any_true", all_or_any, TAKES_COMPLEX, &op_ReduceMax},
-    {"argmax", arg_extreme, 0, &op_ArgMax},
-    {"argmin", arg_extreme, 0, &op_ArgMin},
-    {"max.dim", extreme_with_index, BOOL_AS_INT, &op_ReduceMax, .data = &op_ArgMax},
-    {"min.dim", extreme_with_index, BOOL_AS_INT, &op_ReduceMin, .data = &op_ArgMin},
-    {"norm linalg_vector_norm frobenius_norm", norm, TAKES_COMPLEX},
-    {"dist", dist, TAKES_COMPLEX},
-    {"renorm", renorm},
-    {"cumsum", cumulate, BY_PARTS, &op_CumSum},
-    {"cumprod", cumulate, 0, &op_CumProd},
-    {"logcumsumexp _logcumsumexp", logcumsumexp},
-    {"cummax", running_extreme, BOOL_AS_INT, &op_GreaterOrEqual},
-    {"cummin", running_extreme, BOOL_AS_INT, &op_LessOrEqual},
-    {0}};
+const Lowering reduction_lowerings[] = {{"sum", accumulate, BY_PARTS, &op_ReduceSum},
+                                        {"prod", accumulate, 0, &op_ReduceProd},
+                                        {"mean", mean, BY_PARTS},
+                                        {"nansum", nansum},
+                                        {"nanmean", nanmean},
+                                        {"count_nonzero", count_nonzero, TAKES_COMPLEX},
+                                        {"sum_to_size", sum_to_size, BY_PARTS},
+                                        {"logsumexp", plain, TO_FLOAT, &op_ReduceLogSumExp},
+                                        {"amax max.default", plain, 0, &op_ReduceMax},
+                                        {"amin min.default", plain, 0, &op_ReduceMin},
+                                        {"aminmax _aminmax", aminmax},
+                                        {"all _is_all_true", all_or_any, TAKES_COMPLEX, &op_ReduceMin},
+                                        {"any _is_any_true", all_or_any, TAKES_COMPLEX, &op_ReduceMax},
+                                        {"argmax", arg_extreme, 0, &op_ArgMax},
+                                        {"argmin", arg_extreme, 0, &op_ArgMin},
+                                        {"max.dim", extreme_with_index, BOOL_AS_INT, &op_ReduceMax, .data = &op_ArgMax},
+                                        {"min.dim", extreme_with_index, BOOL_AS_INT, &op_ReduceMin, .data = &op_ArgMin},
+                                        {"norm linalg_vector_norm frobenius_norm", norm, TAKES_COMPLEX},
+                                        {"dist", dist, TAKES_COMPLEX},
+                                        {"renorm", renorm},
+                                        {"cumsum", cumulate, BY_PARTS, &op_CumSum},
+                                        {"cumprod", cumulate, 0, &op_CumProd},
+                                        {"logcumsumexp _logcumsumexp", logcumsumexp},
+                                        {"cummax", running_extreme, BOOL_AS_INT, &op_GreaterOrEqual},
+                                        {"cummin", running_extreme, BOOL_AS_INT, &op_LessOrEqual},
+                                        {0}};

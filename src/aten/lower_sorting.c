@@ -20,7 +20,8 @@ Value *sort_along(Builder *b, Value *x, int axis, bool descending, Value **indic
 
 static Value *sort(Builder *b, Call *c) {
     Value *x = arg(c, "self"), *indices;
-    Value *values = sort_along(b, with_an_axis(b, x), arg_axis(c, "dim", rank_of(x)), arg_bool(c, "descending"), &indices);
+    Value *values =
+        sort_along(b, with_an_axis(b, x), arg_axis(c, "dim", rank_of(x)), arg_bool(c, "descending"), &indices);
     ignore_args(c, "stable");
     indices = shaped_like(b, indices, x);
     return starts_with(c->name, "argsort") ? indices : results(c, VALUES(shaped_like(b, values, x), indices));
@@ -28,7 +29,8 @@ static Value *sort(Builder *b, Call *c) {
 
 static Value *topk(Builder *b, Call *c) {
     Value *x = arg(c, "self");
-    Values best = top(b, with_an_axis(b, x), arg_axis(c, "dim", rank_of(x)), size_or(c, "k", 1), arg_bool(c, "largest"));
+    Values best =
+        top(b, with_an_axis(b, x), arg_axis(c, "dim", rank_of(x)), size_or(c, "k", 1), arg_bool(c, "largest"));
     ignore_args(c, "sorted");
     return results(c, rank_of(x) ? best : VALUES(x, scalar_int(b, I64, 0)));
 }
@@ -53,7 +55,8 @@ static Value *ranked(Builder *b, Call *c, Ordered o, Value *rank) {
     Value *made[] = {o.values, o.indices};
     bool keep = arg_bool(c, "keepdim") && rank_of(arg(c, "self"));
     for (int i = 0; i < COUNT_OF(made); i++) {
-        made[i] = rank_of(rank) ? take_along(b, made[i], o.axis, rank) : OP(b, Gather, made[i], SIZES(b, rank), ATTR("axis", o.axis));
+        made[i] = rank_of(rank) ? take_along(b, made[i], o.axis, rank)
+                                : OP(b, Gather, made[i], SIZES(b, rank), ATTR("axis", o.axis));
         if (!keep) made[i] = Squeeze(b, made[i], INTS(o.axis));
     }
     return results(c, (Values){made, COUNT_OF(made)});
@@ -81,11 +84,13 @@ static Value *mode(Builder *b, Call *c) {
     int last = rank_of(o.values) - 1;
     Value *rows = move_axis(b, dtype_of(o.values) == BOOL ? cast_to(b, o.values, I32) : o.values, o.axis, last);
     Value *ends = count_below(b, rows, rows, true);
-    Value *start = OP(b, ArgMax, Sub(b, ends, positions_along(b, rows, last)), ATTR("axis", last));
+    Value *start = OP(b, ArgMax, Sub(b, ends, axis_positions(b, rows, last)), ATTR("axis", last));
     return ranked(b, c, o, move_axis(b, Sub(b, take_along(b, ends, last, start), 1), last, o.axis));
 }
 
-static Value *at_ranks(Builder *b, Value *rows, Value *ranks) { return take_along(b, rows, rank_of(rows) - 1, cast_to(b, ranks, I64)); }
+static Value *at_ranks(Builder *b, Value *rows, Value *ranks) {
+    return take_along(b, rows, rank_of(rows) - 1, cast_to(b, ranks, I64));
+}
 
 static Value *between_ranks(Builder *b, Value *rows, Value *ranks, const char *how) {
     Value *below = at_ranks(b, rows, ranks), *above = at_ranks(b, rows, Ceil(b, ranks));
@@ -101,10 +106,12 @@ static Value *quantile(Builder *b, Call *c) {
     Value *q = arg(c, "q"), *rows = move_axis(b, o.values, o.axis, -1);
     Value *numbers = move_axis(b, count_numbers(b, o), o.axis, -1);
     Value *ranks = Mul(b, cast_to(b, Max(b, Sub(b, numbers, 1), 0), c->dtype), with_an_axis(b, q));
-    if (!c->row->variant) ranks = Where(b, Less(b, numbers, o.length), cast_to(b, Sub(b, o.length, 1), c->dtype), ranks);
+    if (!c->row->variant)
+        ranks = Where(b, Less(b, numbers, o.length), cast_to(b, Sub(b, o.length, 1), c->dtype), ranks);
     Value *y = move_axis(b, between_ranks(b, rows, ranks, arg_string(c, "interpolation")), -1, 0);
     int rank = rank_of(arg(c, "self"));
-    if (arg_bool(c, "keepdim") && rank) y = has_arg(c, "dim") ? Unsqueeze(b, y, INTS(o.axis + 1)) : pad_rank_back(b, y, rank + 1);
+    if (arg_bool(c, "keepdim") && rank)
+        y = has_arg(c, "dim") ? Unsqueeze(b, y, INTS(o.axis + 1)) : pad_rank_back(b, y, rank + 1);
     return rank_of(q) ? y : Squeeze(b, y, INTS(0));
 }
 
@@ -121,7 +128,8 @@ static Value *comes_before(Builder *b, Value *item, Value *x, bool right) {
 /* The state is the bounds of the answer. */
 static void halve(Builder *b, Value **bounds, const void *data) {
     const Search *s = data;
-    Value *middle = Div(b, Add(b, bounds[0], bounds[1]), 2), *at = Min(b, middle, Sub(b, size_value(b, s->sorted, -1), 1));
+    Value *middle = Div(b, Add(b, bounds[0], bounds[1]), 2),
+          *at = Min(b, middle, Sub(b, size_value(b, s->sorted, -1), 1));
     Value *item = rank_of(s->sorted) == 1 ? OP(b, Gather, s->sorted, at) : take_along(b, s->sorted, -1, at);
     Value *passed = comes_before(b, item, s->x, s->right);
     bounds[0] = Where(b, passed, Min(b, Add(b, middle, 1), bounds[1]), bounds[0]);
@@ -152,7 +160,8 @@ static Value *searchsorted(Builder *b, Call *c) {
 /* The results that the call does not ask for are empty, but along an axis PyTorch gives them all. */
 static Value *distinct_results(Builder *b, Call *c, Value *values, Value *inverse, Value *counts) {
     Value *x = arg(c, "self"), *nothing = constant_ints(b, (Ints){0});
-    bool along = has_arg(c, "dim"), with_inverse = arg_bool(c, "return_inverse"), with_counts = arg_bool(c, "return_counts");
+    bool along = has_arg(c, "dim"), with_inverse = arg_bool(c, "return_inverse"),
+         with_counts = arg_bool(c, "return_counts");
     if (!along) inverse = with_inverse ? shaped_like(b, inverse, x) : nothing;
     return results(c, VALUES(values, inverse, along || with_counts ? counts : nothing));
 }
@@ -177,16 +186,15 @@ static Value *unique_consecutive(Builder *b, Call *c) {
                             ATEN(b, "diff", concat(b, VALUES(starts, SIZES(b, length)), 0)));
 }
 
-const Lowering sorting_lowerings[] = {
-    {"sort msort argsort", sort},
-    {"topk", topk},
-    {"kthvalue", kthvalue},
-    {"median", median},
-    {"nanmedian", median, .variant = 1},
-    {"mode", mode},
-    {"quantile", quantile, TO_FLOAT},
-    {"nanquantile", quantile, TO_FLOAT, .variant = 1},
-    {"searchsorted bucketize", searchsorted, BOOL_AS_INT | NEVER_WIDENS},
-    {"_unique _unique2 unique_dim", unique},
-    {"unique_consecutive unique_dim_consecutive", unique_consecutive},
-    {0}};
+const Lowering sorting_lowerings[] = {{"sort msort argsort", sort},
+                                      {"topk", topk},
+                                      {"kthvalue", kthvalue},
+                                      {"median", median},
+                                      {"nanmedian", median, .variant = 1},
+                                      {"mode", mode},
+                                      {"quantile", quantile, TO_FLOAT},
+                                      {"nanquantile", quantile, TO_FLOAT, .variant = 1},
+                                      {"searchsorted bucketize", searchsorted, BOOL_AS_INT | NEVER_WIDENS},
+                                      {"_unique _unique2 unique_dim", unique},
+                                      {"unique_consecutive unique_dim_consecutive", unique_consecutive},
+                                      {0}};

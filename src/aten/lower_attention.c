@@ -20,7 +20,7 @@ static Value *ungrouped(Builder *b, Value *x, Value *q) {
 
 static Value *scores(Builder *b, Attention a) {
     Value *q = widened(b, a.q), *s = MatMul(b, q, swap_axes(b, widened(b, ungrouped(b, a.k, q)), 2, 3));
-    s = a.scale.kind ? times(b, s, a.scale.f) : Div(b, s, Sqrt(b, cast_to(b, size_value(b, q, 3), dtype_of(q))));
+    s = a.scale.kind ? times_number(b, s, a.scale.f) : Div(b, s, Sqrt(b, cast_to(b, size_value(b, q, 3), dtype_of(q))));
     if (a.causal) s = Where(b, LessOrEqual(b, positions_along(b, s, 3), positions_along(b, s, 2)), s, -INFINITY);
     if (a.mask && dtype_of(a.mask) == BOOL) return Where(b, a.mask, s, -INFINITY);
     return scale_and_shift(b, s, NULL, a.mask);

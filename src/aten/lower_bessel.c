@@ -82,7 +82,8 @@ static Value *modified_i(Builder *b, Call *c) {
 
 static Value *modified_k(Builder *b, Call *c) {
     int order = c->row->variant & ORDER;
-    Value *x = operand(c), *partner = times(b, Mul(b, near_first_kind(b, x, near_i, order), Exp(b, x)), order ? 1 : -1);
+    Value *x = operand(c),
+          *partner = times_number(b, Mul(b, near_first_kind(b, x, near_i, order), Exp(b, x)), order ? 1 : -1);
     Value *small = near_second_kind(b, x, near(b, x, K_BORDER, near_k, order), partner, order);
     Value *large = far(b, x, K_BORDER, far_k, order), *is_small = Less(b, x, K_BORDER);
     if (c->row->variant & SCALED) return Where(b, is_small, Mul(b, small, Exp(b, x)), large);

@@ -11,7 +11,7 @@ static Value *embedding(Builder *b, Call *c) {
 /* Combines row `i` of `rows` into row `targets[i]` of `count` rows that hold `start`. */
 static Value *combine_rows(Builder *b, Value *rows, Value *targets, Value *count, double start, const char *reduction) {
     Value *table = filled(b, dtype_of(rows), SIZES(b, count, sizes_value(b, rows, 1, INT64_MAX)), start);
-    Value *indices = Expand(b, on_axis(b, targets, rows, 0), shape_value(b, rows));
+    Value *indices = Expand(b, along_axis(b, targets, 0, rank_of(rows)), shape_value(b, rows));
     return OP(b, ScatterElements, table, indices, rows, ATTR("reduction", reduction));
 }
 
@@ -35,7 +35,7 @@ static Value *embedding_bag(Builder *b, Call *c) {
         bag_of = Where(b, Equal(b, indices, padding_row), bags, bag_of);
     }
     Value *rows = widened(b, OP(b, Gather, weight, indices));
-    rows = scale_and_shift(b, rows, on_axis(b, optional_arg(c, "per_sample_weights"), rows, 0), NULL);
+    rows = scale_and_shift(b, rows, along_axis(b, optional_arg(c, "per_sample_weights"), 0, rank_of(rows)), NULL);
     Value *y = combine_rows(b, rows, bag_of, room, mode == BAG_MAX ? -INFINITY : 0, mode == BAG_MAX ? "max" : "add");
     Value *sizes = Unsqueeze(b, count_hits(b, bag_of, room), INTS(1));
     if (mode == BAG_MEAN) y = Div(b, y, Max(b, cast_to(b, sizes, dtype_of(y)), 1));

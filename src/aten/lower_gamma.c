@@ -62,7 +62,7 @@ static Value *lower_zeta(Builder *b, Call *c) { return zeta(b, arg(c, "self"), a
 static Value *polygamma(Builder *b, Call *c) {
     double n = (double)arg_int(c, "n");
     if (n == 0) return digamma(b, arg(c, "self"));
-    return times(b, zeta(b, scalar_float(b, c->dtype, n + 1), arg(c, "self")), pow(-1, n + 1) * tgamma(n + 1));
+    return times_number(b, zeta(b, scalar_float(b, c->dtype, n + 1), arg(c, "self")), pow(-1, n + 1) * tgamma(n + 1));
 }
 
 static Value *multivariate_log_gamma(Builder *b, Call *c) {

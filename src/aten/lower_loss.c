@@ -124,7 +124,7 @@ static int class_axis(const Value *x) { return rank_of(x) > 1; }
 
 /* Minus the sum over the classes, each with its weight. */
 static Value *class_loss(Builder *b, Call *c, Value *x) {
-    x = scale_and_shift(b, x, on_axis(b, optional_arg(c, "weight"), x, class_axis(x)), NULL);
+    x = scale_and_shift(b, x, along_axis(b, optional_arg(c, "weight"), class_axis(x), rank_of(x)), NULL);
     return Neg(b, sum_along(b, x, class_axis(x), false));
 }
 

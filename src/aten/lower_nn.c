@@ -28,16 +28,10 @@ Ints both_ends(Builder *b, Ints padding) {
     return (Ints){pads, 2 * padding.count};
 }
 
-Value *on_axis(Builder *b, Value *vector, const Value *x, int axis) {
-    return vector ? pad_rank_back(b, vector, rank_of(x) - axis) : NULL;
-}
-
 Value *scale_and_shift(Builder *b, Value *x, Value *scale, Value *shift) {
     if (scale) x = Mul(b, x, cast_to(b, scale, dtype_of(x)));
     return shift ? Add(b, x, cast_to(b, shift, dtype_of(x))) : x;
 }
-
-Value *times(Builder *b, Value *x, double factor) { return factor == 1 ? x : Mul(b, x, factor); }
 
 Value *widened(Builder *b, Value *x) {
     return x && (dtype_of(x) == F16 || dtype_of(x) == BF16) ? cast_to(b, x, F32) : x;
@@ -48,7 +42,7 @@ Value *sum_along(Builder *b, Value *x, int64_t axis, bool keep) {
 }
 
 Value *positions_along(Builder *b, Value *x, int64_t axis) {
-    return on_axis(b, iota(b, size_value(b, x, axis)), x, wrap_axis(b, axis, rank_of(x)));
+    return along_axis(b, iota(b, size_value(b, x, axis)), wrap_axis(b, axis, rank_of(x)), rank_of(x));
 }
 
 Value *multilinear(Builder *b, LinearFn *function, Values operands, const void *state) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aten/lower.h"
+#include "ops/nn_shared.h"
 
 extern const Lowering attention_lowerings[], bessel_lowerings[], conv_lowerings[], distance_lowerings[],
     embedding_lowerings[], fft_lowerings[], gamma_lowerings[], linalg_lowerings[], loss_lowerings[], norm_lowerings[],
@@ -14,12 +15,8 @@ Value *unbatched(Builder *b, Value *y, const Value *x);
 
 /* PyTorch's padding of both ends, as ONNX lists it. */
 Ints both_ends(Builder *b, Ints padding);
-/* A vector, shaped to broadcast along `axis` of `x`. Null stays null. */
-Value *on_axis(Builder *b, Value *vector, const Value *x, int axis);
 /* `x * scale + shift`, where either may be null. */
 Value *scale_and_shift(Builder *b, Value *x, Value *scale, Value *shift);
-/* `x * factor`, which builds nothing for 1. */
-Value *times(Builder *b, Value *x, double factor);
 /* Halves as f32, which is how PyTorch computes with them. Null stays null. */
 Value *widened(Builder *b, Value *x);
 

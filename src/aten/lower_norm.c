@@ -24,7 +24,7 @@ static Value *parameter(Builder *b, Call *c, const char *name, DType dtype, Valu
 }
 
 /* Halves may have f32 parameters, and are then normalized in f32. */
-static DType working_dtype(Call *c, const Value *x) {
+static DType parameter_dtype(Call *c, const Value *x) {
     Value *weight = optional_arg(c, "weight");
     return weight ? promote_types(dtype_of(x), dtype_of(weight)) : dtype_of(x);
 }
@@ -36,7 +36,7 @@ static Value *statistic(Builder *b, Call *c, int index, Value *v) {
 }
 
 static Value *per_channel_norm(Builder *b, Call *c, const Op *op, Value *x, Values statistics, Attrs attrs) {
-    DType dtype = statistics.count ? promote_types(dtype_of(x), dtype_of(statistics.at[0])) : working_dtype(c, x);
+    DType dtype = statistics.count ? promote_types(dtype_of(x), dtype_of(statistics.at[0])) : parameter_dtype(c, x);
     Value *channels = sizes_value(b, x, 1, 2);
     Value *y =
         APPLY(b, op, cast_to(b, x, dtype), parameter(b, c, "weight", dtype, channels, 1),
@@ -63,8 +63,9 @@ static void by_batch_statistics(Builder *b, Call *c, Value *out[static 5]) {
     for (int i = 2; i < rank_of(x); i++) axes[i - 1] = i;
     Ints others = {axes, max_int(rank_of(x) - 1, 1)};
     Moments m = moments(b, x, others, arg_float(c, "eps"));
-    Value *y = scale_and_shift(b, Mul(b, m.centred, m.inverse_deviation), on_axis(b, optional_arg(c, "weight"), x, 1),
-                               on_axis(b, optional_arg(c, "bias"), x, 1));
+    Value *y = scale_and_shift(b, Mul(b, m.centred, m.inverse_deviation),
+                               along_axis(b, optional_arg(c, "weight"), 1, rank_of(x)),
+                               along_axis(b, optional_arg(c, "bias"), 1, rank_of(x)));
     Value *count = cast_to(b, Div(b, OP(b, Size, x), Max(b, size_value(b, x, 1), 1)), dtype_of(y));
     Value *unbiased = Mul(b, Squeeze(b, m.variance, others), Div(b, count, Sub(b, count, 1)));
     out[0] = cast_to(b, y, dtype_of(x));
@@ -129,7 +130,7 @@ static int64_t first_normalized(Call *c) {
 
 static Value *trailing_norm(Builder *b, Call *c, const Op *op, double epsilon) {
     Value *x = arg(c, "input");
-    DType dtype = working_dtype(c, x);
+    DType dtype = parameter_dtype(c, x);
     int64_t axis = first_normalized(c);
     Value *scale = parameter(b, c, "weight", dtype, sizes_value(b, x, axis, INT64_MAX), 1);
     Value *y = APPLY(b, op, cast_to(b, x, dtype), scale, has_arg(c, "bias") ? arg_as(c, "bias", dtype) : NULL,

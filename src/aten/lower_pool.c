@@ -62,7 +62,7 @@ static Value *divided_sums(Builder *b, Value *x, Window w, Value *like, double d
     w.ceil_mode = false;
     Value *y = OP(b, AveragePool, x, window_attrs(b, w), ATTR("count_include_pad", 1));
     for (int axis = 2; axis < rank_of(y); axis++) y = slice_axis(b, y, axis, NULL, size_value(b, like, axis), 1);
-    return times(b, y, area / divisor);
+    return times_number(b, y, area / divisor);
 }
 
 static Value *average_pool(Builder *b, Call *c) {

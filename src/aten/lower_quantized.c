@@ -78,7 +78,7 @@ static Grid read_grid(Builder *b, Call *c, Value *x, DType dtype) {
 static Value *spread_over(Builder *b, Value *v, Grid g, Value *x) {
     v = cast_to(b, v, F32);
     if (g.block) return OP(b, Gather, v, Div(b, iota(b, size_value(b, x, g.axis)), g.block), ATTR("axis", g.axis));
-    return g.spread || !rank_of(v) ? v : on_axis(b, v, x, (int)g.axis);
+    return g.spread || !rank_of(v) ? v : along_axis(b, v, (int)g.axis, rank_of(x));
 }
 
 static Attrs grid_attrs(Builder *b, Grid g) {

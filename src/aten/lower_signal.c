@@ -24,7 +24,7 @@ static Value *window_shape(Builder *b, Call *c, Value *at) {
 }
 
 static Value *window(Builder *b, Call *c) {
-    DType dtype = result_dtype(c, F32), exact = dtype == F64 ? F64 : F32;
+    DType dtype = result_dtype(c, F32), exact = working_dtype(dtype);
     Value *n = arg_size(c, "window_length"), *span = Sub(b, n, has_arg(c, "periodic") && !arg_bool(c, "periodic"));
     Value *at = Div(b, cast_to(b, Sub(b, Mul(b, iota(b, n), 2), span), exact), cast_to(b, span, exact));
     ignore_args(c, "dtype");
@@ -56,7 +56,7 @@ static Framing read_framing(Builder *b, Call *c) {
 static Value *real_spectra(Builder *b, Value *x, Framing f, bool onesided) {
     Value *spectra = OP(b, STFT, Unsqueeze(b, x, INTS(2)), f.hop, cast_to(b, f.window, dtype_of(x)), f.size,
                         ATTR("onesided", onesided));
-    return times(b, spectra, same_text(f.norm, "ortho") ? 1 / sqrt((double)f.size) : 1);
+    return times_number(b, spectra, same_text(f.norm, "ortho") ? 1 / sqrt((double)f.size) : 1);
 }
 
 static Value *complex_spectra(Builder *b, Value *x, Framing f) {

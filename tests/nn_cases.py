@@ -93,7 +93,7 @@ def window(r, rank, dilated=True):
     pads = None if mode else [r.int(0, k - 1) for k in kernel * 2]
     strides = [r.int(1, k if same else 3) for k in kernel]
     sizes = [(k - 1) * d + r.int(2, 24 // rank) for k, d in zip(kernel, dilations)]
-    return dict(kernel_shape=kernel, auto_pad=mode, pads=pads, strides=strides, dilations=dilations), sizes
+    return {"kernel_shape": kernel, "auto_pad": mode, "pads": pads, "strides": strides, "dilations": dilations}, sizes
 
 
 @generates("Conv", "ConvTranspose")
@@ -106,14 +106,14 @@ def conv(r, op):
         attributes["output_padding"] = [r.int(0, s - 1) for s in attributes["strides"]]
         sizes = [size + 1 for size in sizes]
     x, w = r.floats(r.batch(), group * channels, *sizes), r.floats(*weights, *attributes["kernel_shape"])
-    attributes |= dict(group=group, kernel_shape=r.maybe(attributes["kernel_shape"]))
+    attributes |= {"group": group, "kernel_shape": r.maybe(attributes["kernel_shape"])}
     return Case([x, r.pick(w, Fixed(w)), r.maybe(r.floats(group * filters))], attributes)
 
 
 @generates("DeformConv")
 def deform_conv(r, op):
     attributes, sizes = window(r, 2)
-    attributes |= dict(auto_pad=None, pads=r.ints(0, 2, 4), group=r.pick(1, 2), offset_group=r.pick(1, 3))
+    attributes |= {"auto_pad": None, "pads": r.ints(0, 2, 4), "group": r.pick(1, 2), "offset_group": r.pick(1, 3)}
     kernel, pads, strides, dilations = (attributes[k] for k in ("kernel_shape", "pads", "strides", "dilations"))
     out = [(sizes[i] + pads[i] + pads[i + 2] - (kernel[i] - 1) * dilations[i] - 1) // strides[i] + 1 for i in (0, 1)]
     taps, w = attributes["offset_group"] * kernel[0] * kernel[1], r.floats(4, 6 // attributes["group"], *kernel)
@@ -126,7 +126,7 @@ def col2im(r, op):
     rank = r.int(1, 3)
     attributes, sizes = window(r, rank)
     block, pads = attributes.pop("kernel_shape"), r.ints(0, 2, 2 * rank)
-    attributes |= dict(auto_pad=None, pads=pads)
+    attributes |= {"auto_pad": None, "pads": pads}
     span = (np.array(block) - 1) * attributes["dilations"] + 1
     places = (np.array(sizes) + pads[:rank] + pads[rank:] - span) // attributes["strides"] + 1
     inputs = [r.floats(2, 3 * np.prod(block), places.prod()), fixed(sizes), fixed(block)]
@@ -138,7 +138,7 @@ def causal_conv(r, op):
     kernel, dilation = r.int(1, 4), r.int(1, 3)
     past = r.maybe(r.floats(2, 5, (kernel - 1) * dilation))
     inputs = [r.floats(2, 5, r.int(1, 7)), Fixed(r.floats(5, 1, kernel)), r.maybe(r.floats(5)), past]
-    return Case(inputs, dict(dilation=dilation, activation=r.pick("none", "silu")), 2, 29, by_reference=True)
+    return Case(inputs, {"dilation": dilation, "activation": r.pick("none", "silu")}, 2, 29, by_reference=True)
 
 
 @generates("ConvInteger", "QLinearConv")
@@ -173,14 +173,14 @@ def pool(r, op):
     x = r.floats(r.batch(), r.int(1, 6), *sizes)
     if op == "MaxPool":  # whole numbers make ties
         x = r.pick(x, x.round(), x.round().astype(np.int8), x.astype(np.float64))
-        return Case([x], attributes | dict(storage_order=r.int(0, 1)), r.int(1, 2), 22)
-    own = dict(p=r.int(1, 3)) if op == "LpPool" else dict(count_include_pad=r.int(0, 1))
+        return Case([x], attributes | {"storage_order": r.int(0, 1)}, r.int(1, 2), 22)
+    own = {"p": r.int(1, 3)} if op == "LpPool" else {"count_include_pad": r.int(0, 1)}
     return Case([x], attributes | own, opset=22)
 
 
 @generates("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")
 def global_pool(r, op):
-    return Case([r.floats(*r.ints(1, 5, r.int(3, 5)))], dict(p=r.int(1, 3)) if op == "GlobalLpPool" else {})
+    return Case([r.floats(*r.ints(1, 5, r.int(3, 5)))], {"p": r.int(1, 3)} if op == "GlobalLpPool" else {})
 
 
 @generates("MaxUnpool")
@@ -188,7 +188,9 @@ def max_unpool(r, op):
     rank = r.int(1, 3)
     x, kernel, strides = r.floats(2, 3, *r.ints(2, 4, rank)), r.ints(2, 3, rank), r.ints(1, 3, rank)
     indices = r.source.permutation(x.size).reshape(x.shape)
-    return Case([x, indices], dict(kernel_shape=kernel, strides=strides, pads=[r.int(0, 1)] + [0] * (2 * rank - 1)))
+    return Case(
+        [x, indices], {"kernel_shape": kernel, "strides": strides, "pads": [r.int(0, 1)] + [0] * (2 * rank - 1)}
+    )
 
 
 @generates("MatMul")
@@ -205,7 +207,7 @@ def matmul(r, op):
 @generates("Gemm")
 def gemm(r, op):
     rows, depth, columns = r.int(1, 20), r.pick(3, 300), r.int(1, 70)
-    attributes = dict(transA=r.int(0, 1), transB=r.int(0, 1), alpha=r.maybe(0.5), beta=r.pick(None, 0.0, -2.0))
+    attributes = {"transA": r.int(0, 1), "transB": r.int(0, 1), "alpha": r.maybe(0.5), "beta": r.pick(None, 0.0, -2.0)}
     a = r.floats(*(rows, depth)[:: -1 if attributes["transA"] else 1])
     b = r.floats(*(depth, columns)[:: -1 if attributes["transB"] else 1])
     return Case([a, b, r.maybe(r.floats(*r.pick((), (columns,), (rows, 1), (rows, columns))))], attributes)
@@ -216,7 +218,7 @@ def grouped_matmul(r, op):
     transposed = r.int(0, 1)
     weights = r.floats(3, 6, 4) if transposed else r.floats(3, 4, 6)
     inputs = [r.floats(5, 4), weights, r.integers(0, 2, 5, 2), r.maybe(r.floats(3, 6))]
-    return Case(inputs, dict(transB=transposed), opset=29, by_reference=True)
+    return Case(inputs, {"transB": transposed}, opset=29, by_reference=True)
 
 
 @generates("Det")
@@ -235,17 +237,17 @@ def einsum(r, op):
     batches = [r.pick((2, 3), (1, 3), (3,), ()) if dots else () for _ in terms]
     inputs = [r.floats(*batch, *(sizes[label] for label in term)) for batch, term in zip(batches, terms)]
     equation = ", ".join(dots + term for term in terms) + r.pick("", f"->{result}{dots}", f" -> {dots}{result}")
-    return Case(inputs, dict(equation=equation), by_reference=True)
+    return Case(inputs, {"equation": equation}, by_reference=True)
 
 
 @generates("BatchNormalization", "InstanceNormalization", "GroupNormalization")
 def channel_norm(r, op):
     inputs = [r.floats(r.int(1, 3), 6, *r.ints(2, 4, r.int(1, 3))) + 3, r.floats(6), r.floats(6)]
-    attributes = dict(epsilon=r.maybe(0.1), num_groups=r.pick(1, 2, 6) if op == "GroupNormalization" else None)
+    attributes = {"epsilon": r.maybe(0.1), "num_groups": r.pick(1, 2, 6) if op == "GroupNormalization" else None}
     if op != "BatchNormalization":
         return Case(inputs, attributes)
     training = r.int(0, 1)
-    attributes |= dict(training_mode=training, momentum=0.7)
+    attributes |= {"training_mode": training, "momentum": 0.7}
     return Case([*inputs, r.floats(6), r.uniform(0.5, 2, 6)], attributes, 3 if training else 1)
 
 
@@ -254,7 +256,7 @@ def layer_norm(r, op):
     x = r.floats(*r.ints(2, 5, r.int(1, 4)), dtype=r.pick(np.float32, np.float32, np.float16))
     axis = r.int(-x.ndim, x.ndim - 1)
     scale, bias = (r.floats(*x.shape[axis:], dtype=x.dtype) for _ in range(2))
-    attributes = dict(axis=axis, epsilon=r.maybe(0.1))
+    attributes = {"axis": axis, "epsilon": r.maybe(0.1)}
     if op == "RMSNormalization":
         return Case([x, scale], attributes, opset=23)
     return Case([x, scale, r.maybe(bias)], attributes, r.pick(1, 3))
@@ -264,10 +266,10 @@ def layer_norm(r, op):
 def other_norm(r, op):
     x = r.floats(*r.ints(2, 7, 4))
     if op == "LpNormalization":
-        return Case([x.round()], dict(axis=r.int(-4, 3), p=r.int(1, 2)))
+        return Case([x.round()], {"axis": r.int(-4, 3), "p": r.int(1, 2)})
     if op == "LRN":
-        return Case([x], dict(size=r.pick(1, 3, 5), alpha=0.5, beta=r.maybe(0.6), bias=r.maybe(2.0)))
-    return Case([x], dict(axes=r.pick(None, [2, 3], [0, 1, 2, 3])))
+        return Case([x], {"size": r.pick(1, 3, 5), "alpha": 0.5, "beta": r.maybe(0.6), "bias": r.maybe(2.0)})
+    return Case([x], {"axes": r.pick(None, [2, 3], [0, 1, 2, 3])})
 
 
 @generates("Attention")
@@ -275,11 +277,11 @@ def attention(r, op):
     shared, queries, keys, past = r.int(1, 2), r.int(1, 5), r.int(2, 5), r.pick(0, 0, 3)
     heads, total = shared * r.int(1, 3), past + keys
     q, k, v = r.floats(2, heads, queries, 4), r.floats(2, shared, keys, 4), r.floats(2, shared, keys, 6)
-    attributes = dict(is_causal=r.int(0, 1), scale=r.maybe(0.3), softcap=r.pick(None, None, 1.5))
-    attributes |= dict(qk_matmul_output_mode=r.int(1, 3), left_window_size=r.pick(None, None, 1))
+    attributes = {"is_causal": r.int(0, 1), "scale": r.maybe(0.3), "softcap": r.pick(None, None, 1.5)}
+    attributes |= {"qk_matmul_output_mode": r.int(1, 3), "left_window_size": r.pick(None, None, 1)}
     if r.int(0, 1):
         q, k, v = (x.transpose(0, 2, 1, 3).reshape(2, x.shape[2], -1) for x in (q, k, v))
-        attributes |= dict(q_num_heads=heads, kv_num_heads=shared)
+        attributes |= {"q_num_heads": heads, "kv_num_heads": shared}
     noise = r.floats(*r.pick((), (2, 1), (1, heads)), queries, total)
     mask = r.pick(None, noise, noise > 0, np.where(noise > 0, noise, -np.inf))
     caches = [r.floats(2, shared, past, 4), r.floats(2, shared, past, 6)] if past else [None, None]
@@ -294,7 +296,7 @@ def rotary(r, op):
     table = (2, 5) if positions is None else (9,)
     cosine, sine = (r.floats(*table, (rotated or 8) // 2) for _ in range(2))
     x = r.pick(r.floats(2, 3, 5, 8), r.floats(2, 5, 24))
-    attributes = dict(interleaved=r.int(0, 1), rotary_embedding_dim=rotated, num_heads=3 if x.ndim == 3 else None)
+    attributes = {"interleaved": r.int(0, 1), "rotary_embedding_dim": rotated, "num_heads": 3 if x.ndim == 3 else None}
     return Case([x, cosine, sine, positions], attributes, opset=23)
 
 
@@ -305,42 +307,48 @@ def linear_attention(r, op):
     inputs = [r.floats(2, length, width) for width in (3 * queries, 3 * keys, 5 * heads)]
     decay = r.uniform(-1, 0, 2, length, r.pick(heads, 3 * heads)) if "gated" in rule else None
     beta = r.uniform(0, 1, 2, length, r.pick(heads, 1)) if "delta" in rule else None
-    attributes = dict(q_num_heads=queries, kv_num_heads=keys, v_num_heads=values, update_rule=rule, scale=r.maybe(0.3))
+    attributes = {
+        "q_num_heads": queries,
+        "kv_num_heads": keys,
+        "v_num_heads": values,
+        "update_rule": rule,
+        "scale": r.maybe(0.3),
+    }
     return Case([*inputs, r.maybe(r.floats(2, heads, 3, 5)), decay, beta], attributes, r.int(2, 3), 29, True)
 
 
 @generates("LSTM", "GRU", "RNN")
 def recurrent(r, op):
-    gates, functions = dict(LSTM=(4, 3), GRU=(3, 2), RNN=(1, 1))[op]
+    gates, functions = {"LSTM": (4, 3), "GRU": (3, 2), "RNN": (1, 1)}[op]
     direction, steps = r.pick("forward", "reverse", "bidirectional"), r.int(1, 6)
     ways, rows = 1 + (direction == "bidirectional"), 4 * gates
     inputs = [r.floats(steps, 3, 5), Fixed(r.floats(ways, rows, 5) / 2), Fixed(r.floats(ways, rows, 4) / 2)]
     lengths = r.maybe(r.integers(1, steps, 3, dtype=np.int32))
     inputs += [r.maybe(r.floats(ways, 2 * rows)), lengths, r.maybe(r.floats(ways, 3, 4))]
-    attributes = dict(hidden_size=4, direction=direction, clip=r.pick(None, None, 0.8))
+    attributes = {"hidden_size": 4, "direction": direction, "clip": r.pick(None, None, 0.8)}
     if r.int(0, 1):
         count = ways * functions
         names = [r.pick("HardSigmoid", "ScaledTanh") for _ in range(count)]
         alphas, betas = (r.uniform(0.2, 0.6, count).tolist() for _ in range(2))
-        attributes |= dict(activations=names, activation_alpha=alphas, activation_beta=betas)
+        attributes |= {"activations": names, "activation_alpha": alphas, "activation_beta": betas}
     if op == "LSTM":
         inputs += [r.maybe(r.floats(ways, 3, 4)), r.maybe(r.floats(ways, 12))]
-        return Case(inputs, attributes | dict(input_forget=r.pick(0, 0, 1)), 3)
-    return Case(inputs, attributes | dict(linear_before_reset=r.int(0, 1) if op == "GRU" else None), 2)
+        return Case(inputs, attributes | {"input_forget": r.pick(0, 0, 1)}, 3)
+    return Case(inputs, attributes | {"linear_before_reset": r.int(0, 1) if op == "GRU" else None}, 2)
 
 
 @generates("Resize")
 def resize(r, op):
     mode = r.pick("nearest", "linear", "cubic")
     coordinates = r.pick("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "half_pixel_symmetric")
-    attributes = dict(mode=mode, coordinate_transformation_mode=coordinates, axes=[2, 3])
+    attributes = {"mode": mode, "coordinate_transformation_mode": coordinates, "axes": [2, 3]}
     x, roi = r.floats(2, 3, r.int(4, 11), r.int(4, 11)), None
     if mode == "nearest":
         attributes["nearest_mode"] = r.pick("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
     else:
-        attributes |= dict(antialias=r.int(0, 1), exclude_outside=r.int(0, 1), cubic_coeff_a=r.maybe(-0.5))
+        attributes |= {"antialias": r.int(0, 1), "exclude_outside": r.int(0, 1), "cubic_coeff_a": r.maybe(-0.5)}
         if r.int(0, 3) == 0:
-            attributes |= dict(coordinate_transformation_mode="tf_crop_and_resize", extrapolation_value=7.0)
+            attributes |= {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 7.0}
             roi = np.concatenate([r.uniform(-0.2, 0.4, 2), r.uniform(0.6, 1.2, 2)])
     if r.int(0, 1):
         scales = np.float32([r.pick(0.25, 0.5, 0.63, 1.37, 2, 3) for _ in range(2)])
@@ -354,14 +362,14 @@ def resize(r, op):
 def grid_sample(r, op):
     mode = r.pick("nearest", "linear", "cubic")
     rank = 2 if mode == "cubic" else r.int(2, 3)
-    attributes = dict(mode=mode, padding_mode=r.pick("zeros", "border", "reflection"), align_corners=r.int(0, 1))
+    attributes = {"mode": mode, "padding_mode": r.pick("zeros", "border", "reflection"), "align_corners": r.int(0, 1)}
     return Case([r.floats(2, 3, *r.ints(2, 6, rank)), r.uniform(-3, 3, 2, *r.ints(2, 5, rank), rank)], attributes)
 
 
 @generates("AffineGrid")
 def affine_grid(r, op):
     rank = r.int(2, 3)
-    return Case([r.floats(2, rank, rank + 1), fixed([2, 3, *r.ints(2, 6, rank)])], dict(align_corners=r.int(0, 1)))
+    return Case([r.floats(2, rank, rank + 1), fixed([2, 3, *r.ints(2, 6, rank)])], {"align_corners": r.int(0, 1)})
 
 
 @generates("RoiAlign", "MaxRoiPool")
@@ -370,21 +378,21 @@ def regions(r, op):
     boxes, scale = np.hstack([corners, corners + r.uniform(0, 12, 4, 2)]), r.pick(1.0, 0.6)
     if op == "MaxRoiPool":
         return Case(
-            [x, np.hstack([np.float32(images[:, None]), boxes])], dict(pooled_shape=[2, 3], spatial_scale=scale)
+            [x, np.hstack([np.float32(images[:, None]), boxes])], {"pooled_shape": [2, 3], "spatial_scale": scale}
         )
-    attributes = dict(output_height=2, output_width=3, spatial_scale=scale, sampling_ratio=r.int(0, 2))
-    attributes |= dict(mode=r.pick("avg", "max"), coordinate_transformation_mode=r.maybe("output_half_pixel"))
+    attributes = {"output_height": 2, "output_width": 3, "spatial_scale": scale, "sampling_ratio": r.int(0, 2)}
+    attributes |= {"mode": r.pick("avg", "max"), "coordinate_transformation_mode": r.maybe("output_half_pixel")}
     return Case([x, boxes, images], attributes)
 
 
 @generates("NonMaxSuppression")
 def suppression(r, op):
     limits = [fixed([r.int(0, 20)]), Fixed(r.uniform(0, 0.5, 1)), r.maybe(Fixed(r.uniform(0, 1, 1)))]
-    return Case([r.uniform(0, 1, 2, 30, 4), r.uniform(0, 1, 2, 3, 30), *limits], dict(center_point_box=r.int(0, 1)))
+    return Case([r.uniform(0, 1, 2, 30, 4), r.uniform(0, 1, 2, 3, 30), *limits], {"center_point_box": r.int(0, 1)})
 
 
 @generates("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
 def loss(r, op):
     rest = r.ints(2, 3, r.int(0, 2))
     inputs = [r.floats(9, 4, *rest), r.integers(0, 3, 9, *rest), *r.pick([], [r.uniform(0.5, 2, 4)])]
-    return Case(inputs, dict(reduction=r.pick("none", "sum", "mean"), ignore_index=r.maybe(2)))
+    return Case(inputs, {"reduction": r.pick("none", "sum", "mean"), "ignore_index": r.maybe(2)})

@@ -68,42 +68,42 @@ INVALID = [
     ("Conv", [IMAGE, ones(2, 4, 6, 3)], {}, "does not fit axis 2"),
     ("Conv", [IMAGE, ones(2, 4, 0, 3)], {}, "kernel is empty"),
     ("Conv", [IMAGE, FILTERS, ones(3)], {}, "'b' must be f32[2]"),
-    ("Conv", [IMAGE, FILTERS], dict(group=0), "'group' cannot be 0"),
-    ("Conv", [IMAGE, FILTERS], dict(strides=[1, 0]), "'strides' cannot hold 0"),
-    ("Conv", [IMAGE, FILTERS], dict(dilations=[1, 2**62]), "'dilations' cannot hold"),
-    ("Conv", [IMAGE, FILTERS], dict(pads=[1, 1]), "'pads' must have 4 entries"),
-    ("Conv", [IMAGE, FILTERS], dict(auto_pad="SAME"), "'auto_pad' cannot be"),
-    ("Conv", [IMAGE, FILTERS], dict(kernel_shape=[3, 2]), "'kernel_shape' and the weights differ"),
-    ("ConvTranspose", [IMAGE, ones(4, 1, 3, 3)], dict(group=3), "multiple of 3"),
-    ("ConvTranspose", [IMAGE, ones(4, 1, 3, 3)], dict(pads=[9, 0, 0, 0]), "does not fit axis 2"),
+    ("Conv", [IMAGE, FILTERS], {"group": 0}, "'group' cannot be 0"),
+    ("Conv", [IMAGE, FILTERS], {"strides": [1, 0]}, "'strides' cannot hold 0"),
+    ("Conv", [IMAGE, FILTERS], {"dilations": [1, 2**62]}, "'dilations' cannot hold"),
+    ("Conv", [IMAGE, FILTERS], {"pads": [1, 1]}, "'pads' must have 4 entries"),
+    ("Conv", [IMAGE, FILTERS], {"auto_pad": "SAME"}, "'auto_pad' cannot be"),
+    ("Conv", [IMAGE, FILTERS], {"kernel_shape": [3, 2]}, "'kernel_shape' and the weights differ"),
+    ("ConvTranspose", [IMAGE, ones(4, 1, 3, 3)], {"group": 3}, "multiple of 3"),
+    ("ConvTranspose", [IMAGE, ones(4, 1, 3, 3)], {"pads": [9, 0, 0, 0]}, "does not fit axis 2"),
     ("DeformConv", [IMAGE, FILTERS, ones(1, 9, 3, 3)], {}, "'offset' must be f32[1,18,3,3]"),
     ("Col2Im", [ones(1, 4, 5), fixed([3, 3]), fixed([2, 2])], {}, "blocks that are given and that fit"),
-    ("MaxPool", [ones(5, 5)], dict(kernel_shape=[2]), "at least 3 axes"),
-    ("AveragePool", [IMAGE], dict(kernel_shape=[2, -1]), "'kernel_shape' cannot hold -1"),
-    ("MaxUnpool", [ones(1, 1, 2), np.array([[[0, 99]]])], dict(kernel_shape=[2]), "99"),
+    ("MaxPool", [ones(5, 5)], {"kernel_shape": [2]}, "at least 3 axes"),
+    ("AveragePool", [IMAGE], {"kernel_shape": [2, -1]}, "'kernel_shape' cannot hold -1"),
+    ("MaxUnpool", [ones(1, 1, 2), np.array([[[0, 99]]])], {"kernel_shape": [2]}, "99"),
     ("MatMul", [ones(2, 3), ones(4, 2)], {}, "inner sizes differ"),
     ("MatMul", [ones(), ones(4, 2)], {}, "at least 1"),
     ("Gemm", [ones(2, 3), ones(3, 4), ones(3)], {}, "'c' must broadcast to f32[2,4]"),
     ("Det", [ones(2, 3)], {}, "rows and columns differ"),
-    ("Einsum", [ones(2, 3)], dict(equation="ijk"), "does not match"),
-    ("Einsum", [ones(2, 3)], dict(equation="ij,jk"), "more terms"),
-    ("Einsum", [ones(2, 3)], dict(equation="ij->k"), "in no input"),
-    ("Einsum", [ones(2, 3)], dict(equation="i.j"), "malformed"),
-    ("Einsum", [ones(2, 3)], dict(equation="ii"), "diagonal differ"),
+    ("Einsum", [ones(2, 3)], {"equation": "ijk"}, "does not match"),
+    ("Einsum", [ones(2, 3)], {"equation": "ij,jk"}, "more terms"),
+    ("Einsum", [ones(2, 3)], {"equation": "ij->k"}, "in no input"),
+    ("Einsum", [ones(2, 3)], {"equation": "i.j"}, "malformed"),
+    ("Einsum", [ones(2, 3)], {"equation": "ii"}, "diagonal differ"),
     ("BatchNormalization", [IMAGE, ones(4), ones(4), ones(3), ones(4)], {}, "'input_mean' must be f32[4]"),
-    ("GroupNormalization", [IMAGE, ones(4), ones(4)], dict(num_groups=3), "multiple of 3"),
-    ("LayerNormalization", [IMAGE, ones(5)], dict(axis=4), "axis 4 is out of range"),
-    ("LRN", [IMAGE], dict(size=0), "'size' cannot be 0"),
+    ("GroupNormalization", [IMAGE, ones(4), ones(4)], {"num_groups": 3}, "multiple of 3"),
+    ("LayerNormalization", [IMAGE, ones(5)], {"axis": 4}, "axis 4 is out of range"),
+    ("LRN", [IMAGE], {"size": 0}, "'size' cannot be 0"),
     ("Attention", [ones(1, 3, 8)] * 3, {}, "need 'q_num_heads'"),
     ("Attention", [ones(1, 3, 3, 4), HEADS, HEADS], {}, "query heads (3) must be a multiple of 2"),
     ("Attention", [HEADS, HEADS, HEADS, ones(3, 4)], {}, "'attn_mask' must broadcast"),
     ("RotaryEmbedding", [HEADS, ones(1, 3, 3), ones(1, 3, 3)], {}, "'cos_cache' must be"),
-    ("LSTM", CELL, dict(hidden_size=3), "'w' must be f32[1,12,3]"),
-    ("LSTM", CELL, dict(activations=["Tanh"]), "activation 1 is missing"),
+    ("LSTM", CELL, {"hidden_size": 3}, "'w' must be f32[1,12,3]"),
+    ("LSTM", CELL, {"activations": ["Tanh"]}, "activation 1 is missing"),
     ("Resize", [IMAGE], {}, "either 'scales' or 'sizes'"),
     ("Resize", [IMAGE, None, ones(2)], {}, "'scales' must be f32[4]"),
     ("Resize", [IMAGE, None, np.float32([1, 1, np.nan, 1])], {}, "a scale cannot be nan"),
-    ("Resize", [IMAGE, None, ones(2)], dict(axes=[3, -1]), "twice"),
+    ("Resize", [IMAGE, None, ones(2)], {"axes": [3, -1]}, "twice"),
     ("GridSample", [IMAGE, ones(1, 2, 2, 3)], {}, "coordinates and the image's axes differ"),
     ("RoiAlign", [IMAGE, ones(1, 4), np.array([7])], {}, "out of range"),
     ("NonMaxSuppression", [ones(1, 3, 4), ones(1, 1, 5)], {}, "'boxes' must be f32[1,5,4]"),
@@ -122,7 +122,7 @@ def test_invalid_node_is_rejected(op, inputs, attributes, message, tmp_path):
 
 def test_threads_do_not_change_the_result(tmp_path):
     r = Random(0)
-    case = Case([r.floats(1, 64, 30, 30), Fixed(r.floats(50, 64, 3, 3))], dict(pads=[1, 1, 1, 1]))
+    case = Case([r.floats(1, 64, 30, 30), Fixed(r.floats(50, 64, 3, 3))], {"pads": [1, 1, 1, 1]})
     source = saved(tmp_path, "Conv", case)
     one, five = (harness.evaluator(source, "--threads", count)(case.fed) for count in (1, 5))
     np.testing.assert_array_equal(one[0], five[0])
@@ -140,7 +140,7 @@ def test_folding_rounds_each_product_and_sum_on_every_cpu(tmp_path):
 
 def test_f64_convolution_keeps_its_precision(tmp_path):
     r = Random(0)
-    case = Case([r.floats(2, 4, 6, dtype=np.float64), r.floats(6, 2, 3, dtype=np.float64)], dict(group=2), 1, 21, True)
+    case = Case([r.floats(2, 4, 6, dtype=np.float64), r.floats(6, 2, 3, dtype=np.float64)], {"group": 2}, 1, 21, True)
     got = harness.evaluator(saved(tmp_path, "Conv", case))(case.fed)
     np.testing.assert_allclose(got[0], expected(tmp_path, "Conv", case)[0], rtol=0, atol=1e-13)
 
@@ -154,7 +154,7 @@ def test_dropout_while_training_keeps_the_mean(tmp_path):
 
 @pytest.mark.parametrize("mask", [None, Fixed(np.tri(3, dtype=bool))])
 def test_attention_has_no_guard_where_no_row_can_be_closed(mask, tmp_path):
-    source = saved(tmp_path, "Attention", Case([HEADS, HEADS, HEADS, mask], dict(is_causal=1), opset=23))
+    source = saved(tmp_path, "Attention", Case([HEADS, HEADS, HEADS, mask], {"is_causal": 1}, opset=23))
     decomposed(source, "Attention")
     ops = sorted(node.op_type for node in onnx.load(tmp_path / "decomposed.onnx").graph.node)
     assert ops == ["Add", "MatMul", "MatMul", "Mul", "Softmax", "Transpose"]

@@ -64,6 +64,8 @@ static inline Dim dim_unknown(void) { return (Dim){&UNKNOWN_EXPR, 0}; }
 
 /* The symbol of that name, made with SIZE_BOUNDS on first use. */
 Dim dim_symbol(Symbols *pool, const char *name);
+/* Like `dim_symbol`, but a new symbol even where one has that name already. Only its text then differs: `"n#2"`. */
+Dim dim_namesake(Symbols *pool, const char *name);
 /* A new symbol without a name. */
 Dim dim_fresh(Symbols *pool, Bounds bounds);
 void symbol_set_bounds(Dim symbol, Bounds bounds);

@@ -88,6 +88,16 @@ Dim dim_symbol(Symbols *pool, const char *name) {
     return expr_intern((Expr){EXPR_SYMBOL, pool, .name = intern(pool->cx, bytes_of(name)), .bounds = SIZE_BOUNDS});
 }
 
+Dim dim_namesake(Symbols *pool, const char *name) {
+    int64_t known = pool->named.count;
+    Dim symbol = dim_symbol(pool, name);
+    const char *shared = symbol.expr->name;
+    while (pool->named.count == known)
+        symbol = dim_symbol(pool, name = format(&pool->cx->arena, "%s#%" PRId64, name, known + 1));
+    ((Expr *)symbol.expr)->name = shared;
+    return symbol;
+}
+
 Dim dim_fresh(Symbols *pool, Bounds bounds) {
     const char *text = format(&pool->cx->arena, "?%" PRId64, pool->anonymous_count++);
     return (Dim){keep((Expr){EXPR_SYMBOL, pool, .anonymous = true, .bounds = bounds}, text), 0};

@@ -28,8 +28,9 @@ void api_set_result(nnferry_context *owner, Context *cx, const char *text, const
 
 /* Tells the format from the content, and reads the file. Null after an error. */
 Model *read_model(Context *cx, const char *path, const Options *options);
-/* Reads the model and runs every pass for `target`, which may be null. The caller goes on with `check_legal`. Null
- * where the file could not be read. */
+/* Runs every pass for `target`, which may be null. The caller goes on with `check_legal`. */
+Job *start_job(Model *m, const Options *options, const Target *target);
+/* Both of the above. Null where the file could not be read. */
 Job *prepare_model(Context *cx, const char *path, const Options *options, const Target *target);
 
 /* A model on a context of its own, with a copy of the owner's options. `open` makes the job. */

@@ -67,16 +67,19 @@ static void check_format_options(Job *job, bool is_pt2) {
     if (!is_pt2 && job->options->lists_as_sequences) fail(job->cx, BAD_USAGE, "--lists applies to a .pt2 archive only");
 }
 
-Job *prepare_model(Context *cx, const char *path, const Options *options, const Target *target) {
+Job *start_job(Model *m, const Options *options, const Target *target) {
     static const Pass *const none[] = {NULL}, *const aten_import[] = {&functionalize_pass, &lower_pass, NULL};
-    Model *m = read_model(cx, path, options);
-    if (!m) return NULL;
     Job *job = job_new(m, options, target);
     bool is_pt2 = same_text(m->format, "pt2");
     check_format_options(job, is_pt2);
-    if (target && target->begin && !failed(cx)) target->begin(job);
+    if (target && target->begin && !failed(m->cx)) target->begin(job);
     run_passes(job, (const Pass *const *const[]){is_pt2 ? aten_import : onnx_import_passes, is_pt2 ? pt2_passes : none,
                                                  port_passes, simplify_passes, legalize_passes,
                                                  target && target->passes ? target->passes : none, NULL});
     return job;
+}
+
+Job *prepare_model(Context *cx, const char *path, const Options *options, const Target *target) {
+    Model *m = read_model(cx, path, options);
+    return m ? start_job(m, options, target) : NULL;
 }

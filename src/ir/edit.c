@@ -55,6 +55,7 @@ Model *model_new(Context *cx) {
     Model *m = NEW(&cx->arena, Model, 1);
     Map empty = {.arena = &cx->arena};
     *m = (Model){cx, {.cx = cx}, {.cx = cx}, {cx, .by_text = empty}, .signatures = empty, .foreign_ops = empty};
+    m->broadcasts = m->broadcast_operands = empty;
     m->graph = graph_new(m);
     m->graph->results->state = NODE_PLACED;
     m->poison = value_new(m, NULL, 0);

@@ -93,6 +93,7 @@ typedef struct {
     int input;             /* of an output that is not plain: the input that it updates */
     const Tensor *initial; /* of an input: a state's first value, or a default that the caller may override */
     DType source_dtype;    /* where the graph holds it otherwise: complex as a trailing axis of 2, bf16 as f32 */
+    bool channels_last; /* an option has moved its axis 1 to the end */
 } Port;
 
 /* What the source assumed about its sizes, beyond the symbols' bounds. */
@@ -129,6 +130,7 @@ struct Model {
     Value *poison; /* what a builder returns after an error: a rank-0 f32 that is safe to query */
     int64_t node_ids, value_ids;
     Map signatures, foreign_ops;
+    Map broadcasts, broadcast_operands; /* see `undecided_broadcast` */
     VEC(Undo) journal;
     int open_marks;
     Store *stores;

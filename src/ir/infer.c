@@ -140,13 +140,47 @@ Dim need_same(Infer *s, Dim a, Dim b, const char *what) {
     return dim_is_static(b) || dim_is_unknown(a) || (dim_is_anonymous(a) && !dim_is_anonymous(b)) ? b : a;
 }
 
+static DimList operands_of(const Model *m, const Dim *d) {
+    const DimList *known = d->value ? NULL : map_get_int(&m->broadcast_operands, (uintptr_t)d->expr);
+    return known ? *known : (DimList){d, 1};
+}
+
+static int compare_dims(Dim a, Dim b) {
+    return a.expr != b.expr ? strcmp(a.expr->text, b.expr->text) : (a.value > b.value) - (a.value < b.value);
+}
+
+/* Either size may be 1, so the result is a symbol of its own. It is the same one for the same set of sizes, however
+ * they were combined, which keeps equal shapes provably equal. */
+static Dim undecided_broadcast(Infer *s, Dim a, Dim b) {
+    Model *m = s->model;
+    DimList left = operands_of(m, &a), right = operands_of(m, &b);
+    if (dim_is_unknown(a) || dim_is_unknown(b) || left.count + right.count > MAX_ELEMENTS) return dim_unknown();
+    Dim *all = NEW(s->scratch, Dim, left.count + right.count);
+    int64_t count = 0;
+    for (int64_t i = 0, k = 0; i < left.count || k < right.count;) {
+        int order = i == left.count ? 1 : k == right.count ? -1 : compare_dims(left.at[i], right.at[k]);
+        all[count++] = order <= 0 ? left.at[i] : right.at[k];
+        i += order <= 0, k += order >= 0;
+    }
+    Bytes key = {(const uint8_t *)all, (size_t)count * sizeof(Dim)};
+    const Expr *known = map_get(&m->broadcasts, key);
+    if (known) return (Dim){known, 0};
+    Bounds x = dim_bounds(a), y = dim_bounds(b);
+    Dim result = dim_fresh(&m->symbols, (Bounds){max_int(min_int(x.min, y.min), 0), max_int(x.max, y.max)});
+    DimList *kept = NEW(&m->cx->arena, DimList, 1);
+    *kept = (DimList){COPY(&m->cx->arena, Dim, all, count), count};
+    *map_slot(&m->broadcasts, (Bytes){(const uint8_t *)kept->at, key.size}) = (void *)result.expr;
+    *map_slot_int(&m->broadcast_operands, (uintptr_t)result.expr) = kept;
+    return result;
+}
+
 static Dim broadcast_dim(Infer *s, Dim a, Dim b) {
     Dim one = dim_of(1);
     if (dim_equal(a, b) || dim_is(b, 1)) return a;
     if (dim_is(a, 1)) return b;
     bool a_stays = dim_differs(a, one), b_stays = dim_differs(b, one);
     if (a_stays && b_stays) return need_same(s, a, b, "sizes that must broadcast");
-    return a_stays ? a : b_stays ? b : dim_unknown();
+    return a_stays ? a : b_stays ? b : undecided_broadcast(s, a, b);
 }
 
 void broadcast_into(Infer *s, Dims *dims, int rank, const Dim *more) {

@@ -1,3 +1,4 @@
+#include "ir/bindings.h"
 #include "ir/op.h"
 #include "ir/text_form.h"
 
@@ -172,19 +173,12 @@ static void print_graph(Printer *p, const Graph *g) {
 }
 
 static void print_sizes(Text *t, const Model *m) {
-    static const char *const relations[] = {[GUARD_ZERO] = "==", [GUARD_NONZERO] = "!=", [GUARD_NOT_NEGATIVE] = ">="};
     for (int64_t i = 0; i < m->symbols.named.count; i++) {
         const Expr *symbol = m->symbols.named.at[i];
-        if (symbol->bounds.min == 0 && symbol->bounds.max == INT64_MAX) continue;
-        text_add(t, "symbol %s in ", symbol->text);
-        if (symbol->bounds.min != INT64_MIN) text_add(t, "%" PRId64, symbol->bounds.min);
-        symbol->bounds.max == INT64_MAX ? text_add(t, "..\n") : text_add(t, "..%" PRId64 "\n", symbol->bounds.max);
+        if (symbol->bounds.min != 0 || symbol->bounds.max != INT64_MAX)
+            text_add(t, "symbol %s in %s\n", symbol->text, bounds_text(t->arena, symbol->bounds));
     }
-    for (int64_t i = 0; i < m->guards.count; i++) {
-        text_add(t, "guard ");
-        dim_print(t, m->guards.at[i].difference);
-        text_add(t, " %s 0\n", relations[m->guards.at[i].holds]);
-    }
+    for (int64_t i = 0; i < m->guards.count; i++) text_add(t, "guard %s\n", guard_text(t->arena, &m->guards.at[i]));
 }
 
 static void print_function(Printer *p, const Function *f) {

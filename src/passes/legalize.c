@@ -136,6 +136,15 @@ Refusals find_refusals(Arena *a, Job *job) {
     return refusals;
 }
 
+static bool check_state(Job *job) {
+    const Model *m = job->model;
+    Text names = {.arena = &job->cx->arena};
+    for (int i = 0; !job->target->keeps_state && i < m->graph->in_count; i++)
+        if (m->inputs[i].role == PORT_STATE) text_add(&names, "%s'%s'", names.size ? ", " : "", m->inputs[i].name);
+    return !names.size || fail(job->cx, UNSUPPORTED, "the model keeps state between calls, which %s cannot hold; --state io makes "
+                               "inputs and outputs of %s", job->target->name, text_of(&names));
+}
+
 bool check_legal(Job *job) {
     if (!job || failed(job->cx)) return false;
     Arena *a = &job->cx->arena;
@@ -143,7 +152,7 @@ bool check_legal(Job *job) {
     Text list = {.arena = a};
     for (int64_t i = 0; i < refusals.count; i++)
         text_add(&list, "\n  %s: %s", describe_node(a, refusals.at[i].node), refusals.at[i].reason);
-    if (!refusals.count) return true;
+    if (!refusals.count) return check_state(job);
     fail(job->cx, UNSUPPORTED, "%" PRId64 " node%s not supported by %s:", refusals.count,
          refusals.count > 1 ? "s are" : " is", job->target->name);
     job->cx->details = text_of(&list);

@@ -17,6 +17,9 @@ typedef enum {
     PHASE_COUNT
 } Phase;
 
+/* In PHASE_IMPORT, a PyTorch program is functional before this priority, and lowered after it. */
+enum { PRIORITY_BEFORE_LOWERING = 5 };
+
 typedef struct {
     const char *id; /* stable: users name it in `--disable` */
     Phase phase;

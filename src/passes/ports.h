@@ -3,4 +3,42 @@
 
 #include "passes/pass.h"
 
+/* Ends with null. */
 extern const Pass *const port_passes[];
+
+/* The steps, which have files of their own. */
+void cut_graph(Job *job);
+void fix_input_shapes(Job *job);
+void fix_inputs(Job *job);
+void take_images(Job *job);
+void move_channels_last(Job *job);
+
+/* A copy of the main graph's ports, to be edited and then stored. */
+typedef struct {
+    Port port;
+    Value *value;
+    int old_index;
+} PortItem;
+
+typedef VEC(PortItem) PortItems;
+
+typedef struct {
+    Job *job;
+    Builder builder;
+    PortItems inputs, outputs;
+} Ports;
+
+Ports load_ports(Job *job);
+/* Items whose value is null are left out, and so are the updates of such inputs. Plain ports move to the front. */
+void store_ports(Ports *p);
+
+/* A new input of that type, which takes the item's place. Build the old value from it, and call `redefine`. */
+Value *swap_input(Ports *p, PortItem *item, Type type);
+/* Makes `with`, which depends on inputs and constants alone, stand for `old` everywhere. */
+void redefine(Ports *p, Value *old, Value *with);
+
+/* The input that `NAME=VALUE` names, by its present name or the source's, with VALUE in `value`. Names may hold any
+ * character, `:` serves for `=`, and the name of an only input may be left out. Null after an error. */
+PortItem *named_input(Ports *p, const char *option, const char *typed, const char **value);
+/* Records that `option` names nothing, with the nearest of `names`. */
+void unknown_name(Job *job, const char *option, const char *kind, const char *typed, Strings names);

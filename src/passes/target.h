@@ -14,6 +14,7 @@ struct Target {
     bool keeps_state;   /* otherwise a model with state is refused, unless `state_io` made ports of it */
     bool writes_inputs; /* it carries PORT_WRITTEN outputs back; otherwise they are dropped, with a warning */
     bool takes_bf16;    /* at its ports; otherwise they become f32, with a note */
+    bool planar_pixels; /* an image input holds its pixel values as floats, channels first */
     bool takes_aten;    /* it gets a PyTorch program before lowering */
 
     /* Called before the first pass, to check the options and to set `Job.target_state`. May be null. */

@@ -1,0 +1,173 @@
+/* `--input-shape` and `--fix-input`: what was left open becomes known, and the types follow. */
+#include "codec/npy.h"
+#include "ir/bindings.h"
+#include "ir/infer.h"
+#include "ops/compose.h"
+#include "passes/ports.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+
+enum { FREE = -1 };
+
+/* Reads `1,3,?`, `1x3x-1`, `[1, 3, None]` and their like. Returns the rank, or -1. */
+static int parse_sizes(const char *text, int64_t *sizes) {
+    static const char *const frees[] = {"?", "-1", "None", "none", "*"};
+    int rank = 0;
+    for (text += strspn(text, " \t\"'[("); text[strspn(text, " \t\r\n\"'])")]; rank++) {
+        char *end = (char *)text;
+        if (rank == MAX_RANK) return -1;
+        errno = 0;
+        sizes[rank] = isdigit((uint8_t)*text) ? strtoll(text, &end, 10) : FREE;
+        for (int i = 0; i < COUNT_OF(frees); i++)
+            if (starts_with(text, frees[i])) end += strlen(frees[i]);
+        if (end == text || errno) return -1;
+        text = end + strspn(end, " \t");
+        text += starts_with(text, "×") ? strlen("×") : *text && strchr(",xX", *text);
+        text += strspn(text, " \t");
+    }
+    return rank;
+}
+
+static void claim_sizes(Bindings *b, const PortItem *item, Ints sizes) {
+    Model *m = b->model;
+    Value *v = item->value;
+    if (rank_of(v) == UNKNOWN_RANK) {
+        Dims open = {(int)sizes.count};
+        for (int i = 0; i < open.rank; i++) open.at[i] = dim_unknown();
+        value_refine_type(m, v, &(Type){NO_DTYPE, open.rank, open.at});
+    }
+    int rank = rank_of(v) - is_complex(item->port.source_dtype);
+    if (sizes.count != rank && sizes.count != rank_of(v))
+        fail(m->cx, BAD_USAGE, "input '%s' is %s, with %d axes, not %d", item->port.name, type_text(&m->arena, v->type),
+             rank, (int)sizes.count);
+    for (int i = 0; i < sizes.count && !failed(m->cx); i++)
+        if (sizes.at[i] != FREE) claim_size(b, item->port.name, i, dim_at(v, i), sizes.at[i]);
+}
+
+/* The one value that the symbols of that name were given; else unknown. */
+static Dim value_of_name(Bindings *b, const char *name) {
+    Dim value = dim_unknown();
+    for (int64_t i = 0; i < b->model->symbols.named.count; i++) {
+        const Expr *symbol = b->model->symbols.named.at[i];
+        Dim given = symbol->name == name ? bound_size(b, (Dim){symbol, 0}) : dim_unknown();
+        if (!dim_is_static(given)) continue;
+        if (dim_differs(value, given)) return dim_unknown();
+        value = given;
+    }
+    return value;
+}
+
+/* An ONNX file's inputs may share a size's name without sharing the symbol, since such names are not always true. */
+static void claim_namesakes(Bindings *b, PortItems inputs) {
+    for (int64_t i = 0; i < inputs.count; i++) {
+        for (int axis = 0; inputs.at[i].value && axis < rank_of(inputs.at[i].value); axis++) {
+            Dim size = bound_size(b, dim_at(inputs.at[i].value, axis));
+            Dim value = dim_is_symbol(size) && size.expr->name ? value_of_name(b, size.expr->name) : dim_unknown();
+            if (dim_is_static(value)) claim_size(b, inputs.at[i].port.name, axis, size, value.value);
+        }
+    }
+}
+
+static void substitute(Bindings *b, Values values) {
+    for (int i = 0; i < values.count; i++) {
+        Value *v = values.at[i];
+        Type type = *v->type;
+        Dims dims = dims_of(v);
+        Dim elements[MAX_ELEMENTS];
+        for (int axis = 0; axis < dims.rank; axis++) dims.at[axis] = bound_size(b, dims.at[axis]);
+        type.dims = dims.at;
+        value_set_type(b->model, v, type);
+        for (int64_t k = 0; v->elements && k < count_of(v).value; k++) elements[k] = bound_size(b, v->elements[k]);
+        if (v->elements) value_set_elements(b->model, v, elements);
+    }
+}
+
+static void apply_bindings(Job *job, Bindings *b) {
+    Model *m = job->model;
+    substitute(b, graph_inputs(m->graph));
+    EACH_NODE_DEEP (n, m->graph) {
+        substitute(b, outputs_of(n));
+        for (int i = 0; i < n->body_count; i++) substitute(b, graph_inputs(n->bodies[i]));
+    }
+    int64_t kept = 0;
+    for (int64_t i = 0; i < m->guards.count; i++) {
+        Guard guard = {bound_size(b, m->guards.at[i].difference), m->guards.at[i].holds};
+        if (!dim_is_static(guard.difference)) m->guards.at[kept++] = guard;
+    }
+    m->guards.count = kept;
+}
+
+/* A body may be one that these sizes never reach, so only the main graph has to be valid. */
+static void infer_everything(Job *job, const Graph *g) {
+    EACH_NODE (n, g) {
+        for (int i = 0; i < n->body_count; i++) infer_everything(job, n->bodies[i]);
+        infer_again(job->model, n);
+        if (!failed(job->cx)) continue;
+        const char *cause = forgive(job->cx);
+        if (g->owner) continue;
+        fail(job->cx, BAD_USAGE, "the model cannot run on such inputs: at %s, %s", describe_node(&job->cx->arena, n), cause);
+        return;
+    }
+}
+
+static void propagate(Ports *p, Bindings *b) {
+    if (failed(p->job->cx) || !solve_bindings(b)) return;
+    claim_namesakes(b, p->inputs);
+    if (solve_bindings(b)) apply_bindings(p->job, b);
+}
+
+void fix_input_shapes(Job *job) {
+    Ports p = load_ports(job);
+    Bindings b = bindings_in(&job->cx->arena, job->model, BAD_USAGE);
+    for (int64_t i = 0; i < job->options->input_shapes.count; i++) {
+        const char *text;
+        int64_t sizes[MAX_RANK];
+        const PortItem *item = named_input(&p, "--input-shape", job->options->input_shapes.at[i], &text);
+        if (!item) return;
+        int rank = parse_sizes(text, sizes);
+        if (rank < 0) fail(job->cx, BAD_USAGE, "'%s' is not a list of sizes, such as 1,3,224,224 or ?,128", text);
+        if (rank >= 0) claim_sizes(&b, item, (Ints){sizes, rank});
+        if (failed(job->cx)) break;
+    }
+    propagate(&p, &b);
+    if (!failed(job->cx)) infer_everything(job, job->model->graph);
+    blame(job->cx, "--input-shape");
+}
+
+/* NumPy's default dtypes are wider than most models', so another dtype serves where it changes no value. Between floats
+ * it may round. */
+static Tensor as_input(Job *job, const PortItem *item, const Tensor *given) {
+    Arena *a = &job->model->arena;
+    DType dtype = dtype_of(item->value);
+    Tensor t = is_complex(given->dtype) ? tensor_as_pairs(a, given) : *given;
+    if (t.dtype == dtype) return t;
+    Tensor cast = tensor_cast(a, &t, dtype), back = tensor_cast(a, &cast, t.dtype);
+    if (!(is_float(t.dtype) && is_float(dtype)) && (t.dtype == STRING || dtype == STRING || !tensors_equal(a, &back, &t)))
+        fail(job->cx, BAD_USAGE, "input '%s' is %s, which cannot hold these %s values", item->port.name, dtype_name(dtype),
+             dtype_name(t.dtype));
+    return cast;
+}
+
+void fix_inputs(Job *job) {
+    Ports p = load_ports(job);
+    Bindings b = bindings_in(&job->cx->arena, job->model, BAD_USAGE);
+    for (int64_t i = 0; i < job->options->fixed_inputs.count && !failed(job->cx); i++) {
+        const char *path;
+        Tensor given;
+        PortItem *item = named_input(&p, "--fix-input", job->options->fixed_inputs.at[i], &path);
+        if (!item) return;
+        if (!dtype_of(item->value) || !type_is_tensor(item->value->type) || item->port.role != PORT_PLAIN)
+            fail(job->cx, BAD_USAGE, "input '%s' is not a plain tensor", item->port.name);
+        if (failed(job->cx) || !load_array(job->cx, path, &given)) break;
+        given = as_input(job, item, &given);
+        claim_sizes(&b, item, tensor_sizes(&given));
+        redefine(&p, item->value, constant_new(job->model, &given, item->port.name));
+        item->value = NULL;
+    }
+    propagate(&p, &b);
+    store_ports(&p);
+    if (!failed(job->cx)) infer_everything(job, job->model->graph);
+    blame(job->cx, "--fix-input");
+}

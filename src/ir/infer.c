@@ -174,10 +174,19 @@ static Dim undecided_broadcast(Infer *s, Dim a, Dim b) {
     return result;
 }
 
+/* Whether `part` is `min(whole, c)` with c above 1, as after slicing a table. Then it is 1 only where `whole` is. */
+static bool is_capped(Dim part, Dim whole) {
+    const Expr *e = part.expr;
+    if (!e || e->kind != EXPR_MIN || part.value) return false;
+    return (dim_equal(e->a, whole) && dim_less(dim_of(1), e->b)) || (dim_equal(e->b, whole) && dim_less(dim_of(1), e->a));
+}
+
 static Dim broadcast_dim(Infer *s, Dim a, Dim b) {
     Dim one = dim_of(1);
     if (dim_equal(a, b) || dim_is(b, 1)) return a;
     if (dim_is(a, 1)) return b;
+    if (is_capped(b, a)) return a;
+    if (is_capped(a, b)) return b;
     bool a_stays = dim_differs(a, one), b_stays = dim_differs(b, one);
     if (a_stays && b_stays) return need_same(s, a, b, "sizes that must broadcast");
     return a_stays ? a : b_stays ? b : undecided_broadcast(s, a, b);

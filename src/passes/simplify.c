@@ -4,9 +4,9 @@
 
 enum { MOST_ROUNDS = 8 };
 
-#define EXACT_RULES fold_rules, movement_rules, algebra_rules, control_rules
+#define EXACT_RULES fold_rules, reshape_rules, movement_rules, algebra_rules, control_rules
 static const Rule *const exact_rules[] = {EXACT_RULES, NULL};
-static const Rule *const fusing_rules[] = {EXACT_RULES, composite_rules, layer_rules, NULL};
+static const Rule *const fusing_rules[] = {EXACT_RULES, composite_rules, affine_rules, NULL};
 
 Value *rebuild(Builder *b, const Node *n, Values inputs, Attrs overrides) {
     Values results = build_operands(b, n->op, n->out_count, OPERANDS(inputs, n->attrs, overrides));

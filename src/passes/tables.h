@@ -4,9 +4,9 @@
 #include "passes/rules.h"
 
 /* Exact. */
-extern const Rule fold_rules[], movement_rules[], algebra_rules[], control_rules[];
+extern const Rule fold_rules[], reshape_rules[], movement_rules[], algebra_rules[], control_rules[];
 /* These may change rounding. */
-extern const Rule layer_rules[], composite_rules[];
+extern const Rule affine_rules[], composite_rules[];
 
 /* Lets folding grow the constants by a small share of their present size. */
 void allow_growth(Job *job);
@@ -15,3 +15,9 @@ int64_t merge_common_nodes(Job *job);
 
 /* The node that `n` is, on other inputs and with some attributes overridden. Its later outputs replace those of `n`. */
 Value *rebuild(Builder *b, const Node *n, Values inputs, Attrs overrides);
+#define ATTRS(...) ((Attrs){(const Attr[]){__VA_ARGS__}, COUNT_OF(((const Attr[]){__VA_ARGS__}))})
+
+/* Reshape, Flatten, Squeeze or Unsqueeze. Accepts null. */
+bool only_reshapes(const Node *n);
+/* Whether `v` is a constant whose elements are all one number. */
+bool uniform_value(Builder *b, const Value *v, double *value);

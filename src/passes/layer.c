@@ -1,2 +1,0 @@
-#include "passes/tables.h"
-const Rule layer_rules[] = {{0}};

@@ -6,5 +6,7 @@
 #define NNFERRY_H
 
 #include "nnferry/convert.h"
+#include "nnferry/run.h"
+#include "nnferry/serialize.h"
 
 #endif

@@ -36,6 +36,9 @@ static Dim look_up(void *state, Dim symbol) {
 Dim bound_size(Bindings *b, Dim size) { return size.expr ? dim_substitute(size, look_up, b) : size; }
 
 static bool contradict(Bindings *b, const Claim *c, const char *expected) {
+    if (c->axis < 0)
+        return fail(b->model->cx, b->blame, "input '%s' is %" PRId64 ", but the model needs %s", c->port, c->value,
+                    expected);
     return fail(b->model->cx, b->blame, "axis %d of input '%s' has size %" PRId64 ", but the model needs %s", c->axis,
                 c->port, c->value, expected);
 }
@@ -64,7 +67,7 @@ static void check_claim(Bindings *b, const Claim *c) {
     Dim left = bound_size(b, c->size);
     if (!dim_differs(left, dim_of(c->value))) return;
     const Binding *shared = dim_is_symbol(c->size) ? map_get_int(&b->values, (uintptr_t)c->size.expr) : NULL;
-    const char *why = shared ? format(a, ", as on axis %d of '%s'", shared->source->axis, shared->source->port)
+    const char *why = shared                     ? format(a, ", to match input '%s'", shared->source->port)
                       : dim_equal(left, c->size) ? ""
                                                  : format(a, " (%s)", dim_text(a, c->size));
     contradict(b, c, format(a, "%s%s", dim_text(a, left), why));

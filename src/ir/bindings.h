@@ -14,7 +14,8 @@ typedef struct {
 
 static inline Bindings bindings_in(Arena *a, Model *m, Status blame) { return (Bindings){m, blame, {.arena = a}}; }
 
-/* Says that an axis of the input named `port`, which the model declares as `size`, has `value` elements. */
+/* Says that an axis of the input named `port`, which the model declares as `size`, has `value` elements. Axis -1
+ * is the input's own value. */
 void claim_size(Bindings *b, const char *port, int axis, Dim size, int64_t value);
 /* Solves for what the claims decide. Fails where they contradict one another, a range or a guard. */
 bool solve_bindings(Bindings *b);

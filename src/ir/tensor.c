@@ -131,6 +131,15 @@ Tensor tensor_unbroadcast(const Tensor *t) {
     return view;
 }
 
+Tensor tensor_as_pairs(const Tensor *t) {
+    Tensor view = view_of(t);
+    view.dtype = dtype_real(t->dtype), view.stored = dtype_real(t->stored);
+    view.offset *= 2;
+    for (int i = 0; i < t->rank; i++) view.strides[i] *= 2;
+    view.sizes[t->rank] = 2, view.strides[view.rank++] = 1;
+    return view;
+}
+
 /* Each new axis must split a run of old axes that are evenly spaced in memory. */
 static bool find_strides(const Tensor *t, Tensor *view) {
     int old = t->rank;

@@ -1,5 +1,5 @@
 /* `--input-shape` and `--fix-input`: what was left open becomes known, and the types follow. */
-#include "codec/npy.h"
+#include "ir/arrays.h"
 #include "ir/bindings.h"
 #include "ir/infer.h"
 #include "ops/compose.h"
@@ -107,7 +107,8 @@ static void infer_everything(Job *job, const Graph *g) {
         if (!failed(job->cx)) continue;
         const char *cause = forgive(job->cx);
         if (g->owner) continue;
-        fail(job->cx, BAD_USAGE, "the model cannot run on such inputs: at %s, %s", describe_node(&job->cx->arena, n), cause);
+        fail(job->cx, BAD_USAGE, "the model cannot run on such inputs: at %s, %s", describe_node(&job->cx->arena, n),
+             cause);
         return;
     }
 }
@@ -141,12 +142,12 @@ void fix_input_shapes(Job *job) {
 static Tensor as_input(Job *job, const PortItem *item, const Tensor *given) {
     Arena *a = &job->model->arena;
     DType dtype = dtype_of(item->value);
-    Tensor t = is_complex(given->dtype) ? tensor_as_pairs(a, given) : *given;
+    Tensor t = is_complex(given->dtype) && given->rank < MAX_RANK ? tensor_as_pairs(given) : *given;
     if (t.dtype == dtype) return t;
     Tensor cast = tensor_cast(a, &t, dtype), back = tensor_cast(a, &cast, t.dtype);
-    if (!(is_float(t.dtype) && is_float(dtype)) && (t.dtype == STRING || dtype == STRING || !tensors_equal(a, &back, &t)))
-        fail(job->cx, BAD_USAGE, "input '%s' is %s, which cannot hold these %s values", item->port.name, dtype_name(dtype),
-             dtype_name(t.dtype));
+    if (!(is_float(t.dtype) && is_float(dtype)) && !tensors_equal(&job->model->scratch, &back, &t))
+        fail(job->cx, BAD_USAGE, "input '%s' is %s, which cannot hold these %s values", item->port.name,
+             dtype_name(dtype), dtype_name(t.dtype));
     return cast;
 }
 
@@ -155,13 +156,15 @@ void fix_inputs(Job *job) {
     Bindings b = bindings_in(&job->cx->arena, job->model, BAD_USAGE);
     for (int64_t i = 0; i < job->options->fixed_inputs.count && !failed(job->cx); i++) {
         const char *path;
-        Tensor given;
         PortItem *item = named_input(&p, "--fix-input", job->options->fixed_inputs.at[i], &path);
         if (!item) return;
-        if (!dtype_of(item->value) || !type_is_tensor(item->value->type) || item->port.role != PORT_PLAIN)
+        if (!dtype_of(item->value) || dtype_of(item->value) == STRING || !type_is_tensor(item->value->type) ||
+            item->port.role != PORT_PLAIN)
             fail(job->cx, BAD_USAGE, "input '%s' is not a plain tensor", item->port.name);
-        if (failed(job->cx) || !load_array(job->cx, path, &given)) break;
-        given = as_input(job, item, &given);
+        Arrays arrays = read_arrays(job->cx, path);
+        if (arrays.count != 1) fail(job->cx, BAD_USAGE, "'%s' holds %d arrays, not one", path, (int)arrays.count);
+        if (failed(job->cx)) break;
+        Tensor given = as_input(job, item, &arrays.at[0].tensor);
         claim_sizes(&b, item, tensor_sizes(&given));
         redefine(&p, item->value, constant_new(job->model, &given, item->port.name));
         item->value = NULL;

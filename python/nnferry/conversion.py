@@ -1,0 +1,49 @@
+"""`convert`, `inspect` and `ops`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .library import Context, StrPath, encode
+from .sources import arrays_as_files, source_file
+
+
+def convert(
+    source: Any,
+    output: StrPath,
+    example_inputs: Any = None,
+    *,
+    args: Any = None,
+    kwargs: Mapping[str, Any] | None = None,
+    dynamic_shapes: Any = None,
+    quiet: bool = True,
+    **options: Any,
+) -> dict[str, Any]:
+    """Converts to the format that the name `output` gives, and returns the summary, which it prints unless `quiet`.
+
+    `source` is a path, an ONNX ModelProto, an ExportedProgram, or a module. A module is exported as it is, so call its
+    `eval()` first; `example_inputs` (or `args`), `kwargs` and `dynamic_shapes` go to `torch.export.export`.
+    The options are the command's, with `_` for `-`, and `level` for `-O`. They also take lists and dicts:
+    `input_names=["image"]`, `input_shape={"x": (1, 3, None, None)}`, `fix_input={"mask": array}`.
+    """
+    with arrays_as_files(options) as plain:
+        context = Context(**plain)
+        with source_file(source, args if example_inputs is None else example_inputs, kwargs, dynamic_shapes) as path:
+            context.call("convert", encode(path), encode(output))
+    if not quiet:
+        print(context.native.nnferry_text(context.handle).decode(errors="replace"), end="")
+    return dict(context.result())
+
+
+def inspect(source: Any, **options: Any) -> dict[str, Any]:
+    """A model's ports, ops, parameters and FLOPs, and which targets take it."""
+    with arrays_as_files(options) as plain, source_file(source) as path:
+        context = Context(**plain)
+        context.call("inspect", encode(path))
+    return dict(context.result())
+
+
+def ops() -> dict[str, Any]:
+    """The support matrix."""
+    context = Context()
+    context.call("ops")
+    return dict(context.result())

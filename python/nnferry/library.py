@@ -1,0 +1,119 @@
+"""The native library, through ctypes."""
+
+import ctypes
+import functools
+import json
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from .errors import MissingRuntimeError, Note, error_for
+
+StrPath = str | os.PathLike[str]
+
+NOTE_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p)
+ALIASES = {"level": "O", "opset_version": "opset"}
+
+
+def library_path() -> Path:
+    """A wheel has it in the package; a checkout, in `$NNFERRY_BUILD` or in `build`."""
+    name = "libnnferry.dylib" if sys.platform == "darwin" else "libnnferry.so"
+    package = Path(__file__).resolve().parent
+    for folder in (package, Path(os.environ.get("NNFERRY_BUILD", package.parent.parent / "build"))):
+        if (folder / name).exists():
+            return folder / name
+    raise MissingRuntimeError(f"{name} is not in {package}; install nnferry with pip, or run make in its checkout")
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    """Functions return a status unless they are declared here. Pass pointers and sizes as ctypes objects."""
+    native = ctypes.CDLL(str(library_path()))
+    native.nnferry_create.restype = ctypes.c_void_p
+    for name in ("version", "error", "text", "json"):
+        getattr(native, f"nnferry_{name}").restype = ctypes.c_char_p
+    return native
+
+
+def encode(text: Any) -> bytes:
+    data = os.fsencode(text if isinstance(text, (str, bytes, os.PathLike)) else str(text))
+    if b"\0" in data:
+        raise error_for(2, f"{text!r} holds a NUL character")
+    return data
+
+
+def decode(data: bytes) -> str:
+    return data.decode(errors="replace")
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0
+
+
+def value_text(option: str, value: Any) -> str:
+    """What follows `NAME=`: sizes, a mean and a deviation, or a path."""
+    if not is_list(value):
+        return "?" if value is None else str(value)
+    if option == "image":
+        return "/".join(value_text("", part) for part in value)
+    return ",".join(value_text("", item) for item in value)
+
+
+def option_texts(option: str, value: Any) -> Iterator[str]:
+    """The values that the command line would take for one keyword argument."""
+    if isinstance(value, Mapping):
+        yield from (f"{name}={value_text(option, item)}" for name, item in value.items())
+    elif is_list(value) and option in ("input_shape", "image") and not any("=" in str(item) for item in value):
+        yield value_text(option, value)
+    elif is_list(value):
+        are_names = option not in ("input_shape", "image", "fix_input")
+        yield from (str(item).replace(",", "\\,") if are_names else str(item) for item in value)
+    elif value is not None:
+        yield str(value)
+
+
+class Context:
+    """A native context with options set. Its notes become warnings once a call is over."""
+
+    handle = ctypes.c_void_p()
+
+    def __init__(self, **options: Any) -> None:
+        self.native = library()
+        self.handle = ctypes.c_void_p(self.native.nnferry_create())
+        if not self.handle:
+            raise MemoryError
+        notes: list[str] = []
+        self.notes = notes
+        self.listener = NOTE_FUNCTION(lambda _, message: notes.append(decode(message)))
+        self.native.nnferry_listen(self.handle, self.listener, None, None)
+        for option, value in options.items():
+            for text in option_texts(option, value):
+                self.call("set", encode(ALIASES.get(option, option)), encode(text))
+
+    def check(self, status: int) -> None:
+        """Gives the notes, and raises the error, of a call on this context or on one of its models."""
+        while self.notes:
+            warnings.warn(self.notes.pop(0), Note, stacklevel=4)
+        if status:
+            raise error_for(status, decode(self.native.nnferry_error(self.handle)))
+
+    def call(self, function: str, *arguments: Any) -> None:
+        """Calls `nnferry_FUNCTION(context, ...)`."""
+        self.check(getattr(self.native, f"nnferry_{function}")(self.handle, *arguments))
+
+    def result(self) -> Any:
+        return json.loads(self.native.nnferry_json(self.handle))
+
+    def close(self) -> None:
+        if self.handle:
+            self.native.nnferry_destroy(self.handle)
+            self.handle = ctypes.c_void_p()
+
+    __del__ = close
+
+
+def version() -> str:
+    return decode(library().nnferry_version())

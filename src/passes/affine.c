@@ -1,5 +1,5 @@
-/* A constant scale and shift for each channel moves into the layer before it: BatchNormalization into a Conv, a gain into
- * a MatMul, a bias into a norm. Weights stay views, and are scaled as they stream out. */
+/* A constant scale and shift for each channel moves into the layer before it: BatchNormalization into a Conv, a gain
+ * into a MatMul, a bias into a norm. Weights stay views, and are scaled as they stream out. */
 #include "ops/compose.h"
 #include "ops/parameters.h"
 #include "passes/tables.h"
@@ -64,7 +64,8 @@ static Value *into_layer(Builder *b, const Node *n, int channel_axis, int weight
         if (is_used(n->out[i])) return NULL;
     if (!acts_on(f, channel_axis) || channels < 1 || size_at(in[1], weight_axis) != channels) return NULL;
     if (n->in_count > 2 ? !shift_bias(b, &in[2], channels, f) : f.shift != NULL) return NULL;
-    if (!(in[1] = scaled(b, in[1], weight_axis, f)) || (n->in_count > 2 && in[2] && dtype_of(in[1]) != F32)) return NULL;
+    if (!(in[1] = scaled(b, in[1], weight_axis, f)) || (n->in_count > 2 && in[2] && dtype_of(in[1]) != F32))
+        return NULL;
     return APPLY(b, n->op, ((Values){in, n->in_count}), n->attrs);
 }
 
@@ -74,7 +75,8 @@ static Value *absorb(Builder *b, Value *x, Affine f, int depth);
 static Value *into_bias(Builder *b, const Node *add, Affine f, int depth) {
     int side = is_constant(add->in[0]), last = rank_of(add->out[0]) - 1, axis;
     Value *x = add->in[side], *bias = add->in[!side];
-    if (!producer(x, &op_MatMul) || !channel_values(b, bias, x, &axis) || axis != last || !acts_on(f, last)) return NULL;
+    if (!producer(x, &op_MatMul) || !channel_values(b, bias, x, &axis) || axis != last || !acts_on(f, last))
+        return NULL;
     if (f.scale) x = absorb(b, x, (Affine){f.axis, f.scale}, depth);
     return x && shift_bias(b, &bias, size_at(x, last), f) ? Add(b, x, bias) : NULL;
 }
@@ -90,7 +92,7 @@ static int axis_before_reshape(const Node *n, int axis) {
 
 static Value *through_view(Builder *b, const Node *n, Affine f, int depth) {
     if (f.axis != EVERY_AXIS) {
-        f.axis = only_reshapes(n) ? axis_before_reshape(n, f.axis) : (int)transpose_perm(b->arena, n).at[f.axis];
+        f.axis = is_reshape(n) ? axis_before_reshape(n, f.axis) : (int)transpose_perm(b->arena, n).at[f.axis];
         if (f.axis < 0) return NULL;
     }
     Value **in = COPY(b->arena, Value *, n->in, n->in_count);
@@ -105,14 +107,16 @@ static Value *absorb(Builder *b, Value *x, Affine f, int depth) {
     int last = rank_of(x) - 1;
     b->origin = n->origin;
     if (op == &op_Add) return into_bias(b, n, f, depth);
-    if (only_reshapes(n) || op == &op_Transpose) return through_view(b, n, f, depth);
-    if (op == &op_Conv || op == &op_InstanceNormalization || op == &op_GroupNormalization) return into_layer(b, n, 1, 0, f);
+    if (is_reshape(n) || op == &op_Transpose) return through_view(b, n, f, depth);
+    if (op == &op_Conv || op == &op_InstanceNormalization || op == &op_GroupNormalization)
+        return into_layer(b, n, 1, 0, f);
     if (op == &op_ConvTranspose && (attr_int(n, "group") == 1 || (size_at(n->in[1], 1) == 1)))
         return into_layer(b, n, 1, attr_int(n, "group") == 1, f);
     if (op == &op_BatchNormalization && last) return into_layer(b, n, 1, 0, f);
     if (op == &op_Gemm && attr_float(n, "beta") == 1) return into_layer(b, n, 1, !attr_int(n, "transB"), f);
     if (op == &op_MatMul && rank_of(n->in[1]) == 2) return into_layer(b, n, last, 1, f);
-    if ((op == &op_LayerNormalization || op == &op_RMSNormalization) && rank_of(n->in[1]) == 1) return into_layer(b, n, last, 0, f);
+    if ((op == &op_LayerNormalization || op == &op_RMSNormalization) && rank_of(n->in[1]) == 1)
+        return into_layer(b, n, last, 0, f);
     return NULL;
 }
 
@@ -143,7 +147,8 @@ static Value *absorb_batch_norm(Builder *b, Node *n) {
         if (!is_constant(n->in[i + 1]) || tensor_count(n->in[i + 1]->tensor) != channels) return NULL;
         given[i] = tensor_floats(&b->model->scratch, n->in[i + 1]->tensor);
     }
-    double *scale = NEW(&b->model->scratch, double, 2 * channels), *shift = scale + channels, epsilon = attr_float(n, "epsilon");
+    double *scale = NEW(&b->model->scratch, double, 2 * channels), *shift = scale + channels,
+           epsilon = attr_float(n, "epsilon");
     for (int64_t i = 0; i < channels; i++) {
         scale[i] = given[0][i] / sqrt(given[3][i] + epsilon);
         shift[i] = given[1][i] - given[2][i] * scale[i];

@@ -5,7 +5,7 @@
 
 enum { LONGEST_CHAIN = 8, MOST_RUNS = 2 * MAX_RANK };
 
-bool only_reshapes(const Node *n) {
+bool is_reshape(const Node *n) {
     return n && (n->op == &op_Reshape || n->op == &op_Flatten || n->op == &op_Squeeze || n->op == &op_Unsqueeze);
 }
 
@@ -63,7 +63,7 @@ static bool copies_sizes(Arena *a, const Node *reshape) {
 static Value *merge_reshapes(Builder *b, Node *n) {
     const Node *inner = n->in[0]->producer;
     if (types_equal(n->in[0]->type, n->out[0]->type)) return n->in[0];
-    if (!only_reshapes(inner)) return NULL;
+    if (!is_reshape(inner)) return NULL;
     Value *merged = reshape_like(b, inner->in[0], n->out[0]);
     if (merged || n->op != &op_Reshape || copies_sizes(b->arena, n)) return merged;
     return rebuild(b, n, VALUES(inner->in[0], n->in[1]), (Attrs){0});
@@ -143,7 +143,8 @@ static bool is_permutation(const Runs *r, const Value *x, const Value *v, int64_
         if (size > 1 && rest.at[next].size % size) return false;
         if (size > 1) stride = (rest.at[next].size /= size) * rest.at[next].stride, next += rest.at[next].size == 1;
         for (perm[i] = 0; perm[i] < rank_of(x); perm[i]++)
-            if (!has_axis(taken, perm[i]) && size_at(x, perm[i]) == size && (size == 1 || strides[perm[i]] == stride)) break;
+            if (!has_axis(taken, perm[i]) && size_at(x, perm[i]) == size && (size == 1 || strides[perm[i]] == stride))
+                break;
         if (perm[i] == rank_of(x)) return false;
         taken |= 1U << perm[i];
     }
@@ -165,7 +166,7 @@ static Value *read_runs(Builder *b, const Runs *r, Value *x, const Value *like) 
 static Value *merge_chain(Builder *b, Node *n) {
     const Node *chain[LONGEST_CHAIN];
     int length = 0, transposes = 0, highest_rank = 4;
-    for (const Node *m = n; length < LONGEST_CHAIN && (only_reshapes(m) || (m && m->op == &op_Transpose));) {
+    for (const Node *m = n; length < LONGEST_CHAIN && (is_reshape(m) || (m && m->op == &op_Transpose));) {
         if (!is_static(m->in[0]) || !is_static(m->out[0]) || (m != n && !has_one_use(m->out[0]))) break;
         chain[length++] = m, transposes += m->op == &op_Transpose;
         highest_rank = (int)max_int(highest_rank, m->op == &op_Transpose ? rank_of(m->out[0]) : 0);
@@ -179,7 +180,8 @@ static Value *merge_chain(Builder *b, Node *n) {
     for (int i = length - 1; i >= 0; i--)
         if (chain[i]->op == &op_Transpose && !transpose_runs(&r, chain[i]->in[0], transpose_perm(b->arena, chain[i])))
             return NULL;
-    if (rank_of(x) <= highest_rank && is_permutation(&r, x, n->out[0], perm)) return permute(b, x, (Ints){perm, rank_of(x)});
+    if (rank_of(x) <= highest_rank && is_permutation(&r, x, n->out[0], perm))
+        return permute(b, x, (Ints){perm, rank_of(x)});
     return transposes > 1 && r.count <= highest_rank ? read_runs(b, &r, x, n->out[0]) : NULL;
 }
 

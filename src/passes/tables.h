@@ -18,6 +18,6 @@ Value *rebuild(Builder *b, const Node *n, Values inputs, Attrs overrides);
 #define ATTRS(...) ((Attrs){(const Attr[]){__VA_ARGS__}, COUNT_OF(((const Attr[]){__VA_ARGS__}))})
 
 /* Reshape, Flatten, Squeeze or Unsqueeze. Accepts null. */
-bool only_reshapes(const Node *n);
+bool is_reshape(const Node *n);
 /* Whether `v` is a constant whose elements are all one number. */
 bool uniform_value(Builder *b, const Value *v, double *value);

@@ -131,7 +131,7 @@ Tensor tensor_unbroadcast(const Tensor *t) {
     return view;
 }
 
-Tensor tensor_as_pairs(const Tensor *t) {
+Tensor tensor_pairs(const Tensor *t) {
     Tensor view = view_of(t);
     view.dtype = dtype_real(t->dtype), view.stored = dtype_real(t->stored);
     view.offset *= 2;

@@ -63,7 +63,7 @@ Tensor tensor_scale(Arena *a, const Tensor *t, int axis, const double *factors);
 /* `t` with each broadcast axis cut to size 1. */
 Tensor tensor_unbroadcast(const Tensor *t);
 /* A complex tensor, of a rank below MAX_RANK, as a real one with a trailing axis of 2. */
-Tensor tensor_as_pairs(const Tensor *t);
+Tensor tensor_pairs(const Tensor *t);
 bool tensor_is_row_major(const Tensor *t);
 
 /* Writes every element, row-major, as `dtype`. `scratch` is rewound afterwards. */

@@ -142,7 +142,7 @@ void fix_input_shapes(Job *job) {
 static Tensor as_input(Job *job, const PortItem *item, const Tensor *given) {
     Arena *a = &job->model->arena;
     DType dtype = dtype_of(item->value);
-    Tensor t = is_complex(given->dtype) && given->rank < MAX_RANK ? tensor_as_pairs(given) : *given;
+    Tensor t = is_complex(given->dtype) && given->rank < MAX_RANK ? tensor_pairs(given) : *given;
     if (t.dtype == dtype) return t;
     Tensor cast = tensor_cast(a, &t, dtype), back = tensor_cast(a, &cast, t.dtype);
     if (!(is_float(t.dtype) && is_float(dtype)) && !tensors_equal(&job->model->scratch, &back, &t))

@@ -62,8 +62,8 @@ Value *shape_with(Builder *b, Value *x, int axis, Value *sizes) {
     return SIZES(b, sizes_value(b, x, 0, axis), sizes, sizes_value(b, x, axis + 1, INT64_MAX));
 }
 
-Value *axis_positions(Builder *b, Value *x, int axis) {
-    return along_axis(b, iota(b, size_value(b, x, axis)), axis, rank_of(x));
+Value *axis_positions(Builder *b, Value *x, int64_t axis) {
+    return along_axis(b, iota(b, size_value(b, x, axis)), wrap_axis(b, axis, rank_of(x)), rank_of(x));
 }
 
 Ints inverse_order(Builder *b, Ints perm) {
@@ -86,16 +86,16 @@ void repeat_step(Builder *b, Value *count, Value **state, int state_count, StepF
     int64_t known;
     if (failed(b->cx)) return;
     if (known_int(b->arena, count, &known) && known <= MOST_UNROLLED_STEPS) {
-        for (int64_t i = 0; i < known; i++) step(b, state, data);
+        for (int64_t i = 0; i < known; i++) step(b, scalar_int(b, I64, i), state, data);
         return;
     }
     Builder body = builder_for_body(b);
     Value **carried = NEW(b->arena, Value *, state_count + 1);
-    graph_add_input(body.graph, tensor_type(I64, 0, NULL), NULL);
+    Value *k = graph_add_input(body.graph, tensor_type(I64, 0, NULL), NULL);
     carried[0] = graph_add_input(body.graph, tensor_type(BOOL, 0, NULL), NULL);
     for (int i = 0; i < state_count; i++) carried[i + 1] = graph_add_input(body.graph, *state[i]->type, NULL);
-    step(&body, carried + 1, data);
-    graph_set_outputs(body.graph, (Values){carried, state_count + 1});
+    step(&body, k, carried + 1, data);
+    if (!failed(b->cx)) graph_set_outputs(body.graph, (Values){carried, state_count + 1});
     Values last = OUTPUTS(b, state_count, Loop, count, true, ((Values){state, state_count}), ATTR("body", body.graph));
     for (int i = 0; i < state_count; i++) state[i] = with_sizes_of(b, last.at[i], state[i]);
 }

@@ -49,7 +49,7 @@ static inline Value *along_axis(Builder *b, Value *vector, int axis, int rank) {
     return pad_rank_back(b, vector, rank - axis);
 }
 /* 0, 1... along that axis of `x`, ready to broadcast with it. */
-Value *axis_positions(Builder *b, Value *x, int axis);
+Value *axis_positions(Builder *b, Value *x, int64_t axis);
 static inline Value *take_along(Builder *b, Value *x, int axis, Value *indices) {
     return OP(b, GatherElements, x, indices, ATTR("axis", axis));
 }
@@ -61,9 +61,9 @@ Value *reduce_over(Builder *b, const Op *op, Value *x, Ints axes, bool keep);
 /* How many elements those axes span, as a rank-0 i64. */
 Value *count_over(Builder *b, Value *x, Ints axes);
 
-/* Applies `step` to `state` `count` times: unrolled where that is known and small, else in a Loop. A step keeps the
- * types, and may use any value from outside. */
-typedef void StepFn(Builder *b, Value **state, const void *data);
+/* Applies `step` to `state` for k = 0, 1... below `count`: unrolled where that is known and small, else in a Loop. A
+ * step keeps the types, and may use any value from outside. */
+typedef void StepFn(Builder *b, Value *k, Value **state, const void *data);
 void repeat_step(Builder *b, Value *count, Value **state, int state_count, StepFn *step, const void *data);
 /* How many bits a size has: 0 for 0, 3 for 4 to 7. */
 Value *bit_length(Builder *b, Value *size);

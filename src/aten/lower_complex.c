@@ -79,6 +79,8 @@ static Value *sigmoid(Builder *b, Call *c) {
     return inverse(b, ATEN(b, "add.Scalar", exponential(b, ATEN(b, "neg", arg(c, "self"))), 1));
 }
 
+static Value *silu(Builder *b, Call *c) { return complex_multiply(b, arg(c, "self"), sigmoid(b, c)); }
+
 static Value *product_parts(Builder *b, Value *p, Value *q, Value *r, Value *s) {
     return complex_from_parts(b, Mul(b, p, q), Mul(b, r, s));
 }
@@ -119,40 +121,40 @@ static Value *test_parts(Builder *b, Call *c) {
     return APPLY(b, c->row->op, ATEN(b, c->name, real(b, c)), ATEN(b, c->name, imag(b, c)));
 }
 
-const Lowering complex_lowerings[] = {
-    {"complex", make_complex},
-    {"polar", polar},
-    {"view_as_complex view_as_complex_copy", view_as_complex},
-    {"view_as_real view_as_real_copy", view_as_real, TAKES_COMPLEX},
-    {"real", real, TAKES_COMPLEX},
-    {"imag", imag, TAKES_COMPLEX},
-    {"conj _conj _conj_copy conj_physical _conj_physical", conjugate, TAKES_COMPLEX},
+const Lowering complex_lowerings[] = {{"complex", make_complex},
+                                      {"polar", polar},
+                                      {"view_as_complex view_as_complex_copy", view_as_complex},
+                                      {"view_as_real view_as_real_copy", view_as_real, TAKES_COMPLEX},
+                                      {"real", real, TAKES_COMPLEX},
+                                      {"imag", imag, TAKES_COMPLEX},
+                                      {"conj _conj _conj_copy conj_physical _conj_physical", conjugate, TAKES_COMPLEX},
 
-    {"abs absolute", absolute, FOR_COMPLEX},
-    {"angle", angle, FOR_COMPLEX},
-    {"sgn", sgn, FOR_COMPLEX},
-    {"add", add, COMPLEX_ONLY, &op_Add},
-    {"sub subtract", add, COMPLEX_ONLY, &op_Sub},
-    {"rsub", add, COMPLEX_ONLY, &op_Sub, .variant = 1},
-    {"mul multiply", multiply, COMPLEX_ONLY},
-    {"div divide true_divide", divide, COMPLEX_ONLY},
-    {"pow", power, COMPLEX_ONLY},
-    {"square", square, FOR_COMPLEX},
-    {"reciprocal", reciprocal, FOR_COMPLEX},
-    {"sqrt", sqrt_of, FOR_COMPLEX},
-    {"rsqrt", rsqrt_of, FOR_COMPLEX},
-    {"exp", exp_of, FOR_COMPLEX},
-    {"log", log_of, FOR_COMPLEX},
-    {"sigmoid", sigmoid, FOR_COMPLEX},
-    {"sin", sin_of, FOR_COMPLEX},
-    {"cos", cos_of, FOR_COMPLEX},
-    {"tan", tan_of, FOR_COMPLEX},
-    {"sinh", sinh_of, FOR_COMPLEX},
-    {"cosh", cosh_of, FOR_COMPLEX},
-    {"tanh", tanh_of, FOR_COMPLEX},
-    {"eq", equal, COMPLEX_ONLY},
-    {"ne not_equal", differs, COMPLEX_ONLY},
-    {"isreal", isreal, FOR_COMPLEX},
-    {"isnan isinf", test_parts, FOR_COMPLEX, &op_Or},
-    {"isfinite", test_parts, FOR_COMPLEX, &op_And},
-    {0}};
+                                      {"abs absolute", absolute, FOR_COMPLEX},
+                                      {"angle", angle, FOR_COMPLEX},
+                                      {"sgn", sgn, FOR_COMPLEX},
+                                      {"add", add, COMPLEX_ONLY, &op_Add},
+                                      {"sub subtract", add, COMPLEX_ONLY, &op_Sub},
+                                      {"rsub", add, COMPLEX_ONLY, &op_Sub, .variant = 1},
+                                      {"mul multiply", multiply, COMPLEX_ONLY},
+                                      {"div divide true_divide", divide, COMPLEX_ONLY},
+                                      {"pow", power, COMPLEX_ONLY},
+                                      {"square", square, FOR_COMPLEX},
+                                      {"reciprocal", reciprocal, FOR_COMPLEX},
+                                      {"sqrt", sqrt_of, FOR_COMPLEX},
+                                      {"rsqrt", rsqrt_of, FOR_COMPLEX},
+                                      {"exp", exp_of, FOR_COMPLEX},
+                                      {"log", log_of, FOR_COMPLEX},
+                                      {"sigmoid", sigmoid, FOR_COMPLEX},
+                                      {"silu", silu, FOR_COMPLEX},
+                                      {"sin", sin_of, FOR_COMPLEX},
+                                      {"cos", cos_of, FOR_COMPLEX},
+                                      {"tan", tan_of, FOR_COMPLEX},
+                                      {"sinh", sinh_of, FOR_COMPLEX},
+                                      {"cosh", cosh_of, FOR_COMPLEX},
+                                      {"tanh", tanh_of, FOR_COMPLEX},
+                                      {"eq", equal, COMPLEX_ONLY},
+                                      {"ne not_equal", differs, COMPLEX_ONLY},
+                                      {"isreal", isreal, FOR_COMPLEX},
+                                      {"isnan isinf", test_parts, FOR_COMPLEX, &op_Or},
+                                      {"isfinite", test_parts, FOR_COMPLEX, &op_And},
+                                      {0}};

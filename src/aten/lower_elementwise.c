@@ -55,7 +55,9 @@ static Value *power_in(Builder *b, Call *c, DType dtype) {
 static Value *power(Builder *b, Call *c) { return power_in(b, c, c->dtype); }
 static Value *float_power(Builder *b, Call *c) { return power_in(b, c, F64); }
 static Value *exp2_of(Builder *b, Call *c) { return Pow(b, scalar_int(b, c->dtype, 2), arg(c, "self")); }
-static Value *times_power_of_two(Builder *b, Value *x, Value *n) { return Mul(b, x, Pow(b, scalar_int(b, dtype_of(x), 2), n)); }
+static Value *times_power_of_two(Builder *b, Value *x, Value *n) {
+    return Mul(b, x, Pow(b, scalar_int(b, dtype_of(x), 2), n));
+}
 static Value *ldexp_of(Builder *b, Call *c) { return times_power_of_two(b, arg(c, "self"), arg(c, "other")); }
 
 static double row_number(const Call *c) { return *(const double *)c->row->data; }
@@ -195,8 +197,8 @@ static Value *next_after(Builder *b, Call *c) {
     return Where(b, Equal(b, x, goal), goal, next);
 }
 
-static void euclid_step(Builder *b, Value **pair, const void *data) {
-    (void)data;
+static void euclid_step(Builder *b, Value *k, Value **pair, const void *data) {
+    (void)k, (void)data;
     Value *done = Equal(b, pair[1], 0), *rest = OP(b, Mod, pair[0], Max(b, pair[1], 1));
     pair[0] = Where(b, done, pair[0], pair[1]), pair[1] = rest;
 }
@@ -232,7 +234,8 @@ static Value *reinterpret(Builder *b, Call *c) {
     return is_float(from) || is_float(to) ? OP(b, BitCast, x, ATTR("to", to)) : cast_to(b, x, to);
 }
 
-#define NUMBER(x) .data = &(const double){x}
+#define NUMBER(x)                                                                                                      \
+    .data = &(const double) { x }
 
 const Lowering elementwise_lowerings[] = {
     {"add", add, BOOL_AS_INT, &op_Add},

@@ -146,17 +146,16 @@ typedef struct {
     Value *positions;
 } RunningExtreme;
 
-/* The state is the values, their indices, and how far back they have looked. Each step doubles that. A later element
+/* The state is the values and their indices, and each step doubles how far back they have looked. A later element
  * wins a tie, and a NaN wins over any number. */
-static void look_further_back(Builder *b, Value **state, const void *data) {
+static void look_further_back(Builder *b, Value *k, Value **state, const void *data) {
     const RunningExtreme *scan = data;
-    Value *back = Max(b, Sub(b, scan->positions, state[2]), 0);
+    Value *back = Max(b, Sub(b, scan->positions, Pow(b, scalar_int(b, I64, 2), k)), 0);
     Value *earlier = OP(b, Gather, state[0], back, ATTR("axis", scan->axis));
     Value *stays = APPLY(b, scan->wins, state[0], earlier);
     if (is_float(dtype_of(earlier))) stays = Or(b, stays, IsNaN(b, state[0]));
     state[0] = Where(b, stays, state[0], earlier);
     state[1] = Where(b, stays, state[1], OP(b, Gather, state[1], back, ATTR("axis", scan->axis)));
-    state[2] = Mul(b, state[2], 2);
 }
 
 static Value *running_extreme(Builder *b, Call *c) {
@@ -165,7 +164,7 @@ static Value *running_extreme(Builder *b, Call *c) {
     if (!rank_of(x)) return results(c, VALUES(x, scalar_int(b, I64, 0)));
     Value *length = size_value(b, x, axis);
     RunningExtreme scan = {c->row->op, axis, iota(b, length)};
-    Value *state[] = {x, expand_like(b, axis_positions(b, x, axis), x), scalar_int(b, I64, 1)};
+    Value *state[] = {x, expand_like(b, axis_positions(b, x, axis), x)};
     repeat_step(b, bit_length(b, Sub(b, length, 1)), state, COUNT_OF(state), look_further_back, &scan);
     return results(c, (Values){state, 2});
 }

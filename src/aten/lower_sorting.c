@@ -126,7 +126,8 @@ static Value *comes_before(Builder *b, Value *item, Value *x, bool right) {
 }
 
 /* The state is the bounds of the answer. */
-static void halve(Builder *b, Value **bounds, const void *data) {
+static void halve(Builder *b, Value *k, Value **bounds, const void *data) {
+    (void)k;
     const Search *s = data;
     Value *middle = Div(b, Add(b, bounds[0], bounds[1]), 2),
           *at = Min(b, middle, Sub(b, size_value(b, s->sorted, -1), 1));

@@ -38,7 +38,7 @@ def reads(x):
     order = x.argsort(2)
     return (
         *(x[rows], x[:, columns], x[rows, columns], x[rows, :, columns], x[:, rows, columns], x.take(columns)),
-        *(x.index_select(2, columns.abs()), x.gather(2, order[:2, :, :4]), x.take_along_dim(order[:1], 2)),
+        *(x.index_select(2, columns.abs()), x.gather(2, order[:2, :, :4])),
     )
 
 
@@ -73,7 +73,7 @@ def symbolic_views():
 
 @program
 def fixed_windows_and_reads():
-    return Program(lambda x: (windows(x), reads(x)), block)
+    return Program(lambda x: (windows(x), reads(x), x.take_along_dim(x[:1].argsort(2), 2)), block)
 
 
 @program

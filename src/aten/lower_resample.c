@@ -12,16 +12,6 @@ static Value *scaled_size(Builder *b, Value *size, double scale) {
     return cast_to(b, Mul(b, cast_to(b, size, F64), scale), I64);
 }
 
-/* Up to 128 rows and columns together, PyTorch's nearest ignores the scale of an axis that keeps or doubles its size.
- */
-static void forget_near_scales(Builder *b, const Value *x, const Value *size, double *scales) {
-    Ints sizes;
-    if (!known_ints(b->arena, size, &sizes) || sizes.count != 2 || sizes.at[0] > 128 - sizes.at[1]) return;
-    for (int i = 0; i < 2; i++)
-        for (int factor = 1; factor <= 2; factor++)
-            if (scales[i] && sizes.at[i] == factor * size_at(x, i + 2)) scales[i] = factor;
-}
-
 /* The row's data is the mode, and its variant whether to antialias. */
 static Value *upsample(Builder *b, Call *c) {
     static const char *const scale_names[] = {"scales_d", "scales_h", "scales_w"};
@@ -37,7 +27,7 @@ static Value *upsample(Builder *b, Call *c) {
         sizes[i] = size ? select_index(b, size, 0, i) : scaled_size(b, size_value(b, x, i + 2), scales[i]);
     }
     if (!size) size = join_sizes(b, (Values){sizes, spatial});
-    if (same_text(c->row->data, "nearest")) forget_near_scales(b, x, size, scales);
+
     return interpolate(b, x, size,
                        (Sampling){c->row->data, arg_bool(c, "align_corners"), c->row->variant, {scales, spatial}});
 }

@@ -4,7 +4,8 @@
  * - AdaptiveAveragePool, AdaptiveMaxPool: output `i` of `m` covers inputs floor(i*n/m) up to ceil((i+1)*n/m). The
  *   indices count within one channel, row-major.
  * - Interpolate: `torch.nn.functional.interpolate`. `mode` is nearest, nearest-exact, linear, cubic or lanczos. Samples
- *   lie 1/scale apart, whatever `size` is; where `scales` is absent or 0, they lie n/m apart. */
+ *   lie 1/scale apart, whatever `size` is; where `scales` is absent or 0, they lie n/m apart.
+ *   PyTorch also goes by n/m for some axes that keep or double their size. */
 #pragma once
 
 #include "ir/build.h"

@@ -8,6 +8,7 @@
 enum { TYPICAL_SIZE = 4096, LONGEST_AXIS = 1 << 20 };
 
 static bool is_nearest(Sampling how) { return starts_with(how.mode, "nearest"); }
+static bool filters_bytes(const Value *x, Sampling how) { return dtype_of(x) == U8 && !is_nearest(how); }
 static double half_of(Sampling how) { return same_text(how.mode, "nearest") ? 0 : 0.5; }
 static double scale_of(Sampling how, int i) {
     return i < how.scales.count && !how.align_corners ? how.scales.at[i] : 0;
@@ -37,7 +38,8 @@ static bool scale_is_exact(Sampling how, Dim n, Dim m, double scale) {
     float rounded = (float)scale;
     if (floor((double)n.value * rounded) != (double)m.value || floorf((float)n.value * rounded) != (float)m.value)
         return false;
-    if (n.value == m.value) return scale == 1;
+    if (n.value == m.value || (is_nearest(how) && 2 * n.value == m.value))
+        return scale * (double)n.value == (double)m.value;
     return !is_nearest(how) || same_nearest(n.value, m.value, scale, half_of(how));
 }
 
@@ -98,14 +100,25 @@ typedef struct {
     Value *outputs; /* 0, 1... as a column */
 } Axis;
 
-static Axis measure_axis(Builder *b, Value *n, Value *m, DType dtype, Sampling how, double scale) {
+/* Where PyTorch's kernels take a short cut, and go by the sizes although they have a scale; null where they never do.
+ */
+static Value *ignores_scale(Builder *b, Value *n, Value *m, Value *size, Sampling how, bool bytes) {
+    if (same_text(how.mode, "linear") || how.antialias || bytes) return Equal(b, n, m);
+    if (!same_text(how.mode, "nearest") || size_at(size, 0) != 2) return NULL;
+    Value *small = LessOrEqual(b, Add(b, select_index(b, size, 0, 0), select_index(b, size, 0, 1)), 128);
+    return And(b, small, Or(b, Equal(b, n, m), Equal(b, Mul(b, n, 2), m)));
+}
+
+static Axis measure_axis(Builder *b, const Node *node, int axis, DType dtype, Sampling how) {
+    Value *n = size_value(b, node->in[0], axis), *m = select_index(b, node->in[1], 0, axis - 2);
     Axis a = {cast_to(b, n, dtype), cast_to(b, m, dtype),
               .outputs = Unsqueeze(b, cast_to(b, iota(b, m), dtype), INTS(1))};
-    if (how.align_corners)
-        a.step = Where(b, Greater(b, a.m, 1), Div(b, Sub(b, a.n, 1), Max(b, Sub(b, a.m, 1), 1)), 0);
-    else
-        a.step = scale ? scalar_float(b, dtype, 1 / scale) : Div(b, a.n, a.m);
-    if (scale && same_text(how.mode, "linear") && !how.antialias) a.step = Where(b, Equal(b, n, m), 1, a.step);
+    a.step = Div(b, a.n, a.m);
+    if (how.align_corners) a.step = Where(b, Greater(b, a.m, 1), Div(b, Sub(b, a.n, 1), Max(b, Sub(b, a.m, 1), 1)), 0);
+    double scale = scale_of(how, axis - 2);
+    if (!scale) return a;
+    Value *by_sizes = ignores_scale(b, n, m, node->in[1], how, filters_bytes(node->in[0], how));
+    a.step = by_sizes ? Where(b, by_sizes, a.step, 1 / scale) : scalar_float(b, dtype, 1 / scale);
     return a;
 }
 
@@ -186,13 +199,12 @@ static Value *decompose_interpolate(Builder *b, Node *n) {
     Sampling how = sampling_of(n);
     Value *x = n->in[0], *y = standard_resize(b, x, n->in[1], how);
     if (y) return y;
-    bool bytes = dtype_of(x) == U8 && !is_nearest(how);
+    bool bytes = filters_bytes(x, how);
     DType exact = bytes || (dtype_of(x) == F64 && !is_nearest(how)) ? F64 : F32;
     y = is_nearest(how) ? x : cast_to(b, x, bytes ? F32 : exact);
     for (int axis = rank_of(x) - 1; axis >= 2; axis--) {
-        double scale = scale_of(how, axis - 2);
-        if ((!scale || bytes || how.antialias) && dim_equal(dim_at(x, axis), dim_at(n->out[0], axis))) continue;
-        Axis a = measure_axis(b, size_value(b, x, axis), select_index(b, n->in[1], 0, axis - 2), exact, how, scale);
+        if (!scale_of(how, axis - 2) && dim_equal(dim_at(x, axis), dim_at(n->out[0], axis))) continue;
+        Axis a = measure_axis(b, n, axis, exact, how);
         if (is_nearest(how))
             y = take(b, y, axis, Squeeze(b, Mul(b, Add(b, a.outputs, half_of(how)), a.step), INTS(1)), a);
         else

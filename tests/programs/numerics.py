@@ -24,7 +24,7 @@ def transforms():
 @program
 def spectrograms():
     def function(x):
-        window = torch.kaiser_window(12, beta=3) + torch.blackman_window(12, False) + torch.bartlett_window(12)
+        window = torch.kaiser_window(12, True, 3) + torch.blackman_window(12, False) + torch.bartlett_window(12)
         spectrum = torch.stft(x, 16, 5, 12, window, normalized=True, return_complex=True)
         return spectrum, torch.istft(spectrum * spectrum.abs(), 16, 5, 12, window, length=60)
 
@@ -51,10 +51,10 @@ def solutions(a, b):
     positive = a @ a.mT + torch.eye(a.shape[-1])
     return (
         linalg.inv(a),
-        linalg.slogdet(a),
+        *linalg.slogdet(a),
         linalg.solve(a, b.mT, left=False),
-        linalg.lu(b),
-        linalg.qr(b),
+        *linalg.lu(b),
+        *linalg.qr(b),
         torch.cholesky_solve(b, linalg.cholesky(positive, upper=True), upper=True),
     )
 

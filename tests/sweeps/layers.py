@@ -66,7 +66,7 @@ def convolution():
 def transform():
     name = random.choice(["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"])
     norm = random.choice([None, "ortho", "forward"])
-    return partial(getattr(torch.fft, name + "2"), s=pair(2, 40) if flip() else None, norm=norm)
+    return partial(getattr(torch.fft, name + "2"), s=random.choice([None, pair(2, 13), pair(130, 140)]), norm=norm)
 
 
 FAMILIES = {family.__name__: family for family in (interpolation, pooling, padding, convolution, transform)}
@@ -103,7 +103,8 @@ def main():
     random.seed(options.seed)
     failures = 0
     for family, free, decompose in itertools.product(options.families, (False, True), (False, True)):
-        layers, sizes = [FAMILIES[family]() for _ in range(options.count)], [pair(14, 40) for _ in range(3)]
+        layers, (height, width) = [FAMILIES[family]() for _ in range(options.count)], pair(14, 30)
+        sizes = [(height + more, width + 2 * more) for more in (12, 0, 24)]  # An export may fix remainders.
         with tempfile.TemporaryDirectory() as folder:
             try:
                 found = list(faults(layers, sizes, free, decompose, options.to.split(","), Path(folder)))

@@ -34,8 +34,6 @@ const Lowering *find_lowering(const Map *rows, const Op *op);
 Value *lowered_value(Builder *b, Value *source);
 /* A constant, complex or not. */
 Value *constant_value(Builder *b, const Tensor *t, const char *name);
-/* A view of a complex tensor with a trailing axis of 2. */
-Tensor tensor_as_pairs(Builder *b, const Tensor *t);
 
 /* Binds a node's arguments and runs its lowering. The results are not checked yet. */
 Values lower_call(Builder *b, const Node *n);

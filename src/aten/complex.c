@@ -10,7 +10,8 @@ enum { PAIRS, REAL, IMAGINARY };
 static const Op COMPLEX = {"complex.default", .domain = "aten"};
 
 static Value *complex_value(Builder *b, Value *pairs, Value *real, Value *imaginary) {
-    if (!is_float(dtype_of(real))) refuse(b, "a complex number cannot have parts of type %s", dtype_name(dtype_of(real)));
+    if (!is_float(dtype_of(real)))
+        refuse(b, "a complex number cannot have parts of type %s", dtype_name(dtype_of(real)));
     if (failed(b->cx)) return b->model->poison;
     Value *z = node_new(b->graph, &COMPLEX, VALUES(pairs, real, imaginary), (Attrs){0}, 1, b->origin)->out[0];
     value_set_type(b->model, z, tensor_type(dtype_complex(dtype_of(real)), rank_of(real), real->type->dims));
@@ -66,19 +67,9 @@ Value *complex_conjugate(Builder *b, Value *z) {
     return is_complex(dtype_of(z)) ? complex_from_parts(b, real_part(b, z), Neg(b, imaginary_part(b, z))) : z;
 }
 
-Tensor tensor_as_pairs(Builder *b, const Tensor *t) {
-    Tensor pairs = *t;
-    pairs.dtype = dtype_real(t->dtype), pairs.stored = dtype_real(t->stored), pairs.offset *= 2, pairs.source = NULL;
-    for (int i = 0; i < t->rank; i++) pairs.strides[i] *= 2;
-    if (t->rank == MAX_RANK)
-        refuse(b, "a complex tensor has more than %d axes", MAX_RANK - 1);
-    else
-        pairs.sizes[t->rank] = 2, pairs.strides[t->rank] = 1, pairs.rank++;
-    return pairs;
-}
-
 Value *constant_value(Builder *b, const Tensor *t, const char *name) {
     if (!is_complex(t->dtype)) return constant_new(b->model, t, name);
-    Tensor pairs = tensor_as_pairs(b, t);
+    if (t->rank == MAX_RANK) return refuse(b, "a complex tensor has more than %d axes", MAX_RANK - 1);
+    Tensor pairs = tensor_pairs(t);
     return complex_from_pairs(b, constant_new(b->model, &pairs, name));
 }

@@ -68,6 +68,8 @@ void repeat_step(Builder *b, Value *count, Value **state, int state_count, StepF
 /* How many bits a size has: 0 for 0, 3 for 4 to 7. */
 Value *bit_length(Builder *b, Value *size);
 
+/* What to order by where a NaN has to come out highest, or lowest: ArgMax and TopK have no place for one. */
+Value *ordering_key(Builder *b, Value *x, bool nan_is_highest);
 /* A stable sort, with NaN as the largest value. It gives the indices too, unless that pointer is null. */
 Value *sort_along(Builder *b, Value *x, int axis, bool descending, Value **indices);
 /* How many items of `sorted` lie below each of `x`, or with `right` not above. `sorted` is a vector, or has the shape

@@ -1,5 +1,5 @@
-/* The lowering pass. It builds a core copy of the graph after the source's nodes, and then erases those. A lowering only
- * makes floating nodes, so one that fails leaves nothing to take back. */
+/* The lowering pass. It builds a core copy of the graph after the source's nodes, and then erases those. A lowering
+ * only makes floating nodes, so one that fails leaves nothing to take back. */
 #include "aten/call.h"
 
 static void mark_wanted(Lowerer *l, const Node *n) {
@@ -177,8 +177,8 @@ static void lower_ports(Builder *b) {
             in[i].source_dtype = dtype_of(v);
             value_set_type(m, v, stored_type(b, v->type));
         }
-        if (complex && in[i].initial) {
-            Tensor pairs = tensor_as_pairs(b, in[i].initial);
+        if (complex && in[i].initial && !failed(b->cx)) {
+            Tensor pairs = tensor_pairs(in[i].initial);
             in[i].initial = COPY(b->arena, Tensor, &pairs, 1);
         }
         bind_stored(b, v, complex, v);

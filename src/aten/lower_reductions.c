@@ -3,8 +3,13 @@
 
 static Ints axes_of(Call *c, const Value *x) { return arg_axes(c, "dim", rank_of(x)); }
 
+/* Runtimes skip a NaN when they look for an extreme, where PyTorch returns it. */
 static Value *reduced(Builder *b, Call *c, const Op *op, Value *x) {
-    return reduce_over(b, op, x, axes_of(c, x), arg_bool(c, "keepdim"));
+    Ints axes = axes_of(c, x);
+    bool keep = arg_bool(c, "keepdim"), orders = op == &op_ReduceMax || op == &op_ReduceMin;
+    Value *y = reduce_over(b, op, x, axes, keep);
+    if (!orders || !is_float(dtype_of(x)) || !axes.count) return y;
+    return Where(b, reduce_axes(b, &op_ReduceMax, IsNaN(b, x), axes, keep), NAN, y);
 }
 
 /* `self` in the dtype that a sum of it has. */
@@ -66,7 +71,7 @@ static Value *all_or_any(Builder *b, Call *c) {
 }
 
 static Value *position_of_extreme(Builder *b, Call *c, const Op *op) {
-    Value *x = arg(c, "self");
+    Value *x = ordering_key(b, arg(c, "self"), op == &op_ArgMax);
     bool keep = arg_bool(c, "keepdim");
     int axis = arg_axis(c, "dim", rank_of(x));
     if (has_arg(c, "dim") && rank_of(x)) return APPLY(b, op, x, ATTR("axis", axis), ATTR("keepdims", keep));
@@ -77,8 +82,7 @@ static Value *arg_extreme(Builder *b, Call *c) { return position_of_extreme(b, c
 
 /* The row's data is the op that finds the index. */
 static Value *extreme_with_index(Builder *b, Call *c) {
-    Value *values = cast_to(b, plain(b, c), c->dtype);
-    return results(c, VALUES(values, position_of_extreme(b, c, c->row->data)));
+    return results(c, VALUES(plain(b, c), position_of_extreme(b, c, c->row->data)));
 }
 
 static Value *sum_to_size(Builder *b, Call *c) {

@@ -8,11 +8,16 @@ static Values top(Builder *b, Value *x, int axis, Value *count, bool largest) {
     return OUTPUTS(b, 2, TopK, x, SIZES(b, count), ATTR("axis", axis), ATTR("largest", largest));
 }
 
-/* TopK has no place for NaN, so that sorts as infinity, and infinity as the largest number. */
-Value *sort_along(Builder *b, Value *x, int axis, bool descending, Value **indices) {
+/* NaN becomes an infinity, and that infinity the last finite number. */
+Value *ordering_key(Builder *b, Value *x, bool nan_is_highest) {
     DType dtype = dtype_of(x);
-    Value *key = dtype == BOOL ? cast_to(b, x, I32) : x;
-    if (is_float(dtype)) key = Where(b, IsNaN(b, x), INFINITY, Min(b, x, dtype_max(dtype)));
+    if (!is_float(dtype)) return dtype == BOOL ? cast_to(b, x, I32) : x;
+    Value *finite = nan_is_highest ? Min(b, x, dtype_max(dtype)) : Max(b, x, dtype_min(dtype));
+    return Where(b, IsNaN(b, x), extreme(b, dtype, nan_is_highest), finite);
+}
+
+Value *sort_along(Builder *b, Value *x, int axis, bool descending, Value **indices) {
+    Value *key = ordering_key(b, x, true);
     Values sorted = top(b, key, axis, size_value(b, x, axis), descending);
     if (indices) *indices = sorted.at[1];
     return key == x ? sorted.at[0] : take_along(b, x, axis, sorted.at[1]);

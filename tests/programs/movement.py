@@ -28,7 +28,12 @@ def views(x):
 def windows(x):
     return (
         *(x.unfold(2, 3, 2), x.unfold(0, 2, 2), x.diagonal(1, 0, 2), x.diagonal(-1, 2, 1), x[0].diag_embed(-1, 0, 2)),
-        *(x.as_strided((2, 3), (5, 2), 1), x.transpose(0, 2).as_strided((4,), (3,)), x.roll(4)),
+        *(
+            x.as_strided((2, 3), (5, 2), 1),
+            x.transpose(0, 2).as_strided((4,), (3,)),
+            x.roll(4),
+            x[1::2].as_strided((2,), (20,)),
+        ),
         *(torch.block_diag(x[0], x[1, 0]), *torch.meshgrid(x[0, 0], x[0, :, 0], indexing="xy"), torch.dstack([x, x])),
     )
 

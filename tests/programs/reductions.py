@@ -47,7 +47,8 @@ def symbolic():
 @program
 def missing_values():
     def model(x):
-        return x.nansum(1), x.nanmean(0), *x.nanmedian(1), *x.median(1), x.nanquantile(0.4, 1), *x.cummax(1)
+        skipping = x.nansum(1), x.nanmean(0), *x.nanmedian(1), x.nanquantile(0.4, 1)
+        return *skipping, *x.median(1), *x.cummax(1), *x.max(1), x.amin(0), x.argmin(), x.argsort(stable=True)
 
     return Program(
         model,

@@ -1,7 +1,7 @@
 /* Rules for the ops that copy: slices, joins, broadcasts and pads. */
-#include "ir/infer.h"
 #include "ops/compose.h"
 #include "ops/parameters.h"
+#include "ops/pointwise.h"
 #include "ops/resize.h"
 #include "ops/window.h"
 #include "passes/tables.h"
@@ -17,7 +17,8 @@ static Value *drop_if_same_type(Builder *b, Node *n) {
 
 static Value *drop_dropout(Builder *b, Node *n) {
     int64_t training = 0;
-    return !is_used(n->out[1]) && (!n->in[2] || (known_int(b->arena, n->in[2], &training) && !training)) ? n->in[0] : NULL;
+    return !is_used(n->out[1]) && (!n->in[2] || (known_int(b->arena, n->in[2], &training) && !training)) ? n->in[0]
+                                                                                                         : NULL;
 }
 
 static Value *drop_empty_pad(Builder *b, Node *n) {
@@ -143,7 +144,8 @@ static Value *simplify_gather(Builder *b, Node *n) {
     if (size_at(x, axis) == indices.count && ints_equal(indices, axes_between(b, 0, indices.count)))
         return rank_of(n->in[1]) ? x : Squeeze(b, x, INTS(axis));
     const Node *joined = producer(x, &op_Concat);
-    if (rank_of(n->in[1]) || !joined || rank_of(joined->in[0]) == UNKNOWN_RANK || node_axis(joined) != axis) return NULL;
+    if (rank_of(n->in[1]) || !joined || rank_of(joined->in[0]) == UNKNOWN_RANK || node_axis(joined) != axis)
+        return NULL;
     AxisRange r = {dim_add(dim_of(indices.at[0]), indices.at[0] < 0 ? dim_at(x, axis) : dim_of(0)), dim_of(1), 1};
     Value *part = part_holding(joined, &r);
     return part && dim_is_static(r.start) ? select_index(b, part, axis, r.start.value) : NULL;
@@ -223,7 +225,7 @@ static bool some_input_spans(Values inputs, const Value *result, int axis) {
 
 /* An op that broadcasts needs no input broadcast for it, as long as the others give the result its shape. */
 static Value *leave_broadcast_to_user(Builder *b, Node *n) {
-    if (n->op->shape != broadcast_shape || n->in_count < 2 || n->in_count > 3) return NULL;
+    if (n->op->shape != pointwise_shape || n->in_count < 2 || n->in_count > 3) return NULL;
     for (int i = 0; i < n->in_count; i++) {
         Value **in = COPY(b->arena, Value *, n->in, n->in_count);
         bool spans = (in[i] = unexpanded(b, n->in[i])) && broadcasts_to(in[i], n->out[0]);
@@ -239,8 +241,8 @@ static Value *pad_into_conv(Builder *b, Node *n) {
     AxisPads amounts[MAX_RANK];
     double fill = 0;
     int64_t pads[2 * MAX_RANK];
-    if (!pad || !attr_is(pad, "mode", "constant") || (pad->in[2] && !known_float(b->arena, pad->in[2], &fill)) || fill ||
-        rank_of(pad->in[0]) < 3 || rank_of(n->in[1]) < 3 || !pad_amounts(b->arena, pad, amounts))
+    if (!pad || !attr_is(pad, "mode", "constant") || (pad->in[2] && !known_float(b->arena, pad->in[2], &fill)) ||
+        fill || rank_of(pad->in[0]) < 3 || rank_of(n->in[1]) < 3 || !pad_amounts(b->arena, pad, amounts))
         return NULL;
     Window w = window_of(n);
     for (int i = 0; i < w.rank + 2; i++) {

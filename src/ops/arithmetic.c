@@ -29,7 +29,7 @@ static Value *decompose_neg(Builder *b, Node *n) {
 }
 
 static Value *decompose_abs(Builder *b, Node *n) {
-    return is_unsigned(n->in[0]) ? n->in[0] : Max(b, n->in[0], Neg(b, n->in[0]));
+    return is_unsigned(n->in[0]) ? n->in[0] : Max(b, n->in[0], Sub(b, 0, n->in[0]));
 }
 
 static Value *decompose_sign(Builder *b, Node *n) {

@@ -176,7 +176,7 @@ static void scatter_shape(Infer *s) {
     const Value *updates = s->in[2];
     Dim dims[2 * MAX_RANK];
     Type expected = tensor_type(NO_DTYPE, UNKNOWN_RANK, dims);
-    need_choice(s, "reduction", "none|add|mul|max|min");
+    need_choice(s, "reduction", "none|add|mul|max|min|mean");
     same_shape(s);
     if (s->node->op == &op_ScatterND)
         picked_shape(s, dims, &expected.rank);
@@ -216,6 +216,7 @@ static void combine_row(const Reducer *r, DType dtype, void *row, const void *up
 static void scatter_eval(Eval *e) {
     const Tensor *x = e->in[0];
     const Combination *c = combination_of(e->node);
+    if ((e->declined = attr_is(e->node, "reduction", "mean"))) return;
     Targets targets = targets_of(e);
     if (failed(e->cx) || (c && !need_numbers(e, x->dtype))) return;
     DType working = !c ? x->dtype : is_float(x->dtype) ? F64 : I64;
@@ -231,7 +232,19 @@ static void scatter_eval(Eval *e) {
     }
 }
 
+/* The old value counts as one of the group, and a mean of integers rounds down. */
+static Value *scattered_mean(Builder *b, const Node *n) {
+    bool real = is_float(dtype_of(n->in[0]));
+    DType dtype = real ? dtype_of(at_least_f32(b, n->in[0])) : dtype_of(n->in[0]) == U64 ? U64 : I64;
+    Value *x = cast_to(b, n->in[0], dtype), *updates = cast_to(b, n->in[2], dtype);
+    Attr add = ATTR("reduction", "add");
+    Value *count = APPLY(b, n->op, filled_like(b, x, 1), n->in[1], filled_like(b, updates, 1), n->attrs, add);
+    return as_result(
+        b, n, APPLY(b, real ? &op_Div : &op_FloorDiv, APPLY(b, n->op, x, n->in[1], updates, n->attrs, add), count));
+}
+
 static Value *decompose_scatter_elements(Builder *b, Node *n) {
+    if (attr_is(n, "reduction", "mean")) return scattered_mean(b, n);
     return is_ranked(n) ? OP(b, ScatterND, n->in[0], full_indices(b, n), n->in[2], *attr_of(n, "reduction")) : NULL;
 }
 
@@ -239,6 +252,7 @@ static Value *decompose_scatter_elements(Builder *b, Node *n) {
 static Value *decompose_scatter_nd(Builder *b, Node *n) {
     const Combination *c = combination_of(n);
     int64_t depth = size_at(n->in[1], -1);
+    if (attr_is(n, "reduction", "mean")) return scattered_mean(b, n);
     if (!c || !is_ranked(n) || depth < 1) return NULL;
     Value *x = n->in[0], *rows = merge_axes(b, x, 0, depth), *targets = row_numbers(b, x, n->in[1], 0);
     Value *updates = Unsqueeze(b, merge_axes(b, n->in[2], 0, rank_of(targets)), INTS(1));

@@ -1,6 +1,8 @@
 #include "ops/pointwise.h"
 
-enum { RUN_LENGTH = 512 };
+#include "base/parallel.h"
+
+enum { RUN_LENGTH = 512, STEP_LENGTH = 64 * RUN_LENGTH };
 
 void pointwise_elements(Infer *s, Dim (*symbolic)(const Dim *x)) {
     int count = s->node->in_count;
@@ -92,7 +94,10 @@ static void choose_kernel(Plan *plan, const Pointwise *p) {
     plan->kernel = single ? p->f32 : floats ? p->f64 : unsigned_kernel ? p->u64 : p->i64;
 }
 
-static void run_plan(const Plan *plan, int64_t from, int64_t to) {
+static void run_step(const void *state, int64_t step, int worker) {
+    (void)worker;
+    const Plan *plan = state;
+    int64_t from = step * STEP_LENGTH, to = min_int(from + STEP_LENGTH, tensor_count(plan->out));
     _Alignas(64) uint8_t buffers[MAX_OPERANDS + 1][RUN_LENGTH * sizeof(double)];
     DType dtype = plan->out->dtype;
     Run run = plan->run;
@@ -137,7 +142,9 @@ Tensor pointwise_apply(Eval *e, const Pointwise *p, const Tensor *const *in, int
         plan.in[i] = source_of(e->scratch, in[i], tensor_sizes(&result));
     }
     choose_kernel(&plan, p);
-    run_plan(&plan, 0, tensor_count(&result));
+    double nanoseconds = (double)tensor_count(&result) * (plan.dtype == F32 ? 1 : 4);
+    int threads = threads_for(e->runner ? e->runner->threads : 1, nanoseconds);
+    parallel_for(threads, ceil_div(tensor_count(&result), STEP_LENGTH), run_step, &plan);
     return tensor_broadcast(keep, &result, tensor_sizes(&e->out[0]));
 }
 

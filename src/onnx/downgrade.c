@@ -98,8 +98,8 @@ static const char *slice(Speller *s) {
 static const char *pad(Speller *s) { return attr_is(s->node, "mode", "wrap") ? "it wraps around" : NULL; }
 
 static const char *gemm(Speller *s) {
-    if (!s->node->in[2]) s->to->inputs.at[2] = zeros(s, dtype_of(s->node->in[0]), INTS(1));
-    return NULL;
+    if (!s->node->in[2] && s->opset < 11) s->to->inputs.at[2] = zeros(s, dtype_of(s->node->in[0]), INTS(1));
+    return rank_of(s->node->in[0]) == 2 || rank_of(s->node->in[0]) == UNKNOWN_RANK ? NULL : "its input is no matrix";
 }
 
 /* The first Resize, and Upsample before it, had one way to place samples. */
@@ -181,7 +181,8 @@ static const char *quantize(Speller *s) {
 
 static const char *scatter(Speller *s) {
     bool extreme = attr_is(s->node, "reduction", "min") || attr_is(s->node, "reduction", "max");
-    return extreme ? "it reduces by min or max" : NULL;
+    if (attr_is(s->node, "reduction", "mean")) return "it reduces by the mean";
+    return extreme && s->opset < 18 ? "it reduces by min or max" : NULL;
 }
 
 static const char *mod(Speller *s) {
@@ -218,6 +219,15 @@ static const char *no_broadcast(Speller *s) {
 
 static const char *scan(Speller *s) { return s->opset < 9 ? "it has no batch axis" : NULL; }
 
+/* Its coefficients were fixed, and not at what became their defaults. */
+static const char *hamming_window(Speller *s) {
+    drop(s, "alpha");
+    drop(s, "beta");
+    bool same = (float)attr_float(s->node, "alpha") == (float)(25.0 / 46) &&
+                (float)attr_float(s->node, "beta") == (float)(21.0 / 46);
+    return same ? NULL : "its coefficients are not 25/46 and 21/46";
+}
+
 int identity_opset(const Type *type) { return type->optional ? 16 : type->sequence ? 14 : 1; }
 
 /* If and Loop took sequences one opset before Identity did, but their bodies may need that. */
@@ -226,6 +236,10 @@ static const char *containers(Speller *s) {
         if (identity_opset(s->node->out[i]->type) > s->opset + (s->node->body_count && s->opset == 13))
             return "it passes on a sequence or an optional";
     return NULL;
+}
+
+static const char *loop(Speller *s) {
+    return s->opset < 11 && s->node->in_count < 3 ? "it carries no value" : containers(s);
 }
 
 static const char *optional_input(Speller *s) {
@@ -258,13 +272,14 @@ static const struct {
     {&op_ConvTranspose, 11, conv_transpose},
     {&op_DFT, 20, dft},
     {&op_DequantizeLinear, ALWAYS, dequantize},
-    {&op_Gemm, 11, gemm},
+    {&op_Gemm, 29, gemm},
     {&op_GridSample, 20, grid_sample},
+    {&op_HammingWindow, 29, hamming_window},
     {&op_Hardmax, 13, softmax},
     {&op_Identity, 16, containers},
     {&op_If, 16, containers},
     {&op_LogSoftmax, 13, softmax},
-    {&op_Loop, 16, containers},
+    {&op_Loop, 16, loop},
     {&op_LpPool, 22, pool},
     {&op_Max, 8, no_broadcast},
     {&op_MaxPool, 22, pool},
@@ -279,8 +294,8 @@ static const struct {
     {&op_Resize, 19, resize},
     {&op_RoiAlign, 16, roi_align},
     {&op_Scan, 9, scan},
-    {&op_ScatterElements, 18, scatter},
-    {&op_ScatterND, 18, scatter},
+    {&op_ScatterElements, 29, scatter},
+    {&op_ScatterND, 29, scatter},
     {&op_Slice, 10, slice},
     {&op_Softmax, 13, softmax},
     {&op_Split, ALWAYS, split},

@@ -83,6 +83,8 @@ LIMIT(lrn) { return rank_of(n->in[0]) == 4 && attr_int(n, "size") % 2 ? NULL : "
 
 LIMIT(instance_norm) { return rank_of(n->in[0]) == 2 ? "needs a spatial axis" : NULL; }
 
+LIMIT(variance_norm) { return attr_float(n, "epsilon") != 0 ? "adds no epsilon" : NULL; }
+
 LIMIT(recurrent) {
     return attr_int(n, "layout") || !has_attr(n, "hidden_size") ? "needs layout 0 and hidden_size" : NULL;
 }
@@ -130,15 +132,13 @@ LIMIT(quantized_product) {
 }
 
 LIMIT(pad) {
-    Ints pads, axes = {0};
-    if (rank_of(n->in[0]) == 0) return "pads no scalar";
-    if (!attr_is(n, "mode", "reflect") || !known_ints(a, n->in[1], &pads)) return NULL;
-    if (n->in[3] && !known_ints(a, n->in[3], &axes)) return NULL;
-    for (int64_t i = 0; i < pads.count; i++) {
-        int64_t k = i % (pads.count / 2);
-        if (pads.at[i] > 0 && dim_at_most(dim_at(n->in[0], n->in[3] ? axes.at[k] : k), dim_of(pads.at[i])))
-            return "reflects only once";
-    }
+    Ints pads;
+    int rank = rank_of(n->in[0]);
+    if (rank == 0) return "pads no scalar";
+    if (rank > 0 && n->in[3]) return "overlooks its axes when a Transpose is moved across it";
+    if (rank < 0 || !attr_is(n, "mode", "reflect") || !known_ints(a, n->in[1], &pads)) return NULL;
+    for (int64_t i = 0; i < pads.count; i++)
+        if (pads.at[i] > 0 && dim_at_most(dim_at(n->in[0], i % rank), dim_of(pads.at[i]))) return "reflects only once";
     return NULL;
 }
 
@@ -150,7 +150,7 @@ LIMIT(non_zero) { return rank_of(n->in[0]) == 0 ? "gives a scalar an axis" : NUL
 
 LIMIT(bernoulli) { return n->in[0] ? "draws 1 with the probability of 0" : NULL; }
 
-LIMIT(nested_function) { return n->in[0] ? "is a function that calls another, which it does not expand" : NULL; }
+LIMIT(fragile_function) { return n->in[0] ? "is a function that it cannot expand at every opset" : NULL; }
 
 /* The last three are faults of its graph optimizer. */
 LIMIT(clip) {
@@ -176,6 +176,7 @@ static const struct {
     {&op_Attention, attention},
     {&op_AveragePool, pool},
     {&op_Bernoulli, bernoulli},
+    {&op_CausalConvWithState, fragile_function},
     {&op_Clip, clip},
     {&op_Conv, conv},
     {&op_ConvInteger, conv_integer},
@@ -193,6 +194,7 @@ static const struct {
     {&op_MatMul, matmul},
     {&op_MaxPool, pool},
     {&op_MaxUnpool, global_pool},
+    {&op_MeanVarianceNormalization, variance_norm},
     {&op_NonZero, non_zero},
     {&op_OneHot, one_hot},
     {&op_Pad, pad},
@@ -200,7 +202,8 @@ static const struct {
     {&op_QLinearMatMul, quantized_product},
     {&op_RNN, recurrent},
     {&op_Resize, resize},
-    {&op_SwiGLU, nested_function},
+    {&op_SwiGLU, fragile_function},
+    {&op_Swish, fragile_function},
 };
 
 const char *runtime_objection(Arena *a, const Node *n, const Schema *schema) {

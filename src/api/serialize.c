@@ -1,5 +1,4 @@
 /* A view's bytes, for the caller. Each call has a context of its own, so the model gains nothing from it. */
-#include "nnferry/serialize.h"
 #include "api/api.h"
 #include "onnx/fields.h"
 #include "onnx/source.h"

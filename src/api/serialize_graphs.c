@@ -1,6 +1,5 @@
 /* Opening a model to be serialized, and walking it. The public handles are the IR's own graphs and nodes. */
 #include "api/api.h"
-#include "nnferry/serialize.h"
 #include "onnx/upgrade.h"
 #include "write/onnx/onnx.h"
 

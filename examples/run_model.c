@@ -3,7 +3,6 @@
  *     run_model MODEL HEIGHT WIDTH
  */
 #include <nnferry.h>
-#include <nnferry/run.h>
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from onnxruntime import InferenceSession
 
 from harness import assert_close, convert, evaluator, nnferry, refusal
 from nnferry.runtimes.onnx import load
@@ -43,9 +44,7 @@ def complaint(model, folder, status=1):
     return refusal(save(model, folder), folder, status=status)
 
 
-NUMBER_TYPES = [
-    name for name in TensorProto.DataType.keys() if name not in ("UNDEFINED", "STRING", "COMPLEX64", "COMPLEX128")
-]
+NUMBER_TYPES = sorted(set(TensorProto.DataType.keys()) - {"UNDEFINED", "STRING", "COMPLEX64", "COMPLEX128"})
 
 
 @pytest.mark.parametrize("raw", [True, False])
@@ -175,25 +174,20 @@ WITH_DEFAULT = "(float[2] w, float[2] x) => (float[2] y) <float[2] w = {3,4}> { 
 def test_before_ir_4_an_initializer_among_the_inputs_is_a_constant(tmp_path):
     path = save(parse(WITH_DEFAULT, 8, ir=3), tmp_path)
     assert_computes(path, [noise(2)])
-    assert not load_session(convert(path, tmp_path, "onnx", "--opset", 13)).get_overridable_initializers()
-
-
-def load_session(path):
-    import onnxruntime
-
-    return onnxruntime.InferenceSession(path)
+    assert not InferenceSession(convert(path, tmp_path, "onnx", "--opset", 13)).get_overridable_initializers()
 
 
 def test_from_ir_4_it_is_a_default(tmp_path):
     path, x, w = save(parse(WITH_DEFAULT), tmp_path), noise(2), noise(2, seed=1)
     assert_computes(path, [x])
     assert_close(evaluator(path)([w, x]), [x - w])
-    assert_close(load_session(convert(path, tmp_path)).run(None, {"x": x, "w": w}), [x - w])
+    assert_close(InferenceSession(convert(path, tmp_path)).run(None, {"x": x, "w": w}), [x - w])
 
 
 def test_nodes_out_of_order_are_sorted_by_what_their_bodies_capture_too(tmp_path):
     graph = """(bool c, float[2] x) => (float[2] y) {
-        y = If(c) <then_branch = t () => (float[2] p) { p = Neg(q) q = Abs(late) }, else_branch = e () => (float[2] b) {}>
+        y = If(c) <then_branch = t () => (float[2] p) { p = Neg(q) q = Abs(late) },
+                   else_branch = e () => (float[2] b) {}>
         late = Add(b, x)
         b = Exp(x) }"""
     path, x = save(parse(graph), tmp_path), noise(2)
@@ -275,7 +269,8 @@ def test_a_function_that_calls_itself(tmp_path):
 
 def test_other_domains_and_strings_pass_through(tmp_path):
     graph = """(float[2,3] x, string[2] s) => (float[2,3] y, string[2] t) {
-        a = com.microsoft.QuickGelu<alpha=1.5>(x) b = Softmax(a) [scaler] y = ai.onnx.ml.Scaler<scale=[2.0], offset=[1.0]>(b)
+        a = com.microsoft.QuickGelu<alpha=1.5>(x) b = Softmax(a)
+        [scaler] y = ai.onnx.ml.Scaler<scale=[2.0], offset=[1.0]>(b)
         tail = Constant<value_strings=["!", "?"]>() t = StringConcat(s, tail) }"""
     path = save(parse(graph, domains=["com.microsoft", "ai.onnx.ml"]), tmp_path)
     inputs = [noise(2, 3), np.array(["a", "b"], object)]
@@ -286,7 +281,8 @@ def test_other_domains_and_strings_pass_through(tmp_path):
 
 @pytest.mark.parametrize("size", ["n", "?", "unk__3", -1])
 def test_sizes_of_one_name_may_differ(size, tmp_path):
-    model = parse("""(float[1,1] a, float[1] b) => (float[?,?] turned, float[?] grown, bool[1] same) <int64[2] i = {1,0}> {
+    model = parse("""(float[1,1] a, float[1] b) => (float[?,?] turned, float[?] grown, bool[1] same)
+        <int64[2] i = {1,0}> {
         s = Shape(a) t = Gather(s, i) turned = Reshape(a, t)
         rows = Shape<end=1>(a) count = Shape(b) grown = Expand(b, rows) same = Equal(rows, count) }""")
     for dim in [dim for port in model.graph.input for dim in port.type.tensor_type.shape.dim]:

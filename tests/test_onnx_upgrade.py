@@ -58,6 +58,7 @@ CASES = {
         )
         for mode in ("bilinear", "bicubic")
     },
+    "hamming window": (17, "() => (float[?] y) <int64 n = {10}> { y = HammingWindow(n) }"),
     "scatter": (
         10,
         "(float[3,2] x, float[1,2] u) => (float[?,?] y) <int64[1,2] i = {2,0}> { y = Scatter(x, i, u) }",
@@ -140,6 +141,14 @@ def test_group_norm_had_a_scale_for_each_group(tmp_path):
     groups = x.reshape(2, 2, -1)
     normal = (groups - groups.mean(-1, keepdims=True)) / np.sqrt(groups.var(-1, keepdims=True) + np.float32(1e-5))
     assert_computes(save(parse(graph, 18), tmp_path), inputs, [(normal * s[:, None] + b[:, None]).reshape(x.shape)])
+
+
+@pytest.mark.parametrize("bias", ["[5]", "[4,1]"])
+def test_gemm_of_any_rank_since_opset_29(bias, tmp_path):
+    ports = f"(float[2,3,4] a, float[5,3] b, float{bias} c) => (float[2,4,5] y)"
+    model = parse(ports + "{ y = Gemm<transA=1, transB=1, alpha=0.5, beta=2.0>(a, b, c) }", 29)
+    a, b, c = inputs = random_inputs(model)
+    assert_close(evaluator(save(model, tmp_path))(inputs), [a.swapaxes(1, 2) @ b.T / 2 + 2 * c])
 
 
 def test_the_mask_of_an_old_dropout_has_the_type_of_the_data(tmp_path):

@@ -3,7 +3,6 @@
 
 #include "api/api.h"
 #include "eval/executor.h"
-#include "nnferry/run.h"
 
 typedef struct {
     Executor *executor;

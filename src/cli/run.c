@@ -1,4 +1,3 @@
-#include "nnferry/run.h"
 #include "cli/cli.h"
 
 #include <stdio.h>

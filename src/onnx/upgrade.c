@@ -105,6 +105,8 @@ static void concat_1(Call *c) { put_default(c, ATTR("axis", 1)); }
 static void selu_1(Call *c) { put_default(c, ATTR("alpha", 1.6732F)), put_default(c, ATTR("gamma", 1.0507F)); }
 static void roi_align_10(Call *c) { put(c, ATTR("coordinate_transformation_mode", "output_half_pixel")); }
 
+static void hamming_17(Call *c) { put(c, ATTR("alpha", 25.0 / 46)), put(c, ATTR("beta", 21.0 / 46)); }
+
 static void top_k_1(Call *c) {
     Attr k = take(c, "k", ATTR_INT);
     if (k.kind) set_input(c, 1, constant_ints(c->b, INTS(k.i)));
@@ -276,6 +278,20 @@ static void scan_8(Call *c) {
            OUTPUTS(c->b, c->out_count, Scan, batch, ATTR("body", sample.graph), ATTR("num_scan_inputs", batch.count)));
 }
 
+/* The one step down: the core op is for matrices, and since opset 29 A may have any rank. */
+static void gemm_29(Call *c) {
+    Builder *b = c->b;
+    if (c->node->op->version < 29 || !has_inputs(c, 2) || rank_of(c->in[0]) == 2 || !knows_rank(c, c->in[0])) return;
+    Value *a = c->in[0];
+    if (!rank_of(a)) fail(b->cx, BAD_INPUT, "input 0 needs an axis");
+    if (take(c, "transA", ATTR_INT).i && rank_of(a) > 2) a = swap_axes(b, a, -1, -2);
+    Value *columns = size_value(b, c->in[1], attr_int(c->node, "transB") ? 0 : 1);
+    Value *sizes = SIZES(b, OP(b, Shape, a, ATTR("end", -1)), columns);
+    c->in[0] = OP(b, Flatten, a, ATTR("axis", -1));
+    if (c->in[2] && rank_of(c->in[2]) != 1) c->in[2] = OP(b, Flatten, Expand(b, c->in[2], sizes), ATTR("axis", -1));
+    finish(c, VALUES(reshape_to(b, build(c).at[0], sizes)));
+}
+
 /* In the order in which they apply. */
 static const struct {
     const char *op;
@@ -288,8 +304,10 @@ static const struct {
     {"Concat", 4, concat_1},
     {"DFT", 20, dft_17},
     {"Dropout", 10, dropout_7},
+    {"Gemm", NEWEST_OPSET + 1, gemm_29},
     {"GridSample", 20, rename_mode},
     {"GroupNormalization", 21, group_norm_18},
+    {"HammingWindow", 29, hamming_17},
     {"Hardmax", 13, softmax_11},
     {"LogSoftmax", 13, softmax_11},
     {"PRelu", 7, prelu_6},

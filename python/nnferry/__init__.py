@@ -3,18 +3,22 @@
 from .conversion import convert, inspect, ops
 from .errors import Error, InputError, MissingRuntimeError, Note, UnsupportedError, UsageError, VerificationError
 from .library import version
+from .model import Model, Port, run
 
 __all__ = [
     "Error",
     "InputError",
     "MissingRuntimeError",
+    "Model",
     "Note",
+    "Port",
     "UnsupportedError",
     "UsageError",
     "VerificationError",
     "convert",
     "inspect",
     "ops",
+    "run",
 ]
 
 

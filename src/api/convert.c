@@ -1,5 +1,7 @@
 /* One conversion: a model, through its passes, to one target's files. */
 #include "api/describe.h"
+#include "codec/zip_write.h"
+#include "ir/arrays.h"
 #include "write/onnx/onnx.h"
 
 #include <inttypes.h>
@@ -22,6 +24,24 @@ static const Target *target_for(Context *cx, const char *output) {
     }
     fail(cx, BAD_USAGE, "the name '%s' gives no format; end it with %s", output, text_of(&suffixes));
     return NULL;
+}
+
+static void write_member(Sink *sink, const void *tensor) { write_array(sink, tensor); }
+
+/* `X.state.npz` has an array for each input that was a state, in their order and under their names. */
+static void write_first_state(Job *job, const char *output) {
+    Arena *a = &job->cx->arena;
+    const char *path = format(a, "%.*s.state.npz", (int)(strlen(output) - strlen(job->target->suffix)), output);
+    ZipWriter zip = {NULL};
+    for (int i = 0; i < job->model->graph->in_count; i++) {
+        const Port *port = &job->model->inputs[i];
+        if (!port->first_value) continue;
+        if (!zip.sink) zip.sink = sink_file(job->cx, path);
+        zip_add(&zip, format(a, "%s.npy", port->name), write_member, port->first_value);
+    }
+    if (!zip.sink) return;
+    zip_finish(&zip);
+    remark(job, "the state's first value is in %s", path);
 }
 
 static void summarize(const Request *r, const Job *job, uint64_t bytes, double seconds) {
@@ -51,6 +71,7 @@ static void convert(Context *cx, void *state) {
     Job *job = target ? prepare_model(cx, r->model, &r->owner->options, target) : NULL;
     if (!job || !check_legal(job)) return;
     target->write(job, r->output);
+    write_first_state(job, r->output);
     uint64_t bytes = commit_outputs(cx);
     if (!failed(cx)) summarize(r, job, bytes, now() - start);
 }

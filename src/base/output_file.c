@@ -1,4 +1,6 @@
-/* Output files: written under a temporary name, and renamed together once all is well. */
+/* Output files: written under a temporary name, and renamed together once all is well. On Linux they have no name at
+ * all until then, so that even a killed process leaves nothing behind. */
+#define _GNU_SOURCE
 #include "base/sink.h"
 
 #include <errno.h>
@@ -11,7 +13,7 @@ enum { FILE_CHUNK = 256 * 1024, NAME_TRIES = 1000 };
 
 struct OutputFile {
     OutputFile *older;
-    const char *path;
+    const char *path, *folder;
     const char *temporary;     /* set while that file exists */
     VEC(const char *) folders; /* made for this file, outermost first */
     int fd;
@@ -64,15 +66,26 @@ static const char *make_folders(Context *cx, OutputFile *file) {
     return folder;
 }
 
-static void open_temporary(Context *cx, OutputFile *file, const char *folder) {
+/* Links the open file to a free name in its folder, or else creates one there. */
+static void take_temporary_name(Context *cx, OutputFile *file) {
+    const char *unnamed = file->fd < 0 ? NULL : format(&cx->arena, "/proc/self/fd/%d", file->fd);
     for (int attempt = 0; !file->temporary && !failed(cx); attempt++) {
-        const char *name = format(&cx->arena, "%s.nnferry-%ld-%d.tmp", folder, (long)getpid(), attempt);
-        file->fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (file->fd >= 0)
+        const char *name = format(&cx->arena, "%s.nnferry-%ld-%d.tmp", file->folder, (long)getpid(), attempt);
+        if (!unnamed) file->fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (unnamed ? linkat(AT_FDCWD, unnamed, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0 : file->fd >= 0)
             file->temporary = name;
         else if (errno != EEXIST || attempt == NAME_TRIES)
             cannot_write(cx, file, errno);
     }
+}
+
+static void open_temporary(Context *cx, OutputFile *file) {
+    file->folder = make_folders(cx, file);
+#ifdef O_TMPFILE
+    if (access("/proc/self/fd", X_OK) == 0)
+        file->fd = open(*file->folder ? file->folder : ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+#endif
+    if (file->fd < 0) take_temporary_name(cx, file);
 }
 
 Sink *sink_file(Context *cx, const char *path) {
@@ -82,19 +95,20 @@ Sink *sink_file(Context *cx, const char *path) {
     file->sink = sink_new(cx, write_chunk, file, FILE_CHUNK);
     file->older = cx->outputs;
     cx->outputs = file;
-    if (!failed(cx) && may_replace(cx, file)) open_temporary(cx, file, make_folders(cx, file));
+    if (!failed(cx) && may_replace(cx, file)) open_temporary(cx, file);
     return file->sink;
 }
 
 uint64_t commit_outputs(Context *cx) {
     uint64_t total = 0;
+    for (OutputFile *file = cx->outputs; file; file = file->older) sink_flush(file->sink);
+    await_checks(cx);
     for (OutputFile *file = cx->outputs; file && !failed(cx); file = file->older) {
-        sink_flush(file->sink);
+        take_temporary_name(cx, file);
         if (close(file->fd)) cannot_write(cx, file, errno);
         file->fd = -1;
         total += file->sink->position;
     }
-    await_checks(cx);
     for (OutputFile *file = cx->outputs; file && !failed(cx); file = file->older) {
         if (rename(file->temporary, file->path)) {
             cannot_write(cx, file, errno);

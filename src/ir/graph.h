@@ -90,10 +90,11 @@ typedef enum {
 typedef struct {
     const char *name;
     PortRole role;
-    int input;             /* of an output that is not plain: the input that it updates */
-    const Tensor *initial; /* of an input: a state's first value, or a default that the caller may override */
-    DType source_dtype;    /* where the graph holds it otherwise: complex as a trailing axis of 2, bf16 as f32 */
-    bool channels_last; /* an option has moved its axis 1 to the end */
+    int input;                 /* of an output that is not plain: the input that it updates */
+    const Tensor *initial;     /* of an input: a state's first value, or a default that the caller may override */
+    DType source_dtype;        /* where the graph holds it otherwise: complex as a trailing axis of 2, bf16 as f32 */
+    const Tensor *first_value; /* of an input that was a state: what the caller has to pass at first */
+    bool channels_last;        /* an option has moved its axis 1 to the end */
 } Port;
 
 /* What the source assumed about its sizes, beyond the symbols' bounds. */

@@ -1,4 +1,5 @@
 /* Reading a view's elements in row-major order: into memory, or in pieces into a sink. */
+#include "base/vectors.h"
 #include "ir/tensor.h"
 
 enum { PIECE_BYTES = 256 * 1024, LARGEST_PIECE_BYTES = 8 << 20, TILE = 16 };
@@ -62,12 +63,17 @@ static void read_row(const Walk *w, int64_t index, int64_t count, uint8_t *to) {
     }
 }
 
-/* Where rows lie across memory, a band of columns is read for all of them while it is in the cache. */
 static void read_matrix(const Walk *w, int64_t index, uint8_t *to) {
+    const Tensor *t = w->t;
     int row = w->rank - 2, column = w->rank - 1;
     int64_t size = (int64_t)dtype_size(w->dtype), width = w->sizes[column];
-    int64_t band = w->from[column] > TILE && w->from[row] == 1 ? 4 * TILE : width;
-    for (int64_t j = 0; j < width; j += band)
+    bool across = w->from[row] == 1 && w->from[column] > 1;
+    if (across && size == 4 && t->stored == w->dtype && !t->swapped) {
+        transpose_words(to, w->to[row], address(t, index), w->from[column], w->sizes[row], width);
+        return;
+    }
+    /* Where rows lie across memory, a band of columns is read for all of them while it is in the cache. */
+    for (int64_t j = 0, band = across && w->from[column] > TILE ? 4 * TILE : width; j < width; j += band)
         for (int64_t i = 0; i < w->sizes[row]; i++)
             read_row(w, index + i * w->from[row] + j * w->from[column], min_int(band, width - j),
                      to + (i * w->to[row] + j) * size);
@@ -82,15 +88,12 @@ static void read_axis(const Walk *w, int axis, int64_t index, uint8_t *to) {
         read_axis(w, axis + 1, index + i * w->from[axis], to + i * w->to[axis] * (int64_t)dtype_size(w->dtype));
 }
 
-static void apply_scale(const Tensor *t, float *values) {
+/* `from` may be `to`. */
+static void apply_scale(const Tensor *t, float *to, const uint8_t *from) {
     int64_t inner = checked_count((Ints){t->sizes + t->scale_axis + 1, t->rank - t->scale_axis - 1});
-    int64_t size = t->sizes[t->scale_axis], outer = checked_count((Ints){t->sizes, t->scale_axis});
-    for (int64_t k = 0; k < outer; k++) {
-        for (int64_t i = 0; i < size; i++, values += inner) {
-            float factor = t->scale[i];
-            for (int64_t j = 0; j < inner; j++) values[j] *= factor;
-        }
-    }
+    int64_t size = t->sizes[t->scale_axis], run = inner > 1 ? inner : size, runs = tensor_count(t) / run;
+    for (int64_t i = 0; i < runs; i++, to += run, from += run * (int64_t)sizeof *to)
+        multiply_floats(to, from, t->scale + (inner > 1 ? i % size : 0), inner == 1, run);
 }
 
 void tensor_read(Arena *scratch, const Tensor *t, DType dtype, void *to) {
@@ -102,11 +105,15 @@ void tensor_read(Arena *scratch, const Tensor *t, DType dtype, void *to) {
         arena_rewind(scratch, mark);
         return;
     }
+    if (t->scale && t->stored == F32 && !t->swapped && tensor_is_row_major(t)) {
+        apply_scale(t, to, address(t, t->offset));
+        return;
+    }
     Walk w = plan_walk(t, dtype);
     for (int i = 0; i < w.rank - 2; i++)
         if (w.from[i] == 1) swap_axes(&w, i, w.rank - 2);
     read_axis(&w, 0, t->offset, to);
-    if (t->scale) apply_scale(t, to);
+    if (t->scale) apply_scale(t, to, to);
 }
 
 static bool is_stored_as(const Tensor *t, DType dtype) {

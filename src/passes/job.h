@@ -26,7 +26,6 @@ typedef struct {
     void *pass_state;     /* of the pass that is running, for its own use */
     VEC(Counters *) counters;
     Map counters_by_id, reasons, said;
-    VEC(Port) states; /* those that `state_io` made inputs, with their first values */
     Strings remarks; /* lines for the summary */
 } Job;
 

@@ -99,8 +99,8 @@ PortItem *named_input(Ports *p, const char *option, const char *typed, const cha
 
 static void rename_side(Job *job, const char *side, PortItems items, Strings names) {
     if (names.count > items.count)
-        fail(job->cx, BAD_USAGE, "--%s-names has %" PRId64 " names, but the model has %" PRId64 " %ss", side, names.count,
-             items.count, side);
+        fail(job->cx, BAD_USAGE, "--%s-names has %" PRId64 " names, but the model has %" PRId64 " %ss", side,
+             names.count, items.count, side);
     for (int64_t i = 0; i < min_int(names.count, items.count); i++) items.at[i].port.name = names.at[i];
 }
 
@@ -127,7 +127,9 @@ static void drop_written_inputs(Ports *p) {
     for (int64_t i = 0; i < p->outputs.count; i++) {
         PortItem *item = &p->outputs.at[i];
         if (item->port.role != PORT_WRITTEN) continue;
-        note(p->job->cx, "warning: the model writes to its input '%s'; the outputs are right, but the caller's array stays as it was",
+        note(p->job->cx,
+             "warning: the model writes to its input '%s'; the outputs are right, but the caller's array stays as it "
+             "was",
              p->inputs.at[item->port.input].port.name);
         item->value = NULL;
     }
@@ -144,10 +146,7 @@ static void expose_state(Ports *p) {
     for (int64_t i = 0; i < p->inputs.count; i++) {
         Port *port = &p->inputs.at[i].port;
         if (port->role != PORT_STATE) continue;
-        Port state = *port;
-        state.input = (int)i;
-        PUSH(&p->job->cx->arena, p->job->states, state);
-        port->role = PORT_PLAIN, port->initial = NULL;
+        port->role = PORT_PLAIN, port->first_value = port->initial, port->initial = NULL;
     }
 }
 
@@ -171,7 +170,8 @@ static void widen_bf16_ports(Job *job) {
         PortItem *item = &p.inputs.at[i];
         Value *old = item->value;
         if (!widen_port(&p, item)) continue;
-        redefine(&p, old, cast_to(&p.builder, swap_input(&p, item, tensor_type(F32, rank_of(old), old->type->dims)), BF16));
+        redefine(&p, old,
+                 cast_to(&p.builder, swap_input(&p, item, tensor_type(F32, rank_of(old), old->type->dims)), BF16));
         Tensor *wide = item->port.initial ? NEW(p.builder.arena, Tensor, 1) : NULL;
         if (wide) *wide = tensor_cast(p.builder.arena, item->port.initial, F32), item->port.initial = wide;
     }

@@ -9,12 +9,21 @@
 /* A complex port's pairs stay last. */
 static int last_axis(const PortItem *item) { return rank_of(item->value) - 1 - is_complex(item->port.source_dtype); }
 
+static const Tensor *permuted(Ports *p, const Tensor *t, const int64_t *perm) {
+    Tensor *view = t ? NEW(p->builder.arena, Tensor, 1) : NULL;
+    if (view) *view = tensor_permute(t, perm);
+    return view;
+}
+
 /* Swaps in an input whose axis 1 has moved to `last`. */
 static Value *channels_last_input(Ports *p, PortItem *item, DType dtype, int last) {
     Dims dims = dims_of(item->value);
     for (int i = 1; i < last; i++) dims.at[i] = dim_at(item->value, i + 1);
     dims.at[last] = dim_at(item->value, 1);
-    item->port.initial = NULL;
+    int64_t perm[MAX_RANK];
+    for (int i = 0; i < dims.rank; i++) perm[i] = i == last ? 1 : i + (i > 0 && i < last);
+    item->port.initial = dtype == dtype_of(item->value) ? permuted(p, item->port.initial, perm) : NULL;
+    item->port.first_value = permuted(p, item->port.first_value, perm);
     item->port.channels_last = last > 1;
     return swap_input(p, item, tensor_type(dtype, dims.rank, dims.at));
 }
@@ -25,8 +34,8 @@ static bool is_chosen(Ports *p, const PortItem *item, bool *matched) {
     for (int64_t i = 0; i < names.count; i++) {
         bool named = same_text(names.at[i], item->port.name), all = same_text(names.at[i], "all");
         if (named && (!eligible || last_axis(item) < 1))
-            fail(p->job->cx, BAD_USAGE, "--channels-last: the port '%s' is %s, and has no axis 1 to move", item->port.name,
-                 type_text(p->builder.arena, item->value->type));
+            fail(p->job->cx, BAD_USAGE, "--channels-last: the port '%s' is %s, and has no axis 1 to move",
+                 item->port.name, type_text(p->builder.arena, item->value->type));
         matched[i] |= named || all;
         chosen |= named || (all && eligible && (last_axis(item) == 3 || last_axis(item) == 4));
     }
@@ -74,8 +83,9 @@ static bool check_image(Job *job, const PortItem *item, Floats mean, Floats devi
     for (int side = 0; side < 2; side++) {
         int64_t count = side ? deviation.count : mean.count;
         if (count != 1 && dim_differs(dim_at(v, 1), dim_of(count)))
-            return fail(job->cx, BAD_USAGE, "--image: input '%s' is %s, with its channels on axis 1, but %d values are given",
-                        name, type, (int)count);
+            return fail(job->cx, BAD_USAGE,
+                        "--image: input '%s' is %s, with its channels on axis 1, but %d values are given", name, type,
+                        (int)count);
     }
     for (int64_t i = 0; i < deviation.count; i++)
         if (deviation.at[i] == 0) return fail(job->cx, BAD_USAGE, "--image: a standard deviation of '%s' is 0", name);
@@ -107,6 +117,7 @@ static void take_image(Ports *p, const char *typed) {
 
 void take_images(Job *job) {
     Ports p = load_ports(job);
-    for (int64_t i = 0; i < job->options->images.count && !failed(job->cx); i++) take_image(&p, job->options->images.at[i]);
+    for (int64_t i = 0; i < job->options->images.count && !failed(job->cx); i++)
+        take_image(&p, job->options->images.at[i]);
     store_ports(&p);
 }

@@ -1,0 +1,57 @@
+#include "base/vectors.h"
+
+/* Four lanes are what every target has without asking. */
+typedef float Four __attribute__((vector_size(16), aligned(1), may_alias));
+typedef uint32_t Word __attribute__((aligned(1), may_alias));
+typedef float Single __attribute__((aligned(1), may_alias));
+
+enum { LANES = 4, BAND = 16 };
+
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (int32_t __attribute__((vector_size(16)))){__VA_ARGS__})
+#endif
+
+static inline void transpose_block(Word *to, int64_t to_stride, const Word *from, int64_t from_stride) {
+    Four a = *(const Four *)from, b = *(const Four *)(from + from_stride);
+    Four c = *(const Four *)(from + 2 * from_stride), d = *(const Four *)(from + 3 * from_stride);
+    Four ab_low = SHUFFLE(a, b, 0, 4, 1, 5), ab_high = SHUFFLE(a, b, 2, 6, 3, 7);
+    Four cd_low = SHUFFLE(c, d, 0, 4, 1, 5), cd_high = SHUFFLE(c, d, 2, 6, 3, 7);
+    *(Four *)to = SHUFFLE(ab_low, cd_low, 0, 1, 4, 5);
+    *(Four *)(to + to_stride) = SHUFFLE(ab_low, cd_low, 2, 3, 6, 7);
+    *(Four *)(to + 2 * to_stride) = SHUFFLE(ab_high, cd_high, 0, 1, 4, 5);
+    *(Four *)(to + 3 * to_stride) = SHUFFLE(ab_high, cd_high, 2, 3, 6, 7);
+}
+
+/* A band of columns fills whole cache lines of the result, and reads few enough rows of the source to keep them cached.
+ * The next band's are fetched meanwhile, since the hardware does not follow such strides. */
+void transpose_words(void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t rows,
+                     int64_t columns) {
+    Word *out = to;
+    const Word *in = from;
+    int64_t whole_rows = rows - rows % LANES, whole_columns = columns - columns % LANES;
+    for (int64_t band = 0; band < whole_columns; band += BAND) {
+        int64_t end = min_int(band + BAND, whole_columns);
+        for (int64_t i = 0; i < whole_rows; i += LANES) {
+            for (int64_t j = band; j < end; j += LANES) {
+                if (j + BAND + LANES <= columns)
+                    __builtin_prefetch(in + (j + BAND + i / LANES % LANES) * from_stride + i);
+                transpose_block(out + i * to_stride + j, to_stride, in + j * from_stride + i, from_stride);
+            }
+        }
+    }
+    for (int64_t i = 0; i < rows; i++)
+        for (int64_t j = i < whole_rows ? whole_columns : 0; j < columns; j++)
+            out[i * to_stride + j] = in[j * from_stride + i];
+}
+
+void multiply_floats(float *to, const void *from, const float *factors, bool each, int64_t count) {
+    const Single *in = from;
+    int64_t i = 0;
+    for (float factor = *factors; !each && i + LANES <= count; i += LANES)
+        *(Four *)(to + i) = *(const Four *)(in + i) * factor;
+    for (; each && i + LANES <= count; i += LANES)
+        *(Four *)(to + i) = *(const Four *)(in + i) * *(const Four *)(factors + i);
+    for (; i < count; i++) to[i] = in[i] * factors[each ? i : 0];
+}

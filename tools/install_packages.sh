@@ -1,0 +1,27 @@
+#!/bin/sh
+# Installs the system packages that the tests need, where they are missing and apt is at hand.
+set -eu
+
+missing=
+need() {
+    package=$1
+    shift
+    "$@" >/dev/null 2>&1 || missing="$missing $package"
+}
+has_header() { printf '#include <%s>\n' stdarg.h stddef.h setjmp.h "$1" | cc -E -x c -; }
+
+need build-essential c++ --version
+need cmake cmake --version
+need pkg-config pkg-config --version
+need python3-venv python3 -c 'import ensurepip'
+need libdeflate-dev has_header libdeflate.h
+need libcmocka-dev has_header cmocka.h
+[ -z "$missing" ] && exit 0
+
+if ! command -v apt-get >/dev/null; then
+    echo "Install these, or your system's equivalents, and try again:$missing" >&2
+    exit 1
+fi
+[ "$(id -u)" = 0 ] && sudo= || sudo=sudo
+$sudo apt-get update -qq
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $missing

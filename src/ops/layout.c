@@ -94,14 +94,8 @@ static bool find_named(Arena *a, const Node *n, Frame *f) {
     return true;
 }
 
-static AxisSet named_set(const Frame *f) {
-    AxisSet set = 0;
-    for (int64_t i = 0; i < f->named.count; i++) set |= axis_bit(f->named.at[i]);
-    return set;
-}
-
 Dims frame_dims(const Frame *f, const Value *v) {
-    AxisSet lacking = f->rule->flags & BROADCASTS ? axis_bit(f->rank - rank_of(v)) - 1 : named_set(f);
+    AxisSet lacking = f->rule->flags & BROADCASTS ? axis_bit(f->rank - rank_of(v)) - 1 : axis_set(f->named);
     if (rank_of(v) == f->rank) lacking = 0;
     Dims dims = {f->rank};
     for (int i = 0, own = 0; i < f->rank; i++) dims.at[i] = has_axis(lacking, i) ? dim_of(1) : dim_at(v, own++);
@@ -126,7 +120,7 @@ bool frame_of(Arena *a, const Node *n, Frame *f) {
     const Value *main = rule->flags & BROADCASTS ? n->out[0] : n->in[0];
     *f = (Frame){rule, rank_of(main), rule->flags & ALL_INPUTS ? n->in_count : 1};
     if (f->rank < 1 || n->out[0]->elements || !find_named(a, n, f)) return false;
-    if (!(rule->flags & SPLITS)) f->whole = named_set(f);
+    if (!(rule->flags & SPLITS)) f->whole = axis_set(f->named);
     f->keeps_last = rule->flags & STAYS_LAST && f->named.at[0] == f->rank - 1;
     for (int i = 0; i < f->input_count; i++)
         if (!join_frame(f, main, n->in[i])) return false;
@@ -154,10 +148,4 @@ Node *reframe(Builder *b, const Node *n, const Frame *f, Values inputs, Ints nam
 
 bool only_reshapes(const Node *n) {
     return n->op == &op_Reshape || n->op == &op_Flatten || n->op == &op_Squeeze || n->op == &op_Unsqueeze;
-}
-
-void transpose_order(const Node *n, int64_t perm[static MAX_RANK]) {
-    Ints given = attr_ints(n, "perm");
-    int rank = rank_of(n->in[0]);
-    for (int i = 0; i < rank; i++) perm[i] = given.count ? (given.at[i] + rank) % rank : rank - 1 - i;
 }

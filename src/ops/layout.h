@@ -3,10 +3,9 @@
 #pragma once
 
 #include "ops/ops.h"
+#include "ops/parameters.h"
 
-typedef uint32_t AxisSet;
 static inline AxisSet axis_bit(int64_t axis) { return (AxisSet)1 << axis; }
-static inline bool has_axis(AxisSet set, int64_t axis) { return set >> axis & 1; }
 
 typedef struct AxisRule AxisRule;
 
@@ -32,5 +31,3 @@ bool takes_sizes(const Frame *frame);
 
 /* Whether the node only gives its first input another shape. */
 bool only_reshapes(const Node *n);
-/* A Transpose's permutation. */
-void transpose_order(const Node *n, int64_t perm[static MAX_RANK]);

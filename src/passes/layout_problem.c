@@ -7,14 +7,9 @@
 enum { OVERHEAD_BYTES = 4096, DEPTHS = 16, TYPICAL_SIZE = 32 };
 static const int64_t MOST_BYTES = (int64_t)1 << 34;
 
-static Dim typical_size(void *state, Dim symbol) {
-    (void)state;
-    return dim_of(min_int(max_int(TYPICAL_SIZE, symbol.expr->bounds.min), symbol.expr->bounds.max));
-}
-
 static int64_t weight_of(const Value *v, int depth) {
     if (is_constant(v)) return 0;
-    Dim bytes = dim_times(dim_substitute(count_of(v), typical_size, NULL), (int64_t)dtype_size(dtype_of(v)));
+    Dim bytes = dim_times(dim_example(count_of(v), TYPICAL_SIZE), (int64_t)dtype_size(dtype_of(v)));
     int64_t size = dim_is_static(bytes) ? min_int(max_int(bytes.value, 0), MOST_BYTES) : MOST_BYTES;
     return (size + OVERHEAD_BYTES) * DEPTHS + (v->producer ? max_int(DEPTHS - 1 - depth, 1) : 0);
 }
@@ -85,10 +80,8 @@ static const Shuffle *view_after(Layout *l, const Node *n) {
     if ((n->op != &op_Transpose && !only_reshapes(n)) || dim_is(count_of(n->in[0]), 0)) return &TANGLED;
     const Shuffle *view = reading_of(l, n->in[0]).view;
     if (n->op != &op_Transpose) return view;
-    int64_t perm[MAX_RANK];
     Dims dims = dims_of(n->in[0]);
-    transpose_order(n, perm);
-    return shuffle_then(&l->pool, view, shuffle_of(&l->pool, &dims, perm));
+    return shuffle_then(&l->pool, view, shuffle_of(&l->pool, &dims, transpose_perm(&l->arena, n).at));
 }
 
 /* A node may change only if every size that it involves can be had without it. */

@@ -29,13 +29,11 @@
     X(ELU, 111, 1, 0) \
     X(EQUAL, 71, 1, 0) \
     X(EXP, 47, 1, 0) \
-    X(EXPAND_DIMS, 70, 1, 0) \
     X(FLOOR, 8, 1, 0) \
     X(FLOOR_DIV, 90, 1, 0) \
     X(FLOOR_MOD, 95, 1, 0) \
     X(FULLY_CONNECTED, 9, 1, 8) \
     X(GATHER, 36, 1, 23) \
-    X(GATHER_ND, 107, 1, 0) \
     X(GELU, 150, 1, 116) \
     X(GREATER, 61, 1, 0) \
     X(GREATER_EQUAL, 62, 1, 0) \
@@ -67,8 +65,6 @@
     X(RANDOM_UNIFORM, 148, 1, 114) \
     X(RANGE, 96, 1, 0) \
     X(READ_VARIABLE, 143, 1, 0) \
-    X(REDUCE_ALL, 140, 1, 27) \
-    X(REDUCE_ANY, 91, 1, 27) \
     X(REDUCE_MAX, 82, 1, 27) \
     X(REDUCE_MIN, 89, 1, 27) \
     X(REDUCE_PROD, 81, 1, 27) \
@@ -78,7 +74,7 @@
     X(RESHAPE, 22, 1, 0) \
     X(RESIZE_BILINEAR, 23, 1, 15) \
     X(RESIZE_NEAREST_NEIGHBOR, 97, 1, 74) \
-    X(REVERSE_V2, 105, 1, 0) \
+    X(REVERSE_SEQUENCE, 112, 1, 87) \
     X(RIGHT_SHIFT, 161, 1, 0) \
     X(ROUND, 116, 1, 0) \
     X(RSQRT, 76, 1, 0) \
@@ -89,9 +85,7 @@
     X(SIN, 66, 1, 0) \
     X(SLICE, 65, 1, 0) \
     X(SOFTMAX, 25, 1, 9) \
-    X(SPLIT, 49, 1, 35) \
     X(SQRT, 75, 1, 0) \
-    X(SQUARE, 92, 1, 0) \
     X(STRIDED_SLICE, 45, 1, 32) \
     X(SUB, 41, 1, 28) \
     X(SUM, 74, 1, 27) \
@@ -163,9 +157,10 @@
     X(15, "half_pixel_centers", 3, BYTE) /* ResizeBilinearOptions */ \
     X(74, "align_corners", 0, BYTE) /* ResizeNearestNeighborOptions */ \
     X(74, "half_pixel_centers", 1, BYTE) /* ResizeNearestNeighborOptions */ \
+    X(87, "seq_dim", 0, INT) /* ReverseSequenceOptions */ \
+    X(87, "batch_dim", 1, INT) /* ReverseSequenceOptions */ \
     X(55, "out_type", 0, BYTE) /* ShapeOptions */ \
     X(9, "beta", 0, FLOAT) /* SoftmaxOptions */ \
-    X(35, "num_splits", 0, INT) /* SplitOptions */ \
     X(32, "begin_mask", 0, INT) /* StridedSliceOptions */ \
     X(32, "end_mask", 1, INT) /* StridedSliceOptions */ \
     X(32, "ellipsis_mask", 2, INT) /* StridedSliceOptions */ \

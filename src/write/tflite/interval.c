@@ -1,0 +1,98 @@
+/* Bounds on a tensor's elements, from the few nodes before it. */
+#include "write/tflite/rules.h"
+
+#include <math.h>
+
+enum { DEPTH = 8, MOST_SCANNED = 1 << 20, MOST_BRANCHES = 4 };
+
+static const Interval NOTHING = {INFINITY, -INFINITY}, ANYTHING = {-INFINITY, INFINITY}, SIZE = {0, INT32_MAX};
+
+static Interval joined(Interval a, Interval b) { return (Interval){fmin(a.min, b.min), fmax(a.max, b.max)}; }
+static Interval including(Interval a, double x) { return isnan(x) ? ANYTHING : joined(a, (Interval){x, x}); }
+
+static Interval of_constant(Arena *scratch, const Tensor *t) {
+    Tensor distinct = tensor_unbroadcast(t);
+    int64_t count = tensor_count(&distinct);
+    if (count > MOST_SCANNED) return ANYTHING;
+    ArenaMark mark = arena_mark(scratch);
+    const double *at = tensor_floats(scratch, &distinct);
+    Interval all = count ? NOTHING : (Interval){0, 0};
+    for (int64_t i = 0; i < count; i++) all = including(all, at[i]);
+    arena_rewind(scratch, mark);
+    return all;
+}
+
+/* Sizes have 32 bits in TFLite, and arithmetic on them is taken to fit as well. */
+static bool of_sizes(const Value *v, Interval *all) {
+    *all = NOTHING;
+    for (int64_t i = 0; v->elements && i < count_of(v).value; i++) {
+        if (dim_is_unknown(v->elements[i])) return false;
+        Bounds b = dim_bounds(v->elements[i]);
+        bool symbolic = !dim_is_static(v->elements[i]);
+        *all = including(*all, (double)(symbolic ? max_int(b.min, -INT32_MAX) : b.min));
+        *all = including(*all, (double)(symbolic ? min_int(b.max, INT32_MAX) : b.max));
+    }
+    return all->min <= all->max;
+}
+
+static bool is_among(const Op *op, const Op *const *ops) {
+    while (*ops && *ops != op) ops++;
+    return *ops != NULL;
+}
+
+#define AMONG(op, ...) is_among(op, (const Op *const[]){__VA_ARGS__, NULL})
+
+static Interval of_pair(const Node *n, Interval a, Interval b) {
+    const Op *op = n->op;
+    if (op == &op_Add) return (Interval){a.min + b.min, a.max + b.max};
+    if (op == &op_Sub) return (Interval){a.min - b.max, a.max - b.min};
+    if (op == &op_Max) return (Interval){fmax(a.min, b.min), fmax(a.max, b.max)};
+    if (op == &op_Min) return (Interval){fmin(a.min, b.min), fmin(a.max, b.max)};
+    if (op == &op_Mul)
+        return including(including(including(including(NOTHING, a.min * b.min), a.min * b.max), a.max * b.min),
+                         a.max * b.max);
+    if (b.min < 0 || is_float(dtype_of(n->out[0]))) return ANYTHING;
+    return op == &op_Mod && !attr_int(n, "fmod") ? (Interval){0, b.max} : including(a, 0);
+}
+
+static Interval search(Arena *scratch, const Value *v, int depth);
+
+static Interval of_node(Arena *scratch, const Node *n, int output, int depth) {
+    const Op *op = n->op;
+    if (AMONG(op, &op_ArgMax, &op_ArgMin, &op_NonZero, &op_Shape) || (op == &op_TopK && output == 1)) return SIZE;
+    if (AMONG(op, &op_Relu, &op_Abs, &op_Sigmoid)) return (Interval){0, INFINITY};
+    if (AMONG(op, &op_Reshape, &op_Squeeze, &op_Unsqueeze, &op_Flatten, &op_Transpose, &op_Slice, &op_Gather,
+              &op_Expand, &op_Tile, &op_ReduceMax, &op_ReduceMin, &op_Identity))
+        return search(scratch, n->in[0], depth);
+    if (op == &op_Cast && !is_float(dtype_of(n->out[0]))) {
+        Interval x = search(scratch, n->in[0], depth);
+        return dtype_of(n->out[0]) == BOOL ? ANYTHING : (Interval){trunc(x.min), trunc(x.max)};
+    }
+    if (op == &op_Clip && n->in[1] && n->in[2])
+        return joined(search(scratch, n->in[1], depth), search(scratch, n->in[2], depth));
+    if (op == &op_Range) return joined(search(scratch, n->in[0], depth), search(scratch, n->in[1], depth));
+    if (n->in_count == 2 && AMONG(op, &op_Add, &op_Sub, &op_Mul, &op_Max, &op_Min, &op_Mod, &op_Div, &op_FloorDiv))
+        return of_pair(n, search(scratch, n->in[0], depth), search(scratch, n->in[1], depth));
+    if (!AMONG(op, &op_Concat, &op_Where) || n->in_count > MOST_BRANCHES) return ANYTHING;
+    Interval all = NOTHING;
+    for (int i = op == &op_Where; i < n->in_count; i++) all = joined(all, search(scratch, n->in[i], depth - 1));
+    return all;
+}
+
+static bool counts_iterations(const Value *v) {
+    const Node *owner = v->graph && !v->producer ? v->graph->owner : NULL;
+    return owner && v->index == 0 && (owner->op == &op_Loop || owner->op == &builtins[TFL_WHILE]);
+}
+
+/* An integer result that may leave its dtype wraps, and then may be anything. */
+static Interval search(Arena *scratch, const Value *v, int depth) {
+    Interval found = counts_iterations(v) ? SIZE : ANYTHING;
+    if (is_constant(v)) return of_constant(scratch, v->tensor);
+    if (v->producer && !of_sizes(v, &found))
+        found = depth > 0 ? of_node(scratch, v->producer, v->index, depth - 1) : ANYTHING;
+    if (is_float(dtype_of(v))) return found;
+    Interval whole = {dtype_min(dtype_of(v)), dtype_max(dtype_of(v))};
+    return found.min >= whole.min && found.max <= whole.max ? found : whole;
+}
+
+Interval interval_of(Arena *scratch, const Value *v) { return search(scratch, v, DEPTH); }

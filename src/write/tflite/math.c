@@ -1,0 +1,257 @@
+/* Pointwise arithmetic, activations and reductions. */
+#include "write/tflite/rules.h"
+
+#include <math.h>
+
+enum { MOST_MULTIPLIED_POWER = 8 };
+
+static const char *unless_binary(Arena *a, const Node *n) {
+    (void)a;
+    return n->in_count == 2 ? NULL : "it does not have two inputs";
+}
+
+static Value *chain_pairs(Builder *b, Node *n) {
+    Value *result = n->in[0];
+    for (int i = 1; i < n->in_count; i++) result = APPLY(b, n->op, result, n->in[i]);
+    return n->in_count == 2 ? NULL : result;
+}
+
+static bool is_multiplied_out(Arena *a, const Node *n, double *power) {
+    if (!known_float(a, n->in[1], power) || rank_of(n->in[1]) > rank_of(n->in[0])) return false;
+    bool whole = *power == trunc(*power) && *power && fabs(*power) <= MOST_MULTIPLIED_POWER;
+    return is_float(dtype_of(n->in[0])) ? whole || fabs(*power) == 0.5 : whole && *power > 0;
+}
+
+static const char *pow_objects(Arena *a, const Node *n) {
+    double power;
+    if (is_multiplied_out(a, n, &power)) return "XNNPACK has no POW";
+    return dtype_of(n->in[0]) == F32 && dtype_of(n->in[1]) == F32 ? NULL : "POW takes floats only";
+}
+
+static Value *whole_power(Builder *b, Value *x, int power) {
+    if (power == 1) return x;
+    Value *half = whole_power(b, x, power / 2), *even = Mul(b, half, half);
+    return power % 2 ? Mul(b, even, x) : even;
+}
+
+static Value *simplify_power(Builder *b, Node *n) {
+    Value *x = n->in[0];
+    double power;
+    if (!is_multiplied_out(b->arena, n, &power)) {
+        bool floats = is_float(dtype_of(x)) || is_float(dtype_of(n->in[1]));
+        if (!floats || !pow_objects(b->arena, n)) return NULL;
+        return cast_to(b, Pow(b, cast_to(b, x, F32), cast_to(b, n->in[1], F32)), dtype_of(x));
+    }
+    if (fabs(power) == 0.5) return power > 0 ? Sqrt(b, x) : Rsqrt(b, x);
+    Value *y = whole_power(b, x, (int)fabs(power));
+    return power > 0 ? y : Div(b, 1, y);
+}
+
+static const char *mod_objects(Arena *a, const Node *n) {
+    (void)a;
+    return attr_int(n, "fmod") ? "FLOOR_MOD follows the divisor's sign" : NULL;
+}
+
+static Value *truncated_remainder(Builder *b, Node *n) {
+    if (!attr_int(n, "fmod")) return NULL;
+    if (dtype_kind(dtype_of(n->in[0])) == KIND_UNSIGNED) return OP(b, Mod, inputs_of(n));
+    Value *size = OP(b, Mod, Abs(b, n->in[0]), Abs(b, n->in[1]));
+    return Where(b, Less(b, n->in[0], 0), Neg(b, size), size);
+}
+
+/* BUILTIN_COUNT where no activation has these bounds. */
+static Builtin clip_builtin(Arena *a, const Node *n) {
+    double low = -INFINITY, high = INFINITY;
+    if ((n->in[1] && !known_float(a, n->in[1], &low)) || (n->in[2] && !known_float(a, n->in[2], &high)))
+        return BUILTIN_COUNT;
+    if (dtype_of(n->in[0]) != F32) return BUILTIN_COUNT;
+    if (low == 0 && (high == 6 || high == INFINITY)) return high == 6 ? TFL_RELU6 : TFL_RELU;
+    return low == -1 && high == 1 ? TFL_RELU_N1_TO_1 : BUILTIN_COUNT;
+}
+
+static const char *clip_objects(Arena *a, const Node *n) {
+    return clip_builtin(a, n) == BUILTIN_COUNT ? "no activation has its bounds" : NULL;
+}
+
+static Value *select_clip(Builder *b, Node *n) {
+    return BUILTIN(b, clip_builtin(b->arena, n), type_of(n->out[0]), n->in[0]);
+}
+
+static Value *clip_by_extremes(Builder *b, Node *n) {
+    Value *x = n->in[1] ? Max(b, n->in[0], n->in[1]) : n->in[0];
+    return n->in[2] ? Min(b, x, n->in[2]) : x;
+}
+
+/* Scaled so that its clip is RELU6, which fuses into the addition. */
+static Value *hard_sigmoid(Builder *b, Node *n) {
+    float slope = (float)(6 * attr_float(n, "alpha"));
+    Value *x = slope == 1 ? n->in[0] : Mul(b, n->in[0], slope);
+    return Mul(b, Clip(b, Add(b, x, 6 * attr_float(n, "beta")), 0, 6), 1.0 / 6);
+}
+
+static const char *elu_objects(Arena *a, const Node *n) {
+    (void)a;
+    return attr_float(n, "alpha") == 1 ? NULL : "ELU has no alpha";
+}
+
+static Value *select_gelu(Builder *b, Node *n) {
+    return TFL(b, GELU, type_of(n->out[0]), n->in[0], ATTR("approximate", attr_is(n, "approximate", "tanh")));
+}
+
+/* For a builtin whose options have the names of the node's attributes. */
+static Value *select_with_attributes(Builder *b, Node *n) {
+    return BUILTIN(b, row_for(n->op)->builtin, type_of(n->out[0]), inputs_of(n), n->attrs);
+}
+
+/* A widened constant is only a view, which `store_weights` may narrow again. */
+static const char *cast_objects(Arena *a, const Node *n) {
+    (void)a;
+    if (is_constant(n->in[0]) && is_float(dtype_of(n->in[0]))) return "its input is a constant";
+    return dtype_of(n->in[0]) == U64 || dtype_of(n->out[0]) == U64 ? "CAST has no u64" : NULL;
+}
+
+static Value *select_cast(Builder *b, Node *n) {
+    return dtype_of(n->in[0]) == dtype_of(n->out[0]) ? n->in[0] : TFL(b, CAST, type_of(n->out[0]), n->in[0]);
+}
+
+static const char *reduction_objects(Arena *a, const Node *n) {
+    Ints axes;
+    return reduction_axes(a, n, &axes) ? NULL : "its axes are not known before the model runs";
+}
+
+static Value *select_reduction(Builder *b, Node *n) {
+    Ints axes;
+    reduction_axes(b->arena, n, &axes);
+    if (!axes.count) return n->in[0];
+    return BUILTIN(b, row_for(n->op)->builtin, type_of(n->out[0]), n->in[0], vector32(b, axes),
+                   ATTR("keep_dims", attr_int(n, "keepdims") != 0));
+}
+
+static const char *unless_last_axis(Arena *a, const Node *n) {
+    (void)a;
+    return node_axis(n) == rank_of(n->in[0]) - 1 ? NULL : "its kernel works along the last axis only";
+}
+
+static Value *along_last_axis(Builder *b, Node *n) {
+    if (!unless_last_axis(b->arena, n) || rank_of(n->in[0]) == UNKNOWN_RANK) return NULL;
+    Value *x = move_axis(b, n->in[0], node_axis(n), -1);
+    Values rest = {n->in + 1, n->in_count - 1};
+    Values out = build_operands(b, n->op, n->out_count, OPERANDS(x, rest, n->attrs, ATTR("axis", -1)));
+    for (int i = 0; i < n->out_count; i++) also_replace(b, n->out[i], move_axis(b, out.at[i], -1, node_axis(n)));
+    return NULL;
+}
+
+static Value *select_softmax(Builder *b, Node *n) {
+    return TFL(b, SOFTMAX, type_of(n->out[0]), n->in[0], ATTR("beta", 1.0));
+}
+
+static Value *select_cumsum(Builder *b, Node *n) {
+    Value *axis = reshape_ints(b, cast_to(b, n->in[1], I32), (Ints){0});
+    return TFL(b, CUMSUM, type_of(n->out[0]), n->in[0], axis, n->attrs);
+}
+
+static Value *select_argument(Builder *b, Node *n) {
+    int axis = node_axis(n);
+    bool last = attr_int(n, "select_last_index");
+    Value *x = last ? slice_axis(b, n->in[0], axis, NULL, NULL, -1) : n->in[0];
+    Dims dims = dims_of(n->in[0]);
+    memmove(&dims.at[axis], &dims.at[axis + 1], (size_t)(--dims.rank - axis) * sizeof(Dim));
+    Value *index = BUILTIN(b, row_for(n->op)->builtin, with_dims(n->out[0], &dims), x, scalar32(b, axis),
+                           ATTR("output_type", TYPE_INT64));
+    if (last) index = Sub(b, Sub(b, size_value(b, x, axis), 1), index);
+    return attr_int(n, "keepdims") ? Unsqueeze(b, index, INTS(axis)) : index;
+}
+
+static Value *reversed_order(Builder *b, Value *x) { return is_float(dtype_of(x)) ? Neg(b, x) : Sub(b, -1, x); }
+
+static Value *select_top(Builder *b, Node *n) {
+    bool largest = attr_int(n, "largest");
+    Value *x = largest ? n->in[0] : reversed_order(b, n->in[0]);
+    Value *count = reshape_ints(b, cast_to(b, n->in[1], I32), (Ints){0});
+    Values out = build_values(b, &builtins[TFL_TOPK_V2], VALUES(x, count), (Attrs){0}, 2);
+    also_replace(b, n->out[1], cast_to(b, typed(b, out.at[1], with_dtype(n->out[1], I32)), I64));
+    Value *values = typed(b, out.at[0], type_of(n->out[0]));
+    return largest ? values : reversed_order(b, values);
+}
+
+#define UNARY(op, builtin) {&op_##op, TFL_##builtin, FLOATS_ONLY}
+#define REDUCTION(op, builtin, dtypes) {&op_##op, TFL_##builtin, dtypes, 8, select_reduction, reduction_objects}
+
+const Row math_rows[] = {
+    {&op_Add, TFL_ADD, NUMBERS, 6},
+    {&op_Sub, TFL_SUB, NUMBERS, 6},
+    {&op_Mul, TFL_MUL, NUMBERS, 6},
+    {&op_Div, TFL_DIV, NARROW_NUMBERS, 5},
+    {&op_FloorDiv, TFL_FLOOR_DIV, DTYPE_BIT(I32), 4}, /* On floats it fails at a division by 0. */
+    {&op_Mod, TFL_FLOOR_MOD, NUMBERS, 4, .objects = mod_objects},
+    {&op_Pow, TFL_POW, ANY_DTYPE, 4, .objects = pow_objects},
+    {&op_Max, TFL_MAXIMUM, NUMBERS, 5, .objects = unless_binary},
+    {&op_Min, TFL_MINIMUM, NUMBERS, 5, .objects = unless_binary},
+    {&op_Abs, TFL_ABS, NARROW_NUMBERS},
+    {&op_Neg, TFL_NEG, NUMBERS},
+    {&op_Sign, TFL_SIGN, NARROW_NUMBERS},
+    {&op_Equal, TFL_EQUAL, NUMBERS | DTYPE_BIT(BOOL), 4},
+    {&op_Greater, TFL_GREATER, NUMBERS, 4},
+    {&op_GreaterOrEqual, TFL_GREATER_EQUAL, NUMBERS, 4},
+    {&op_Less, TFL_LESS, NUMBERS, 4},
+    {&op_LessOrEqual, TFL_LESS_EQUAL, NUMBERS, 4},
+    {&op_And, TFL_LOGICAL_AND, ANY_DTYPE, 4},
+    {&op_Or, TFL_LOGICAL_OR, ANY_DTYPE, 4},
+    {&op_Xor, TFL_NOT_EQUAL, ANY_DTYPE, 4},
+    {&op_Not, TFL_LOGICAL_NOT, ANY_DTYPE},
+    {&op_BitwiseXor, TFL_BITWISE_XOR, DTYPE_BIT(I32), 4},
+    {&op_Where, TFL_SELECT_V2, MOVABLE, 5},
+    {&op_Cast, TFL_CAST, ANY_DTYPE, 0, select_cast, cast_objects},
+    {&op_BitCast, TFL_BITCAST, ANY_DTYPE},
+    UNARY(Floor, FLOOR),
+    UNARY(Ceil, CEIL),
+    UNARY(Round, ROUND),
+    UNARY(Exp, EXP),
+    UNARY(Log, LOG),
+    UNARY(Sqrt, SQRT),
+    UNARY(Rsqrt, RSQRT),
+    UNARY(Sin, SIN),
+    UNARY(Cos, COS),
+    UNARY(Tanh, TANH),
+    UNARY(Sigmoid, LOGISTIC),
+    UNARY(Relu, RELU),
+    UNARY(HardSwish, HARD_SWISH),
+    {&op_Clip, TFL_RELU6, FLOATS_ONLY, 0, select_clip, clip_objects},
+    {&op_Elu, TFL_ELU, FLOATS_ONLY, .objects = elu_objects},
+    {&op_Gelu, TFL_GELU, FLOATS_ONLY, 0, select_gelu},
+    {&op_LeakyRelu, TFL_LEAKY_RELU, FLOATS_ONLY, 0, select_with_attributes},
+    {&op_PRelu, TFL_PRELU, FLOATS_ONLY, 4},
+    {&op_Softmax, TFL_SOFTMAX, FLOATS_ONLY, 0, select_softmax, unless_last_axis},
+    {&op_LogSoftmax, TFL_LOG_SOFTMAX, FLOATS_ONLY, .objects = unless_last_axis},
+    {&op_TopK, TFL_TOPK_V2, NUMBERS, 0, select_top, unless_last_axis},
+    {&op_CumSum, TFL_CUMSUM, NUMBERS, 0, select_cumsum},
+    {&op_ArgMax, TFL_ARG_MAX, NARROW_NUMBERS, 0, select_argument},
+    {&op_ArgMin, TFL_ARG_MIN, NARROW_NUMBERS, 0, select_argument},
+    REDUCTION(ReduceSum, SUM, NUMBERS),
+    REDUCTION(ReduceMean, MEAN, FLOATS_ONLY),
+    REDUCTION(ReduceMax, REDUCE_MAX, NUMBERS),
+    REDUCTION(ReduceMin, REDUCE_MIN, NUMBERS),
+    REDUCTION(ReduceProd, REDUCE_PROD, NUMBERS),
+    {0},
+};
+
+/* ATAN2 does not broadcast. */
+static Value *arctangent(Builder *b, Node *n) {
+    Value *y = n->in[0], *x = n->in[1];
+    if (!types_equal(y->type, x->type)) y = Expand(b, y, shape_value(b, x)), x = Expand(b, x, shape_value(b, y));
+    return TFL(b, ATAN2, type_of(n->out[0]), y, x);
+}
+
+const Rule math_rules[] = {
+    {"tflite-chain-pairs", &op_Max, chain_pairs},
+    {"tflite-chain-pairs", &op_Min, chain_pairs},
+    {"tflite-power", &op_Pow, simplify_power},
+    {"tflite-remainder", &op_Mod, truncated_remainder},
+    {"tflite-clip", &op_Clip, clip_by_extremes},
+    {"tflite-hard-sigmoid", &op_HardSigmoid, hard_sigmoid},
+    {"tflite-arctangent", &op_Atan2, arctangent},
+    {"tflite-last-axis", &op_Softmax, along_last_axis},
+    {"tflite-last-axis", &op_LogSoftmax, along_last_axis},
+    {"tflite-last-axis", &op_TopK, along_last_axis},
+    {0},
+};

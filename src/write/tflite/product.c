@@ -1,0 +1,88 @@
+/* Matrix products, and the weights that they and convolutions take. */
+#include "write/tflite/rules.h"
+
+enum { MOST_AXES = 5, GPU_AXES = 4 };
+
+Value *weights_of(Builder *b, Value *w) {
+    Value *folded = producer(w, &op_DequantizeLinear) ? NULL : as_constant(b, w);
+    return folded ? folded : w;
+}
+
+static bool is_stored(const Value *w) {
+    const Node *n = w->producer;
+    return is_constant(w) || (n && (n->op == &op_DequantizeLinear || n->op == &builtins[TFL_DEQUANTIZE]));
+}
+
+static const char *product_objects(Arena *a, const Node *n) {
+    (void)a;
+    if (size_at(n->in[0], -1) == 0 || size_at(n->in[1], -2) == 0) return "it sums nothing";
+    return rank_of(n->in[0]) < 2 || rank_of(n->in[1]) < 2 ? "an operand is a vector" : NULL;
+}
+
+static Value *multiply_matrices(Builder *b, Node *n) {
+    Value *x = n->in[0], *y = n->in[1];
+    if (rank_of(x) < 1 || rank_of(y) < 1 || !product_objects(b->arena, n)) return NULL;
+    if (size_at(x, -1) == 0 || size_at(y, -2) == 0) {
+        SizeTable sizes = {{.arena = b->arena}};
+        Dims dims = dims_of(n->out[0]);
+        offer_sizes(&sizes, x), offer_sizes(&sizes, y);
+        return filled(b, dtype_of(x), read_sizes(b, &sizes, &dims), 0);
+    }
+    Value *product = MatMul(b, pad_rank_front(b, x, 2), pad_rank_back(b, y, 2));
+    if (rank_of(x) == 1) product = Squeeze(b, product, INTS(-2));
+    return rank_of(y) == 1 ? Squeeze(b, product, INTS(-1)) : product;
+}
+
+static Value *with_batch(Builder *b, Value *x, Value *batch) {
+    return merge_axes(b, Expand(b, x, SIZES(b, batch, 1, 1)), 0, -2);
+}
+
+static bool have_one_batch(const Value *x, const Value *y) {
+    for (int i = 0; i < rank_of(x) - 2; i++)
+        if (!dim_equal(dim_at(x, i), dim_at(y, i))) return false;
+    return true;
+}
+
+static Value *select_product(Builder *b, Node *n) {
+    Value *x = n->in[0], *y = weights_of(b, n->in[1]);
+    int rank = rank_of(n->out[0]);
+    if (rank_of(y) == 2 && is_stored(y) && rank <= GPU_AXES + 2)
+        return TFL(b, FULLY_CONNECTED, type_of(n->out[0]), x, permute_view(b, y, INTS(1, 0)), NULL,
+                   ATTR("keep_num_dims", rank > 2));
+    if (rank_of(y) == 2 && rank > GPU_AXES)
+        return split_axis(b, MatMul(b, merge_axes(b, x, 0, -1), y), 0, sizes_value(b, x, 0, -1));
+    x = pad_rank_front(b, x, rank), y = pad_rank_front(b, y, rank);
+    if (rank <= (have_one_batch(x, y) ? GPU_AXES : MOST_AXES)) return TFL(b, BATCH_MATMUL, type_of(n->out[0]), x, y);
+    if (!have_one_batch(x, y)) x = Expand(b, x, SIZES(b, sizes_value(b, y, 0, -2), 1, 1));
+    Value *batch = sizes_value(b, x, 0, -2);
+    return split_axis(b, MatMul(b, merge_axes(b, x, 0, -2), with_batch(b, y, batch)), 0, batch);
+}
+
+/* Quantized weights stay so in the file. Any other DequantizeLinear is decomposed. */
+static const char *dequantize_objects(Arena *a, const Node *n) {
+    (void)a;
+    QuantParameters q = quant_parameters(n);
+    bool known = is_constant(n->in[0]) && is_constant(q.scale) && (!q.zero_point || is_constant(q.zero_point));
+    bool fits = q.dtype == I8 ? q.granularity != PER_BLOCK : q.dtype == U8 && q.granularity == PER_TENSOR;
+    if (known && q.zero_point && q.granularity == PER_AXIS)
+        fits &= tensor_is_uniform(a, q.zero_point->tensor, &(double){0});
+    return known && fits && dtype_of(n->out[0]) == F32 ? NULL : "only 8-bit weights are stored quantized";
+}
+
+static Value *select_dequantize(Builder *b, Node *n) {
+    QuantParameters q = quant_parameters(n);
+    int64_t count = tensor_count(q.scale->tensor);
+    Floats scales = {tensor_floats(b->arena, q.scale->tensor), count};
+    Ints zeros = {q.zero_point ? tensor_ints(b->arena, q.zero_point->tensor) : NEW(b->arena, int64_t, count), count};
+    Value *stored = TFL(b, STORED, type_of(n->in[0]), n->in[0], ATTR("scale", scales), ATTR("zero_point", zeros),
+                        ATTR("quantized_dimension", q.granularity == PER_AXIS ? q.axis : 0));
+    return TFL(b, DEQUANTIZE, type_of(n->out[0]), stored);
+}
+
+const Row product_rows[] = {
+    {&op_MatMul, TFL_BATCH_MATMUL, FLOATS_ONLY, 0, select_product, product_objects},
+    {&op_DequantizeLinear, TFL_DEQUANTIZE, ANY_DTYPE, 0, select_dequantize, dequantize_objects},
+    {0},
+};
+
+const Rule product_rules[] = {{"tflite-product", &op_MatMul, multiply_matrices}, {0}};

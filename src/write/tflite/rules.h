@@ -1,0 +1,65 @@
+/* What the files of the TFLite target share.
+ *
+ * A model becomes builtins in two legalizations. The first leaves core nodes that each have a row, and wraps those that
+ * need channels last in transposes. The layout solver then works on that graph. The second selects a builtin for every
+ * node that is left. */
+#pragma once
+
+#include "passes/simplify.h"
+#include "write/tflite/builtin.h"
+
+/* A core op that has a builtin. */
+typedef struct {
+    const Op *op;
+    Builtin builtin;
+    DTypes dtypes;
+    int most_axes;     /* that its kernel takes in LiteRT 2.1; 0 for any number */
+    RewriteFn *select; /* null where the builtin takes the node's inputs as they are */
+    const char *(*objects)(Arena *scratch, const Node *n);
+} Row;
+
+/* Tables of rows end with `{0}`. */
+extern const Row math_rows[], movement_rows[], index_rows[], product_rows[];
+const Row *row_for(const Op *op);
+
+/* For nodes that the target objects to. Each rule makes core nodes that it takes, or builtins. */
+extern const Rule dtype_rules[], math_rules[], integer_rules[], index_rules[], window_rules[], resize_rules[],
+    product_rules[], control_flow_rules[];
+/* Optimizations: of core nodes before the layout is solved, and of builtins at the end. */
+extern const Rule tuning_rules[], fusion_rules[];
+void reuse_concatenations(Job *job);
+
+typedef struct {
+    bool selecting; /* the second legalization has begun */
+    bool keeps_f64; /* the caller will see 64-bit floats, so they may not be computed in 32 bits */
+    Map samples;    /* by symbol, a size at which the model runs */
+} TfliteState;
+
+static inline TfliteState *state_of(const Job *job) { return job->target_state; }
+
+/* Why the node's dtypes or sizes call for `dtype_rules`, or cannot be written at all; null where they do not. */
+const char *type_objection(Job *job, const Node *n);
+const char *why_unwritable(Arena *a, const Value *v);
+
+/* The node on fewer axes, where it has more than the row or the GPU delegate take; otherwise null. */
+Value *reduce_rank(Builder *b, Node *n, const Row *row);
+
+/* What a tensor's elements lie between, as far as the core nodes that make it tell. */
+typedef struct {
+    double min, max;
+} Interval;
+Interval interval_of(Arena *scratch, const Value *v);
+
+/* Weights that the folding rules left as nodes become a constant, unless they are quantized. */
+Value *weights_of(Builder *b, Value *w);
+/* A RESHAPE, which is never dropped as a no-op. */
+Value *copy_of(Builder *b, Value *x);
+
+/* Fills `samples`. It has to see core nodes, whose shape rules it asks. */
+void choose_sample_sizes(Job *job);
+int64_t sample_size(const Job *job, Dim d);
+
+/* The last passes. */
+void store_weights(Job *job);
+void separate_outputs(Job *job);
+void write_tflite(Job *job, const char *path);

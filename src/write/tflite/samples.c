@@ -1,0 +1,110 @@
+/* A file stores a number for every size, at which the model must run, since the runtime allocates before the caller can
+ * resize. Candidates are tried on the shape rules. */
+#include "write/tflite/rules.h"
+
+enum { MOST_SHRUNK = 8 };
+
+typedef struct {
+    Job *job;
+    Map *samples;
+    VEC(const Expr *) symbols; /* of the inputs */
+} Search;
+
+static int64_t within_bounds(const Expr *symbol, int64_t size) {
+    return min_int(max_int(size, symbol->bounds.min), symbol->bounds.max);
+}
+
+static Dim sample_of(void *samples, Dim symbol) {
+    const int64_t *chosen = map_get_int(samples, (uintptr_t)symbol.expr);
+    return dim_of(chosen ? *chosen : within_bounds(symbol.expr, 1));
+}
+
+int64_t sample_size(const Job *job, Dim d) {
+    Dim size = dim_substitute(d, sample_of, &state_of(job)->samples);
+    return dim_is_static(size) ? min_int(max_int(size.value, 0), INT32_MAX) : 1;
+}
+
+static int64_t *sample_slot(const Search *s, int64_t i) { return map_get_int(s->samples, (uintptr_t)s->symbols.at[i]); }
+
+static Dim list_symbol(void *state, Dim symbol) {
+    Search *s = state;
+    void **slot = map_slot_int(s->samples, (uintptr_t)symbol.expr);
+    if (!*slot) *slot = NEW(s->samples->arena, int64_t, 1), PUSH(s->samples->arena, s->symbols, symbol.expr);
+    return symbol;
+}
+
+static Dim input_sample_of(void *samples, Dim symbol) {
+    return map_get_int(samples, (uintptr_t)symbol.expr) ? sample_of(samples, symbol) : symbol;
+}
+
+static bool breaks_guards(const Search *s) {
+    const Model *m = s->job->model;
+    for (const Guard *g = m->guards.at; g < m->guards.at + m->guards.count; g++) {
+        Dim d = dim_substitute(g->difference, input_sample_of, s->samples);
+        bool holds = g->holds == GUARD_ZERO ? !d.value : g->holds == GUARD_NONZERO ? d.value != 0 : d.value >= 0;
+        if (dim_is_static(d) && !holds) return true;
+    }
+    return false;
+}
+
+/* Kernels fail on some empty tensors that the shape rules allow. */
+static bool empties_a_tensor(const Search *s) {
+    EACH_NODE_DEEP (n, s->job->model->graph) {
+        for (int i = 0; i < rank_of(n->out[0]); i++) {
+            Dim d = dim_at(n->out[0], i), size = dim_substitute(d, input_sample_of, s->samples);
+            if (!dim_is_static(d) && dim_is_static(size) && size.value < 1) return true;
+        }
+    }
+    return false;
+}
+
+static bool model_runs(const Search *s) {
+    if (breaks_guards(s) || empties_a_tensor(s)) return false;
+    Model *m = s->job->model;
+    Mark mark = edit_begin(m);
+    Builder b = builder_in(graph_new(m), NULL);
+    for (int i = 0; i < m->graph->in_count; i++) {
+        Dims dims = dims_of(m->graph->in[i]);
+        for (int k = 0; k < dims.rank; k++) dims.at[k] = dim_of(sample_size(s->job, dims.at[k]));
+        graph_add_input(b.graph, with_dims(m->graph->in[i], &dims), NULL);
+    }
+    build_inline(&b, m->graph, graph_inputs(b.graph), (Attrs){0});
+    bool runs = !failed(m->cx);
+    edit_rollback(m, mark);
+    if (!runs) forgive(m->cx);
+    return runs;
+}
+
+/* A size of 0 stands for each symbol's own example. */
+static bool try_everywhere(const Search *s, int64_t size) {
+    for (int64_t i = 0; i < s->symbols.count; i++) {
+        const Expr *symbol = s->symbols.at[i];
+        if (!size && !symbol->has_example) return false;
+        *sample_slot(s, i) = within_bounds(symbol, size ? size : symbol->example);
+    }
+    return model_runs(s);
+}
+
+/* What makes an image large enough must not make the batch as large. */
+static void shrink(const Search *s) {
+    for (int64_t i = 0; i < min_int(s->symbols.count, MOST_SHRUNK); i++) {
+        int64_t *size = sample_slot(s, i), before = *size;
+        if ((*size = within_bounds(s->symbols.at[i], 1)) != before && !model_runs(s)) *size = before;
+    }
+}
+
+void choose_sample_sizes(Job *job) {
+    static const int64_t CANDIDATES[] = {1, 2, 4, 8, 16, 32, 64, 96, 128, 224, 256, 384, 512, 640, 1024, 4096, 16000};
+    Search s = {job, &state_of(job)->samples};
+    const Graph *g = job->model->graph;
+    for (int i = 0; i < g->in_count; i++)
+        for (int k = 0; k < rank_of(g->in[i]); k++) dim_substitute(dim_at(g->in[i], k), list_symbol, &s);
+    if (!s.symbols.count || try_everywhere(&s, 0)) return;
+    for (int i = 0; i < COUNT_OF(CANDIDATES); i++) {
+        if (!try_everywhere(&s, CANDIDATES[i])) continue;
+        shrink(&s);
+        return;
+    }
+    try_everywhere(&s, 1);
+    note(job->cx, "no sizes were found at which the model runs, so resize its inputs before allocating tensors");
+}

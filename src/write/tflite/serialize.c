@@ -1,0 +1,288 @@
+/* Writes a graph of builtins as a file. A body's captures become its inputs, and state becomes resource variables. */
+#include "write/tflite/buffers.h"
+#include "write/tflite/rules.h"
+
+enum { SCHEMA_VERSION = 3, LAST_SHORT_CODE = 127, ABSENT = -1 };
+
+typedef VEC(int64_t) List;
+
+typedef struct {
+    Job *job;
+    Arena arena;
+    FlatWriter flat;
+    Buffers buffers;
+    List subgraphs, codes;
+    Map code_indices;
+} Writer;
+
+typedef struct {
+    Writer *w;
+    int64_t index;
+    List tensors, operators, inputs, outputs;
+    Map indices; /* of tensors, by value id */
+} Subgraph;
+
+static Ints ints_of(List list) { return (Ints){list.at, list.count}; }
+
+static int64_t append(Writer *w, List *list, int64_t item) {
+    PUSH(&w->arena, *list, item);
+    return list->count - 1;
+}
+
+/* Tensors */
+
+static FlatRef quantization_of(FlatWriter *flat, const Value *v) {
+    const Node *n = v->producer;
+    if (!n || v->index || !has_attr(n, "scale")) return 0;
+    FlatRef scales = flat_floats(flat, attr_floats(n, "scale")), zeros = flat_ints(flat, attr_ints(n, "zero_point"), 8);
+    return FLAT_TABLE(flat, {QUANTIZATION_PARAMETERS_SCALE, 0, scales}, {QUANTIZATION_PARAMETERS_ZERO_POINT, 0, zeros},
+                      {QUANTIZATION_PARAMETERS_QUANTIZED_DIMENSION, 4, attr_int(n, "quantized_dimension")});
+}
+
+static int64_t add_tensor(Subgraph *s, const Value *v, const char *name) {
+    Writer *w = s->w;
+    const Value *elements = made_by(v, TFL_STORED) ? v->producer->in[0] : v;
+    int64_t sizes[MAX_RANK], signature[MAX_RANK];
+    for (int i = 0; i < rank_of(v); i++) sizes[i] = sample_size(w->job, dim_at(v, i)), signature[i] = size_at(v, i);
+    int64_t buffer = is_constant(elements) ? buffer_for(&w->buffers, elements->tensor, dtype_of(v)) : 0;
+    FlatRef shape = flat_ints(&w->flat, (Ints){sizes, rank_of(v)}, 4);
+    FlatRef dynamic = is_static(v) ? 0 : flat_ints(&w->flat, (Ints){signature, rank_of(v)}, 4);
+    if (!name) name = v->name ? v->name : elements->name;
+    FlatRef text = name ? flat_string(&w->flat, name) : 0, quantization = quantization_of(&w->flat, v);
+    FlatRef table =
+        FLAT_TABLE(&w->flat, {TENSOR_SHAPE, 0, shape}, {TENSOR_SHAPE_SIGNATURE, 0, dynamic}, {TENSOR_NAME, 0, text},
+                   {TENSOR_QUANTIZATION, 0, quantization}, {TENSOR_BUFFER, 4, buffer},
+                   {TENSOR_TYPE, 1, type_code(dtype_of(v))}, {TENSOR_HAS_RANK, 1, true});
+    return append(w, &s->tensors, table);
+}
+
+/* `name` counts only where the value has no tensor yet; null is its own. */
+static int64_t tensor_named(Subgraph *s, const Value *v, const char *name) {
+    if (!v) return ABSENT;
+    const int64_t *known = map_get_int(&s->indices, (uint64_t)v->id);
+    if (known) return *known;
+    int64_t index = add_tensor(s, v, name);
+    *map_slot_int(&s->indices, (uint64_t)v->id) = COPY(&s->w->arena, int64_t, &index, 1);
+    return index;
+}
+
+static void list_tensors(Subgraph *s, List *list, Values values) {
+    for (int i = 0; i < values.count; i++) append(s->w, list, tensor_named(s, values.at[i], NULL));
+}
+
+/* Operators */
+
+static int64_t code_index(Writer *w, Builtin builtin, int version) {
+    int code = codes_of(builtin)->code;
+    void **slot = map_slot_int(&w->code_indices, (uint64_t)code << 32 | (uint64_t)version);
+    if (*slot) return *(int64_t *)*slot;
+    *slot = COPY(&w->arena, int64_t, &w->codes.count, 1);
+    FlatRef table = FLAT_TABLE(&w->flat, {OPERATOR_CODE_BUILTIN_CODE, 4, code}, {OPERATOR_CODE_VERSION, 4, version},
+                               {OPERATOR_CODE_DEPRECATED_BUILTIN_CODE, 1, min_int(code, LAST_SHORT_CODE)});
+    return append(w, &w->codes, table);
+}
+
+static FlatRef options_table(FlatWriter *flat, int options, Attrs attrs) {
+    enum { FIELD_TEXT = 0, FIELD_BYTE = 1, FIELD_INT = 4, FIELD_FLOAT = 4, FIELD_LONG = 8 };
+#define OPTION_FIELD(options, name, slot, kind) {name, options, slot, FIELD_##kind},
+    static const struct {
+        const char *name;
+        int options, slot, size;
+    } FIELDS[] = {TFLITE_OPTIONS(OPTION_FIELD)};
+    FlatField fields[FLAT_MAX_SLOTS];
+    int count = 0;
+    for (int i = 0; i < COUNT_OF(FIELDS); i++) {
+        const Attr *attr = FIELDS[i].options == options ? attr_find(attrs, FIELDS[i].name) : NULL;
+        if (!attr) continue;
+        int64_t bits = attr->kind == ATTR_STRING  ? flat_string(flat, attr->s)
+                       : attr->kind == ATTR_FLOAT ? flat_float(attr->f)
+                                                  : attr->i;
+        fields[count++] = (FlatField){FIELDS[i].slot, FIELDS[i].size, bits};
+    }
+    return options ? flat_table(flat, fields, count) : 0;
+}
+
+static void add_operator(Subgraph *s, Builtin builtin, int version, Ints inputs, Ints outputs, Attrs attrs) {
+    FlatWriter *flat = &s->w->flat;
+    int options = codes_of(builtin)->options;
+    int64_t code = code_index(s->w, builtin, version);
+    FlatRef in = flat_ints(flat, inputs, 4), out = flat_ints(flat, outputs, 4),
+            fields = options_table(flat, options, attrs);
+    FlatRef table =
+        FLAT_TABLE(flat, {OPERATOR_OPCODE_INDEX, 4, code}, {OPERATOR_INPUTS, 0, in}, {OPERATOR_OUTPUTS, 0, out},
+                   {OPERATOR_BUILTIN_OPTIONS, 0, fields}, {OPERATOR_BUILTIN_OPTIONS_TYPE, 1, options});
+    append(s->w, &s->operators, table);
+}
+
+static Subgraph begin_subgraph(Writer *w) {
+    return (Subgraph){w, append(w, &w->subgraphs, 0), .indices = {.arena = &w->arena}};
+}
+
+static int64_t end_subgraph(const Subgraph *s, const char *name) {
+    FlatWriter *flat = &s->w->flat;
+    FlatRef tensors = flat_refs(flat, ints_of(s->tensors)), operators = flat_refs(flat, ints_of(s->operators));
+    FlatRef in = flat_ints(flat, ints_of(s->inputs), 4), out = flat_ints(flat, ints_of(s->outputs), 4);
+    FlatRef text = flat_string(flat, name);
+    s->w->subgraphs.at[s->index] =
+        FLAT_TABLE(flat, {SUB_GRAPH_TENSORS, 0, tensors}, {SUB_GRAPH_OPERATORS, 0, operators},
+                   {SUB_GRAPH_INPUTS, 0, in}, {SUB_GRAPH_OUTPUTS, 0, out}, {SUB_GRAPH_NAME, 0, text});
+    return s->index;
+}
+
+static void add_nodes(Subgraph *s, const Graph *g);
+
+/* A loop's body hands its captures on to the next iteration. */
+static int64_t add_body(Writer *w, const Attr *body, Values captures) {
+    Subgraph s = begin_subgraph(w);
+    list_tensors(&s, &s.inputs, graph_inputs(body->graph));
+    list_tensors(&s, &s.inputs, captures);
+    add_nodes(&s, body->graph);
+    list_tensors(&s, &s.outputs, graph_outputs(body->graph));
+    if (same_text(body->name, "body_subgraph_index")) list_tensors(&s, &s.outputs, captures);
+    return end_subgraph(&s, format(&w->arena, "%.4s_%d", body->name, (int)s.index));
+}
+
+/* Stored constants are left out, since every subgraph has tensors of its own for those. */
+static Values variable_captures(Arena *a, const Node *n) {
+    Values all = captures_of(a, n);
+    Value **kept = NEW(a, Value *, all.count);
+    int count = 0;
+    for (int i = 0; i < all.count; i++)
+        if (!made_by(all.at[i], TFL_STORED)) kept[count++] = all.at[i];
+    return (Values){kept, count};
+}
+
+static void add_node(Subgraph *s, const Node *n) {
+    Writer *w = s->w;
+    Builtin builtin = builtin_of(n->op);
+    Values captures = n->body_count ? variable_captures(&w->arena, n) : (Values){0};
+    Attr *attrs = COPY(&w->arena, Attr, n->attrs.at, n->attrs.count);
+    for (int64_t i = 0; i < n->attrs.count; i++)
+        if (attrs[i].kind == ATTR_GRAPH) attrs[i] = int_attr(attrs[i].name, add_body(w, &attrs[i], captures));
+    List in = {0}, out = {0};
+    list_tensors(s, &in, inputs_of(n));
+    list_tensors(s, &in, captures);
+    list_tensors(s, &out, outputs_of(n));
+    for (int i = 0; builtin == TFL_WHILE && i < captures.count; i++) append(w, &out, add_tensor(s, captures.at[i], ""));
+    add_operator(s, builtin, version_for(n), ints_of(in), ints_of(out), (Attrs){attrs, n->attrs.count});
+}
+
+static void add_nodes(Subgraph *s, const Graph *g) {
+    EACH_NODE (n, g)
+        if (n->op != &builtins[TFL_STORED]) add_node(s, n);
+}
+
+/* State */
+
+static int64_t add_handle(Subgraph *s, const Port *port) {
+    FlatWriter *flat = &s->w->flat;
+    FlatRef shape = flat_ints(flat, (Ints){0}, 4), name = flat_string(flat, port->name);
+    FlatRef table = FLAT_TABLE(flat, {TENSOR_SHAPE, 0, shape}, {TENSOR_NAME, 0, name}, {TENSOR_TYPE, 1, TYPE_RESOURCE},
+                               {TENSOR_HAS_RANK, 1, true});
+    int64_t handle = append(s->w, &s->tensors, table);
+    Attr options[] = {ATTR("container", ""), ATTR("shared_name", port->name)};
+    add_operator(s, TFL_VAR_HANDLE, 1, (Ints){0}, INTS(handle), (Attrs){options, 2});
+    return handle;
+}
+
+static void assign(Subgraph *s, int64_t handle, const Value *v) {
+    add_operator(s, TFL_ASSIGN_VARIABLE, 1, INTS(handle, tensor_named(s, v, NULL)), (Ints){0}, (Attrs){0});
+}
+
+static int64_t add_initializer(Writer *w) {
+    Model *m = w->job->model;
+    Subgraph s = begin_subgraph(w);
+    for (const Port *port = m->inputs; port < m->inputs + m->graph->in_count; port++)
+        if (port->role == PORT_STATE) assign(&s, add_handle(&s, port), constant_new(m, port->initial, NULL));
+    return end_subgraph(&s, "initialize");
+}
+
+/* Returns the handle of each input that is state. */
+static int64_t *read_state(Subgraph *s) {
+    const Model *m = s->w->job->model;
+    int64_t *handles = NEW(&s->w->arena, int64_t, m->graph->in_count);
+    for (int i = 0; i < m->graph->in_count; i++) {
+        if (m->inputs[i].role != PORT_STATE) continue;
+        if (!s->operators.count) {
+            Attr initializer = ATTR("init_subgraph_index", add_initializer(s->w));
+            add_operator(s, TFL_CALL_ONCE, 1, (Ints){0}, (Ints){0}, (Attrs){&initializer, 1});
+        }
+        handles[i] = add_handle(s, &m->inputs[i]);
+        add_operator(s, TFL_READ_VARIABLE, 1, INTS(handles[i]), INTS(tensor_named(s, m->graph->in[i], NULL)),
+                     (Attrs){0});
+    }
+    return handles;
+}
+
+/* The model */
+
+/* Lists the plain ports' tensors, and returns their entries for the signature. */
+static FlatRef add_ports(Subgraph *s, List *tensors, Values values, const Port *ports) {
+    FlatWriter *flat = &s->w->flat;
+    List entries = {0};
+    for (int i = 0; i < values.count && ports[i].role == PORT_PLAIN; i++) {
+        int64_t tensor = tensor_named(s, values.at[i], ports[i].name);
+        FlatRef name = flat_string(flat, ports[i].name);
+        append(s->w, tensors, tensor);
+        append(s->w, &entries, FLAT_TABLE(flat, {TENSOR_MAP_NAME, 0, name}, {TENSOR_MAP_TENSOR_INDEX, 4, tensor}));
+    }
+    return flat_refs(flat, ints_of(entries));
+}
+
+/* Returns the signature. */
+static FlatRef add_main_graph(Writer *w) {
+    const Model *m = w->job->model;
+    Values results = graph_outputs(m->graph);
+    Subgraph s = begin_subgraph(w);
+    FlatRef in = add_ports(&s, &s.inputs, graph_inputs(m->graph), m->inputs);
+    FlatRef out = add_ports(&s, &s.outputs, results, m->outputs);
+    const int64_t *handles = read_state(&s);
+    add_nodes(&s, m->graph);
+    for (int i = 0; i < results.count; i++)
+        if (m->outputs[i].role == PORT_STATE) assign(&s, handles[m->outputs[i].input], results.at[i]);
+    end_subgraph(&s, "main");
+    FlatRef key = flat_string(&w->flat, "serving_default");
+    return FLAT_TABLE(&w->flat, {SIGNATURE_DEF_INPUTS, 0, in}, {SIGNATURE_DEF_OUTPUTS, 0, out},
+                      {SIGNATURE_DEF_SIGNATURE_KEY, 0, key});
+}
+
+/* This entry tells the runtime that the FlatBuffer is only the file's start. */
+static FlatRef add_location(Writer *w) {
+    static const char OUTSIDE[] = "outside flatbuffers";
+    int64_t letters[sizeof OUTSIDE - 1];
+    for (int i = 0; i < COUNT_OF(letters); i++) letters[i] = OUTSIDE[i];
+    FlatRef data = flat_ints(&w->flat, (Ints){letters, COUNT_OF(letters)}, 1),
+            name = flat_string(&w->flat, "buffer_location");
+    PUSH(&w->arena, w->buffers.tables, FLAT_TABLE(&w->flat, {BUFFER_DATA, 0, data}));
+    FlatRef entry = FLAT_TABLE(&w->flat, {METADATA_NAME, 0, name}, {METADATA_BUFFER, 4, w->buffers.tables.count - 1});
+    return flat_refs(&w->flat, INTS(entry));
+}
+
+static Bytes build_head(Writer *w, Job *job, int64_t head_size) {
+    arena_free(&w->arena);
+    *w = (Writer){job, {.cx = job->cx}, flat_writer(&w->arena), .code_indices = {.arena = &w->arena}};
+    FlatWriter *flat = &w->flat;
+    w->buffers = buffers_new(flat, head_size);
+    FlatRef signatures = flat_refs(flat, INTS(add_main_graph(w))), metadata = head_size ? add_location(w) : 0;
+    FlatRef buffers = flat_refs(flat, (Ints){w->buffers.tables.at, w->buffers.tables.count});
+    FlatRef subgraphs = flat_refs(flat, ints_of(w->subgraphs)), codes = flat_refs(flat, ints_of(w->codes));
+    FlatRef description = flat_string(flat, "nnferry");
+    FlatRef root =
+        FLAT_TABLE(flat, {MODEL_VERSION, 4, SCHEMA_VERSION}, {MODEL_OPERATOR_CODES, 0, codes},
+                   {MODEL_SUBGRAPHS, 0, subgraphs}, {MODEL_DESCRIPTION, 0, description}, {MODEL_BUFFERS, 0, buffers},
+                   {MODEL_METADATA, 0, metadata}, {MODEL_SIGNATURE_DEFS, 0, signatures});
+    return flat_finish(flat, root, "TFL3");
+}
+
+/* Offsets in the file depend on the head's size, which does not depend on them. */
+void write_tflite(Job *job, const char *path) {
+    Writer w = {.arena = {.cx = job->cx}};
+    Bytes head = build_head(&w, job, 0);
+    if ((int64_t)head.size + tail_size(&w.buffers) >= INT32_MAX)
+        head = build_head(&w, job, (int64_t)build_head(&w, job, 1).size);
+    Sink *sink = sink_file(job->cx, path);
+    sink->expected = head.size + (uint64_t)tail_size(&w.buffers);
+    sink_write(sink, head.at, head.size);
+    stream_buffers(&w.buffers, sink);
+    arena_free(&w.arena);
+}

@@ -1,0 +1,125 @@
+#include "passes/layout.h"
+#include "write/tflite/rules.h"
+#include "write/tflite/tflite.h"
+
+const Row *row_for(const Op *op) {
+    static const Row *const TABLES[] = {math_rows, movement_rows, index_rows, product_rows};
+    for (int i = 0; i < COUNT_OF(TABLES); i++)
+        for (const Row *row = TABLES[i]; row->op; row++)
+            if (row->op == op) return row;
+    return NULL;
+}
+
+/* A row's dtypes are those of its first output's type variable, or else of its first input. Other inputs are sizes and
+ * indices, which its rule converts. */
+static DTypes kernels(Job *job, const Node *n, int input) {
+    const Row *row = row_for(n->op);
+    const Signature *signature = signature_of(job->model, n->op);
+    int data = n->op == &op_Where, variable = input_slot(signature, input)->variable;
+    bool is_data = input == data || (variable != NO_VARIABLE && variable == input_slot(signature, data)->variable);
+    return row && is_data ? row->dtypes : ANY_DTYPE;
+}
+
+static bool has_kernels(Job *job, const Node *n) {
+    for (int i = 0; i < n->in_count; i++)
+        if (n->in[i] && !(kernels(job, n, i) & DTYPE_BIT(dtype_of(n->in[i])))) return false;
+    return true;
+}
+
+static const char *row_objection(Job *job, const Node *n) {
+    const char *objection = type_objection(job, n);
+    if (objection || builtin_of(n->op) != BUILTIN_COUNT) return objection;
+    const Row *row = row_for(n->op);
+    if (!row) return "TFLite has no such operator";
+    return row->objects ? row->objects(&job->model->scratch, n) : NULL;
+}
+
+/* A node that lacks only a kernel is not objected to here, so that the shared rule widens it. */
+static const char *objects(Job *job, const Node *n) {
+    const char *objection = row_objection(job, n);
+    if (objection || !state_of(job)->selecting || is_foreign(n->op) || !has_kernels(job, n)) return objection;
+    return "no builtin fits it";
+}
+
+static Value *select_builtin(Builder *b, Node *n) {
+    Job *job = job_of(b);
+    if (!state_of(job)->selecting || is_foreign(n->op) || row_objection(job, n) || !has_kernels(job, n)) return NULL;
+    const Row *row = row_for(n->op);
+    Value *reduced = reduce_rank(b, n, row);
+    if (reduced) return reduced;
+    return row->select ? row->select(b, n) : BUILTIN(b, row->builtin, type_of(n->out[0]), inputs_of(n));
+}
+
+static const Rule selection[] = {{"tflite-select", NULL, select_builtin}, {0}};
+static const Rule *const rules[] = {selection,   dtype_rules,  math_rules,   product_rules,      integer_rules,
+                                    index_rules, window_rules, resize_rules, control_flow_rules, NULL};
+
+/* Gathers go first, while core nodes still tell whether their indices can be negative. */
+static void select_builtins(Job *job) {
+    static const Rule gathers[] = {{"tflite-select", &op_Gather, select_builtin, 0, RULE_REQUIRED}, {0}};
+    state_of(job)->selecting = true;
+    run_rules(job, RULE_TABLES(gathers));
+    legalize(job);
+}
+
+static bool knows(const Op *op) {
+    for (const Rule *const *table = rules; *table; table++)
+        for (const Rule *rule = *table; rule->id; rule++)
+            if (rule->op == op) return true;
+    return row_for(op) != NULL;
+}
+
+static void begin(Job *job) {
+    job->target_state = NEW(&job->cx->arena, TfliteState, 1);
+    state_of(job)->samples.arena = &job->cx->arena;
+    DType weights = job->options->weights;
+    if (weights && weights != F32 && weights != F16)
+        fail(job->cx, BAD_USAGE, "--weights: TFLite files cannot store %s weights", dtype_name(weights));
+}
+
+static void check_port(Job *job, const char *kind, const Port *port, const Value *v) {
+    const char *reason = why_unwritable(&job->cx->arena, v);
+    if (reason) fail(job->cx, UNSUPPORTED, "%s '%s' is not supported by tflite: %s", kind, port->name, reason);
+}
+
+static void check_inputs(Job *job) {
+    const Model *m = job->model;
+    Values outputs = graph_outputs(m->graph);
+    for (int i = 0; i < m->graph->in_count; i++) check_port(job, "input", &m->inputs[i], m->graph->in[i]);
+    for (int i = 0; i < outputs.count; i++)
+        state_of(job)->keeps_f64 |= dtype_of(outputs.at[i]) == F64 && job->options->weights != F32;
+}
+
+/* An output that a refused node makes is reported with that node. */
+static void check_outputs(Job *job) {
+    Values outputs = graph_outputs(job->model->graph);
+    for (int i = 0; i < outputs.count; i++)
+        if (is_constant(outputs.at[i])) check_port(job, "output", &job->model->outputs[i], outputs.at[i]);
+}
+
+static const Pass *const passes[] = {
+    &(const Pass){"tflite-inputs", PHASE_LEGALIZE, -3, .run = check_inputs},
+    &(const Pass){"tflite-sample-sizes", PHASE_LEGALIZE, -2, .run = choose_sample_sizes},
+    &(const Pass){"tflite-tune", PHASE_LEGALIZE, -1, 2, .rules = RULE_TABLES(tuning_rules)},
+    &(const Pass){"tflite-reuse-concatenations", PHASE_LEGALIZE, 1, 1, .run = reuse_concatenations},
+    &layout_pass,
+    &(const Pass){"tflite-select-builtins", PHASE_FINISH, 1, .run = select_builtins},
+    &(const Pass){"tflite-fuse", PHASE_FINISH, 2, 1, .rules = RULE_TABLES(fusion_rules)},
+    &(const Pass){"tflite-outputs", PHASE_FINISH, 3, .run = check_outputs},
+    &(const Pass){"tflite-store-weights", PHASE_FINISH, 4, .run = store_weights},
+    &(const Pass){"tflite-separate-outputs", PHASE_FINISH, 5, .run = separate_outputs},
+    NULL,
+};
+
+const Target tflite_target = {
+    .name = "tflite",
+    .suffix = ".tflite",
+    .keeps_state = true,
+    .begin = begin,
+    .objects = objects,
+    .kernels = kernels,
+    .knows = knows,
+    .rules = rules,
+    .passes = passes,
+    .write = write_tflite,
+};

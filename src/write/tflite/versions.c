@@ -1,0 +1,85 @@
+/* Which version of an operator first had each feature. An old runtime then refuses the file instead of misreading it.
+ */
+#include "write/tflite/builtin.h"
+
+/* A row holds where its input has that dtype, its output has that dtype, its output has at least that rank, and that
+ * attribute is above `above`. What is left 0 always holds. */
+typedef struct {
+    Builtin builtin;
+    int version;
+    DType dtype, result;
+    int input, rank;
+    const char *attribute;
+    int64_t above;
+} Feature;
+
+static const Feature FEATURES[] = {
+    {TFL_ABS, 5, I32},
+    {TFL_ADD, 4, I64},
+    {TFL_BROADCAST_TO, 3, I8},
+    {TFL_CAST, 2, U32},
+    {TFL_CAST, 2, .result = U32},
+    {TFL_CAST, 3, I8},
+    {TFL_CAST, 3, .result = I8},
+    {TFL_CAST, 4, U16},
+    {TFL_CAST, 4, .result = U16},
+    {TFL_CAST, 5, F16},
+    {TFL_CAST, 5, .result = F16},
+    {TFL_CAST, 5, F64},
+    {TFL_CAST, 5, .result = F64},
+    {TFL_CAST, 7, BF16},
+    {TFL_CAST, 7, .result = BF16},
+    {TFL_CONCATENATION, 2, I8},
+    {TFL_DEPTHWISE_CONV_2D, 2, .attribute = "dilation_h_factor", 1},
+    {TFL_DEPTHWISE_CONV_2D, 2, .attribute = "dilation_w_factor", 1},
+    {TFL_DEQUANTIZE, 2, I8},
+    {TFL_DEQUANTIZE, 3, F16},
+    {TFL_DIV, 2, .rank = 5},
+    {TFL_FULLY_CONNECTED, 5, .attribute = "keep_num_dims"},
+    {TFL_GATHER, 2, I8},
+    {TFL_GATHER, 3, BOOL},
+    {TFL_GATHER, 5, .attribute = "batch_dims"},
+    {TFL_MAXIMUM, 3, .rank = 5},
+    {TFL_MINIMUM, 3, .rank = 5},
+    {TFL_MUL, 5, I64},
+    {TFL_PAD, 4, .rank = 5},
+    {TFL_PADV2, 4, .rank = 5},
+    {TFL_RANGE, 2, I64},
+    {TFL_RESIZE_BILINEAR, 3, .attribute = "half_pixel_centers"},
+    {TFL_RESIZE_NEAREST_NEIGHBOR, 3, .attribute = "half_pixel_centers"},
+    {TFL_RESIZE_NEAREST_NEIGHBOR, 3, .attribute = "align_corners"},
+    {TFL_SIGN, 2, I32},
+    {TFL_SLICE, 2, I8},
+    {TFL_SLICE, 5, .rank = 5},
+    {TFL_STRIDED_SLICE, 2, I8},
+    {TFL_STRIDED_SLICE, 3, BOOL},
+    {TFL_STRIDED_SLICE, 4, .rank = 5},
+    {TFL_SUB, 3, .rank = 5},
+    {TFL_SUB, 4, I64},
+    {TFL_TILE, 3, I8},
+    {TFL_TRANSPOSE, 2, I8},
+    {TFL_TRANSPOSE, 3, BOOL},
+    {TFL_TRANSPOSE, 4, .rank = 5},
+    {TFL_TRANSPOSE, 6, .rank = 6},
+    {TFL_TRANSPOSE_CONV, 3, F32, .input = 3},
+};
+
+enum { GROUPED_CONV_VERSION = 6, PER_AXIS_DEQUANTIZE_VERSION = 5 };
+
+static bool holds(const Feature *f, const Node *n) {
+    const Value *in = f->input < n->in_count ? n->in[f->input] : NULL;
+    if (f->dtype && (!in || dtype_of(in) != f->dtype)) return false;
+    if (f->result && dtype_of(n->out[0]) != f->result) return false;
+    return rank_of(n->out[0]) >= f->rank && (!f->attribute || attr_int(n, f->attribute) > f->above);
+}
+
+int version_for(const Node *n) {
+    Builtin builtin = builtin_of(n->op);
+    if (builtin == TFL_CONV_2D && dim_differs(dim_at(n->in[0], 3), dim_at(n->in[1], 3))) return GROUPED_CONV_VERSION;
+    if (builtin == TFL_DEQUANTIZE && n->in[0]->producer && attr_floats(n->in[0]->producer, "scale").count > 1)
+        return PER_AXIS_DEQUANTIZE_VERSION;
+    int version = codes_of(builtin)->first_version;
+    for (const Feature *f = FEATURES; f < FEATURES + COUNT_OF(FEATURES); f++)
+        if (f->builtin == builtin && f->version > version && holds(f, n)) version = f->version;
+    return version;
+}

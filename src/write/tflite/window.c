@@ -1,0 +1,250 @@
+/* Convolutions and pools. Kernels have two spatial axes, channels last, and either no padding or TensorFlow's. */
+#include "ops/window.h"
+#include "ops/nn_shared.h"
+#include "write/tflite/rules.h"
+
+#include <math.h>
+
+enum { IDLE = -1, MOST_TAPS = 64 };
+
+static Value *channels_last(Builder *b, Value *x) { return permute_view(b, x, INTS(0, 2, 3, 1)); }
+static Value *channels_first(Builder *b, Value *x) { return permute(b, x, INTS(0, 3, 1, 2)); }
+
+static Dims last_dims(const Value *v) { return (Dims){4, {dim_at(v, 0), dim_at(v, 2), dim_at(v, 3), dim_at(v, 1)}}; }
+
+/* Fewer or more spatial axes */
+
+/* A list with entries for each spatial axis, in one or two runs, as it is for `axes`. */
+static Attr pick_entries(Builder *b, const Node *n, const char *name, Ints axes, int64_t idle) {
+    Ints given = attr_ints(n, name);
+    int64_t rank = rank_of(n->in[0]) - 2, runs = given.count / rank, *picked = NEW(b->arena, int64_t, runs *axes.count);
+    for (int64_t i = 0; i < runs * axes.count; i++) {
+        int64_t axis = axes.at[i % axes.count];
+        picked[i] = axis == IDLE ? idle : given.at[i / axes.count * rank + axis];
+    }
+    return runs ? ints_attr(name, (Ints){picked, runs * axes.count}) : (Attr){.name = name};
+}
+
+/* The node's op on other inputs, whose spatial axes are `axes` of its own. Along an IDLE one it does nothing. */
+static Value *over_axes(Builder *b, const Node *n, Values inputs, Ints axes) {
+    return APPLY(b, n->op, inputs, n->attrs, pick_entries(b, n, "kernel_shape", axes, 1),
+                 pick_entries(b, n, "strides", axes, 1), pick_entries(b, n, "dilations", axes, 1),
+                 pick_entries(b, n, "pads", axes, 0), pick_entries(b, n, "output_padding", axes, 0),
+                 pick_entries(b, n, "output_shape", axes, 1));
+}
+
+static bool has_weights(const Node *n) { return n->op == &op_Conv || n->op == &op_ConvTranspose; }
+static Values with_layer(Builder *b, const Node *n, Value *x, Value *w, Value *bias) {
+    return (Values){COPY(b->arena, Value *, VALUES(x, w, bias).at, 3), has_weights(n) ? 3 : 1};
+}
+
+/* The weights without their axes from `from` on, which have size 1, and with one such axis at `at`. */
+static Value *reshaped_weights(Builder *b, Value *w, int from, int at) {
+    Dims dims = dims_of(w);
+    dims.rank = from + 1;
+    memmove(&dims.at[at + 1], &dims.at[at], (size_t)(from - at) * sizeof(Dim));
+    dims.at[at] = dim_of(1);
+    return reshape_dims(b, NULL, weights_of(b, w), &dims);
+}
+
+static Value *as_one_row(Builder *b, const Node *n) {
+    Value *w = has_weights(n) ? reshaped_weights(b, n->in[1], 3, 2) : NULL, *bias = w ? n->in[2] : NULL;
+    Values inputs = with_layer(b, n, Unsqueeze(b, n->in[0], INTS(2)), w, bias);
+    return Squeeze(b, over_axes(b, n, inputs, INTS(IDLE, 0)), INTS(2));
+}
+
+/* The window's first axis alone, with all the others merged. */
+static Value *along_first_axis(Builder *b, const Node *n, Value *x) {
+    Value *w = has_weights(n) ? reshaped_weights(b, n->in[1], 3, 3) : NULL, *bias = w ? n->in[2] : NULL;
+    Value *y = over_axes(b, n, with_layer(b, n, merge_axes(b, x, 3, rank_of(x)), w, bias), INTS(0, IDLE));
+    return split_axis(b, y, 3, sizes_value(b, x, 3, INT64_MAX));
+}
+
+/* All of the window's axes but the first, which joins the batch. */
+static Value *along_other_axes(Builder *b, const Node *n, Value *x, Value *w, Value *bias) {
+    Value *frames = swap_axes(b, x, 1, 2);
+    Values inputs = with_layer(b, n, merge_axes(b, frames, 0, 2), w, bias);
+    Value *y = over_axes(b, n, inputs, axes_between(b, 1, rank_of(x) - 2));
+    return swap_axes(b, split_axis(b, y, 0, sizes_value(b, frames, 0, 2)), 1, 2);
+}
+
+static bool are_idle(const Window *w, int from, int to) {
+    for (const WindowAxis *a = w->at + from; a < w->at + to; a++)
+        if (!dim_is(a->kernel, 1) || a->stride != 1 || !dim_equal(a->in, a->out)) return false;
+    return true;
+}
+
+static Value *weights_at(Builder *b, Value *w, int64_t tap) {
+    Value *part = select_index(b, w, 2, tap), *folded = as_constant(b, part);
+    return folded ? folded : part;
+}
+
+/* A sum of convolutions with one axis less, one for each tap along the first. */
+static Value *sum_over_taps(Builder *b, const Node *n, const WindowAxis *a) {
+    if (a->kernel.value > MOST_TAPS) return refuse(b, "its kernel is too deep to be a sum of 2-D convolutions");
+    WindowValues v = window_values(b, n, 0);
+    Value *x = n->in[0], *sum = NULL;
+    if (!dim_is(a->before, 0) || !dim_is(a->after, 0)) x = pad_along(b, x, 2, v.before, v.after, 0);
+    for (int64_t tap = 0; tap < a->kernel.value; tap++) {
+        int64_t unreached = (a->kernel.value - 1 - tap) * a->dilation;
+        Value *frames = slice_ints(b, x, 2, tap * a->dilation, unreached ? -unreached : INT64_MAX, a->stride);
+        sum =
+            plus_optional(b, along_other_axes(b, n, frames, weights_at(b, n->in[1], tap), tap ? NULL : n->in[2]), sum);
+    }
+    return sum;
+}
+
+/* A pool is separable. */
+static Value *to_two_axes(Builder *b, const Node *n, const Window *w) {
+    if (w->rank == 1) return as_one_row(b, n);
+    if (are_idle(w, 1, w->rank) && !has_attr(n, "output_shape")) return along_first_axis(b, n, n->in[0]);
+    if (n->op == &op_ConvTranspose) return NULL;
+    if (n->op == &op_Conv) return sum_over_taps(b, n, &w->at[0]);
+    Value *y = along_other_axes(b, n, n->in[0], NULL, NULL);
+    return are_idle(w, 0, 1) ? y : along_first_axis(b, n, y);
+}
+
+/* Padding */
+
+static bool is_valid_padding(const WindowAxis *a) {
+    Dim out = dim_plus(dim_floor_div(dim_sub(a->in, window_span(a)), dim_of(a->stride)), 1);
+    return dim_is(a->before, 0) && dim_equal(a->out, out);
+}
+
+/* SAME pads as little as gives `ceil(in / stride)` results, with the odd cell at the end. */
+static bool is_same_padding(const Node *n, const WindowAxis *a) {
+    if (attr_is(n, "auto_pad", "SAME_UPPER")) return true;
+    Dim total = dim_sub(dim_add(dim_times(dim_plus(a->out, -1), a->stride), window_span(a)), a->in);
+    Dim before =
+        dim_at_most(window_span(a), dim_of(2)) ? dim_of(0) : dim_floor_div(dim_max(total, dim_of(0)), dim_of(2));
+    return dim_equal(a->out, dim_ceil_div(a->in, dim_of(a->stride))) && dim_equal(a->before, before);
+}
+
+typedef struct {
+    Value *x; /* channels last */
+    int padding;
+    bool padded;
+} Padded;
+
+static Padded pad_input(Builder *b, const Node *n, const Window *w, double fill, bool may_be_same) {
+    Value *x = channels_last(b, n->in[0]);
+    if (is_valid_padding(&w->at[0]) && is_valid_padding(&w->at[1])) return (Padded){x, PADDING_VALID};
+    if (may_be_same && is_same_padding(n, &w->at[0]) && is_same_padding(n, &w->at[1])) return (Padded){x, PADDING_SAME};
+    WindowValues h = window_values(b, n, 0), v = window_values(b, n, 1);
+    Value *pads = SIZES(b, h.before, v.before, Add(b, h.after, h.overhang), Add(b, v.after, v.overhang));
+    return (Padded){OP(b, Pad, x, pads, fill, INTS(1, 2)), PADDING_VALID, true};
+}
+
+/* Layers */
+
+static Attrs window_options(Builder *b, const Window *w, int padding) {
+    const WindowAxis *h = &w->at[0], *v = &w->at[1];
+    Attr options[] = {
+        ATTR("padding", padding),
+        ATTR("stride_h", h->stride),
+        ATTR("stride_w", v->stride),
+        ATTR("dilation_h_factor", h->dilation),
+        ATTR("dilation_w_factor", v->dilation),
+        ATTR("filter_height", h->kernel.value),
+        ATTR("filter_width", v->kernel.value),
+    };
+    return (Attrs){COPY(b->arena, Attr, options, COUNT_OF(options)), COUNT_OF(options)};
+}
+
+static Value *bias_of(Builder *b, const Node *n) {
+    if (n->in[2]) return weights_of(b, n->in[2]);
+    Tensor zeros = tensor_broadcast(b->arena, scalar_float(b, F32, 0)->tensor, INTS(size_at(n->out[0], 1)));
+    return constant(b, &zeros);
+}
+
+static Value *convolve(Builder *b, const Node *n, const Window *w) {
+    Padded in = pad_input(b, n, w, 0, true);
+    Dims dims = last_dims(n->out[0]);
+    Value *weights = weights_of(b, n->in[1]);
+    int64_t groups = attr_int(n, "group");
+    bool depthwise = groups > 1 && size_at(weights, 1) == 1;
+    weights = depthwise ? permute_view(b, weights, INTS(1, 2, 3, 0)) : channels_last(b, weights);
+    Value *y = BUILTIN(b, depthwise ? TFL_DEPTHWISE_CONV_2D : TFL_CONV_2D, with_dims(n->out[0], &dims), in.x, weights,
+                       bias_of(b, n), window_options(b, w, in.padding),
+                       ATTR("depth_multiplier", size_at(n->in[1], 0) / groups));
+    return channels_first(b, y);
+}
+
+/* SAME crops as it pads. Otherwise the whole result is made, and then cut. */
+static Value *convolve_transposed(Builder *b, const Node *n, const Window *w) {
+    bool same = true;
+    for (const WindowAxis *a = w->at; a < w->at + 2; a++) {
+        if (attr_int(n, "group") != 1 || a->dilation != 1 || !window_is_fixed(w)) return NULL;
+        if (a->before.value < 0 || a->overhang.value - a->after.value >= a->stride) return NULL;
+        same &= dim_equal(a->out, dim_times(a->in, a->stride)) &&
+                a->before.value == floor_div(a->kernel.value - a->stride, 2);
+    }
+    Dims dims = last_dims(n->out[0]);
+    for (int i = 0; i < 2 && !same; i++) {
+        const WindowAxis *a = &w->at[i];
+        int64_t extra = max_int(a->overhang.value - a->after.value, 0);
+        dims.at[1 + i] = dim_plus(dim_times(dim_plus(a->in, -1), a->stride), a->kernel.value + extra);
+    }
+    SizeTable sizes = {{.arena = b->arena}};
+    offer_sizes(&sizes, n->in[0]);
+    Value *weights = permute_view(b, weights_of(b, n->in[1]), INTS(1, 2, 3, 0));
+    Value *y =
+        TFL(b, TRANSPOSE_CONV, with_dims(n->out[0], &dims), cast_to(b, read_sizes(b, &sizes, &dims), I32), weights,
+            channels_last(b, n->in[0]), bias_of(b, n), window_options(b, w, same ? PADDING_SAME : PADDING_VALID));
+    for (int i = 0; i < 2 && !same; i++) {
+        int64_t cut = w->at[i].after.value - w->at[i].overhang.value;
+        y = slice_ints(b, y, 1 + i, w->at[i].before.value, cut > 0 ? -cut : INT64_MAX, 1);
+    }
+    return channels_first(b, y);
+}
+
+/* Zeros are as good as the lowest number beside a ReLU's results, and XNNPACK pads with zeros only. */
+static Value *pool_largest(Builder *b, const Node *n, const Window *w) {
+    Padded in = pad_input(b, n, w, interval_of(&b->model->scratch, n->in[0]).min >= 0 ? 0 : -INFINITY, true);
+    Dims dims = last_dims(n->out[0]);
+    return channels_first(b, TFL(b, MAX_POOL_2D, with_dims(n->out[0], &dims), in.x, window_options(b, w, in.padding)));
+}
+
+/* Along one axis, the kernel's size over the number of its cells that count. Null where they all do. */
+static Value *correction(Builder *b, const Node *n, const WindowAxis *a, int axis) {
+    bool counts_pads = attr_int(n, "count_include_pad");
+    if (dim_is(a->overhang, 0) && (counts_pads || (dim_is(a->before, 0) && dim_is(a->after, 0)))) return NULL;
+    WindowValues v = window_values(b, n, axis);
+    Value *starts = Sub(b, Mul(b, iota(b, v.out), a->stride), v.before), *size = size_value(b, n->in[0], 2 + axis);
+    Value *ends = Min(b, Add(b, starts, v.kernel), counts_pads ? Add(b, size, v.after) : size);
+    Value *cells = cast_to(b, Sub(b, ends, counts_pads ? starts : Max(b, starts, 0)), F32);
+    return along_axis(b, Div(b, a->kernel.value, cells), 1 + axis, 4);
+}
+
+/* SAME leaves its padding out of each mean, while explicit zeros all count. */
+static Value *pool_means(Builder *b, const Node *n, const Window *w) {
+    bool pads = false;
+    for (const WindowAxis *a = w->at; a < w->at + 2; a++) pads |= !dim_is(a->before, 0) || !dim_is(a->after, 0);
+    Padded in = pad_input(b, n, w, 0, !pads || !attr_int(n, "count_include_pad"));
+    Dims dims = last_dims(n->out[0]);
+    Value *y = TFL(b, AVERAGE_POOL_2D, with_dims(n->out[0], &dims), in.x, window_options(b, w, in.padding));
+    for (int i = 0; i < 2 && in.padded; i++) y = times_optional(b, y, correction(b, n, &w->at[i], i));
+    return channels_first(b, y);
+}
+
+static Value *slide_window(Builder *b, Node *n) {
+    if (!inputs_are_known(b, n) || (n->out_count > 1 && is_used(n->out[1]))) return NULL;
+    DType dtype = dtype_of(n->in[0]);
+    if (n->op == &op_MaxPool && dtype != F32 && dtype_holds(F32, dtype))
+        return cast_to(b, OP(b, MaxPool, cast_to(b, n->in[0], F32), n->attrs), dtype);
+    if (has_weights(n) && !is_static(n->in[1])) return refuse(b, "the sizes of its weights are not fixed");
+    Window w = window_of(n);
+    for (int i = 0; i < w.rank; i++)
+        if (dtype != F32 || (!has_weights(n) && w.at[i].dilation > 1)) return NULL;
+    if (w.rank != 2) return to_two_axes(b, n, &w);
+    if (has_weights(n)) return n->op == &op_Conv ? convolve(b, n, &w) : convolve_transposed(b, n, &w);
+    return n->op == &op_MaxPool ? pool_largest(b, n, &w) : pool_means(b, n, &w);
+}
+
+const Rule window_rules[] = {
+    {"tflite-window", &op_Conv, slide_window},
+    {"tflite-window", &op_ConvTranspose, slide_window},
+    {"tflite-window", &op_MaxPool, slide_window},
+    {"tflite-window", &op_AveragePool, slide_window},
+    {0},
+};

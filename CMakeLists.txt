@@ -36,9 +36,10 @@ if(NNFERRY_LIBDEFLATE)
   include(cmake/libdeflate.cmake)
 endif()
 
-add_library(nnferry SHARED)
-target_link_libraries(nnferry PRIVATE nnferry_objects)
-target_include_directories(nnferry INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+add_library(nnferry_library SHARED)
+set_target_properties(nnferry_library PROPERTIES OUTPUT_NAME nnferry EXPORT_NAME nnferry)
+target_link_libraries(nnferry_library PRIVATE nnferry_objects)
+target_include_directories(nnferry_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
 # The command holds its own copy of the library, so it is one file that runs anywhere.
 add_executable(nnferry_command ${command_sources})

@@ -1,6 +1,6 @@
 if(SKBUILD) # A wheel: the command goes on the PATH, and the library beside the module that loads it.
   install(TARGETS nnferry_command DESTINATION ${SKBUILD_SCRIPTS_DIR})
-  install(TARGETS nnferry DESTINATION nnferry)
+  install(TARGETS nnferry_library DESTINATION nnferry)
   return()
 endif()
 
@@ -8,9 +8,9 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/nnferry)
 
-set_target_properties(nnferry PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(nnferry_library PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 install(TARGETS nnferry_command)
-install(TARGETS nnferry EXPORT nnferry INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS nnferry_library EXPORT nnferry INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/ TYPE INCLUDE)
 
 install(EXPORT nnferry NAMESPACE nnferry:: FILE nnferry-config.cmake DESTINATION ${package_dir})

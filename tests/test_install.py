@@ -1,0 +1,75 @@
+"""`cmake --install` and the wheel, used from outside the checkout."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import harness
+
+DIGITS = harness.ROOT / "examples/digits/digits.pt2"
+EXAMPLE = harness.ROOT / "examples/convert.c"
+
+
+def run(*command, folder, **variables):
+    outside = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "NNFERRY_BUILD")}
+    done = subprocess.run(list(map(str, command)), cwd=folder, env=outside | variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    run("cmake", "--install", harness.BUILD, "--prefix", folder, folder=folder)
+    return folder
+
+
+def test_pkg_config(prefix, tmp_path):
+    described = next(prefix.rglob("nnferry.pc")).parent
+    flags = run("pkg-config", "--cflags", "--libs", "nnferry", folder=tmp_path, PKG_CONFIG_PATH=str(described))
+    run("cc", "-std=c99", "-pedantic-errors", EXAMPLE, *flags.split(), "-o", "example", folder=tmp_path)
+    run("./example", DIGITS, "a.onnx", folder=tmp_path, LD_LIBRARY_PATH=str(described.parent))
+    run(prefix / "bin/nnferry", "convert", DIGITS, "-o", "b.onnx", "--opset", 18, folder=tmp_path)
+    assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.onnx").read_bytes()
+
+
+def test_cmake_package(prefix, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(
+        f"""cmake_minimum_required(VERSION 3.18)
+        project(user C)
+        find_package(nnferry 0.1 REQUIRED)
+        add_executable(example "{EXAMPLE}")
+        target_link_libraries(example nnferry::nnferry)"""
+    )
+    run("cmake", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}", folder=tmp_path)
+    run("cmake", "--build", "out", folder=tmp_path)
+    assert "11 -> 9 nodes" in run("out/example", DIGITS, "a.onnx", folder=tmp_path)
+
+
+def test_only_the_public_names_are_exported(prefix):
+    symbols = run("nm", "-D", "--defined-only", next(prefix.rglob("libnnferry.so")), folder=prefix).splitlines()
+    assert symbols and all(line.split()[-1].startswith("nnferry_") for line in symbols)
+
+
+def test_wheel_needs_no_pytorch(tmp_path):
+    """It is built without optimization, which is quicker, and has to write the same bytes all the same."""
+    run(sys.executable, "-m", "venv", "--without-pip", "env", folder=tmp_path)
+    pip = sys.executable, "-m", "pip", "--quiet"
+    run(*pip, "wheel", harness.ROOT, "--no-deps", "-C", "cmake.build-type=None", folder=tmp_path)
+    run(
+        *pip,
+        "--python",
+        "env/bin/python",
+        "install",
+        "--no-compile",
+        next(tmp_path.glob("nnferry-*.whl")),
+        folder=tmp_path,
+    )
+    assert (tmp_path / "env/bin/nnferry").read_bytes()[:2] != b"#!"
+    run("env/bin/nnferry", "convert", DIGITS, "-o", "a.onnx", folder=tmp_path)
+    script = "import importlib.util as u, nnferry, sys; assert not u.find_spec('torch'); nnferry.convert(*sys.argv[1:])"
+    run("env/bin/python", "-c", script, DIGITS, "b.onnx", folder=tmp_path)
+    expected = harness.convert(DIGITS, tmp_path).read_bytes()
+    assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.onnx").read_bytes() == expected

@@ -40,6 +40,16 @@ ready:
 test: ready
 	$(RUN) pytest -q -n $(JOBS) --dist worksteal $(TESTS)
 
+# These three take long, and want the machine to themselves.
+zoo: ready
+	$(RUN) python tests/sweeps/models.py
+
+sweeps: ready
+	for script in $(filter-out %/models.py,$(wildcard tests/sweeps/*.py)); do $(RUN) python $$script || exit; done
+
+bench: ready
+	for script in $(filter-out %/measure.py,$(wildcard bench/*.py)); do echo $$script; $(RUN) python $$script || exit; done
+
 lint: ready
 	$(RUN) clang-format --dry-run --Werror $(C_FILES)
 	$(RUN) ruff check .

@@ -13,6 +13,7 @@ has_header() { printf '#include <%s>\n' stdarg.h stddef.h setjmp.h "$1" | cc -E 
 need build-essential c++ --version
 need cmake cmake --version
 need pkg-config pkg-config --version
+need time /usr/bin/time true
 need python3-venv python3 -c 'import ensurepip'
 need libdeflate-dev has_header libdeflate.h
 need libcmocka-dev has_header cmocka.h

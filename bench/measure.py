@@ -1,0 +1,61 @@
+"""What the benchmarks share: the cost of a command, and a table that ends with geometric means."""
+
+import argparse
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import harness
+import zoo
+
+
+@dataclass
+class Cost:
+    seconds: float
+    megabytes: float
+
+
+def cost(command: Sequence[object], folder: Path, rounds: int = 7) -> Cost:
+    """The best time of several runs in an emptied folder, and the peak of one more, under GNU time."""
+    words, best = [str(word) for word in command], float("inf")
+    for _ in range(rounds):
+        for old in folder.iterdir():
+            old.unlink()
+        start = time.perf_counter()
+        subprocess.run(words, cwd=folder, check=True, capture_output=True)
+        best = min(best, time.perf_counter() - start)
+    done = subprocess.run(["/usr/bin/time", "-f", "%M", *words], cwd=folder, check=True, capture_output=True)
+    return Cost(best, int(done.stderr.split()[-1]) / 1024)
+
+
+def scratch() -> "tempfile.TemporaryDirectory[str]":
+    """On the same disk as the zoo, so that a copy and a conversion meet the same file system."""
+    return tempfile.TemporaryDirectory(dir=harness.BUILD)
+
+
+def print_table(names: Iterable[str], measure: Callable[[str], Mapping[str, float]]) -> None:
+    """A name for which there are no figures is left out."""
+    rows: list[Mapping[str, float]] = []
+
+    def show(name: str, row: Mapping[str, float]) -> None:
+        figures = (
+            f"{key} {value:.{0 if value >= 100 or isinstance(value, int) else 2}f}" for key, value in row.items()
+        )
+        print(f"{name:30}", *(f"{figure:20}" for figure in figures), flush=True)
+
+    for name in names:
+        if row := measure(name):
+            rows.append(row)
+            show(name, row)
+    keys = dict.fromkeys(key for row in rows for key in row)
+    show("geometric mean", {key: statistics.geometric_mean(row[key] for row in rows if key in row) for key in keys})
+
+
+def zoo_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", type=zoo.names, default="*", metavar="GLOB", dest="names", help="which zoo models")
+    return parser

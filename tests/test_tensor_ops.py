@@ -1,4 +1,4 @@
-"""The tensor ops' evaluators against NumPy and ONNX's reference, on sizes and formats that the C tests cannot spell out."""
+"""The tensor ops' evaluators against NumPy and ONNX's reference, on sizes and formats too large to spell out."""
 
 import resource
 
@@ -50,7 +50,7 @@ def test_broadcasting_across_runs_and_threads(tmp_path, shapes, dtype):
     )
 
 
-@pytest.mark.parametrize("op", ["Sigmoid", "Swish", "Gelu", "Softmax"])
+@pytest.mark.parametrize("op", ["Sigmoid", "Swish", "Gelu", "Tanh", "Erf", "Softmax"])
 def test_quick_f32_kernels_match_the_f64_ones(tmp_path, op):
     x = np.linspace(-30, 30, 60003, dtype=np.float32).reshape(3, -1)
     single, double = (harness.evaluator(one_node(tmp_path, op, [y]))([y])[0] for y in (x, x.astype(np.float64)))

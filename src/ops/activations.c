@@ -13,14 +13,16 @@ static Value *times(Builder *b, Value *x, double factor) { return factor == 1 ? 
 
 FLOAT_KERNELS(relu, x < 0 ? 0 : x)
 INTEGER_KERNELS(relu, x > 0 ? x : 0)
-FLOAT_KERNELS(leaky_relu, x *(x < 0 ? alpha : 1))
-FLOAT_KERNELS(prelu, x *(x < 0 ? y : 1))
+F32_KERNEL(leaky_relu, blend(x < 0, (x * alpha), x))
+F64_KERNEL(leaky_relu, x < 0 ? x * alpha : x)
+F32_KERNEL(prelu, blend(x < 0, (x * y), x))
+F64_KERNEL(prelu, x < 0 ? x * y : x)
 I64_KERNEL(prelu, (uint64_t)x *(uint64_t)(x < 0 ? y : 1))
 U64_KERNEL(prelu, x)
 F64_KERNEL(thresholded_relu, x > alpha ? x : 0)
 F64_KERNEL(shrink, x<-beta ? x + alpha : x> beta ? x - alpha : 0)
-FLOAT_KERNELS(hard_sigmoid, CLAMP(alpha *x + beta, 0, 1))
-FLOAT_KERNELS(hard_swish, x *CLAMP(x + 3, 0, 6) / 6)
+FLOAT_KERNELS(hard_sigmoid, CLAMP(beta + alpha * x, 0, 1))
+FLOAT_KERNELS(hard_swish, CLAMP(x + 3, 0, 6) * x / 6)
 
 static Dim relu_of_size(const Dim *x) { return dim_max(x[0], dim_of(0)); }
 

@@ -77,6 +77,11 @@ void set_static_shape(Infer *s, int output, Ints sizes) {
     set_shape(s, output, sizes.count, dims);
 }
 
+void along_axis_shape(Infer *s) {
+    need_node_axis(s);
+    same_shape(s);
+}
+
 Type common_type(Infer *s, const Type *a, const Type *b) {
     const Type *known = a->dtype ? a : b;
     if (a->dtype && b->dtype && (a->dtype != b->dtype || a->sequence != b->sequence))
@@ -181,7 +186,10 @@ Tensor taken(Arena *keep, Arena *scratch, const Tensor *t, int axis, Ints positi
     for (int64_t k = 0; k < shape.outer; k++, from += shape.size * block) {
         for (int64_t i = 0, length; i < positions.count; i += length, to += length * block) {
             length = run_length(positions, i);
-            if (positions.at[i] >= 0)
+            if (positions.at[i] >= 0 &&
+                length * block == sizeof(float)) /* With a constant size, the copy is one move. */
+                memcpy(to, from + positions.at[i] * block, sizeof(float));
+            else if (positions.at[i] >= 0)
                 memcpy(to, from + positions.at[i] * block, (size_t)(length * block));
             else
                 convert_elements(t->dtype, to, t->dtype, fill, 0, length * shape.inner);

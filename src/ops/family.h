@@ -28,6 +28,8 @@ bool need_sizes(Infer *s, int input, Dims *sizes);
 /* The first input's shape, with another size on one axis. */
 void set_shape_but(Infer *s, int output, int axis, Dim size);
 void set_static_shape(Infer *s, int output, Ints sizes);
+/* The shape rule of an op that works along the `axis` of its input, and keeps its shape. */
+void along_axis_shape(Infer *s);
 /* What holds for a value that is of either type. They must agree in dtype. */
 Type common_type(Infer *s, const Type *a, const Type *b);
 /* One item of a sequence. A size without a name may differ from item to item, so it is unknown. */

@@ -44,9 +44,18 @@ static inline float quick_exp(float x) {
 
 static inline float quick_sigmoid(float x) { return 1 / (1 + quick_exp(-x)); }
 
-static inline float quick_normal_cdf(float x) {
-    const double *c = ERF_FIT;
-    float u = x * (float)M_SQRT1_2, s = blend(fabsf(u) > ERF_LIMIT, ERF_LIMIT * ERF_LIMIT, u * u);
-    float tail = (float)c[3] + s * ((float)c[4] + s * ((float)c[5] + s * (float)c[6]));
-    return quick_sigmoid(2 * u * ((float)c[0] + s * ((float)c[1] + s * ((float)c[2] + s * tail))));
+/* Below 1, where the exponential form would cancel, it is Lambert's continued fraction. */
+static inline float quick_tanh(float x) {
+    float s = x * x, small = x * (135135 + s * (17325 + s * (378 + s))) / (135135 + s * (62370 + s * (3150 + s * 28)));
+    return blend(s < 1, small, 1 - 2 / (1 + quick_exp(2 * x)));
 }
+
+/* What has erf(x) as its tanh. */
+static inline float erf_angle(float x) {
+    const double *c = ERF_FIT;
+    float s = blend(fabsf(x) > ERF_LIMIT, ERF_LIMIT * ERF_LIMIT, x * x);
+    float tail = (float)c[3] + s * ((float)c[4] + s * ((float)c[5] + s * (float)c[6]));
+    return x * ((float)c[0] + s * ((float)c[1] + s * ((float)c[2] + s * tail)));
+}
+
+static inline float quick_normal_cdf(float x) { return quick_sigmoid(2 * erf_angle(x * (float)M_SQRT1_2)); }

@@ -1,6 +1,5 @@
-/* Reductions, and the ops that normalise or accumulate along one axis. */
+/* Reductions, and running totals along one axis. */
 #include "ops/lanes.h"
-#include "ops/quick_math.h"
 
 #include <math.h>
 
@@ -126,64 +125,6 @@ DEFINE_OP(ReduceL1, REDUCTION("number"), .decompose = decompose_l1);
 DEFINE_OP(ReduceL2, REDUCTION("number"), .decompose = decompose_l2);
 DEFINE_OP(ReduceLogSum, REDUCTION("number"), .decompose = decompose_log_sum);
 DEFINE_OP(ReduceSumSquare, REDUCTION("number"), .decompose = decompose_sum_square);
-
-/* Softmax and its kin. */
-
-static void along_axis_shape(Infer *s) {
-    need_node_axis(s);
-    same_shape(s);
-}
-
-static void softmax_reals(double *x, int64_t count, bool logarithm) {
-    double top = -INFINITY, total = 0;
-    for (int64_t i = 0; i < count; i++) top = x[i] > top ? x[i] : top;
-    for (int64_t i = 0; i < count; i++) total += exp(x[i] -= top);
-    double shift = log(total);
-    for (int64_t i = 0; i < count; i++) x[i] = logarithm ? x[i] - shift : exp(x[i]) / total;
-}
-
-static void softmax_singles(float *x, int64_t count) {
-    enum { GROUP = 8 }; /* a loop over whole groups is vectorised */
-    float top = -INFINITY;
-    double total = 0;
-    int64_t grouped = count / GROUP * GROUP;
-    for (int64_t i = 0; i < count; i++) top = x[i] > top ? x[i] : top;
-    for (int64_t i = 0; i < grouped; i++) x[i] = quick_exp(x[i] - top);
-    for (int64_t i = grouped; i < count; i++) x[i] = quick_exp(x[i] - top);
-    for (int64_t i = 0; i < count; i++) total += x[i];
-    float scale = (float)(1 / total);
-    for (int64_t i = 0; i < count; i++) x[i] *= scale;
-}
-
-static void softmax_eval(Eval *e) {
-    Lanes in = lanes_along(e, node_axis(e->node)), out = out_lanes(e, 0, 1U << node_axis(e->node));
-    bool logarithm = e->node->op == &op_LogSoftmax, single = in.dtype == F32 && !logarithm;
-    for (int64_t i = 0; i < in.count && in.length; i++) {
-        single ? softmax_singles(lane_f32(&in, i), in.length)
-               : softmax_reals(lane_floats(&in, i), in.length, logarithm);
-        store_lane(&out, i, single ? F32 : F64, in.buffer);
-    }
-}
-
-static Value *decompose_softmax(Builder *b, Node *n) {
-    Ints axis = INTS(attr_int(n, "axis"));
-    Value *x = at_least_f32(b, n->in[0]), *shifted = Sub(b, x, reduce_axes(b, &op_ReduceMax, x, axis, true));
-    Value *powers = Exp(b, shifted), *total = reduce_axes(b, &op_ReduceSum, powers, axis, true);
-    return as_result(b, n, n->op == &op_Softmax ? Div(b, powers, total) : Sub(b, shifted, Log(b, total)));
-}
-
-static Value *decompose_hardmax(Builder *b, Node *n) {
-    if (!is_ranked(n)) return NULL;
-    Value *x = n->in[0];
-    if (dim_is(count_of(x), 0)) return x;
-    return as_result(b, n, Equal(b, OP(b, ArgMax, x, n->attrs), index_along(b, x, node_axis(n))));
-}
-
-#define ALONG_AXIS "(x: T) {axis: int = -1} -> T; T: float", along_axis_shape
-
-DEFINE_OP(Softmax, ALONG_AXIS, softmax_eval, decompose_softmax);
-DEFINE_OP(LogSoftmax, ALONG_AXIS, softmax_eval, decompose_softmax);
-DEFINE_OP(Hardmax, ALONG_AXIS, .decompose = decompose_hardmax);
 
 /* Running totals. */
 

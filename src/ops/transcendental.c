@@ -9,9 +9,9 @@
     FLOAT_KERNELS(name, name(x))                                                                                       \
     DEFINE_OP(op, UNARY("float"), POINTWISE(0, ON_FLOATS(name)))
 
-#define DERIVED(op, name, dtypes)                                                                                      \
+#define DERIVED(op, name)                                                                                              \
     F64_KERNEL(name, name(x))                                                                                          \
-    DEFINE_OP(op, UNARY(dtypes), POINTWISE(0, .f64 = name##_f64, .formula = name##_formula),                           \
+    DEFINE_OP(op, UNARY("float"), POINTWISE(0, .f64 = name##_f64, .formula = name##_formula),                          \
               .decompose = decompose_formula)
 
 /* Its square is finite in f32, and beside it 1 is lost even in f64. */
@@ -86,19 +86,25 @@ BASIC(Exp, exp);
 BASIC(Log, log);
 BASIC(Sin, sin);
 BASIC(Cos, cos);
-BASIC(Tanh, tanh);
-DERIVED(Expm1, expm1, "float");
-DERIVED(Log1p, log1p, "float");
-DERIVED(Tan, tan, "float");
-DERIVED(Atan, atan, "float");
-DERIVED(Asin, asin, "float");
-DERIVED(Acos, acos, "float");
-DERIVED(Cosh, cosh, "float");
-DERIVED(Sinh, sinh, "float");
-DERIVED(Asinh, asinh, "float");
-DERIVED(Acosh, acosh, "float");
-DERIVED(Atanh, atanh, "float");
-DERIVED(Erf, erf, "number");
+DERIVED(Expm1, expm1);
+DERIVED(Log1p, log1p);
+DERIVED(Tan, tan);
+DERIVED(Atan, atan);
+DERIVED(Asin, asin);
+DERIVED(Acos, acos);
+DERIVED(Cosh, cosh);
+DERIVED(Sinh, sinh);
+DERIVED(Asinh, asinh);
+DERIVED(Acosh, acosh);
+DERIVED(Atanh, atanh);
+
+F32_KERNEL(tanh, quick_tanh(x))
+F64_KERNEL(tanh, tanh(x))
+F32_KERNEL(erf, quick_tanh(erf_angle(x)))
+F64_KERNEL(erf, erf(x))
+
+DEFINE_OP(Tanh, UNARY("float"), POINTWISE(0, ON_FLOATS(tanh)));
+DEFINE_OP(Erf, UNARY("number"), POINTWISE(0, ON_FLOATS(erf), .formula = erf_formula), .decompose = decompose_formula);
 
 FLOAT_KERNELS(rsqrt, 1 / sqrt(x))
 F64_KERNEL(atan2, atan2(x, y))

@@ -127,7 +127,8 @@ static Value *gated_activation(Builder *b, double coefficient, Value *x, Value *
     if (gate == curve->out[0] && curve->op == &op_Tanh && softplus && softplus->in[0] == x && coefficient == 1)
         return OP(b, Mish, x);
     if (!is_polynomial(b, gate, curve->out[0], (Polynomial){true, {0.5 / coefficient, 0.5 / coefficient}})) return NULL;
-    if (curve->op == &op_Erf) return is_polynomial(b, curve->in[0], x, (Polynomial){true, {0, M_SQRT1_2}}) ? OP(b, Gelu, x) : NULL;
+    if (curve->op == &op_Erf)
+        return is_polynomial(b, curve->in[0], x, (Polynomial){true, {0, M_SQRT1_2}}) ? OP(b, Gelu, x) : NULL;
     if (!is_polynomial(b, curve->in[0], x, (Polynomial){true, {0, root, 0, 0.044715 * root}})) return NULL;
     return OP(b, Gelu, x, ATTR("approximate", "tanh"));
 }
@@ -149,8 +150,9 @@ static Value *trailing_mean(Builder *b, Value *v, int *axis) {
     double coefficient = 1;
     const Node *n = unscaled(b, v, &coefficient)->producer;
     Ints axes;
-    if (!n || (n->op != &op_ReduceMean && n->op != &op_ReduceSum) || !attr_int(n, "keepdims") || rank_of(n->in[0]) < 1 ||
-        !reduction_axes(b->arena, n, &axes) || !axes.count || axes.at[0] + axes.count != rank_of(n->in[0]))
+    if (!n || (n->op != &op_ReduceMean && n->op != &op_ReduceSum) || !attr_int(n, "keepdims") ||
+        rank_of(n->in[0]) < 1 || !reduction_axes(b->arena, n, &axes) || !axes.count ||
+        axes.at[0] + axes.count != rank_of(n->in[0]))
         return NULL;
     Dim count = dim_product(n->in[0]->type->dims + (*axis = (int)axes.at[0]), axes.count);
     double wanted = n->op == &op_ReduceMean ? 1 : (double)count.value;
@@ -235,11 +237,43 @@ static Value *recognise_attention(Builder *b, Node *n) {
     return rank == 4 ? y : Squeeze(b, y, INTS(0));
 }
 
+/* The op's own decomposition guards each mask once, not each softmax, so any target gains. */
+static Value *recognise_guarded_attention(Builder *b, Node *n) {
+    return rank_of(n->in[0]) == 4 && under_nan_guard(b, n->in[0]) ? recognise_attention(b, n) : NULL;
+}
+
+/* Where `v` repeats each head of keys or values: those, with an axis of size 1 after their heads. */
+static Value *under_repeated_heads(const Value *v) {
+    const Node *repeat = is_reshape(v->producer) ? producer(v->producer->in[0], &op_Expand) : NULL;
+    if (!repeat || rank_of(v) != 4 || rank_of(repeat->out[0]) != 5 || rank_of(repeat->in[0]) != 5) return NULL;
+    for (int i = 0; i < 5; i++) {
+        Dim size = dim_at(repeat->in[0], i);
+        if (i == 2 ? !dim_is(size, 1) : !dim_equal(size, dim_at(repeat->out[0], i))) return NULL;
+        if (i != 1 && i != 2 && !dim_equal(size, dim_at(v, i ? i - 1 : 0))) return NULL;
+    }
+    return repeat->in[0];
+}
+
+static Value *share_heads(Builder *b, Node *n) {
+    Value **in = COPY(b->arena, Value *, n->in, n->in_count);
+    Value *k = under_repeated_heads(in[1]), *v = under_repeated_heads(in[2]);
+    if (!k || !v || !dim_equal(dim_at(k, 1), dim_at(v, 1)) || in[4] || is_used(n->out[1]) || is_used(n->out[2]))
+        return NULL;
+    in[1] = Squeeze(b, k, INTS(2)), in[2] = Squeeze(b, v, INTS(2));
+    Values out =
+        OUTPUTS(b, 4, Attention, ((Values){in, n->in_count}), n->attrs, (Attr){"kv_num_heads"}, (Attr){"q_num_heads"});
+    also_replace(b, n->out[3], out.at[3]);
+    return out.at[0];
+}
+
+/* A norm is recognised for every target, since runtimes look for the form that its decomposition has. */
 const Rule composite_rules[] = {
     {"recognise-activation", &op_Mul, recognise_activation, 2, RULE_IF_TAKEN},
     {"recognise-activation", &op_Div, recognise_activation, 2, RULE_IF_TAKEN},
-    {"recognise-norm", &op_Mul, recognise_norm, 2, RULE_IF_TAKEN},
-    {"recognise-norm", &op_Div, recognise_norm, 2, RULE_IF_TAKEN},
+    {"recognise-norm", &op_Mul, recognise_norm, 2},
+    {"recognise-norm", &op_Div, recognise_norm, 2},
     {"recognise-attention", &op_MatMul, recognise_attention, 2, RULE_IF_TAKEN},
+    {"recognise-attention", &op_MatMul, recognise_guarded_attention, 2},
+    {"share-heads", &op_Attention, share_heads, 2},
     {0},
 };

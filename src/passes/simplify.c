@@ -27,6 +27,10 @@ static void fuse(Job *job) {
     if (run_rules(job, fusing_rules) && merge_common_nodes(job)) settle(job, fusing_rules);
 }
 
+static const Rule *const absorbing_rules[] = {fold_rules, affine_rules, NULL};
+
+static bool is_legal(const Job *job) { return job->legal; }
+
 static void begin(Job *job) {
     allow_growth(job);
     counters_for(job, "merge-common-nodes");
@@ -37,5 +41,6 @@ const Pass *const simplify_passes[] = {
     &(const Pass){"prepare", PHASE_SIMPLIFY, -1, .run = begin},
     &(const Pass){"clean-up", PHASE_SIMPLIFY, 0, 1, .run = clean_up, .rules = exact_rules},
     &(const Pass){"fuse", PHASE_SIMPLIFY, 10, 2, .run = fuse, .rules = fusing_rules},
+    &(const Pass){"fuse-decomposed", PHASE_LEGALIZE, 50, 2, is_legal, .rules = absorbing_rules},
     NULL,
 };

@@ -42,6 +42,13 @@ static Value *reduce_new_axis(Builder *b, Node *n) {
     return reduce_axes(b, n->op, Unsqueeze(b, n->in[0], INTS(0)), INTS(0), false);
 }
 
+/* Opset 11 has these for no narrow integer, and the extreme of no floats is an infinity, which a Cast takes for true.
+ */
+static Value *extreme_of_bools(Builder *b, Node *n) {
+    if (dtype_of(n->in[0]) != BOOL || opset_of(b) >= 12) return NULL;
+    return Greater(b, APPLY(b, n->op, cast_to(b, n->in[0], F32), n->in[1], n->attrs), 0);
+}
+
 /* Reflection and wrapping, as a Gather of the positions that they repeat. */
 static Value *pad_by_gather(Builder *b, Value *x, int64_t axis, Value *before, Value *after, bool reflect) {
     Value *size = size_value(b, x, axis), *start = Neg(b, Min(b, before, 0));
@@ -173,6 +180,8 @@ const Rule onnx_tensor_rules[] = {
     {"onnx-reduce-nothing", &op_ReduceProd, reduce_new_axis},
     {"onnx-reduce-nothing", &op_ReduceSum, reduce_new_axis},
     {"onnx-reduce-nothing", &op_ReduceSumSquare, reduce_new_axis},
+    {"onnx-reduce-bools", &op_ReduceMax, extreme_of_bools},
+    {"onnx-reduce-bools", &op_ReduceMin, extreme_of_bools},
     {"onnx-pad", &op_Pad, pad_plainly},
     {"onnx-last-index", &op_ArgMax, last_index_by_flipping},
     {"onnx-last-index", &op_ArgMin, last_index_by_flipping},

@@ -148,7 +148,9 @@ def test_schemas_are_current_and_parse():
 
     assert aten_schemas.TABLE.read_text() == aten_schemas.table(), "run tools/aten_schemas.py"
     schemas = {aten_schemas.name_of(s): s for s in torch._C._jit_get_all_schemas()}
-    for name, (results, *arguments) in show("schemas", __file__).items():
+    parsed = show("schemas", __file__)
+    assert {"aten.batch_norm.default", "aten.embedding.default", "torchvision.nms.default"} <= set(parsed)
+    for name, (results, *arguments) in parsed.items():
         want = [
             [a.name, not a.has_default_value(), a.kwarg_only, aten_schemas.is_written(a)]
             for a in schemas[name].arguments

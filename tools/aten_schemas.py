@@ -12,8 +12,9 @@ NAMESPACES = ("aten", "prims", "quantized_decomposed", "torchvision")
 # What serves only training, other devices or other kinds of tensor.
 LEFT_OUT = re.compile(
     r"backward|sparse|cudnn|miopen|mkldnn|_mps|_nnpack|nested|jagged|fbgemm|_foreach|_fused_(ad|sgd)|_amp_|_test_|_thnn"
-    r"|_cslt|_propagate_xla|_dual|Dimname|Stream|Storage|__torch__"
+    r"|_cslt|_propagate_xla|_dual"
 )
+LEFT_OUT_TYPES = re.compile(r"Dimname|Stream|Storage|__torch__")
 KINDS = {"SymInt": "int", "SymBool": "bool", "SymFloat": "float", "number": "Scalar"}
 DTYPES = {3: "i32", 4: "i64", 6: "f32"}
 MEMORY_FORMATS = {0: "contiguous_format", 1: "preserve_format"}
@@ -99,7 +100,7 @@ def table() -> str:
         s
         for s in sorted(torch._C._jit_get_all_schemas(), key=name_of)
         if s.name.partition("::")[0] in NAMESPACES
-        and not LEFT_OUT.search(str(s))
+        and not (LEFT_OUT.search(s.name) or LEFT_OUT_TYPES.search(str(s)))
         and torch._C._dispatch_has_kernel(f"{s.name}.{s.overload_name}".rstrip("."))
     ]
     by_name = defaultdict(list)

@@ -180,6 +180,24 @@ static bool shortcut_copy(Visit *v) {
     return true;
 }
 
+/* It has no twin, but in its usual form it is `fill_` of a view. */
+static bool fill_diagonal(Visit *v) {
+    Memory *m = v->memory;
+    Node *n = v->node;
+    Alias *target = operand_named(v, "self");
+    if (!target || rank_of(target->value) != 2 || call_argument(n, "wrap")->i || n->out_count != 1) return false;
+    Dim length = dim_min(dim_at(n->in[0], 0), dim_at(n->in[0], 1));
+    Type type = tensor_type(dtype_of(n->in[0]), 1, &length);
+    Attr self = input_attr("self", 0), value = *attr_of(n, "fill_value");
+    Value **inputs = COPY(m->arena, Value *, n->in, n->in_count);
+    inputs[0] = new_call(m, "diagonal.default", VALUES(n->in[0]), ARGUMENTS(self), type);
+    value.name = "value";
+    Value *filled = new_call(m, "fill.Scalar", (Values){inputs, n->in_count}, ARGUMENTS(self, value), type);
+    write_alias(m, new_view(m, target, inputs[0], (View){inputs[0]->producer}, false), filled);
+    m->aliases[n->out[0]->id] = target;
+    return true;
+}
+
 /* In training form a norm updates its running statistics, though its schema does not say so. */
 static void update_statistics(Visit *v) {
     enum { FIRST_STATISTIC = 3 };
@@ -203,10 +221,10 @@ static void update_statistics(Visit *v) {
 static void visit_call(Visit *v) {
     Node *n = v->node;
     Aliases targets = targets_of(v);
-    if (calls_one_of(n, "requires_grad_") && n->in_count && n->out_count)
-        v->memory->aliases[n->out[0]->id] = v->operands[0];
-    else if (calls_one_of(n, "copy_") && shortcut_copy(v))
-        return;
+    if (calls_one_of(n, "copy_") && shortcut_copy(v)) return;
+    if (calls_one_of(n, "fill_diagonal_") && fill_diagonal(v)) return;
+    if (calls_one_of(n, "requires_grad_") && targets.count && n->out_count)
+        v->memory->aliases[n->out[0]->id] = targets.at[0];
     else if (targets.count)
         replace_write(v, targets);
     else if (calls_one_of(n, "batch_norm native_batch_norm _batch_norm_impl_index instance_norm"))
@@ -252,7 +270,7 @@ static bool is_needed(const Node *n) {
     const Schema *schema = schema_of(n->graph->model, n->op);
     if (schema) return !n->out_count && !schema->pure;
     if (problem_of(n) || (n->out_count && is_python_number(n->out[0]))) return false;
-    return !same_text(n->op->name, "cond") && !same_text(n->op->name, "with_effects");
+    return !n->body_count && !same_text(n->op->name, "with_effects");
 }
 
 static void erase_unneeded(Arena *a, Graph *g) {

@@ -21,6 +21,11 @@ static bool damaged(Zip *zip, const char *problem) {
     return fail(zip->cx, BAD_INPUT, "the ZIP archive is damaged: %s", problem);
 }
 
+/* A file that was cut short may still end with the directory of an archive within it. */
+static void no_directory(Zip *zip) {
+    fail(zip->cx, BAD_INPUT, "the ZIP archive is truncated, or its directory is damaged. Copy or download it again");
+}
+
 static bool lies_within(Bytes bytes, uint64_t offset, uint64_t size) {
     return offset <= bytes.size && size <= bytes.size - offset;
 }
@@ -37,7 +42,7 @@ static Bytes find_directory(Zip *zip, uint64_t *count) {
     uint64_t back = END_SIZE;
     while (back <= END_SIZE + LONGEST_COMMENT && !has_record(all, all.size - back, END_SIZE, "PK\5\6")) back++;
     if (back > END_SIZE + LONGEST_COMMENT) {
-        fail(zip->cx, BAD_INPUT, "the ZIP archive is truncated: its directory is missing. Copy or download it again");
+        no_directory(zip);
         return (Bytes){0};
     }
     const uint8_t *end = all.at + all.size - back;
@@ -52,7 +57,7 @@ static Bytes find_directory(Zip *zip, uint64_t *count) {
         }
     }
     if (lies_within(all, offset, size) && *count <= size / ENTRY_SIZE) return (Bytes){all.at + offset, size};
-    damaged(zip, "its directory does not fit in the file, which may be truncated");
+    no_directory(zip);
     return (Bytes){0};
 }
 
@@ -99,7 +104,7 @@ static Zip *open_bytes(Context *cx, const Mapping *file, Bytes bytes) {
     if (failed(cx)) return zip;
     zip->members = NEW(&cx->arena, ZipMember, (int64_t)count);
     for (uint64_t i = 0; i < count && !failed(cx); i++)
-        if (!read_entry(zip, &directory, &zip->members[i])) damaged(zip, "its directory is malformed");
+        if (!read_entry(zip, &directory, &zip->members[i])) no_directory(zip);
     zip->count = failed(cx) ? 0 : (int64_t)count;
     return zip;
 }

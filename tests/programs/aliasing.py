@@ -102,6 +102,7 @@ def kinds_of_write():
         y[rows, 4] = x[:2, 0]
         y[:, 3].zero_()
         y.masked_fill_(x > 1, -2.0)
+        y[:, 1:].fill_diagonal_(5.0)
         torch.mul(x[0], x[1], out=y[1])
         top, where = x.new_empty(3), rows.new_empty(3)
         torch.max(x, 1, out=(top, where))

@@ -350,12 +350,13 @@ def resize(r, op):
         if r.int(0, 3) == 0:
             attributes |= {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 7.0}
             roi = np.concatenate([r.uniform(-0.2, 0.4, 2), r.uniform(0.6, 1.2, 2)])
+    unusual = roi is not None or attributes.get("antialias") or attributes.get("exclude_outside")
     if r.int(0, 1):
         scales = np.float32([r.pick(0.25, 0.5, 0.63, 1.37, 2, 3) for _ in range(2)])
-        return Case([x, roi, r.pick(scales, Fixed(scales))], attributes, by_reference=mode != "nearest")
+        return Case([x, roi, r.pick(scales, Fixed(scales))], attributes, by_reference=unusual)
     attributes["keep_aspect_ratio_policy"] = r.pick(None, None, "not_larger", "not_smaller")
     sizes = np.array([r.pick(2, 3, 13, 16), r.pick(2, 3, 13, 16)])
-    return Case([x, roi, None, r.pick(sizes, Fixed(sizes))], attributes, by_reference=mode != "nearest")
+    return Case([x, roi, None, r.pick(sizes, Fixed(sizes))], attributes, by_reference=unusual)
 
 
 @generates("GridSample")
@@ -374,8 +375,9 @@ def affine_grid(r, op):
 
 @generates("RoiAlign", "MaxRoiPool")
 def regions(r, op):
-    x, corners, images = r.floats(2, 3, 9, 11), r.uniform(-3, 9, 4, 2), r.integers(0, 1, 4)
-    boxes, scale = np.hstack([corners, corners + r.uniform(0, 12, 4, 2)]), r.pick(1.0, 0.6)
+    count = r.pick(1, 4, 70)
+    x, corners, images = r.floats(2, 3, 9, 11), r.uniform(-3, 9, count, 2), r.integers(0, 1, count)
+    boxes, scale = np.hstack([corners, corners + r.uniform(0, 12, count, 2)]), r.pick(1.0, 0.6)
     if op == "MaxRoiPool":
         return Case(
             [x, np.hstack([np.float32(images[:, None]), boxes])], {"pooled_shape": [2, 3], "spatial_scale": scale}

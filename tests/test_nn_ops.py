@@ -13,6 +13,7 @@ from nn_cases import GENERATORS, Case, Fixed, Random, fixed
 from nnferry.runtimes.onnx import load
 
 SEEDS = range(int(os.environ.get("NNFERRY_SEEDS", "8")))
+DECOMPOSE = harness.BUILD / "tests/decompose"
 PRIMITIVE = {"MatMul", "NonMaxSuppression"}
 NEEDS_FIXED_SIZES = {"Det"}
 
@@ -31,10 +32,18 @@ def expected(folder, op, case):
 
 def decomposed(source, op):
     output = source.with_name("decomposed.onnx")
-    done = subprocess.run([harness.BUILD / "tests/decompose", op, source, output], capture_output=True, text=True)
+    done = subprocess.run([DECOMPOSE, op, source, output], capture_output=True, text=True)
     assert done.returncode == 0 and "internal error" not in done.stderr, done.stderr
     assert op not in {node.op_type for node in onnx.load(output).graph.node}
     return load(output, optimize=False)
+
+
+def run_arguments(folder, op, case):
+    arguments = ["run", saved(folder, op, case), "-o", folder]
+    for i, x in enumerate(case.fed):
+        np.save(folder / f"{i}.npy", x)
+        arguments += ["-i", folder / f"{i}.npy"]
+    return arguments
 
 
 def assert_same(got, want, case):
@@ -113,11 +122,41 @@ INVALID = [
 
 @pytest.mark.parametrize(("op", "inputs", "attributes", "message"), INVALID, ids=lambda x: x if type(x) is str else "")
 def test_invalid_node_is_rejected(op, inputs, attributes, message, tmp_path):
-    case, arguments = Case(inputs, attributes, opset=23), []
-    for i, x in enumerate(case.fed):
-        np.save(tmp_path / f"{i}.npy", x)
-        arguments += ["-i", tmp_path / f"{i}.npy"]
-    assert message in harness.nnferry("run", saved(tmp_path, op, case), *arguments, "-o", tmp_path, status=1).stderr
+    assert message in harness.nnferry(*run_arguments(tmp_path, op, Case(inputs, attributes, opset=23)), status=1).stderr
+
+
+def damage(r, case):
+    """Changes one size of an input, its rank, or one integer attribute."""
+    names = [name for name, value in case.attributes.items() if np.asarray(value).dtype.kind == "i"]
+    if names and r.int(0, 1):
+        name = r.pick(*names)
+        value = np.array(case.attributes[name])
+        value.flat[r.int(0, value.size - 1)] = r.pick(-(2**63), -1, 0, 1, 7, 100, 2**63 - 1)
+        case.attributes[name] = value.tolist()
+        return
+    i = r.pick(*(i for i, x in enumerate(case.inputs) if x is not None))
+    x = getattr(case.inputs[i], "array", case.inputs[i])
+    sizes, axis = list(x.shape), r.int(0, max(x.ndim - 1, 0))
+    sizes[axis : axis + 1] = r.pick([], [0], [0], [1], [7], [1, 2])
+    case.inputs[i] = np.resize(x, sizes)
+
+
+@pytest.mark.parametrize("op", GENERATORS)
+def test_damaged_node_never_crashes(op, tmp_path):
+    for seed in SEEDS:
+        r = Random([seed, *op.encode()])
+        case = GENERATORS[op](r, op)
+        damage(r, case)
+        run = [harness.COMMAND, *run_arguments(tmp_path, op, case)]
+        for command in run, [DECOMPOSE, op, tmp_path / "model.onnx", tmp_path / "decomposed.onnx"]:
+            done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+            assert done.returncode in (0, 1, 2, 3) and "internal error" not in done.stderr, (seed, done.stderr)
+
+
+def test_recurrence_without_steps_keeps_its_states(tmp_path):
+    case = Case([ones(0, 1, 3), *CELL[1:], None, None, ones(1, 1, 2)], outputs=3)
+    got = harness.evaluator(saved(tmp_path, "LSTM", case))(case.fed)
+    harness.assert_close(got, [ones(0, 1, 1, 2), ones(1, 1, 2), 0 * ones(1, 1, 2)])
 
 
 def test_threads_do_not_change_the_result(tmp_path):

@@ -71,6 +71,9 @@ typedef struct {
     Value *added;       /* numbers; may be null */
     Value *allowed;     /* which keys each query sees; null for all */
     bool may_be_closed; /* some query may see no key at all */
+    /* Such a query gives zeros. So that no NaN arises, its row of `added` is 0 in `opened`, and its result is then
+     * multiplied by `row_factor`, which is null where that is not needed. Layers that share a mask share both. */
+    Value *opened, *row_factor;
 } Bias;
 
 static void restrict_keys(Builder *b, Bias *bias, Value *allowed) {
@@ -154,6 +157,12 @@ static Bias bias_of(Builder *b, const Node *n, Value *queries, Value *keys) {
     apply_positions(b, n, &bias, queries, keys);
     if (bias.allowed)
         bias.added = Where(b, bias.allowed, bias.added ? bias.added : scalar_float(b, dtype_of(queries), 0), -INFINITY);
+    bias.opened = bias.added;
+    if (bias.may_be_closed) {
+        Value *largest = reduce_axes(b, &op_ReduceMax, pad_rank_front(b, bias.added, 1), INTS(-1), true);
+        Value *open = Greater(b, largest, -INFINITY);
+        bias.opened = Where(b, open, bias.added, 0), bias.row_factor = cast_to(b, open, dtype_of(queries));
+    }
     return bias;
 }
 
@@ -186,18 +195,12 @@ static Value *attention(Builder *b, Node *n) {
     Bias bias = bias_of(b, n, q, k);
     Value *raw = multiply_heads(b, scaled_queries(b, n, q), swap_axes(b, k, 2, 3));
     Value *capped = cap > 0 ? Mul(b, Tanh(b, Mul(b, raw, 1 / cap)), cap) : raw;
-    Value *biased = plus_optional(b, capped, bias.added);
-    Value *weights = cast_to(b, OP(b, Softmax, cast_to(b, biased, precision), ATTR("axis", 3)), dtype);
-    Value *y = multiply_heads(b, weights, cast_to(b, v, dtype));
-
-    /* A query that sees no key gives zeros. Its NaNs stay in its own row, so they are cleared from the result, which is
-     * smaller than the weights. */
-    Value *open = NULL;
-    if (bias.may_be_closed)
-        open = Greater(b, reduce_axes(b, &op_ReduceMax, pad_rank_front(b, bias.added, 4), INTS(3), true), -INFINITY);
-    if (open) y = Where(b, open, y, 0);
+    Value *biased = cast_to(b, plus_optional(b, capped, bias.opened), precision);
+    Value *weights = cast_to(b, OP(b, Softmax, biased, ATTR("axis", 3)), dtype);
+    Value *y = times_optional(b, multiply_heads(b, weights, cast_to(b, v, dtype)), bias.row_factor);
     if (must_give(n, 3)) {
-        Value *stages[] = {raw, capped, biased, open ? Where(b, open, weights, 0) : weights};
+        Value *stages[] = {raw, capped, plus_optional(b, capped, bias.added),
+                           times_optional(b, weights, bias.row_factor)};
         also_replace(b, n->out[3], stages[attr_int(n, "qk_matmul_output_mode")]);
     }
     return rank_of(n->in[QUERY]) == 4 ? y : merge_axes(b, swap_axes(b, y, 1, 2), 2, 4);

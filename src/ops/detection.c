@@ -43,6 +43,24 @@ static Value *pool_regions(Builder *b, Value *x, Value *image, AxisTaps *axes, b
     return move_axis(b, reduce_samples(b, reduce_samples(b, y, 2, sizes[1], largest), 1, sizes[0], largest), 3, 1);
 }
 
+/* Evaluating a decomposition keeps all its intermediate tensors, so many regions are taken a few at a time. */
+enum { REGIONS_AT_ONCE = 32 };
+
+static bool has_too_many_regions(const Builder *b, const Node *n) {
+    return b->folding == FOLD_EVERYTHING && size_at(n->in[1], 0) > REGIONS_AT_ONCE;
+}
+
+static Value *in_batches(Builder *b, const Node *n) {
+    VEC(Value *) parts = {0};
+    for (int64_t first = 0; first < size_at(n->in[1], 0); first += REGIONS_AT_ONCE) {
+        Value *in[3] = {n->in[0]};
+        for (int i = 1; i < n->in_count; i++) in[i] = slice_ints(b, n->in[i], 0, first, first + REGIONS_AT_ONCE, 1);
+        Value *part = APPLY(b, n->op, ((Values){in, n->in_count}), n->attrs);
+        PUSH(b->arena, parts, part);
+    }
+    return concat(b, (Values){parts.at, (int)parts.count}, 0);
+}
+
 static void roi_align_shape(Infer *s) {
     if (!expect_rank(s, 0, 4, 4) || !expect_rank(s, 2, 1, 1) || !EXPECT_SIZES(s, 1, dim_at(s->in[2], 0), dim_of(4)) ||
         !expect_choice(s, "mode", CHOICES("avg", "max")) ||
@@ -75,6 +93,7 @@ static AxisTaps aligned_taps(Builder *b, const Node *n, Value *x, int axis) {
 /* In max mode it takes the largest of the four weighted corners, not of their sum: so ONNX defines it. */
 static Value *roi_align(Builder *b, Node *n) {
     if (!inputs_are_known(b, n)) return NULL;
+    if (has_too_many_regions(b, n)) return in_batches(b, n);
     Value *x = to_working_dtype(b, n->in[0]);
     AxisTaps axes[] = {aligned_taps(b, n, x, 0), aligned_taps(b, n, x, 1)};
     return cast_to(b, pool_regions(b, x, n->in[2], axes, attr_is(n, "mode", "max")), dtype_of(n->in[0]));
@@ -103,6 +122,7 @@ static AxisTaps whole_pixel_taps(Builder *b, const Node *n, Value *x, int axis) 
 
 static Value *max_roi_pool(Builder *b, Node *n) {
     if (!inputs_are_known(b, n)) return NULL;
+    if (has_too_many_regions(b, n)) return in_batches(b, n);
     Value *x = to_working_dtype(b, n->in[0]), *image = cast_to(b, select_index(b, n->in[1], 1, 0), I64);
     AxisTaps axes[] = {whole_pixel_taps(b, n, x, 0), whole_pixel_taps(b, n, x, 1)};
     return cast_to(b, pool_regions(b, x, image, axes, true), dtype_of(n->in[0]));

@@ -93,12 +93,16 @@ typedef struct {
 
 static float *packed_column(PackedBlock *p, int j) { return p->panels + (j - j % p->width) * p->depth + j % p->width; }
 
+/* For a factor whose columns are contiguous, as a linear layer's weights are. */
 static void pack_by_columns(PackedBlock *p) {
-    int64_t depth = p->depth, width = p->width;
-    for (int j = 0; j < p->count; j++) {
-        const LooseFloat *from = p->right + p->rows[0] + p->columns[j];
-        float *to = packed_column(p, j);
-        for (int64_t k = 0; k < depth; k++) to[k * width] = from[k];
+    typedef float Run __attribute__((vector_size(4 * RUN), may_alias));
+    int64_t depth = p->depth, step = p->width / RUN;
+    for (int j = 0; j < p->count; j += RUN) {
+        const LooseFloat *from = p->right + p->rows[0];
+        const LooseFloat *a = from + p->columns[j], *b = from + p->columns[j + 1];
+        const LooseFloat *c = from + p->columns[j + 2], *d = from + p->columns[j + 3];
+        Run *to = (Run *)packed_column(p, j);
+        for (int64_t k = 0; k < depth; k++) to[k * step] = (Run){a[k], b[k], c[k], d[k]};
     }
 }
 

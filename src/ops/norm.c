@@ -58,9 +58,9 @@ static Value *batch_norm(Builder *b, Node *n) {
     Value *mean = cast_to(b, n->in[3], dtype), *variance = cast_to(b, n->in[4], dtype);
     Value *next_mean = n->in[3], *next_variance = n->in[4];
     if (attr_int(n, "training_mode")) {
-        Ints axes = axes_between(b, 1, max_int(rank_of(x), 2));
-        *(int64_t *)axes.at = 0;
-        Moments m = moments(b, x, axes);
+        int64_t axes[MAX_RANK] = {0}; /* all but the channels */
+        for (int i = 2; i < rank_of(x); i++) axes[i - 1] = i;
+        Moments m = moments(b, x, (Ints){axes, max_int(rank_of(x) - 1, 1)});
         mean = merge_axes(b, m.mean, 0, rank_of(x)), variance = merge_axes(b, m.variance, 0, rank_of(x));
         next_mean = moving_average(b, n, n->in[3], mean), next_variance = moving_average(b, n, n->in[4], variance);
     }

@@ -70,6 +70,22 @@ static Value *nearest_positions(Builder *b, Value *positions, ResizeRounding rou
     return rounding == ROUND_FLOOR ? Floor(b, positions) : Ceil(b, positions);
 }
 
+/* A few taps are gathered one by one, which keeps the rank and needs no reduction. */
+static Value *weighted_sum(Builder *b, Value *x, int axis, Value *taps, Value *weights, const Stretch *s) {
+    enum { FEW_TAPS = 4 };
+    int64_t count = size_at(taps, 0);
+    if (count < 0 || count > FEW_TAPS) {
+        Value *terms = Mul(b, gather_clamped(b, x, axis, taps, s), pad_rank_back(b, weights, rank_of(x) - axis + 1));
+        return reduce_axes(b, &op_ReduceSum, terms, INTS(axis), false);
+    }
+    Value *sum = NULL;
+    for (int64_t i = 0; i < count; i++) {
+        Value *weight = along_axis(b, select_index(b, weights, 0, i), axis, rank_of(x));
+        sum = plus_optional(b, sum, Mul(b, gather_clamped(b, x, axis, select_index(b, taps, 0, i), s), weight));
+    }
+    return sum;
+}
+
 /* Antialiasing widens the filter by as much as the axis shrinks. */
 static Value *weighted_taps(Builder *b, const Node *n, const Resizing *r, Value *x, int axis, Value *positions,
                             const Stretch *s) {
@@ -85,8 +101,7 @@ static Value *weighted_taps(Builder *b, const Node *n, const Resizing *r, Value 
         Value *total = reduce_axes(b, &op_ReduceSum, weights, INTS(0), true);
         weights = Div(b, weights, Where(b, Equal(b, total, 0), 1, total));
     }
-    Value *terms = Mul(b, gather_clamped(b, x, axis, taps, s), pad_rank_back(b, weights, r->rank - axis + 1));
-    return reduce_axes(b, &op_ReduceSum, terms, INTS(axis), false);
+    return weighted_sum(b, x, axis, taps, weights, s);
 }
 
 static Value *resize_axis(Builder *b, const Node *n, const Resizing *r, Value *x, int axis) {

@@ -10,7 +10,7 @@ static const char *const AUTO_PADS[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_L
 static AutoPad auto_pad_of(const Node *n) { return (AutoPad)max_int(attr_choice(n, "auto_pad", AUTO_PADS), 0); }
 static bool is_transposed(const Node *n) { return n->op == &op_ConvTranspose || n->op == &op_MaxUnpool; }
 
-static const Value *weights_of(const Node *n) {
+static Value *weights_of(const Node *n) {
     if (n->op == &op_QLinearConv) return n->in[3];
     return has_attr(n, "group") ? n->in[1] : NULL;
 }
@@ -166,7 +166,7 @@ WindowValues window_values(Builder *b, const Node *n, int axis) {
     WindowAxis a = window_of(n).at[axis];
     WindowValues v = {number_or_zero(b, a.kernel), number_or_zero(b, a.out), number_or_zero(b, a.before),
                       number_or_zero(b, a.after), number_or_zero(b, a.overhang)};
-    if (!dim_is_static(a.kernel)) v.kernel = size_value(b, (Value *)weights_of(n), 2 + axis);
+    if (!dim_is_static(a.kernel)) v.kernel = size_value(b, weights_of(n), 2 + axis);
     Value *in = size_value(b, n->in[0], 2 + axis), *span = Add(b, Mul(b, Sub(b, v.kernel, 1), a.dilation), 1);
     if (is_transposed(n))
         spread_values(b, n, &v, in, span, axis);

@@ -184,7 +184,7 @@ static Value *decompose_pow(Builder *b, Node *n) {
     if (known_float(b->arena, y, &exponent) && exponent >= 1 && exponent <= HIGHEST && exponent == floor(exponent)) {
         for (int left = (int)exponent; left; left >>= 1, x = Mul(b, x, x))
             if (left & 1) result = result ? Mul(b, result, x) : x;
-        return pad_rank_front(b, result, rank_of(y));
+        return rank_of(y) ? Expand(b, result, shape_value(b, y)) : result;
     }
     if (dtype_of(x) == dtype_of(y)) return NULL;
     DType common = is_float(dtype_of(x)) || !is_float(dtype_of(y)) ? dtype_of(x) : dtype_of(y);

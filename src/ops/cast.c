@@ -54,7 +54,7 @@ static Value *decompose_cast_like(Builder *b, Node *n) {
 
 static void bit_cast_shape(Infer *s) {
     DType from = dtype_of(s->in[0]), to = s->out[0].dtype = attr_dtype(s->node, "to");
-    bool fits = from != STRING && to != STRING && dtype_bits(from) == dtype_bits(to);
+    bool fits = from != STRING && to != STRING && (!from || dtype_bits(from) == dtype_bits(to));
     if (REQUIRE(s, fits, "its bits cannot be read as %s", dtype_name(to))) same_shape(s);
 }
 
@@ -65,7 +65,7 @@ static void bit_cast_eval(Eval *e) {
 /* Between integers of one width, a Cast keeps the bits too. */
 static Value *decompose_bit_cast(Builder *b, Node *n) {
     DType from = dtype_of(n->in[0]), to = dtype_of(n->out[0]);
-    return from == to || (!is_float(from) && !is_complex(from) && is_integer(to)) ? cast_to(b, n->in[0], to) : NULL;
+    return from == to || ((is_integer(from) || from == BOOL) && is_integer(to)) ? cast_to(b, n->in[0], to) : NULL;
 }
 
 #define ROUNDING_ATTRS "round_mode: string = \"up\", saturate: int = 1"
@@ -74,4 +74,5 @@ DEFINE_OP(Cast, "(x: T) {" ROUNDING_ATTRS ", to: dtype} -> any", cast_shape, cas
           .flags = OP_POINTWISE | OP_VIEW | OP_ANY_RANK);
 DEFINE_OP(CastLike, "(x: T, like: T1) {" ROUNDING_ATTRS "} -> T1", cast_shape, cast_eval, decompose_cast_like,
           OP_VIEW | OP_ANY_RANK);
-DEFINE_OP(BitCast, "(x: T) {to: dtype} -> any", bit_cast_shape, bit_cast_eval, decompose_bit_cast, OP_POINTWISE);
+DEFINE_OP(BitCast, "(x: T) {to: dtype} -> any", bit_cast_shape, bit_cast_eval, decompose_bit_cast,
+          OP_POINTWISE | OP_ANY_RANK);

@@ -31,12 +31,20 @@ DEFINE_OP(If, "(cond: bool) {else_branch: graph, then_branch: graph} -> value...
 
 /* What Loop and Scan share: values that are carried from trip to trip, and outputs that are piled up. */
 
+/* Only dtypes and sizes count: a value may become optional on its way in. */
+static void need_fit(Infer *s, Type given, const Value *inside) {
+    given.optional = inside->type->optional;
+    if (!types_compatible(&given, inside->type))
+        reject(s, "the body takes %s, and is given %s", type_text(s->scratch, inside->type),
+               type_text(s->scratch, &given));
+}
+
 static Type carried_type(Infer *s, const Value *first, const Value *inside, const Type *next) {
     if (!first) {
         reject(s, "a carried value is missing");
         return *next;
     }
-    common_type(s, first->type, inside->type);
+    need_fit(s, *first->type, inside);
     Type t = common_type(s, first->type, next);
     t.optional = next->optional;
     return t;
@@ -213,8 +221,11 @@ static void scan_shape(Infer *s) {
     for (int i = states; i < n->in_count; i++) {
         const Value *x = s->in[i];
         if (!REQUIRE(s, type_is_tensor(x->type), "only tensors can be scanned") || rank_of(x) == UNKNOWN_RANK) continue;
-        Dim length = dim_at(x, need_axis(s, listed(n, "scan_input_axes", i - states), rank_of(x)));
-        trips = need_same(s, trips, length, "the lengths of the scanned inputs");
+        int axis = need_axis(s, listed(n, "scan_input_axes", i - states), rank_of(x));
+        Dims row = {rank_of(x) - 1};
+        for (int k = 0; k < row.rank; k++) row.at[k] = dim_at(x, k + (k >= axis));
+        need_fit(s, tensor_type(dtype_of(x), row.rank, row.at), body->in[i]);
+        trips = need_same(s, trips, dim_at(x, axis), "the lengths of the scanned inputs");
     }
     for (int i = 0; i < states; i++) s->out[i] = carried_type(s, s->in[i], body->in[i], result_type(body, i));
     for (int i = states; i < n->out_count; i++)

@@ -34,6 +34,12 @@ bool need_least_rank(Infer *s, int input, int rank) {
                    rank);
 }
 
+bool need_matrix(Infer *s, Dim rows_and_columns[static 2]) {
+    const Value *x = s->in[0];
+    for (int i = 0; i < 2; i++) rows_and_columns[i] = dim_at(x, i);
+    return REQUIRE(s, rank_of(x) == 2 || rank_of(x) == UNKNOWN_RANK, "the input must be a matrix");
+}
+
 bool need_choice(Infer *s, const char *attr, const char *choices) {
     const char *given = attr_string(s->node, attr);
     bool listed = !strchr(given, '|') && strstr(format(s->scratch, "|%s|", choices), format(s->scratch, "|%s|", given));
@@ -45,7 +51,7 @@ static bool is_number(DType dtype) { return is_float(dtype) || is_integer(dtype)
 bool need_number_dtype(Infer *s, const char *attr, DType otherwise) {
     DType dtype = attr_dtype(s->node, attr) ? attr_dtype(s->node, attr) : otherwise;
     s->out[0].dtype = dtype;
-    return REQUIRE(s, is_number(dtype), "%s cannot be %s", attr, dtype_name(dtype));
+    return REQUIRE(s, !dtype || is_number(dtype), "%s cannot be %s", attr, dtype_name(dtype));
 }
 
 Dim scalar_dim(Infer *s, int input) {

@@ -17,6 +17,8 @@ bool need_axes(Infer *s, const Value *v, int rank, Ints *axes);
 bool need_vector(Infer *s, int input);
 bool need_scalar(Infer *s, int input);
 bool need_least_rank(Infer *s, int input, int rank);
+/* Of the first input, whose rank need not be known. */
+bool need_matrix(Infer *s, Dim rows_and_columns[static 2]);
 /* `choices` are joined by '|'. */
 bool need_choice(Infer *s, const char *attr, const char *choices);
 /* Gives the first output the dtype that the attribute names, or else `otherwise`. It has to hold real numbers. */

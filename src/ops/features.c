@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-/* Tables that are known before the model runs are worked out in f64, which not every target has. */
+/* The evaluator works a table out in f64, which not every target has. */
 static DType table_dtype(const Builder *b, const Node *n) {
     return b->folding == FOLD_EVERYTHING || dtype_of(n->out[0]) == F64 ? F64 : F32;
 }
@@ -26,7 +26,7 @@ static Value *decompose_window_function(Builder *b, Node *n) {
 
 #define WINDOW_FUNCTION(attrs)                                                                                         \
     "(size: i32|i64) {" attrs "output_datatype?: dtype, periodic: int = 1} -> any", window_function_shape,             \
-        .decompose = decompose_window_function
+        .decompose = decompose_window_function, .flags = OP_ANY_RANK
 
 DEFINE_OP(HannWindow, WINDOW_FUNCTION(""));
 DEFINE_OP(HammingWindow, WINDOW_FUNCTION("alpha: float = 0.54, beta: float = 0.46, "));
@@ -59,7 +59,7 @@ static Value *decompose_mel(Builder *b, Node *n) {
 DEFINE_OP(MelWeightMatrix,
           "(num_mel_bins: I, dft_length: I, sample_rate: I, lower_edge_hertz: T, upper_edge_hertz: T) "
           "{output_datatype?: dtype} -> any; I: i32|i64, T: float",
-          mel_shape, .decompose = decompose_mel);
+          mel_shape, .decompose = decompose_mel, .flags = OP_ANY_RANK);
 
 /* TfIdfVectorizer. The pool lists its 1-grams, then its 2-grams...; `ngram_counts` says where each kind starts. */
 

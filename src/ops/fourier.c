@@ -85,7 +85,9 @@ static void dft_eval(Eval *e) {
 
 static void stft_shape(Infer *s) {
     const Value *x = s->in[0];
-    if (!REQUIRE(s, rank_of(x) == 3, "the signal must have 3 axes") || !need_parts(s) || !need_vector(s, 2)) return;
+    if (!REQUIRE(s, rank_of(x) == 3, "the signal must have 3 axes") || !need_parts(s) ||
+        (s->in[2] && !need_least_rank(s, 2, 1)) || !need_vector(s, 2))
+        return;
     Dim step = scalar_dim(s, 1), length = s->in[3] ? scalar_dim(s, 3) : s->in[2] ? count_of(s->in[2]) : dim_at(x, 1);
     if (s->in[2]) length = need_same(s, length, count_of(s->in[2]), "the lengths of a frame and of the window");
     if (!need_positive(s, step, "the step") || !need_positive(s, length, "the length of a frame")) return;

@@ -99,7 +99,8 @@ static Value *diagonal_of(Builder *b, Value *x, Value *k) {
 
 static void eye_shape(Infer *s) {
     need_number_dtype(s, "dtype", dtype_of(s->in[0]));
-    if (REQUIRE(s, rank_of(s->in[0]) == 2, "the input must be a matrix")) same_shape(s);
+    Dim dims[2];
+    if (need_matrix(s, dims)) set_shape(s, 0, 2, dims);
 }
 
 static Value *decompose_eye(Builder *b, Node *n) {
@@ -139,7 +140,8 @@ static Value *decompose_one_hot(Builder *b, Node *n) {
     return Where(b, Equal(b, hot, classes), select_index(b, values, 0, 1), select_index(b, values, 0, 0));
 }
 
-DEFINE_OP(EyeLike, "(x: T) {dtype?: dtype, k: int = 0} -> any", eye_shape, .decompose = decompose_eye);
+DEFINE_OP(EyeLike, "(x: T) {dtype?: dtype, k: int = 0} -> any", eye_shape, .decompose = decompose_eye,
+          .flags = OP_ANY_RANK);
 DEFINE_OP(Trilu, "(x: T, k?: i64) {upper: int = 1} -> T", trilu_shape, .decompose = decompose_trilu);
 DEFINE_OP(OneHot, "(indices: T1, depth: T2, values: T) {axis: int = -1} -> T; T1: number, T2: number", one_hot_shape,
           .decompose = decompose_one_hot);

@@ -101,8 +101,8 @@ static Value *from_digits(Builder *b, Value *x, int64_t radix, int64_t count) {
 
 static Value *decompose_packing(Builder *b, Node *n) {
     Packing p = packing_of(n);
-    Value *x = cast_to(b, move_axis(b, n->in[0], attr_int(n, "axis"), -1), I64);
     if (!is_ranked(n)) return NULL;
+    Value *x = cast_to(b, move_axis(b, n->in[0], attr_int(n, "axis"), -1), I64);
     if (n->op == &op_Pack) {
         x = from_digits(b, to_digits(b, from_digits(b, x, p.radix, p.group_size), 2, p.group_bits), 2, p.word_bits);
     } else {

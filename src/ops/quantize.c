@@ -7,6 +7,9 @@ static void need_parameter_shapes(Infer *s) {
     if (!is_ranked(s->node) || !REQUIRE(s, block >= 0, "block_size is negative")) return;
     if (s->in[2]) need_same(s, count_of(scale), count_of(s->in[2]), "the numbers of scales and of zero points");
     if (!dim_differs(count_of(scale), dim_of(1))) return;
+    if (block && s->in[2] && !types_compatible(scale->type, &(Type){NO_DTYPE, rank_of(s->in[2]), s->in[2]->type->dims}))
+        reject(s, "the scale and the zero point differ in shape");
+    if (!block) need_vector(s, 2);
     int axis = need_node_axis(s);
     if (!REQUIRE(s, rank_of(scale) == (block ? rank_of(x) : 1), "the scale has the wrong rank")) return;
     if (!block) need_same(s, dim_at(x, axis), dim_at(scale, 0), "the size of the axis and the number of scales");
@@ -18,14 +21,14 @@ static void need_parameter_shapes(Infer *s) {
 
 static void quantize_shape(Infer *s) {
     DType given = s->in[2] ? dtype_of(s->in[2]) : U8;
-    if (given && need_number_dtype(s, "output_dtype", given) && s->in[2] && s->out[0].dtype != given)
+    if (need_number_dtype(s, "output_dtype", given) && given && s->in[2] && s->out[0].dtype != given)
         reject(s, "output_dtype is not the dtype of the zero point");
     need_parameter_shapes(s);
     same_shape(s);
 }
 
 static void dequantize_shape(Infer *s) {
-    if (dtype_of(s->in[1])) need_number_dtype(s, "output_dtype", dtype_of(s->in[1]));
+    need_number_dtype(s, "output_dtype", dtype_of(s->in[1]));
     need_parameter_shapes(s);
     same_shape(s);
 }

@@ -47,8 +47,8 @@ static Value *decompose_bernoulli(Builder *b, Node *n) {
 
 static void multinomial_shape(Infer *s) {
     need_number_dtype(s, "dtype", I32);
-    if (REQUIRE(s, rank_of(s->in[0]) == 2, "the input must be a matrix"))
-        set_shape_but(s, 0, 1, dim_of(attr_int(s->node, "sample_size")));
+    Dim dims[2];
+    if (need_matrix(s, dims)) set_shape(s, 0, 2, (Dim[]){dims[0], dim_of(attr_int(s->node, "sample_size"))});
 }
 
 /* A sample is the number of classes whose running total a draw has reached. */
@@ -67,9 +67,11 @@ static Value *decompose_multinomial(Builder *b, Node *n) {
 DEFINE_OP(RandomNormal, "() {" NORMAL ", shape: ints} -> any", random_shape, random_eval, decompose_to_like, OP_RANDOM);
 DEFINE_OP(RandomUniform, "() {" UNIFORM ", shape: ints} -> any", random_shape, random_eval, decompose_to_like,
           OP_RANDOM);
-DEFINE_OP(RandomNormalLike, "(like: T) {" NORMAL "} -> any", random_shape, random_eval, .flags = OP_RANDOM);
-DEFINE_OP(RandomUniformLike, "(like: T) {" UNIFORM "} -> any", random_shape, random_eval, .flags = OP_RANDOM);
+DEFINE_OP(RandomNormalLike, "(like: T) {" NORMAL "} -> any", random_shape, random_eval,
+          .flags = OP_RANDOM | OP_ANY_RANK);
+DEFINE_OP(RandomUniformLike, "(like: T) {" UNIFORM "} -> any", random_shape, random_eval,
+          .flags = OP_RANDOM | OP_ANY_RANK);
 DEFINE_OP(Bernoulli, "(p: float) {dtype?: dtype, seed?: float} -> any", random_shape, .decompose = decompose_bernoulli,
-          .flags = OP_RANDOM);
+          .flags = OP_RANDOM | OP_ANY_RANK);
 DEFINE_OP(Multinomial, "(logits: float) {dtype?: dtype, sample_size: int = 1, seed?: float} -> any", multinomial_shape,
-          .decompose = decompose_multinomial, .flags = OP_RANDOM);
+          .decompose = decompose_multinomial, .flags = OP_RANDOM | OP_ANY_RANK);

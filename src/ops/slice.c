@@ -216,7 +216,7 @@ static void pad_shape(Infer *s) {
     AxisPads pads[MAX_RANK];
     need_choice(s, "mode", "constant|edge|reflect|wrap");
     need_same(s, count_of(s->in[1]), dim_times(listed, 2), "the numbers of pads and of sides");
-    need_scalar(s, 2);
+    need_vector(s, 1), need_scalar(s, 2);
     set_shape_unless(s, touched_axes(s, 3, listed));
     if (failed(s->model->cx) || !pad_amounts(s->scratch, s->node, pads)) return;
     for (int i = 0; i < dims.rank; i++) dims.at[i] = dim_add(dims.at[i], dim_add(pads[i].before, pads[i].after));

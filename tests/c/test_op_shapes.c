@@ -54,6 +54,8 @@ TABLE_TEST(sizes_stay_exact, check_type,
     {"x: f32[n,m,1]", "y = DFT(x, onesided=1)", "f32[n,m//2+1,2]"},
     {"x: f32[n,m,1]", "y = STFT(x, i64[]{4}, _, i64[]{16})", "f32[n,m//4-3,9,2]"},
     {"x: f32[*]", "y = QuantizeLinear(x, f32[]{1}, output_dtype=i4)", "i4[*]"},
+    {"x: f32[*]", "y = EyeLike(x, dtype=i8)", "i8[?,?]"},
+    {"x: f16[*]", "y = Bernoulli(x)", "f16[*]"},
     {"x: u8[n,10]", "y = Pack(x, bits=3)", "u8[n,4]"},
     {"a: f32[n,2], b: f32[n,3]", "s = SequenceConstruct(a, b) y = SequenceAt(s, i64[]{0})", "f32[n,?]"},
     {"c: bool[], a: f32[n,2], b: f32[n,3]", "y = If(c, then_branch=graph() { return a }, else_branch=graph() { return b })", "f32[n,?]"},
@@ -122,6 +124,8 @@ TABLE_TEST(invalid_nodes_are_rejected, check_rejection,
     {"x: u8[17]", "y = DequantizePacked(x, format=\"gguf:q4_0\", shape=[32])", "numbers of bytes"},
     {"c: bool[], a: f32[2], b: i32[2]", "y = If(c, then_branch=graph() { return a }, else_branch=graph() { return b })", "both f32[2] and i32[2]"},
     {"x: f32[2]", "y = Loop(i64[]{2}, _, x, body=graph(i: i64[], c: bool[]) { return c, x })", "2 inputs, not 3"},
+    {"x: f32[2,3]", "y = Scan(x, num_scan_inputs=1, body=graph(v: f32[2]) { return v })", "is given f32[3]"},
+    {"x: u8[1,4]", "y = DequantizeLinear(x, f32[1,2]{1,2}, u8[2,1]{0,0}, block_size=2)", "differ in shape"},
     {"a: f32[2], b: f32[3]", "y = Scan(a, b, num_scan_inputs=2, body=graph(u: f32[], v: f32[]) { return u })", "lengths"})
 // clang-format on
 

@@ -1,6 +1,6 @@
 """ONNX's own node tests, converted at several opsets and run in ONNX Runtime. Each must be right, or refused.
 
-PYTHONPATH=python:tests python tests/sweeps/onnx_opsets.py [--opsets 0,11,13] [--only GLOB] [--freeze] [--refusals]
+PYTHONPATH=python:tests python tests/sweeps/onnx_opsets.py [--opsets 0,11,13] [--only GLOB] [--dtypes int8,float64]
 
 Opset 0 is the source's own. A failure is excused only where the converter warned of it, or where ONNX Runtime gives
 the source the same values.
@@ -9,8 +9,6 @@ the source the same values.
 import argparse
 import collections
 import fnmatch
-import pickle
-import re
 import subprocess
 import sys
 import tempfile
@@ -20,113 +18,91 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime as ort
+from onnx_nodes import REFUSED, catalogue, prepared
 
 import harness
-
-UNPREDICTABLE = re.compile("bernoulli|random|training_dropout|multinomial")
-
-
-def is_plain(x):
-    return isinstance(x, list) and all(map(is_plain, x)) or isinstance(x, np.ndarray) and x.dtype.isbuiltin == 1
+from onnx_models import run
 
 
-def as_array(x):
-    if isinstance(x, onnx.TensorProto):
-        return onnx.numpy_helper.to_array(x)
-    return np.asarray(x) if isinstance(x, np.generic) else x
+def retyped(test, dtype, source):
+    """The test with its float32 inputs as `dtype`, and the evaluator's outputs. None where that is no valid model."""
+    model, inputs = onnx.load_from_string(test[0]), list(test[1])
+    floats = [i for i, x in enumerate(inputs) if x.dtype == np.float32]
+    for i in floats:
+        model.graph.input[i].type.tensor_type.elem_type = onnx.helper.np_dtype_to_tensor_dtype(dtype)
+        inputs[i] = (inputs[i] if dtype.kind == "f" else np.nan_to_num(abs(inputs[i])) % 5 + 1).astype(dtype)
+    for port in model.graph.output:
+        port.type.tensor_type.ClearField("elem_type")
+    try:
+        model = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True).SerializeToString()
+        source.write_bytes(model)
+        return (model, inputs, harness.evaluator(source)(inputs), test[3]) if floats else None
+    except (onnx.shape_inference.InferenceError, AssertionError):
+        return None
 
 
-def node_tests():
-    """By name: the model's bytes, its inputs and its outputs. Making them is slow, so they are kept."""
-    kept = harness.BUILD / f"node-tests-{onnx.__version__}.pickle"
-    if not kept.exists():
-        from onnx.backend.test.case.node import collect_testcases
-
-        tests = {}
-        for test in collect_testcases(None):
-            inputs, outputs = ([as_array(x) for x in side] for side in test.data_sets[0])
-            if is_plain(inputs + outputs) and not UNPREDICTABLE.search(test.name):
-                tests[test.name.removeprefix("test_")] = test.model.SerializeToString(), inputs, outputs
-        kept.write_bytes(pickle.dumps(tests))
-    return pickle.loads(kept.read_bytes())
-
-
-def frozen(model, inputs):
-    """Every input but the first becomes a constant, as in real models."""
-    model, fed = onnx.load_from_string(model), inputs[:1]
-    for port, x in list(zip(model.graph.input, inputs, strict=True))[1:]:
-        if isinstance(x, list) or not port.type.HasField("tensor_type"):
-            fed.append(x)
-            continue
-        model.graph.initializer.append(onnx.numpy_helper.from_array(x, port.name))
-        model.graph.input.remove(port)
-    model.ir_version = max(model.ir_version, 4)
-    return model.SerializeToString(), fed
-
-
-def flat(values):
-    return [x for value in values for x in (value if isinstance(value, list) else [value])]
-
-
-def run(path, inputs):
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = ort.InferenceSession(path, options)
-    return flat(session.run(None, dict(zip((port.name for port in session.get_inputs()), inputs, strict=True))))
-
-
-def fault(output, inputs, reference):
+def fault(output, inputs, reference, tolerance):
     try:
         onnx.checker.check_model(output, full_check=True)
-        harness.assert_close(run(output, inputs), reference(), 1e-3)
+        harness.assert_close(run(output, inputs), reference(), tolerance)
     except Exception as error:
-        return " ".join(str(error).split())[-240:] or "differs"
+        return " ".join(str(error).split())[-240:] or "the shapes or dtypes differ"
     return ""
 
 
-def verdict(source, opset, inputs, outputs):
-    output = source.with_name("converted.onnx")
-    flags = ["--opset", str(opset)] if opset else []
+def verdict(source, opset, model, inputs, outputs, tolerance):
+    source.write_bytes(model)
+    output, flags = source.with_name("converted.onnx"), ["--opset", str(opset)] if opset else []
     done = subprocess.run([harness.COMMAND, "convert", source, "-o", output, *flags], capture_output=True, text=True)
-    if done.returncode == 3 and "internal error" not in done.stderr:
-        return "refused", done.stderr.splitlines()[-1].split(": ", 1)[-1]
-    if done.returncode or "internal error" in done.stderr:
+    if done.returncode not in (0, REFUSED) or "internal error" in done.stderr:
         return "FAILED", f"exit {done.returncode}: {done.stderr[:240]!r}"
-    if not (why := fault(output, inputs, lambda: flat(outputs))):
+    if done.returncode:
+        return "refused", done.stderr.splitlines()[-1].split(": ", 1)[-1]
+    if not (why := fault(output, inputs, lambda: outputs, tolerance)):
         return "ok", ""
     if "ONNX Runtime loads" in done.stderr or "stays as the source has it" in done.stderr:
         return "warned", why
-    return ("WRONG", why) if fault(output, inputs, lambda: run(source, inputs)) else ("as-source", why)
+    return "WRONG" if fault(output, inputs, lambda: run(source, inputs), tolerance) else "as the source", why
+
+
+def selected(options, source):
+    tests = catalogue()
+    for name in sorted({name for glob in options.only.split(",") for name in fnmatch.filter(tests, glob)}):
+        test = prepared(name, *tests[name], options.freeze)
+        if not options.dtypes:
+            yield name, test
+        elif "_expanded" not in name:
+            changed = ((dtype, retyped(test, np.dtype(dtype), source)) for dtype in options.dtypes.split(","))
+            yield from ((f"{name} as {dtype}", other) for dtype, other in changed if other)
+
+
+def sweep(tests, opset, source):
+    """Prints each failure, and how often each reason for a refusal came up. Returns whether there was a failure."""
+    counts, reasons = collections.Counter(), collections.Counter()
+    for name, test in tests:
+        result, why = verdict(source, opset, *test)
+        counts[result] += 1
+        reasons.update([why] if result == "refused" else [])
+        if result.isupper():
+            print(f"{result} {name} at {opset}: {why}", flush=True)
+    print(*(f"  {count:4} refused: {why}\n" for why, count in reasons.most_common()), sep="", end="")
+    print(f"opset {opset}: {dict(counts)}", flush=True)
+    return any(result.isupper() for result in counts)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--opsets", default="0,11,13,17,28")
     parser.add_argument("--only", default="*", help="globs, with commas between them")
-    parser.add_argument("--freeze", action="store_true", help="make every input but the first a constant")
-    parser.add_argument("--refusals", action="store_true", help="count the reasons for refusals")
+    parser.add_argument("--freeze", action="store_true", help="make shapes, axes and indices constants")
+    parser.add_argument("--dtypes", help="run the float32 tests on these dtypes instead, against the evaluator")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     ort.set_default_logger_severity(4)
-    tests, failed = node_tests(), False
-    names = sorted({name for glob in options.only.split(",") for name in fnmatch.filter(tests, glob)})
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "source.onnx")
-        for opset in map(int, options.opsets.split(",")):
-            counts, reasons = collections.Counter(), collections.Counter()
-            for name in names:
-                model, inputs, outputs = tests[name]
-                model, inputs = frozen(model, inputs) if options.freeze else (model, inputs)
-                source.write_bytes(model)
-                result, why = verdict(source, opset, inputs, outputs)
-                counts[result] += 1
-                reasons[why] += result == "refused" and options.refusals
-                if result.isupper():
-                    failed = True
-                    print(f"{result} {name} at {opset}: {why}", flush=True)
-            print(*(f"  {count:4} {why}\n" for why, count in reasons.most_common() if count), sep="", end="")
-            print(f"opset {opset}: {dict(counts)}", flush=True)
-    return failed
+        tests = list(selected(options, source))
+        return sum(sweep(tests, int(opset), source) for opset in options.opsets.split(",")) > 0
 
 
 if __name__ == "__main__":

@@ -307,6 +307,23 @@ def test_a_carried_value_may_grow_whatever_the_body_declares(tmp_path):
     )
 
 
+def test_a_node_in_a_loop_may_be_invalid_for_the_first_trip_alone(tmp_path):
+    graph = """(int64 n, float[1] x) => (float[?] y) <int64 zero = {0}, int64[1] second = {1}> {
+        y = Loop(n, "", x) <body = b (int64 i, bool c, float[?] v) => (bool d, float[?] w) {
+            d = Identity(c) later = Greater(i, zero)
+            more = If(later) <then_branch = t () => (float[1] p) { p = Gather(v, second) },
+                              else_branch = e () => (float[1] q) { q = Neg(x) }>
+            w = Concat<axis=0>(v, more) }> }"""
+    assert_computes(save(parse(graph), tmp_path), [np.array(3), noise(1)])
+
+
+def test_a_loop_may_declare_its_counter_and_condition_as_vectors(tmp_path):
+    graph = """(int64 n, int64[?] x) => (int64[?] y) {
+        y = Loop(n, "", x) <body = b (int64[1] i, bool[1] c, int64[?] v) => (bool[1] d, int64[?] w) {
+            d = Identity(c) flag = Cast<to=7>(c) w = Concat<axis=0>(v, i, flag) }> }"""
+    assert_computes(save(parse(graph), tmp_path), [np.array(3), np.array([7])])
+
+
 def test_a_branch_that_the_sizes_rule_out_may_be_invalid(tmp_path):
     graph = """(float[2,3] x) => (float[2,3] y) <int64[1] one = {1}> { n = Shape<start=1>(x) c = Equal(n, one)
         y = If(c) <then_branch = t () => (float[2] p) { p = Squeeze(x, one) },

@@ -98,6 +98,13 @@ def test_a_float_that_numpy_lacks_travels_as_float32(dtype, tmp_path):
     assert_close(evaluator(path)([np.float32([1.5, -3])]), [np.float32([[1.5, -3]])], 0)
 
 
+def test_the_summary_shows_small_outputs(tmp_path):
+    graph = """() => (float[2] a, int64[1] b, float[17] c) <float[2] a = {1.5,-2}, int64[1] b = {17}> {
+        c = ConstantOfShape(b) }"""
+    lines = run(save(parse(graph), tmp_path)).splitlines()[1:]
+    assert [line.split("  ")[-1] for line in lines] == ["a: f32[2] = 1.5 -2", "b: i64[1] = 17", "c: f32[17]"]
+
+
 def test_a_sequence_port_is_refused(tmp_path):
     path = save(parse("(seq(float[2]) s) => (int64 n) { n = SequenceLength(s) }"), tmp_path)
     assert "port 's' is not a tensor" in run(path, status=3)
@@ -109,7 +116,6 @@ def test_a_fault_while_running_names_the_node(tmp_path):
     assert "Gather 'pick'" in run(path, "i.npy", status=1)
 
 
-@pytest.mark.skipif("asan" in BUILD.name, reason="the sanitizer reserves more address space than the limit")
 def test_a_value_is_freed_after_its_last_use(tmp_path):
     model, count = parse("(float[1,n] v0) => (float[1,n] y) {}"), 150
     for i in range(count):

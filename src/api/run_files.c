@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+enum { MOST_SHOWN = 16 };
+
 typedef struct {
     nnferry_context *owner;
     const char *model;
@@ -81,6 +83,20 @@ static const char *output_path(Arena *a, const char *folder, int index) {
     return format(a, "%s%soutput_%d.npy", folder, !*folder || ends_with(folder, "/") ? "" : "/", index);
 }
 
+/* Nothing where they are too many to take in at a glance. */
+static const char *values_text(Arena *a, const Tensor *t) {
+    Text text = {.arena = a};
+    int64_t count = tensor_count(t) > MOST_SHOWN || is_complex(t->dtype) ? 0 : tensor_count(t);
+    for (int64_t i = 0; i < count; i++) {
+        text_add(&text, "%s", i ? " " : " = ");
+        if (is_float(t->dtype))
+            text_add(&text, "%.4g", tensor_floats(a, t)[i]);
+        else
+            text_add(&text, t->dtype == U64 ? "%" PRIu64 : "%" PRId64, tensor_ints(a, t)[i]);
+    }
+    return text_of(&text);
+}
+
 static void summarize(const Request *r, const Loaded *loaded, const Tensor *out, double seconds) {
     Context *cx = loaded->executor->model->cx;
     Arena *a = &cx->arena;
@@ -91,7 +107,7 @@ static void summarize(const Request *r, const Loaded *loaded, const Tensor *out,
         Dims dims;
         Type type = tensor_type_of(&out[i], &dims);
         const char *path = output_path(a, r->folder, i), *name = loaded->outputs[i].name;
-        text_add(&d.text, "  %s  %s: %s\n", path, name, type_text(a, &type));
+        text_add(&d.text, "  %s  %s: %s%s\n", path, name, type_text(a, &type), values_text(a, &out[i]));
         text_add(&d.json, "%s{\"name\": %s, \"file\": %s}", i ? ", " : "", quoted(a, name), quoted(a, path));
     }
     text_add(&d.json, "]}");

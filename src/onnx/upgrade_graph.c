@@ -4,7 +4,7 @@
 #include "onnx/upgrade.h"
 #include "ops/ops.h"
 
-enum { DEEPEST_NESTING = 128, MOST_EXTRA_VISITS = 2000000 };
+enum { DEEPEST_NESTING = 128, MOST_PASSES = 8, MOST_EXTRA_VISITS = 2000000 };
 
 typedef struct {
     Job *job;
@@ -106,19 +106,31 @@ static Type passed_type(Upgrader *u, const Value *outer, const Value *inner) {
     return without_sizes(u, t);
 }
 
+/* Returns whether the assumptions about the body's inputs changed. A node may be invalid for the first trip's sizes
+ * alone, in a branch that is not taken then. */
+static bool revise(Upgrader *u, const Graph *body, Type *assumed) {
+    Context *cx = u->job->cx;
+    bool changed = false;
+    for (int i = 1; i < body->in_count && cx->status != UNSUPPORTED; i++) {
+        Type next = failed(cx) ? without_sizes(u, assumed[i]) : *body->results->in[i - 1]->type;
+        changed |= widen(u, &assumed[i], &next);
+    }
+    if (changed) forgive(cx);
+    return changed;
+}
+
 /* Carried values may change shape. They are assumed not to, until a pass over the body bears the assumption out. */
 static void upgrade_loop_body(Upgrader *u, const Node *n, const Graph *body) {
     Type *assumed = NEW(&u->arena, Type, body->in_count);
-    assumed[0] = rank_of(body->in[0]) == 1 ? without_sizes(u, *body->in[0]->type) : tensor_type(I64, 0, NULL);
-    assumed[1] = n->in[1] ? passed_type(u, n->in[1], body->in[1]) : tensor_type(BOOL, 0, NULL);
+    static const Dim one = {NULL, 1}; /* The counter and the condition may be declared as vectors. */
+    assumed[0] = tensor_type(I64, rank_of(body->in[0]) == 1, &one);
+    assumed[1] = tensor_type(BOOL, rank_of(body->in[1]) == 1, &one);
     for (int i = 2; i < body->in_count; i++) assumed[i] = passed_type(u, n->in[i], body->in[i]);
     for (bool again = true; again;) {
         Mark mark = edit_begin(u->model);
         for (int i = 0; i < body->in_count; i++) value_set_type(u->model, body->in[i], assumed[i]);
         upgrade_graph(u, body);
-        again = false;
-        for (int i = 1; i < body->in_count && !failed(u->job->cx); i++)
-            again |= widen(u, &assumed[i], body->results->in[i - 1]->type);
+        again = revise(u, body, assumed);
         again ? edit_rollback(u->model, mark) : edit_commit(u->model, mark);
     }
 }
@@ -206,7 +218,7 @@ static void upgrade_between(Upgrader *u, const Node *before, const Node *end) {
     if (++u->depth > DEEPEST_NESTING) fail(cx, BAD_INPUT, "a function calls itself, or calls are nested too deeply");
     for (Node *n = before->next, *next; n != end && !failed(cx); n = next) {
         next = n->next;
-        if (--u->visits_left < 0) fail(cx, UNSUPPORTED, "the functions expand to too many nodes");
+        if (--u->visits_left < 0) fail(cx, UNSUPPORTED, "its functions or nested loops expand to too many nodes");
         visit(u, n);
         if (failed(cx) && strlen(cx->message) < MESSAGE_SIZE / 16) blame(cx, "%s", describe_node(&u->arena, n));
     }
@@ -215,7 +227,7 @@ static void upgrade_between(Upgrader *u, const Node *before, const Node *end) {
 
 static void upgrade_main_graph(Upgrader *u) {
     Model *m = u->model;
-    u->visits_left = m->source_nodes + MOST_EXTRA_VISITS;
+    u->visits_left = MOST_PASSES * m->source_nodes + MOST_EXTRA_VISITS;
     u->functions.arena = &u->arena;
     for (int64_t i = 0; i < m->functions.count; i++)
         *map_slot_int(&u->functions, (uintptr_t)m->functions.at[i].op) = &m->functions.at[i];

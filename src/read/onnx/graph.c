@@ -33,7 +33,7 @@ static void define(Reader *r, Scope *scope, Value *v, Bytes name) {
 
 /* The first declaration of a name holds. */
 static void declare_all(Reader *r, Scope *scope, uint32_t number, bool are_ports) {
-    EACH_FIELD(f, r->cx, scope->source->message) {
+    EACH_FIELD (f, r->cx, scope->source->message) {
         if (f.number != number) continue;
         Bytes name = pb_find_bytes(r->cx, f.payload, INFO_NAME), type = pb_find_bytes(r->cx, f.payload, INFO_TYPE);
         if (map_get(&scope->source->declared, name)) continue;
@@ -54,7 +54,7 @@ static Values read_inputs(Reader *r, const Scope *scope, Bytes node) {
 static Attrs read_attributes(Reader *r, const Scope *scope, Bytes node) {
     VEC(Attr) attrs = {0};
     Map seen = {.arena = &r->work};
-    EACH_FIELD(f, r->cx, node) {
+    EACH_FIELD (f, r->cx, node) {
         if (f.number != NODE_ATTRIBUTE) continue;
         Attr attr = read_attribute(r, scope, f.payload);
         void **slot = map_slot(&seen, bytes_of(attr.name));
@@ -103,7 +103,7 @@ static Fields names_of(Reader *r, Bytes graph, uint32_t number) {
 
 static void read_initializers(Reader *r, Scope *scope, uint32_t number) {
     bool sparse = number == GRAPH_SPARSE_INITIALIZER;
-    EACH_FIELD(f, r->cx, scope->source->message) {
+    EACH_FIELD (f, r->cx, scope->source->message) {
         if (f.number != number) continue;
         Bytes named = sparse ? pb_find_bytes(r->cx, f.payload, SPARSE_VALUES) : f.payload;
         Bytes name = pb_find_bytes(r->cx, named, TENSOR_NAME);
@@ -119,11 +119,12 @@ static void read_initializers(Reader *r, Scope *scope, uint32_t number) {
     }
 }
 
-/* An input that has an initializer is a constant before IR 4. From then on the initializer is only its default. */
+/* An input that has an initializer is a constant, except that since IR 4 the main graph's may be overridden. */
 static Port read_input(Reader *r, Scope *scope, Bytes name) {
     const Value *known = map_get(&scope->values, name);
     const Tensor *initial = is_constant(known) ? known->tensor : NULL;
-    if (initial && r->source->ir_version < FIRST_IR_WITH_DEFAULTS) return (Port){0};
+    if (initial && (r->source->ir_version < FIRST_IR_WITH_DEFAULTS || scope->graph != r->model->graph))
+        return (Port){0};
     if (initial) *map_slot(&scope->values, name) = NULL;
     Value *v = graph_add_input(scope->graph, initial ? *known->type : UNKNOWN_TYPE, NULL);
     define(r, scope, v, name);
@@ -185,8 +186,9 @@ Graph *read_body(Reader *r, const Scope *outer, Bytes message) {
 Graph *read_function_body(Reader *r, Bytes message) {
     Scope scope = open_scope(r, NULL, graph_new(r->model), message);
     declare_all(r, &scope, FUNCTION_VALUE_INFO, false);
-    EACH_FIELD(f, r->cx, message)
-    if (f.number == FUNCTION_INPUT) define(r, &scope, graph_add_input(scope.graph, UNKNOWN_TYPE, NULL), pb_bytes(&f));
+    EACH_FIELD (f, r->cx, message)
+        if (f.number == FUNCTION_INPUT)
+            define(r, &scope, graph_add_input(scope.graph, UNKNOWN_TYPE, NULL), pb_bytes(&f));
     read_nodes(r, &scope, FUNCTION_NODE);
     set_outputs(r, &scope, all_fields(r, message, FUNCTION_OUTPUT));
     node_append(scope.graph->results);

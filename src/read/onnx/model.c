@@ -9,8 +9,8 @@ enum { FIRST_IR_WITH_IMPORTS = 3, MOST_IMPORTS = 1000 };
 
 Fields all_fields(Reader *r, Bytes message, uint32_t number) {
     Fields fields = {0};
-    EACH_FIELD(f, r->cx, message)
-    if (f.number == number) PUSH(&r->work, fields, pb_bytes(&f));
+    EACH_FIELD (f, r->cx, message)
+        if (f.number == number) PUSH(&r->work, fields, pb_bytes(&f));
     return fields;
 }
 
@@ -88,7 +88,7 @@ static void read_function(Reader *r, Function *function) {
     const OnnxFunction *source = function->source;
     VEC(Attr) defaults = {0};
     r->imports = &source->imports;
-    EACH_FIELD(f, r->cx, source->message) {
+    EACH_FIELD (f, r->cx, source->message) {
         if (f.number == FUNCTION_ATTRIBUTE) PUSH(r->keep, defaults, (Attr){keep_name(r, pb_bytes(&f))});
         if (f.number == FUNCTION_DEFAULT) PUSH(r->keep, defaults, read_attribute(r, NULL, f.payload));
     }
@@ -115,8 +115,8 @@ static void read_contents(Reader *r) {
     Bytes message = r->source->message, graph = pb_find_bytes(r->cx, message, MODEL_GRAPH);
     if (!graph.at) fail(r->cx, BAD_INPUT, "the model has no graph");
     read_header(r);
-    EACH_FIELD(f, r->cx, message)
-    if (f.number == MODEL_FUNCTION) declare_function(r, f.payload);
+    EACH_FIELD (f, r->cx, message)
+        if (f.number == MODEL_FUNCTION) declare_function(r, f.payload);
     read_main_graph(r, graph);
     for (int64_t i = 0; i < r->model->functions.count && !failed(r->cx); i++)
         read_function(r, &r->model->functions.at[i]);
@@ -125,7 +125,7 @@ static void read_contents(Reader *r) {
 Model *read_onnx(Context *cx, Mapping *file, const Options *options) {
     (void)options;
     Reader r = {cx, model_new(cx), &cx->arena, {.cx = cx}, NEW(&cx->arena, OnnxModel, 1)};
-    r.functions = r.data_files = r.size_names = (Map){.arena = &r.work};
+    r.functions = r.data_files = (Map){.arena = &r.work};
     *r.source = (OnnxModel){file->bytes, file};
     if (screen_model(cx, file->bytes)) read_contents(&r);
     arena_free(&r.work);

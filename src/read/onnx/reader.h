@@ -15,7 +15,6 @@ typedef struct {
     const OnnxImports *imports; /* of the function that is being read; else null */
     Map functions;              /* from a function's op at version 0, to the op that calls it */
     Map data_files;             /* by location */
-    Map size_names;             /* those that an input has used */
 } Reader;
 
 /* The names that a graph defines, inside those of the graphs around it. */

@@ -3,31 +3,20 @@
 
 #include <inttypes.h>
 
-/* Exporters give one name to sizes that differ, and runtimes let them. So no two axes of the inputs share a symbol. */
-static Dim own_symbol(Reader *r, const char *name) {
-    Symbols *pool = &r->model->symbols;
-    const char *unique = name;
-    while (map_get(&r->size_names, bytes_of(unique)))
-        unique = format(&r->work, "%s#%" PRId64, unique, r->size_names.count);
-    *map_slot(&r->size_names, bytes_of(unique)) = r;
-    Dim d = dim_symbol(pool, unique);
-    ((Expr *)d.expr)->name = intern(r->cx, bytes_of(name));
-    return d;
-}
-
 static bool means_unknown(const char *name) {
     return !*name || same_text(name, "?") || same_text(name, "-1") || same_text(name, "None");
 }
 
+/* Exporters give one name to sizes that differ, and runtimes let them. So no two axes of the inputs share a symbol. */
 static Dim read_dim(Reader *r, Bytes message, bool is_port) {
     int64_t size = -1;
     const char *name = "";
-    EACH_FIELD(f, r->cx, message) {
+    EACH_FIELD (f, r->cx, message) {
         if (f.number == DIM_VALUE) size = pb_int(&f), name = "";
         if (f.number == DIM_PARAM) name = keep_name(r, pb_bytes(&f)), size = -1;
     }
     if (means_unknown(name)) return size < 0 ? dim_unknown() : dim_of(size);
-    return is_port ? own_symbol(r, name) : dim_symbol(&r->model->symbols, name);
+    return is_port ? dim_namesake(&r->model->symbols, name) : dim_symbol(&r->model->symbols, name);
 }
 
 static void read_array_type(Reader *r, Bytes message, bool is_port, Type *type, Dim *dims) {
@@ -37,7 +26,7 @@ static void read_array_type(Reader *r, Bytes message, bool is_port, Type *type, 
     Bytes shape = pb_find_bytes(r->cx, message, TYPE_SHAPE);
     if (shape.at) type->rank = 0;
     int64_t sizes[MAX_RANK];
-    EACH_FIELD(f, r->cx, shape) {
+    EACH_FIELD (f, r->cx, shape) {
         if (f.number != SHAPE_DIM) continue;
         if (type->rank == MAX_RANK) {
             fail(r->cx, UNSUPPORTED, "it has more than %d axes", MAX_RANK);

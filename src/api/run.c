@@ -3,8 +3,8 @@
 
 #include "codec/npy.h"
 #include "eval/ports.h"
-#include "eval/target.h"
 #include "onnx/fields.h"
+#include "passes/eval_target.h"
 
 static nnferry_port describe_port(Context *cx, const Port *port, const Value *v) {
     Type t = callers_type(port, v);

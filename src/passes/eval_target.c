@@ -1,4 +1,4 @@
-#include "eval/target.h"
+#include "passes/eval_target.h"
 
 static bool knows(const Op *op) { return op->eval || op->decompose; }
 

@@ -3,10 +3,13 @@
 import numpy as np
 import onnx
 import pytest
+import torch
 from onnx.reference import ReferenceEvaluator
 
 import harness
 import onnx_tables
+import programs
+from nnferry.runtimes import as_pairs
 from onnx_models import model, noise, ops, opset_of, run, samples
 from onnx_text import save
 
@@ -119,6 +122,15 @@ BEYOND_THE_RUNTIME = [
     case("integer_inverse", "d = BitwiseOr(x, one) a = Div(one, d) y = Mul(a, z)", "int32[9] x, int32[9] z",
          output="int32", one=np.int32(1)),
     case("transpose_by_vector", "a = Transpose(x) y = MatMul(a, v)", "float[3,4] x, float[3] v"),
+    case("gather_backwards", "s = Size(x) a = Add(s, k) r = Range(a, k, k) y = Gather(x, r)", "float[n] x",
+         k=np.int64(-1)),
+    case("inverse_of_higher_rank", "a = Div(one, x) y = Mul(a, z)", "float[3] x, float[3] z", one=floats(1)[None]),
+    case("sum_then_wide_norm", "a = Add(x, z) y = LayerNormalization<axis=1>(a, w, w)",
+         "float[2,3,4] x, float[2,3,4] z", w=noise(4)),
+    case("resize_axes_transposed", "a = Transpose<perm=[0,3,1,2]>(x) y = Resize<axes=[1]>(a, , s)", s=floats(2)),
+    *(case(f"resize_{mode}_transposed", f'a = Transpose<perm={perm}>(x) b = Relu(a) c = Resize<mode="{mode}">(b, , s) '
+           f"y = Transpose<perm={np.argsort(perm).tolist()}>(c)", "float[2,4,6,8] x", s=floats(1, 1, 0.5, 2))
+      for mode, perm in [("linear", [0, 2, 3, 1]), ("cubic", [0, 3, 1, 2])]),
     case("one_hot_int32", "y = OneHot(x, depth, values)", "int32[5] x", output="int32",
          depth=np.int32(9), values=np.array([2, 5], np.int32)),
     case("where_bool", "y = Where(x, a, b)", "bool[3] x", output="bool", a=ints(1, 0, 1) > 0, b=ints(0, 1, 1) > 0),
@@ -143,6 +155,13 @@ def test_reflection_beyond_the_size(tmp_path):
     check(source, tmp_path, [np.pad(samples(source)[0], [(0, 0), (0, 0), (7, 1), (0, 15)], "reflect")])
 
 
+@pytest.mark.parametrize("node", ["DFT<onesided=1>(x)", "STFT(x, length, , length)"])
+def test_long_transforms_stay_accurate(node, tmp_path):
+    source = model(f"(float[1,6000,1] x) => (float[] y) {{ y = {node} }}", length=np.int64(6000))
+    spectrum = np.fft.rfft(samples(source)[0][..., 0])
+    check(source, tmp_path, [as_pairs(spectrum[None] if "STFT" in node else spectrum).astype(np.float32)])
+
+
 def test_output_padding_of_a_whole_stride(tmp_path):
     def transposed(attributes, bias):
         graph = f"({IMAGE}) => (float[] y) {{ y = ConvTranspose<dilations=[2,2]{attributes}>(x, w, b) }}"
@@ -158,6 +177,23 @@ def test_composites_stay_whole_where_the_opset_has_them(tmp_path):
     want = run(source.SerializeToString(), samples(source))
     for opset, whole in [(16, set()), (17, {"LayerNormalization"}), (20, {"LayerNormalization", "Gelu"})]:
         assert set(ops(check(source, tmp_path, want, "--opset", opset).graph)) & {"LayerNormalization", "Gelu"} == whole
+
+
+@pytest.mark.parametrize("opset", [11, 17, 23])
+@pytest.mark.parametrize("name", [name for name in programs.names() if name.startswith("layers.")])
+def test_pytorch_layers(name, opset, tmp_path):
+    programs.check(name, "onnx", tmp_path, "--opset", opset)
+
+
+def test_a_pytorch_model_gets_opset_20_and_its_tied_weights_once(tmp_path):
+    embedding, head = torch.nn.Embedding(300, 40), torch.nn.Linear(40, 300, bias=False)
+    head.weight = embedding.weight
+    made = programs.Program(torch.nn.Sequential(embedding, head), lambda k: (torch.randint(300, (2, 5)),))
+    (inputs, outputs), _ = programs.save(made, tmp_path / "tied.pt2")
+    output = harness.convert(tmp_path / "tied.pt2", tmp_path)
+    harness.assert_close(harness.load(output, "onnx")(inputs), outputs)
+    assert opset_of(onnx.load(output)) == 20
+    assert output.stat().st_size < 1.1 * embedding.weight.nbytes
 
 
 def test_refusal_names_the_node(tmp_path):

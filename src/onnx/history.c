@@ -20,15 +20,10 @@ const Schema *schema_at(const char *name, int opset) {
     return next != SCHEMAS && same_text(next[-1].name, name) && next[-1].outputs ? next - 1 : NULL;
 }
 
-int first_opset(const char *name) {
-    const Schema *first = row_after(name, 0);
-    return first != SCHEMAS + COUNT_OF(SCHEMAS) && same_text(first->name, name) ? first->since : 0;
-}
-
 bool schema_has_attribute(const Schema *s, const char *name) {
     size_t size = strlen(name);
-    for (const char *at = s->attributes; size && (at = strstr(at, name)); at++)
-        if (at != s->attributes && at[-1] == ' ' && at[size] == ' ') return true;
+    for (const char *space = strchr(s->attributes, ' '); space && space[1]; space = strchr(space + 1, ' '))
+        if (starts_with(space + 1, name) && space[1 + size] == ' ') return true;
     return false;
 }
 

@@ -18,8 +18,6 @@ typedef struct {
 
 /* The op's form at that opset. Null where it did not exist yet, or no longer did. */
 const Schema *schema_at(const char *name, int opset);
-/* The first opset that has the op; 0 where none does. */
-int first_opset(const char *name);
 
 bool schema_has_attribute(const Schema *s, const char *name);
 /* `slots` is a schema's `inputs` or `outputs`. The letter at that index; 0 beyond the last. */

@@ -23,8 +23,27 @@ static const Kernel *kernel_for(const Schema *schema) {
     return low && same_text(KERNELS[low - 1].name, schema->name) ? &KERNELS[low - 1] : NULL;
 }
 
+/* Of a DFT or an STFT; -1 where it is not known. */
+static int64_t transform_length(Arena *a, const Node *n) {
+    const Value *given = n->in[n->op == &op_DFT ? 1 : 3];
+    int64_t length = -1, axis = -2;
+    if (given) return known_int(a, given, &length) ? length : -1;
+    if (n->op == &op_STFT) return n->in[2] ? size_at(n->in[2], 0) : -1;
+    return !n->in[2] || known_int(a, n->in[2], &axis) ? size_at(n->in[0], axis) : -1;
+}
+
+/* Unless the length is a power of two, the error in f32 grows with it: 1e-4 of the range at 512, and 5e-3 at 16,000. */
+static bool transform_is_accurate(const Node *n) {
+    Arena *scratch = &n->graph->model->scratch;
+    ArenaMark mark = arena_mark(scratch);
+    int64_t length = transform_length(scratch, n);
+    arena_rewind(scratch, mark);
+    return length >= 0 && (length <= 512 || !(length & (length - 1)));
+}
+
 /* Kernels that are registered for a dtype, and then fail on it. */
 static DTypes broken_dtypes(const Node *n) {
+    if ((n->op == &op_DFT || n->op == &op_STFT) && !transform_is_accurate(n)) return DTYPE_BIT(F16) | DTYPE_BIT(F32);
     if (n->op == &op_LSTM || n->op == &op_GRU) return DTYPE_BIT(F64);
     if (n->op == &op_Resize && attr_is(n, "mode", "cubic")) return DTYPE_BIT(I8) | DTYPE_BIT(U8) | DTYPE_BIT(I32);
     if ((n->op == &op_ReduceMax || n->op == &op_ReduceMin) && dim_is(count_of(n->in[0]), 0)) return DTYPE_BIT(BOOL);
@@ -135,8 +154,7 @@ LIMIT(pad) {
     Ints pads;
     int rank = rank_of(n->in[0]);
     if (rank == 0) return "pads no scalar";
-    if (rank > 0 && n->in[3]) return "overlooks its axes when a Transpose is moved across it";
-    if (rank < 0 || !attr_is(n, "mode", "reflect") || !known_ints(a, n->in[1], &pads)) return NULL;
+    if (rank < 0 || n->in[3] || !attr_is(n, "mode", "reflect") || !known_ints(a, n->in[1], &pads)) return NULL;
     for (int64_t i = 0; i < pads.count; i++)
         if (pads.at[i] > 0 && dim_at_most(dim_at(n->in[0], i % rank), dim_of(pads.at[i]))) return "reflects only once";
     return NULL;
@@ -152,23 +170,6 @@ LIMIT(bernoulli) { return n->in[0] ? "draws 1 with the probability of 0" : NULL;
 
 LIMIT(fragile_function) { return n->in[0] ? "is a function that it cannot expand at every opset" : NULL; }
 
-/* The last three are faults of its graph optimizer. */
-LIMIT(clip) {
-    bool fuses = dtype_of(n->in[0]) == F32 || dtype_of(n->in[0]) == F16;
-    return producer(n->in[0], &op_Relu) && !fuses ? "fails to fuse it with the Relu before it" : NULL;
-}
-
-LIMIT(divide) {
-    int64_t numerator;
-    bool inverts = is_integer(dtype_of(n->in[0])) && known_int(a, n->in[0], &numerator) && numerator == 1;
-    return inverts ? "would take (1 / x) * y for y / x, even on integers" : NULL;
-}
-
-LIMIT(matmul) {
-    bool transposed = producer(n->in[0], &op_Transpose);
-    return transposed && rank_of(n->in[1]) == 1 ? "fuses a Transpose wrongly into a product with a vector" : NULL;
-}
-
 static const struct {
     const Op *op;
     Limit *limit;
@@ -177,11 +178,9 @@ static const struct {
     {&op_AveragePool, pool},
     {&op_Bernoulli, bernoulli},
     {&op_CausalConvWithState, fragile_function},
-    {&op_Clip, clip},
     {&op_Conv, conv},
     {&op_ConvInteger, conv_integer},
     {&op_ConvTranspose, conv_transpose},
-    {&op_Div, divide},
     {&op_GRU, recurrent},
     {&op_GlobalAveragePool, global_pool},
     {&op_GlobalLpPool, global_pool},
@@ -191,7 +190,6 @@ static const struct {
     {&op_LRN, lrn},
     {&op_LSTM, recurrent},
     {&op_LpPool, pool},
-    {&op_MatMul, matmul},
     {&op_MaxPool, pool},
     {&op_MaxUnpool, global_pool},
     {&op_MeanVarianceNormalization, variance_norm},
@@ -213,5 +211,6 @@ const char *runtime_objection(Arena *a, const Node *n, const Schema *schema) {
         const char *limit = LIMITS[i].op == n->op ? LIMITS[i].limit(a, n) : NULL;
         if (limit) return format(a, "ONNX Runtime's %s %s", schema->name, limit);
     }
-    return NULL;
+    const char *fault = optimizer_fault(a, n);
+    return fault ? format(a, "ONNX Runtime's optimizer %s", fault) : NULL;
 }

@@ -11,3 +11,5 @@ DTypes runtime_dtypes(const Node *n, const Schema *schema, char slot);
 
 /* Why it would fail on the node, or compute something else, beyond what `runtime_dtypes` says; else null. */
 const char *runtime_objection(Arena *a, const Node *n, const Schema *schema);
+/* The part of that which is the work of its graph optimizer, and depends on the nodes before this one. */
+const char *optimizer_fault(Arena *a, const Node *n);

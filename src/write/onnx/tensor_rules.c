@@ -124,9 +124,17 @@ static Value *clip_by_extremes(Builder *b, Node *n) {
 }
 
 /* Among integers only 1 and -1 have an inverse that is not 0. */
-static Value *integer_inverse(Builder *b, Node *n) {
+static Value *inverse_without_division(Builder *b, Node *n) {
+    Value *x = n->in[1];
     if (form_is_taken(b, n)) return NULL;
-    return Mul(b, n->in[1], cast_to(b, Equal(b, Abs(b, n->in[1]), n->in[0]), dtype_of(n->in[1])));
+    if (is_float(dtype_of(x))) return pad_rank_front(b, Reciprocal(b, x), rank_of(n->in[0]));
+    return Mul(b, x, cast_to(b, Equal(b, Abs(b, x), n->in[0]), dtype_of(x)));
+}
+
+static Value *gather_from_front(Builder *b, Node *n) {
+    if (form_is_taken(b, n)) return NULL;
+    Value *size = Max(b, size_value(b, n->in[0], attr_int(n, "axis")), 1);
+    return OP(b, Gather, n->in[0], OP(b, Mod, cast_to(b, n->in[1], I64), size), n->attrs);
 }
 
 static Value *one_hot_of_int64(Builder *b, Node *n) {
@@ -189,7 +197,8 @@ const Rule onnx_tensor_rules[] = {
     {"onnx-power", &op_Pow, power_in_one_dtype},
     {"onnx-remainder", &op_Mod, floored_remainder},
     {"onnx-clip", &op_Clip, clip_by_extremes},
-    {"onnx-integer-inverse", &op_Div, integer_inverse},
+    {"onnx-inverse", &op_Div, inverse_without_division},
+    {"onnx-gather-range", &op_Gather, gather_from_front},
     {"onnx-one-hot", &op_OneHot, one_hot_of_int64},
     {"onnx-non-zero", &op_NonZero, non_zero_of_scalar},
     {"onnx-expand-constant", &op_ConstantOfShape, expand_constant},

@@ -23,12 +23,25 @@ static const char *long_dtype_name(Arena *a, DType dtype) {
     return dtype == BF16 ? "bfloat16" : kind ? format(a, "%s%s", kind, name + 1) : name;
 }
 
+/* Symbols that are namesakes show as their name alone. */
+static const char *size_text(Arena *a, Dim d) {
+    return dim_is_symbol(d) && d.expr->name ? d.expr->name : dim_text(a, d);
+}
+
+static const char *port_type_text(Arena *a, const Type *t) {
+    if (t->rank < 1 || !type_is_tensor(t)) return type_text(a, t);
+    Text text = {.arena = a};
+    text_add(&text, "%s", dtype_name(t->dtype));
+    for (int i = 0; i < t->rank; i++) text_add(&text, "%c%s", i ? ',' : '[', size_text(a, t->dims[i]));
+    return format(a, "%s]", text.at);
+}
+
 /* A size is a number, an expression, or null. */
 static void add_shape(Text *json, const Type *t) {
     text_add(json, t->rank == UNKNOWN_RANK ? "null" : "[");
     for (int i = 0; i < t->rank; i++) {
         Dim d = t->dims[i];
-        const char *size = dim_is_symbol(d) && d.expr->name ? d.expr->name : dim_text(json->arena, d);
+        const char *size = size_text(json->arena, d);
         text_add(json, "%s%s", i ? ", " : "",
                  dim_is_static(d)      ? size
                  : dim_is_anonymous(d) ? "null"
@@ -44,7 +57,7 @@ static void describe_side(Description *d, const char *side, const Port *ports, V
     for (int i = 0; i < values.count; i++) {
         const Type *t = values.at[i]->type;
         const char *name = ports[i].name, *role = roles[ports[i].role];
-        text_add(&d->text, "  %-7s %s: %s%s%s\n", side, name, type_text(a, t), ports[i].role ? ", " : "",
+        text_add(&d->text, "  %-7s %s: %s%s%s\n", side, name, port_type_text(a, t), ports[i].role ? ", " : "",
                  ports[i].role ? role : "");
         text_add(&d->json, "%s{\"name\": %s, \"dtype\": \"%s\", \"shape\": ", i ? ", " : "", quoted(a, name),
                  long_dtype_name(a, t->dtype));

@@ -131,6 +131,10 @@ BEYOND_THE_RUNTIME = [
     *(case(f"resize_{mode}_transposed", f'a = Transpose<perm={perm}>(x) b = Relu(a) c = Resize<mode="{mode}">(b, , s) '
            f"y = Transpose<perm={np.argsort(perm).tolist()}>(c)", "float[2,4,6,8] x", s=floats(1, 1, 0.5, 2))
       for mode, perm in [("linear", [0, 2, 3, 1]), ("cubic", [0, 3, 1, 2])]),
+    *(case(f"almost_a_norm_{power}", f"u = ReduceMean(x, last) c = Sub({pair}) a = Pow(c, p) m = ReduceMean(a, last) "
+           "s = Add(m, e) r = Sqrt(s) d = Div(c, r) g = Mul(d, w) y = Add(g, w)",
+           last=ints(-1), p=np.float32(power), e=np.float32(0.1), w=noise(7))
+      for pair, power in [("u, x", 2), ("x, u", 4)]),
     case("one_hot_int32", "y = OneHot(x, depth, values)", "int32[5] x", output="int32",
          depth=np.int32(9), values=np.array([2, 5], np.int32)),
     case("where_bool", "y = Where(x, a, b)", "bool[3] x", output="bool", a=ints(1, 0, 1) > 0, b=ints(0, 1, 1) > 0),

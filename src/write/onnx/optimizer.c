@@ -14,12 +14,15 @@ static const Node *transpose_above(const Value *v, int steps) {
 
 enum { POINTWISE_STEPS = 4 };
 
+static bool grows(const Node *n, int axis) { return dim_at_most(dim_at(n->in[0], axis), dim_at(n->out[0], axis)); }
+
 /* Between channels first and last it moves a Transpose across a Resize, whose kernel may not have the new axes. */
 static bool misplaces_resize(const Node *n) {
     const Node *transpose = transpose_above(n->in[0], POINTWISE_STEPS);
     Ints perm = transpose ? attr_ints(transpose, "perm") : (Ints){0};
     if (transpose && has_attr(n, "axes")) return true;
-    if (ints_equal(perm, INTS(0, 3, 1, 2))) return attr_is(n, "mode", "cubic");
+    if (ints_equal(perm, INTS(0, 3, 1, 2)))
+        return attr_is(n, "mode", "cubic") && !attr_int(n, "antialias") && !(grows(n, 2) && grows(n, 3));
     return ints_equal(perm, INTS(0, 2, 3, 1)) && !attr_is(n, "mode", "nearest") &&
            !dim_equal(dim_at(n->in[0], 3), dim_at(n->out[0], 3));
 }
@@ -47,6 +50,18 @@ static bool misreads_norm(const Node *n) {
     return rank_of(n->in[0]) == 3 && rank_of(n->in[1]) == 1 && axis != -1 && axis != 2;
 }
 
+/* It takes sqrt(mean(pow(x, p)) + epsilon) for part of a norm, without looking at p, keepdims or the sign of x. */
+static bool resembles_norm(Arena *a, const Node *root) {
+    const Node *sum = producer(root->in[0], &op_Add), *mean = sum ? producer(sum->in[0], &op_ReduceMean) : NULL;
+    if (sum && !mean) mean = producer(sum->in[1], &op_ReduceMean);
+    const Node *power = mean ? producer(mean->in[0], &op_Pow) : NULL;
+    if (!power) return false;
+    const Node *centred = producer(power->in[0], &op_Sub);
+    double exponent;
+    return !known_float(a, power->in[1], &exponent) || exponent != 2 || !attr_int(mean, "keepdims") ||
+           (centred && producer(centred->in[0], &op_ReduceMean));
+}
+
 const char *optimizer_fault(Arena *a, const Node *n) {
     if (n->op == &op_Clip && producer(n->in[0], &op_Relu) && dtype_of(n->in[0]) != F32 && dtype_of(n->in[0]) != F16)
         return "fails to fuse a Relu with a Clip of this type";
@@ -57,5 +72,6 @@ const char *optimizer_fault(Arena *a, const Node *n) {
         return "fuses a Transpose wrongly into a product with a vector";
     if (n->op == &op_Pad && n->in[3] && rank_of(n->in[0]) > 0) return "overlooks the axes of a Pad";
     if (n->op == &op_Resize && misplaces_resize(n)) return "moves a Transpose across a Resize that cannot take it";
+    if (n->op == &op_Sqrt && resembles_norm(a, n)) return "takes it for part of a norm";
     return NULL;
 }

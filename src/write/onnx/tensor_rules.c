@@ -131,6 +131,8 @@ static Value *inverse_without_division(Builder *b, Node *n) {
     return Mul(b, x, cast_to(b, Equal(b, Abs(b, x), n->in[0]), dtype_of(x)));
 }
 
+static Value *root_as_power(Builder *b, Node *n) { return form_is_taken(b, n) ? NULL : Pow(b, n->in[0], 0.5); }
+
 static Value *gather_from_front(Builder *b, Node *n) {
     if (form_is_taken(b, n)) return NULL;
     Value *size = Max(b, size_value(b, n->in[0], attr_int(n, "axis")), 1);
@@ -198,6 +200,7 @@ const Rule onnx_tensor_rules[] = {
     {"onnx-remainder", &op_Mod, floored_remainder},
     {"onnx-clip", &op_Clip, clip_by_extremes},
     {"onnx-inverse", &op_Div, inverse_without_division},
+    {"onnx-root", &op_Sqrt, root_as_power},
     {"onnx-gather-range", &op_Gather, gather_from_front},
     {"onnx-one-hot", &op_OneHot, one_hot_of_int64},
     {"onnx-non-zero", &op_NonZero, non_zero_of_scalar},

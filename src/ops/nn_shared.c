@@ -46,6 +46,17 @@ bool expect_at_least(Infer *s, const char *attribute, int64_t least) {
                    "'%s' cannot be %" PRId64, attribute, value);
 }
 
+bool expect_distinct_axes(Infer *s) {
+    Ints axes = attr_ints(s->node, "axes");
+    unsigned seen = 0;
+    for (int64_t i = 0; i < axes.count && !failed(s->model->cx); i++) {
+        unsigned bit = 1U << need_axis(s, axes.at[i], rank_of(s->in[0]));
+        if (seen & bit) reject(s, "an axis is listed twice");
+        seen |= bit;
+    }
+    return !failed(s->model->cx);
+}
+
 int attr_choice(const Node *n, const char *attribute, const char *const *names) {
     for (int i = 0; names[i]; i++)
         if (attr_is(n, attribute, names[i])) return i;

@@ -14,6 +14,8 @@ bool expect_broadcasts_to(Infer *s, int input, int rank, const Dim *sizes);
 Dim expect_divisible(Infer *s, Dim whole, Dim parts, const char *what);
 /* Rejects the node unless the integer attribute lies between `least` and INT32_MAX, or is absent. */
 bool expect_at_least(Infer *s, const char *attribute, int64_t least);
+/* The same unless the attribute `axes` lists distinct axes of the first input. */
+bool expect_distinct_axes(Infer *s);
 
 /* The position of a string attribute among `names`, which end with null; -1 where it is none of them. */
 int attr_choice(const Node *n, const char *attribute, const char *const *names);

@@ -149,9 +149,7 @@ static Value *lp_norm(Builder *b, Node *n) {
 }
 
 static void mean_variance_norm_shape(Infer *s) {
-    Ints axes = attr_ints(s->node, "axes");
-    for (int64_t i = 0; i < axes.count; i++) need_axis(s, axes.at[i], rank_of(s->in[0]));
-    same_shape(s);
+    if (expect_distinct_axes(s)) same_shape(s);
 }
 
 static Value *mean_variance_norm(Builder *b, Node *n) {

@@ -97,12 +97,7 @@ Resizing resizing_of(Arena *scratch, const Node *n) {
 
 static bool check_resize_inputs(Infer *s) {
     Ints axes = attr_ints(s->node, "axes");
-    unsigned seen = 0;
-    for (int64_t i = 0; i < axes.count; i++) {
-        unsigned bit = 1U << need_axis(s, axes.at[i], rank_of(s->in[RESIZE_X]));
-        if (failed(s->model->cx) || !REQUIRE(s, !(seen & bit), "'axes' names an axis twice")) return false;
-        seen |= bit;
-    }
+    if (!expect_distinct_axes(s)) return false;
     Dim entries = dim_of(axes.count ? axes.count : rank_of(s->in[RESIZE_X]));
     const Value *scales = s->in[RESIZE_SCALES];
     bool by_sizes = is_given(s->in[RESIZE_SIZES]);

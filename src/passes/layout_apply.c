@@ -79,12 +79,19 @@ static void name_after(Model *m, Value *stored, const Value *source, const Shuff
     value_set_name(m, stored, text_of(&t));
 }
 
+/* A step that adopts the shape from before a reshape ends up next to the producer, into which it may fuse. */
+static bool sinks_reshape(const Rewriter *w, const Edge *e) {
+    int64_t sizes[MAX_RANK];
+    Dims dims = dims_of(e->value);
+    return !w->l->only_removes && e->value != e->reading.root->value && fixed_shape(&dims, sizes);
+}
+
 /* The input whose shape the step can adopt, since it arrives in the step's order by a path that is being replaced. */
 static const Edge *leading_edge(const Rewriter *w, const Step *step) {
     for (const Edge *e = step->edges; e < step->edges + step->frame.input_count; e++) {
         if (!e->value || !e->reading.root->weight || e->demand->order != e->reading.root->layout) continue;
         Dims dims = frame_dims(&step->frame, e->value);
-        if (!can_stay(w, e) && spread_of(&dims) == step->frame.spread) return e;
+        if ((!can_stay(w, e) || sinks_reshape(w, e)) && spread_of(&dims) == step->frame.spread) return e;
     }
     return NULL;
 }

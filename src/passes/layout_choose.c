@@ -48,13 +48,20 @@ static void propose_to_consumer(Region *r, const Edge *e, const Shuffle *layout)
     propose(r, e->step, e->value, shuffle_then(pool, shuffle_inverse(pool, e->reading.view), layout));
 }
 
+/* The root may come in that order, or else its other consumers may share one copy in it. */
+static void propose_to_root(Region *r, Root *root, const Shuffle *order) {
+    propose(r, root->step, root->value, order);
+    if (!root->weight || root->flooded > r->round) return;
+    root->flooded = r->round + 1;
+    for (const Edge *e = root->edges; e; e = e->next) propose_to_consumer(r, e, order);
+}
+
 static void flood(Region *r) {
     for (int64_t i = 0; i < r->steps.count; i++) {
         const Step *step = r->steps.at[i];
         const Label *label = step->proposals[r->round];
         for (const Edge *e = step->edges; e < step->edges + step->frame.input_count; e++)
-            if (e->value)
-                propose(r, e->reading.root->step, e->reading.root->value, demand_under(r->l, e, label)->order);
+            if (e->value) propose_to_root(r, e->reading.root, demand_under(r->l, e, label)->order);
         for (int k = 0; k < step->node->out_count; k++) {
             const Root *root = root_of(r->l, step->node->out[k]);
             const Shuffle *layout = order_under(r->l, step, label, root->value);

@@ -15,6 +15,7 @@ typedef struct {
     const Shuffle *layout; /* how it is stored */
     int64_t weight;        /* the cost of one copy in another order */
     int depth;             /* how many labelled steps lead to it */
+    int flooded;           /* the last round, from 1, in which a proposal spread to its other consumers */
     Demand *demands;
     Edge *edges;
     Value *stored; /* `value`, until its producer is rebuilt */

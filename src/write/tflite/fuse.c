@@ -47,6 +47,13 @@ static Value *merge_reshapes(Builder *b, Node *n) {
     return TFL(b, RESHAPE, type_of(n->out[0]), inner->in[0], ((Values){n->in + 1, n->in_count - 1}));
 }
 
+/* Where one root divides many elements, as in a norm, a product is faster. */
+static Value *multiply_by_root(Builder *b, Node *n) {
+    const Node *root = sole_producer(n->in[1]);
+    if (!root || root->op != &builtins[TFL_SQRT] || dim_equal(count_of(n->in[1]), count_of(n->out[0]))) return NULL;
+    return TFL(b, MUL, type_of(n->out[0]), n->in[0], TFL(b, RSQRT, type_of(n->in[1]), root->in[0]), n->attrs);
+}
+
 /* The product reads a transposed operand itself. What is left of the transpose moves whole rows, if anything. */
 static Value *absorb_transpose(Builder *b, Node *n) {
     for (int i = 0; i < 2; i++) {
@@ -98,6 +105,7 @@ const Rule fusion_rules[] = {
     {"tflite-fuse-activation", &builtins[TFL_RELU6], fuse_activation, 1},
     {"tflite-fuse-activation", &builtins[TFL_RELU_N1_TO_1], fuse_activation, 1},
     {"tflite-fuse-bias", &builtins[TFL_ADD], fuse_bias, 1},
+    {"tflite-multiply-by-root", &builtins[TFL_DIV], multiply_by_root, 2},
     {"tflite-merge-reshapes", &builtins[TFL_RESHAPE], merge_reshapes, 1},
     {"tflite-absorb-transpose", &builtins[TFL_BATCH_MATMUL], absorb_transpose, 1},
     {"tflite-reorder-weights", &builtins[TFL_FULLY_CONNECTED], reorder_weights, 2},

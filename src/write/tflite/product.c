@@ -46,11 +46,10 @@ static bool have_one_batch(const Value *x, const Value *y) {
 static Value *select_product(Builder *b, Node *n) {
     Value *x = n->in[0], *y = weights_of(b, n->in[1]);
     int rank = rank_of(n->out[0]);
-    if (rank_of(y) == 2 && is_stored(y) && rank <= GPU_AXES + 2)
+    if (rank_of(y) == 2 && is_stored(y))
         return TFL(b, FULLY_CONNECTED, type_of(n->out[0]), x, permute_view(b, y, INTS(1, 0)), NULL,
                    ATTR("keep_num_dims", rank > 2));
-    if (rank_of(y) == 2 && rank > GPU_AXES)
-        return split_axis(b, MatMul(b, merge_axes(b, x, 0, -1), y), 0, sizes_value(b, x, 0, -1));
+
     x = pad_rank_front(b, x, rank), y = pad_rank_front(b, y, rank);
     if (rank <= (have_one_batch(x, y) ? GPU_AXES : MOST_AXES)) return TFL(b, BATCH_MATMUL, type_of(n->out[0]), x, y);
     if (!have_one_batch(x, y)) x = Expand(b, x, SIZES(b, sizes_value(b, y, 0, -2), 1, 1));

@@ -43,14 +43,16 @@ static bool are_alike(const Node *n, const Frame *f, int first, int second) {
     return true;
 }
 
+/* Merging starts at the front and does no more than it must, so that neighbouring nodes tend to agree on a shape. */
 static Groups group_axes(const Node *n, const Frame *f) {
     AxisSet matters = f->spread | axis_set(f->named);
-    Groups groups = {0};
-    for (int axis = 0, last = -1; axis < f->rank; axis++) {
-        if (has_axis(matters, axis)) groups.count += last < 0 || !are_alike(n, f, last, axis), last = axis;
-        groups.of[axis] = max_int(groups.count - 1, 0);
+    Groups groups = {1};
+    for (int axis = 1, last = has_axis(matters, 0) ? 0 : -1; axis < f->rank; axis++) {
+        bool may_join = last < 0 || !has_axis(matters, axis) || are_alike(n, f, last, axis);
+        if (!may_join || groups.count + f->rank - axis <= GPU_AXES) groups.count++, last = -1;
+        if (has_axis(matters, axis)) last = axis;
+        groups.of[axis] = groups.count - 1;
     }
-    groups.count = (int)max_int(groups.count, 1);
     return groups;
 }
 
@@ -114,19 +116,19 @@ static Value *axis_by_axis(Builder *b, const Node *n, Ints axes) {
 
 Value *reduce_rank(Builder *b, Node *n, const Row *row) {
     int rank = n->in_count ? (int)max_int(rank_of(n->in[0]), rank_of(n->out[0])) : 0;
-    if (!row->most_axes || rank <= GPU_AXES) return NULL;
+    int most = row->most_axes ? row->most_axes : MAX_RANK;
+    if (rank <= GPU_AXES || only_reshapes(n)) return NULL;
     SizeTable sizes = {{.arena = b->arena}};
     for (int i = 0; i < n->in_count; i++)
         if (n->in[i]) offer_sizes(&sizes, n->in[i]);
-    if (n->op == &op_Transpose) return reduce_transpose(b, n, &sizes, row->most_axes);
+    if (n->op == &op_Transpose) return reduce_transpose(b, n, &sizes, most);
     Frame f;
-    bool framed = frame_of(b->arena, n, &f), fits = rank <= row->most_axes;
+    bool framed = n->out_count == 1 && frame_of(b->arena, n, &f), fits = rank <= most;
     Groups groups = framed ? group_axes(n, &f) : (Groups){rank};
     bool sized = can_read_shape(&sizes, b->graph, n->out[0]) || (!fits && !takes_sizes(&f));
-    if (framed && sized && groups.count < rank && groups.count <= row->most_axes)
-        return merge_frame(b, n, &f, &groups, &sizes);
+    if (framed && sized && groups.count < rank && groups.count <= most) return merge_frame(b, n, &f, &groups, &sizes);
     if (fits) return NULL;
     if (framed && (n->op == &op_Slice || n->op == &op_Pad)) return axis_by_axis(b, n, f.named);
     if (n->op->flags & OP_POINTWISE) return broadcast_inputs(b, n);
-    return refuse(b, "its kernel takes at most %d axes", row->most_axes);
+    return refuse(b, "its kernel takes at most %d axes", most);
 }

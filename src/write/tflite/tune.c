@@ -1,8 +1,89 @@
 /* Rewrites of core nodes that make XNNPACK faster. */
+#include "ops/nn_shared.h"
 #include "ops/window.h"
 #include "write/tflite/rules.h"
 
-const Rule tuning_rules[] = {{0}};
+#include <float.h>
+#include <math.h>
+
+/* XNNPACK's depthwise kernels take this many taps. Beyond that it runs one tiny dense convolution for each channel. */
+enum { MOST_DEPTHWISE_TAPS = 25 };
+
+static bool has_fixed_window(const Node *n, Window *w) {
+    if (rank_of(n->in[0]) == UNKNOWN_RANK || !is_constant(n->in[1])) return false;
+    *w = window_of(n);
+    return window_is_fixed(w);
+}
+
+static Value *convolve(Builder *b, const Node *n, const Window *w, const Tensor *weights, Value *bias) {
+    int64_t pads[2 * MAX_SPATIAL], dilations[MAX_SPATIAL];
+    for (int i = 0; i < w->rank; i++)
+        pads[i] = w->at[i].before.value, pads[w->rank + i] = w->at[i].after.value, dilations[i] = w->at[i].dilation;
+    return OP(b, Conv, n->in[0], constant_new(b->model, weights, n->in[1]->name), bias, n->attrs,
+              ATTR("auto_pad", "NOTSET"), ATTR("pads", (Ints){pads, 2 * w->rank}),
+              ATTR("dilations", (Ints){dilations, w->rank}), ((Attr){.name = "kernel_shape"}));
+}
+
+/* A wide dilation over a small image leaves outer taps that only ever meet padding. */
+static Value *drop_idle_taps(Builder *b, Node *n) {
+    Window w;
+    if (!has_fixed_window(n, &w)) return NULL;
+    Tensor weights = *n->in[1]->tensor;
+    for (int i = 0; i < w.rank; i++) {
+        WindowAxis *a = &w.at[i];
+        if (!dim_is_static(a->in)) continue;
+        int64_t travel = (a->out.value - 1) * a->stride;
+        int64_t first =
+            min_int(max_int(ceil_div(a->before.value - travel, a->dilation), 0), a->before.value / a->dilation);
+        int64_t beyond = a->kernel.value - 1 - (a->before.value + a->in.value - 1) / a->dilation;
+        int64_t last = min_int(max_int(beyond, 0), a->after.value / a->dilation), kept = a->kernel.value - first - last;
+        if (kept < 1) continue;
+        weights = tensor_slice(b->arena, &weights, 2 + i, first, kept, 1);
+        a->before.value -= first * a->dilation, a->after.value -= last * a->dilation;
+        if (kept == 1) a->dilation = 1;
+    }
+    return tensor_count(&weights) < tensor_count(n->in[1]->tensor) ? convolve(b, n, &w, &weights, n->in[2]) : NULL;
+}
+
+/* A large depthwise kernel is a sum of bands around its centre, each of which pads as SAME does: first the middle rows,
+ * then each pair of rows further out, as a dilated kernel. */
+static Value *split_depthwise(Builder *b, Node *n) {
+    Window w;
+    if (!has_fixed_window(n, &w) || w.rank != 2 || attr_int(n, "group") < 2 || size_at(n->in[1], 1) != 1) return NULL;
+    WindowAxis *rows = &w.at[0];
+    int64_t width = w.at[1].kernel.value, radius = rows->kernel.value / 2, step = rows->dilation;
+    bool centred = rows->kernel.value % 2 && rows->before.value == radius * step && rows->after.value == radius * step;
+    if (!centred || rows->kernel.value * width <= MOST_DEPTHWISE_TAPS || 2 * width > MOST_DEPTHWISE_TAPS) return NULL;
+    Value *sum = NULL;
+    for (int64_t r = (MOST_DEPTHWISE_TAPS / width - 1) / 2; r <= radius; r++) {
+        Tensor band = tensor_slice(b->arena, n->in[1]->tensor, 2, radius - r, sum ? 2 : 2 * r + 1, sum ? 2 * r : 1);
+        rows->before = rows->after = dim_of(r * step);
+        rows->dilation = sum ? 2 * r * step : step;
+        sum = plus_optional(b, convolve(b, n, &w, &band, sum ? NULL : n->in[2]), sum);
+    }
+    return sum;
+}
+
+/* A select that broadcasts is slow. Before a softmax, a mask that is smaller than the scores can cap them instead. */
+static Value *cap_masked_scores(Builder *b, Node *n) {
+    const Node *select = has_one_use(n->in[0]) ? producer(n->in[0], &op_Where) : NULL;
+    for (int i = 1; select && i <= 2; i++) {
+        Value *scores = select->in[3 - i], *fill = select->in[i];
+        double low;
+        if (dtype_of(scores) != F32 || !known_float(b->arena, fill, &low) || low > -FLT_MAX) continue;
+        if (dim_equal(count_of(select->in[0]), count_of(n->in[0]))) continue;
+        Value *cap = i == 1 ? Where(b, select->in[0], fill, INFINITY) : Where(b, select->in[0], INFINITY, fill);
+        return OP(b, Softmax, Min(b, scores, cap), n->attrs);
+    }
+    return NULL;
+}
+
+const Rule tuning_rules[] = {
+    {"tflite-drop-idle-taps", &op_Conv, drop_idle_taps, 2},
+    {"tflite-split-depthwise", &op_Conv, split_depthwise, 2},
+    {"tflite-cap-masked-scores", &op_Softmax, cap_masked_scores, 2},
+    {0},
+};
 
 static uint64_t hash_parts(const Node *n, int count) {
     uint64_t hash = (uint64_t)node_axis(n);

@@ -58,9 +58,9 @@ static Attr read_value(Reader *r, const Scope *scope, OnnxKind kind, Bytes messa
 /* The oldest files leave the kind to be told from the field that is set. */
 static int64_t kind_of(Reader *r, Bytes message) {
     int64_t kind = pb_find_int(r->cx, message, ATTRIBUTE_KIND);
-    EACH_FIELD(f, r->cx, message)
-    for (int k = ONNX_FLOAT; !kind && k < ONNX_KIND_COUNT; k++)
-        if (f.number == (uint32_t)onnx_attribute_field((OnnxKind)k)) kind = k;
+    EACH_FIELD (f, r->cx, message)
+        for (int k = ONNX_FLOAT; !kind && k < ONNX_KIND_COUNT; k++)
+            if (f.number == (uint32_t)onnx_attribute_field((OnnxKind)k)) kind = k;
     return kind;
 }
 
@@ -96,7 +96,9 @@ static const char *source_line(Reader *r, char *traceback) {
     static const char opening[] = "File \"", middle[] = "\", line ";
     const char *file = NULL;
     long line = 0;
-    for (char *at = traceback, *end; (at = strstr(at, opening)) && (end = strstr(at, middle)); at = end + 1) {
+    for (char *at = strstr(traceback, opening), *end; at; at = strstr(end + 1, opening)) {
+        end = strstr(at, middle);
+        if (!end) break;
         *end = 0;
         if (file && strstr(at, "/torch/")) continue;
         file = strrchr(at, '/') ? strrchr(at, '/') + 1 : at + min_int((int64_t)strlen(opening), end - at);
@@ -109,7 +111,7 @@ const Origin *read_origin(Reader *r, Bytes node, const Op *op) {
     Origin o = {name_field(r, node, NODE_NAME), op_full_name(r->keep, op),
                 .source = COPY(r->keep, OnnxNode, &(OnnxNode){node}, 1)};
     ArenaMark mark = arena_mark(&r->work);
-    EACH_FIELD(f, r->cx, node) {
+    EACH_FIELD (f, r->cx, node) {
         if (f.number == NODE_OUTPUT && !*o.name && !o.location)
             o.location = format(r->keep, "output '%.*s'", SHOWN(f.payload));
         if (f.number != NODE_METADATA) continue;

@@ -182,7 +182,8 @@ def test_a_refusal_names_the_module_and_the_line(tmp_path):
 def test_names_show_paths_and_samples_follow_them():
     programs.names()
     path = programs.build("calling.pytrees")[0]
-    inputs = ["batch_views_0", "batch_views_1", "pair_value", "pair_gate", "given_score", "given_rest_0", "unused", "shift"]
+    inputs = ["batch_views_0", "batch_views_1", "pair_value", "pair_gate"]
+    inputs += ["given_score", "given_rest_0", "unused", "shift"]
     outputs = ["score", "rest_1_2", "rest_1_a b", "rest_3_value", "rest_3_gate"]
     assert [[port["name"] for port in inspect(path)[side]] for side in ("inputs", "outputs")] == [inputs, outputs]
     examples = programs.leaves(programs.feed(programs.MAKERS["calling.pytrees"](), 0))

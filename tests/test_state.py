@@ -75,6 +75,33 @@ def test_constants_that_share_storage(whole, tmp_path):
     assert check_steps(source, steps, tmp_path) == ["written" if whole else "written.storage"]
 
 
+def test_an_assigned_buffer_leaves_the_old_tensor_alone(tmp_path):
+    class Delay(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("last", randn(2, 3))
+            self.register_buffer("turn", randn(3, dtype=torch.cfloat))
+
+        def forward(self, x):
+            old, self.last = self.last, x * 2
+            return old[1], self.last, self.turn.mul_(x[0]).abs()
+
+    assert sorted(check_steps(*export(Delay(), (2, 3), tmp_path), tmp_path)) == ["last", "turn"]
+
+
+@torch.library.custom_op("tests::double_up", mutates_args=["x"])
+def double_up(x: torch.Tensor) -> None:
+    x.mul_(2)
+
+
+@pytest.mark.parametrize(
+    "name, write", [("double_up", double_up), ("_foreach_add_", lambda y: torch._foreach_add_([y], 1))]
+)
+def test_an_unknown_write_is_refused(name, write, tmp_path):
+    source, _ = export(programs.Function(lambda x: (y := x + 1, write(y), y * 2)[2]), 3, tmp_path)
+    assert name in harness.refusal(source, tmp_path)
+
+
 def test_running_statistics_that_are_read(tmp_path):
     class Model(nn.Module):
         def __init__(self, norm):

@@ -7,6 +7,8 @@
 
 #include "aten/aten.h"
 
+enum { FIRST_RUNNING_STATISTIC = 3 }; /* among the results of a batch norm that returns them */
+
 typedef struct Alias Alias;
 
 typedef struct {

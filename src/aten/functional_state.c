@@ -81,12 +81,11 @@ void join_shared_storage(Memory *m) {
 
 /* Whether that result of the call depends on the argument's elements, and not only on its shape. */
 static bool depends_on(const Node *n, int output, const char *argument) {
-    enum { FIRST_STATISTIC = 3 };
     if (same_text(argument, "self"))
         return !calls_one_of(n, "copy fill zero sym_size sym_numel empty_like zeros_like ones_like full_like rand_like "
                                 "randn_like new_empty new_zeros new_ones new_full");
     if (same_text(argument, "other")) return !calls_one_of(n, "reshape_as view_as expand_as type_as to");
-    if (!starts_with(argument, "running_") || output >= FIRST_STATISTIC) return true;
+    if (!starts_with(argument, "running_") || output >= FIRST_RUNNING_STATISTIC) return true;
     return !call_argument(n, "training")->i && !call_argument(n, "use_input_stats")->i;
 }
 

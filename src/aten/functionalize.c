@@ -84,6 +84,7 @@ static bool track_results(Visit *v, Node *call) {
 static bool may_need_cast(const Visit *v, const Node *twin, DType target) {
     static const char *const promoted[] = {"self", "other", "exponent", "tensor1", "tensor2",
                                            "min",  "max",   "end",      "weight"};
+    if (is_complex(target)) return false; /* a lowering has to know that it is; it refuses another width */
     if (operand_named(v, "out")) return true;
     if (calls_one_of(twin, "eq ne lt le gt ge not_equal less less_equal greater greater_equal logical_and logical_or "
                            "logical_xor logical_not") &&
@@ -126,7 +127,7 @@ static bool twin_fits(const Visit *v, const Node *twin, Aliases targets) {
 }
 
 static void give_up(Visit *v, Aliases targets) {
-    static const char problem[] = "it writes in place, and has no form that does not";
+    const char *problem = "this operator is not supported, and may write to its arguments";
     Memory *m = v->memory;
     Node *n = v->node;
     for (int64_t i = 0; i < targets.count; i++)
@@ -198,22 +199,22 @@ static bool fill_diagonal(Visit *v) {
     return true;
 }
 
-/* In training form a norm updates its running statistics, though its schema does not say so. */
+/* In training form a norm updates its running statistics, though its schema does not say so. A second call gives them,
+ * after its result and the batch's own statistics. */
 static void update_statistics(Visit *v) {
-    enum { FIRST_STATISTIC = 3 };
     Memory *m = v->memory;
-    Node *n = v->node, *twin = NULL;
+    Model *model = m->graph->model;
+    Node *n = v->node;
     Alias *statistics[] = {operand_named(v, "running_mean"), operand_named(v, "running_var")};
-    if (!statistics[0] || !statistics[1]) return;
-    if (call_argument(n, "training")->i)
-        twin = twin_call(v, foreign_op(m->graph->model, "aten", "_native_batch_norm_legit_functional.default", 0));
-    else if (!call_argument(n, "use_input_stats")->i)
-        return;
-    for (int i = 0; i < COUNT_OF(statistics); i++) {
-        const Type *type = statistics[i]->value->type;
-        Value *next = twin ? twin->out[FIRST_STATISTIC + i]
-                           : inexpressible(m, inputs_of(n), type, "the running statistics that it updates are read");
-        value_set_type(m->graph->model, next, *type);
+    bool of_batch = call_argument(n, "training")->i, of_instances = call_argument(n, "use_input_stats")->i;
+    if (!statistics[0] || !statistics[1] || !(of_batch || of_instances)) return;
+    Node *twin = twin_call(v, foreign_op(model, "aten", "_native_batch_norm_legit_functional.default", 0));
+    for (int i = 0; i < twin->out_count; i++)
+        value_set_type(model, twin->out[i], i ? *statistics[0]->value->type : *n->in[0]->type);
+    for (int i = 0; i < COUNT_OF(statistics) && !failed(model->cx); i++) {
+        Value *next = twin->out[FIRST_RUNNING_STATISTIC + i];
+        if (of_instances)
+            next = inexpressible(m, inputs_of(n), next->type, "the running statistics that it updates are read");
         write_alias(m, statistics[i], next);
     }
 }
@@ -231,6 +232,23 @@ static void visit_call(Visit *v) {
         update_statistics(v);
     else
         track_results(v, n);
+}
+
+static bool has_used_result(const Node *n) {
+    for (int i = 0; i < n->out_count; i++)
+        if (is_used(n->out[i])) return true;
+    return false;
+}
+
+/* An op without a schema whose results nothing reads can only be there for what it does to its arguments. */
+static void visit_unknown_call(Visit *v) {
+    const Node *n = v->node;
+    bool is_custom = is_foreign(n->op) && strchr(n->op->name, '.') && !same_text(n->op->domain, "aten");
+    if (has_used_result(n) || (n->out_count && !is_custom) || same_text(n->op->name, "print")) return;
+    Aliases targets = {0};
+    for (int i = 0; i < n->in_count; i++)
+        if (n->in[i] && !is_python_number(n->in[i])) PUSH(v->memory->arena, targets, v->operands[i]);
+    give_up(v, targets);
 }
 
 static void visit_graph(Memory *m);
@@ -254,7 +272,7 @@ static void visit_node(Memory *m, Node *n) {
         if (current != n->in[i]) node_set_input(n, i, current);
     }
     for (int i = 0; i < n->body_count; i++) visit_body(m, n->bodies[i]);
-    if (v.schema) visit_call(&v);
+    if (!is_results(n)) v.schema ? visit_call(&v) : visit_unknown_call(&v);
 }
 
 static void visit_graph(Memory *m) {
@@ -263,14 +281,10 @@ static void visit_graph(Memory *m) {
     if (!failed(m->arena->cx)) visit_node(m, m->graph->results);
 }
 
-/* An op without a schema may have effects that nothing here knows of; so has one that returns nothing. */
+/* Assertions stay, since they bound the sizes that come from data. */
 static bool is_needed(const Node *n) {
-    for (int i = 0; i < n->out_count; i++)
-        if (is_used(n->out[i])) return true;
-    const Schema *schema = schema_of(n->graph->model, n->op);
-    if (schema) return !n->out_count && !schema->pure;
-    if (problem_of(n) || (n->out_count && is_python_number(n->out[0]))) return false;
-    return !n->body_count && !same_text(n->op->name, "with_effects");
+    return has_used_result(n) ||
+           calls_one_of(n, "_assert_scalar _assert_async sym_constrain_range sym_constrain_range_for_size");
 }
 
 static void erase_unneeded(Arena *a, Graph *g) {

@@ -153,14 +153,14 @@ const Json *json_parse(Arena *a, Bytes text) {
 
 const Json *json_get(const Json *object, const char *key) {
     Bytes wanted = bytes_of(key);
-    EACH_JSON(member, object)
-    if (bytes_equal(json_key(member), wanted)) return member;
+    EACH_JSON (member, object)
+        if (bytes_equal(json_key(member), wanted)) return member;
     return &ABSENT;
 }
 
 const Json *json_item(const Json *parent, int64_t index) {
-    EACH_JSON(item, parent)
-    if (index-- == 0) return item;
+    EACH_JSON (item, parent)
+        if (index-- == 0) return item;
     return &ABSENT;
 }
 

@@ -27,7 +27,7 @@ static void add_json(Text *t, const Json *j) {
     if (j->kind == JSON_STRING) text_add_quoted(t, json_string(t->arena, j));
     if (j->kind < JSON_ARRAY) return;
     text_add(t, "%s", j->kind == JSON_ARRAY ? "[" : "{");
-    EACH_JSON(item, j) {
+    EACH_JSON (item, j) {
         if (j->kind == JSON_OBJECT) text_add_quoted(t, json_key(item)), text_add(t, ":");
         add_json(t, item);
         text_add(t, "%s", item->next ? "," : "");

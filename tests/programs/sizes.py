@@ -33,7 +33,7 @@ def arithmetic():
         return rolled.view(1, 2, h * w), x[..., : w - w % 3], x[:, :, : torch.sym_min(h, 7)], scaled, x / (h * w) ** 0.5
 
     return Program(
-        forward, lambda k: (randn(1, 2, *((10, 13), (9, 8), (15, 21))[k]),), ({2: Dim.DYNAMIC, 3: Dim.DYNAMIC},)
+        forward, lambda k: (randn(1, 2, *((10, 13), (9, 8), (15, 22))[k]),), ({2: Dim.DYNAMIC, 3: Dim.DYNAMIC},)
     )
 
 

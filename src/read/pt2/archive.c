@@ -74,8 +74,10 @@ static const char *choose_program(Context *cx, Strings names, const char *wanted
         if (!wanted) note(cx, "the archive holds %s; taking 'model'. Choose another with --program", text_of(&list));
         return names.at[i];
     }
-    if (wanted) fail(cx, BAD_USAGE, "the archive has no program '%s'; it holds %s", wanted, text_of(&list));
-    else fail(cx, BAD_USAGE, "the archive holds several programs: %s. Choose one with --program", text_of(&list));
+    if (wanted)
+        fail(cx, BAD_USAGE, "the archive has no program '%s'; it holds %s", wanted, text_of(&list));
+    else
+        fail(cx, BAD_USAGE, "the archive holds several programs: %s. Choose one with --program", text_of(&list));
     return NULL;
 }
 
@@ -90,8 +92,9 @@ static bool find_packaged(Zip *zip, const char *root, const char *wanted, Archiv
                          member(zip, root, "data/sample_inputs/", name, ".pt")};
     for (int i = 0; i < COUNT_OF(kinds); i++) {
         const char *folder = format(a, "%sdata/%s/", root, kinds[i]);
-        archive->payloads[i] = (struct Payloads){folder, member(zip, folder, name, "_", format(a, "%s_config.json", kinds[i])),
-                                                 member(zip, folder, "", name, ".pt")};
+        archive->payloads[i] =
+            (struct Payloads){folder, member(zip, folder, name, "_", format(a, "%s_config.json", kinds[i])),
+                              member(zip, folder, "", name, ".pt")};
     }
     ZipMember *order = member(zip, root, "", "byteorder", "");
     archive->big_endian = order && bytes_start_with(zip_read(zip, order), "big");

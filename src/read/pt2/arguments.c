@@ -98,7 +98,7 @@ static Attr read_nested(Arguments *a, const Json *j, ReadFn *read, int depth) {
     if (!depth) return read(a, j);
     j = json_expect(a->r->cx, j, JSON_ARRAY);
     Attr *items = NEW(a->r->temporary, Attr, json_count(j)), *next = items;
-    EACH_JSON(item, j) *next++ = read_nested(a, item, read, depth - 1);
+    EACH_JSON (item, j) *next++ = read_nested(a, item, read, depth - 1);
     Attrs list = {items, json_count(j)};
     return !list.count && read == read_tensor ? list_attr(NULL, list) : narrow_list(a->r->temporary, list);
 }
@@ -106,7 +106,7 @@ static Attr read_nested(Arguments *a, const Json *j, ReadFn *read, int depth) {
 /* A dict is a list whose items have names. */
 static Attr read_dict(Arguments *a, const Json *j) {
     Attr *items = NEW(a->r->temporary, Attr, json_count(j)), *next = items;
-    EACH_JSON(item, j) {
+    EACH_JSON (item, j) {
         *next = read_union(a, item);
         next++->name = intern(a->r->cx, json_key(item));
     }

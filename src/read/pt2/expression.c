@@ -24,8 +24,28 @@ typedef struct {
 } Parser;
 
 typedef enum {
-    SAME, ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, CEIL_DIVIDE, MODULO, POWER, MINIMUM, MAXIMUM, FLOOR, CEIL, TRUNCATE,
-    EQUAL, UNEQUAL, AT_LEAST, AT_MOST, ABOVE, BELOW, BOTH, OPERATION_COUNT
+    SAME,
+    ADD,
+    SUBTRACT,
+    MULTIPLY,
+    DIVIDE,
+    FLOOR_DIVIDE,
+    CEIL_DIVIDE,
+    MODULO,
+    POWER,
+    MINIMUM,
+    MAXIMUM,
+    FLOOR,
+    CEIL,
+    TRUNCATE,
+    EQUAL,
+    UNEQUAL,
+    AT_LEAST,
+    AT_MOST,
+    ABOVE,
+    BELOW,
+    BOTH,
+    OPERATION_COUNT
 } Operation;
 
 static Number whole(Dim d) { return (Number){d, dim_of(1)}; }
@@ -58,7 +78,8 @@ static Number compare(Parser *p, Operation op, Dim a, Dim b) {
 
 static Number power(Parser *p, Number x, Number exponent) {
     int64_t count = exponent.top.value;
-    if (!dim_is_static(exponent.top) || !dim_is(exponent.bottom, 1) || count < 0 || count > LARGEST_POWER) return give_up(p);
+    if (!dim_is_static(exponent.top) || !dim_is(exponent.bottom, 1) || count < 0 || count > LARGEST_POWER)
+        return give_up(p);
     Number result = whole(dim_of(1));
     while (count--) result = (Number){dim_mul(result.top, x.top), dim_mul(result.bottom, x.bottom)};
     return result;
@@ -174,7 +195,8 @@ static Number parse_call(Parser *p, Bytes name) {
         expect(p, "'");
         Bytes text = take_until(p, '\'');
         take_until(p, ')');
-        return *name.at == 'S' ? symbol_named(p, text) : fraction_of(p, strtod(arena_text(p->r->temporary, text), NULL));
+        return *name.at == 'S' ? symbol_named(p, text)
+                               : fraction_of(p, strtod(arena_text(p->r->temporary, text), NULL));
     }
     Operation op = function_named(name);
     Number result = parse_infix(p, 0);
@@ -211,9 +233,9 @@ static Number parse_infix(Parser *p, int tightness) {
         int tightness;
         Operation op;
     } operators[] = {
-        {"and", 1, BOTH}, {"==", 2, EQUAL},   {"!=", 2, UNEQUAL}, {">=", 2, AT_LEAST}, {"<=", 2, AT_MOST},
-        {">", 2, ABOVE},  {"<", 2, BELOW},    {"+", 3, ADD},      {"-", 3, SUBTRACT},  {"**", 6, POWER},
-        {"*", 4, MULTIPLY}, {"//", 4, FLOOR_DIVIDE}, {"/", 4, DIVIDE}, {"%", 4, MODULO}, {0},
+        {"and", 1, BOTH},   {"==", 2, EQUAL},        {"!=", 2, UNEQUAL}, {">=", 2, AT_LEAST}, {"<=", 2, AT_MOST},
+        {">", 2, ABOVE},    {"<", 2, BELOW},         {"+", 3, ADD},      {"-", 3, SUBTRACT},  {"**", 6, POWER},
+        {"*", 4, MULTIPLY}, {"//", 4, FLOOR_DIVIDE}, {"/", 4, DIVIDE},   {"%", 4, MODULO},    {0},
     };
     if (p->lost || ++p->depth > DEEPEST) return give_up(p);
     Number result = parse_operand(p);

@@ -6,7 +6,7 @@ Scope open_scope(Reader *r, Graph *into, const Json *graph) {
     static const char *const tables[] = {"tensor_values", "sym_int_values", "sym_bool_values", "sym_float_values"};
     Scope s = {into, {.arena = r->temporary}, {.arena = r->temporary}};
     for (int i = 0; i < COUNT_OF(tables); i++)
-        EACH_JSON(record, json_get(graph, tables[i])) * map_slot(&s.records, json_key(record)) = (void *)record;
+        EACH_JSON (record, json_get(graph, tables[i])) *map_slot(&s.records, json_key(record)) = (void *)record;
     return s;
 }
 
@@ -65,7 +65,7 @@ Value *read_placeholder(Reader *r, Scope *s, const Json *argument) {
 
 static Values read_outputs(Reader *r, Scope *s, const Json *graph) {
     ValueList outputs = {0};
-    EACH_JSON(output, json_need(r->cx, graph, "outputs", JSON_ARRAY)) {
+    EACH_JSON (output, json_need(r->cx, graph, "outputs", JSON_ARRAY)) {
         Value *v = read_operand(r, s, output);
         if (!v) fail(r->cx, UNSUPPORTED, "its graph returns what is neither a tensor nor a number");
         PUSH(r->temporary, outputs, v ? v : r->model->poison);
@@ -75,7 +75,7 @@ static Values read_outputs(Reader *r, Scope *s, const Json *graph) {
 
 Graph *read_subgraph(Reader *r, const Json *graph) {
     Scope s = open_scope(r, graph_new(r->model), graph);
-    EACH_JSON(input, json_need(r->cx, graph, "inputs", JSON_ARRAY)) read_placeholder(r, &s, input);
+    EACH_JSON (input, json_need(r->cx, graph, "inputs", JSON_ARRAY)) read_placeholder(r, &s, input);
     read_calls(r, &s, graph);
     graph_set_outputs(s.graph, read_outputs(r, &s, graph));
     return s.graph;
@@ -87,10 +87,10 @@ typedef VEC(const Json *) Results;
 static Results results_of(Reader *r, const Json *node) {
     Results results = {0};
     const Json *outputs = json_need(r->cx, node, "outputs", JSON_ARRAY);
-    EACH_JSON(output, outputs) {
+    EACH_JSON (output, outputs) {
         const Json *member = json_item(output, 0);
         if (member->kind == JSON_ARRAY) {
-            EACH_JSON(item, member) PUSH(r->temporary, results, item);
+            EACH_JSON (item, member) PUSH(r->temporary, results, item);
         } else if (json_count(outputs) > 1 || !json_key_is(member, "as_none")) {
             PUSH(r->temporary, results, output);
         }
@@ -106,20 +106,28 @@ static const Json *argument_at(const Json *node, int64_t index) {
 static bool autocasts(const Json *node, const Json *graph) {
     Bytes device = json_raw(json_get(argument_at(node, 0), "as_string"));
     if (!json_get(argument_at(node, 2), "as_bool")->i) return false;
-    EACH_JSON(meta, json_get(graph, "tensor_values"))
-    if (bytes_equal(json_raw(json_get(json_get(meta, "device"), "type")), device)) return true;
+    EACH_JSON (meta, json_get(graph, "tensor_values"))
+        if (bytes_equal(json_raw(json_get(json_get(meta, "device"), "type")), device)) return true;
     return false;
 }
 
-/* Reads the graph of a wrapper that changes no value in place of the node. Its operands follow the graph. */
+/* Higher-order ops that only call their graph: its place among the arguments, and that of the last one before its
+ * operands. */
+static const struct Wrapper {
+    const char *name;
+    int graph, before_operands;
+} wrappers[] = {{"wrap_with_autocast", 4, 4}, {"wrap_with_set_grad_enabled", 1, 1}, {"invoke_subgraph", 0, 1}, {0}};
+
+/* Reads a wrapper's graph in place of the node. */
 static bool inline_wrapper(Reader *r, Scope *outer, const Json *node, const Op *op) {
-    bool autocast = same_text(op->name, "wrap_with_autocast");
-    if (!autocast && !same_text(op->name, "wrap_with_set_grad_enabled")) return false;
-    const Json *operand = json_item(json_get(node, "inputs"), autocast ? 4 : 1);
-    const Json *graph = json_get(json_get(json_get(operand, "arg"), "as_graph"), "graph");
-    if (autocast && autocasts(node, graph)) return false;
+    const struct Wrapper *wrapper = wrappers;
+    while (wrapper->name && !same_text(wrapper->name, op->name)) wrapper++;
+    if (!wrapper->name) return false;
+    const Json *operand = json_item(json_get(node, "inputs"), wrapper->before_operands);
+    const Json *graph = json_get(json_get(argument_at(node, wrapper->graph), "as_graph"), "graph");
+    if (same_text(op->name, "wrap_with_autocast") && autocasts(node, graph)) return false;
     Scope inner = open_scope(r, outer->graph, graph);
-    EACH_JSON(input, json_need(r->cx, graph, "inputs", JSON_ARRAY)) {
+    EACH_JSON (input, json_need(r->cx, graph, "inputs", JSON_ARRAY)) {
         operand = operand ? operand->next : NULL;
         if (operand) bind_name(r, &inner, input, read_operand(r, outer, json_get(operand, "arg")));
     }
@@ -172,7 +180,7 @@ static void read_call(Reader *r, Scope *s, const Json *node, const Callee *calle
     Attr *attrs = NEW(r->temporary, Attr, json_count(given));
     ValueList inputs = {0};
     int64_t count = 0;
-    EACH_JSON(input, given) {
+    EACH_JSON (input, given) {
         attrs[count] = read_argument(r, s, json_get(input, "arg"), &inputs);
         attrs[count].name = argument_name(r, callee, input, count);
         count++;
@@ -185,7 +193,7 @@ static void read_call(Reader *r, Scope *s, const Json *node, const Callee *calle
 }
 
 void read_calls(Reader *r, Scope *s, const Json *graph) {
-    EACH_JSON(node, json_need(r->cx, graph, "nodes", JSON_ARRAY)) {
+    EACH_JSON (node, json_need(r->cx, graph, "nodes", JSON_ARRAY)) {
         const Callee *callee = read_callee(r, json_need(r->cx, node, "target", JSON_STRING));
         if (failed(r->cx)) return;
         if (inline_wrapper(r, s, node, callee->op)) continue;

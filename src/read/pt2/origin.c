@@ -30,7 +30,8 @@ static const char *read_location(Reader *r, Bytes trace) {
         Bytes after = cut_last(&trace, "\\\", line ");
         if (!trace.size) break;
         Bytes path = cut_last(&trace, "File \\\"");
-        in_torch = holds(path, "/torch/") || holds(path, "\\torch\\") || bytes_start_with(path, "<");
+        if (bytes_start_with(path, "<eval_with_key>")) continue; /* code that PyTorch generated */
+        in_torch = holds(path, "/torch/") || holds(path, "\\torch\\");
         if (in_torch && file.at) continue;
         file = cut_last(&path, "/");
         path = file;

@@ -98,6 +98,16 @@ static void read_user_output(Main *m, const Json *argument) {
     v ? add_port(m, &m->outputs, leaf, v) : add_literal(m, leaf, argument);
 }
 
+/* A floating call of `self`, or of `self` and `src`, whose result is like `self`. */
+static Node *new_tensor_call(Main *m, const char *name, Values inputs, const Origin *origin) {
+    const Attr arguments[] = {input_attr("self", 0), input_attr("src", 1)};
+    Model *model = m->r->model;
+    Node *n =
+        node_new(model->graph, foreign_op(model, "aten", name, 0), inputs, (Attrs){arguments, inputs.count}, 1, origin);
+    value_set_type(model, n->out[0], *inputs.at[0]->type);
+    return n;
+}
+
 /* A decomposed program returns the new values of what it writes. They become the `copy_` calls that the other
  * vocabulary has. */
 static void read_mutation(Main *m, const Json *spec, const char *name_key, const Map *targets) {
@@ -108,11 +118,8 @@ static void read_mutation(Main *m, const Json *spec, const char *name_key, const
         fail(r->cx, BAD_INPUT, "the signature lists a write to, or of, something undefined");
         return;
     }
-    const Attr arguments[] = {input_attr("self", 0), input_attr("src", 1)};
-    Node *copy = node_new(m->scope.graph, foreign_op(r->model, "aten", "copy_.default", 0), VALUES(target, source),
-                          (Attrs){arguments, 2}, 1, source->producer ? source->producer->origin : NULL);
-    value_set_type(r->model, copy->out[0], *target->type);
-    node_append(copy);
+    node_append(new_tensor_call(m, "copy_.default", VALUES(target, source),
+                                source->producer ? source->producer->origin : NULL));
 }
 
 static void read_output_spec(Main *m, const Json *spec) {
@@ -131,10 +138,29 @@ static void read_output_spec(Main *m, const Json *spec) {
 static void read_specs(Main *m, const Json *specs, Side *side, Tree *tree, void (*read)(Main *m, const Json *spec)) {
     Context *cx = m->r->cx;
     find_leaves(m->r->temporary, tree, &side->leaves);
-    EACH_JSON(spec, specs)
-    if (!failed(cx)) read(m, json_expect(cx, json_item(spec, 0), JSON_OBJECT));
+    EACH_JSON (spec, specs)
+        if (!failed(cx)) read(m, json_expect(cx, json_item(spec, 0), JSON_OBJECT));
     if (side->taken < side->leaves.count)
         fail(cx, BAD_INPUT, "the signature has fewer entries than its pytree has leaves");
+}
+
+/* For `self.buffer = new`, PyTorch appends a `copy_` under this name. Unlike the assignment, it would change an output
+ * that is the old tensor. */
+static bool is_assignment(const Node *n) {
+    return n && n->origin->name && starts_with(n->origin->name, "copy__default");
+}
+
+static void copy_outputs_before_assignments(Main *m) {
+    Graph *g = m->scope.graph;
+    Node *first = g->results;
+    while (is_assignment(first->prev)) first = first->prev;
+    for (int64_t i = 0; first != g->results && i < m->outputs.values.count; i++) {
+        Value **output = &m->outputs.values.at[i];
+        if (is_python_number(*output) || is_assignment((*output)->producer)) continue;
+        Node *clone = new_tensor_call(m, "clone.default", VALUES(*output), first->origin);
+        node_place(clone, first);
+        *output = clone->out[0];
+    }
 }
 
 static void read_program(Reader *r, const Json *exported) {
@@ -152,6 +178,7 @@ static void read_program(Reader *r, const Json *exported) {
     read_specs(&m, json_need(r->cx, signature, "output_specs", JSON_ARRAY), &m.outputs, &program->outputs,
                read_output_spec);
     if (failed(r->cx)) return;
+    copy_outputs_before_assignments(&m);
     graph_set_outputs(r->model->graph, (Values){m.outputs.values.at, (int)m.outputs.values.count});
     model_set_ports(r->model, m.inputs.ports.at, m.outputs.ports.at);
 }

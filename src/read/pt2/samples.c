@@ -19,7 +19,7 @@ static const Pickled *child_of(const Pickled *p, const Tree *tree, int64_t child
     if (tree->kind == TREE_TUPLE || tree->kind == TREE_LIST) return pickled_item(p, child);
     const Pickled *entry = entry_for(p, tree, child);
     if (entry || p->kind != PICKLED_OBJECT) return entry;
-    if (p->state->kind == PICKLED_DICT) return entry_for(p->state, tree, child);        /* a dataclass */
+    if (p->state->kind == PICKLED_DICT) return entry_for(p->state, tree, child);                /* a dataclass */
     return p->arguments->items.count == tree->count ? pickled_item(p->arguments, child) : NULL; /* a namedtuple */
 }
 

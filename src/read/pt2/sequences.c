@@ -87,8 +87,12 @@ static void group(Side *s, const Tree *tree) {
 static Side regroup(Job *job, const Tree *tree, bool are_inputs) {
     Model *m = job->model;
     Values old = are_inputs ? graph_inputs(m->graph) : graph_outputs(m->graph);
-    Side s = {job_builder(job, m->graph, NULL), are_inputs, {COPY(&m->arena, Value *, old.at, old.count), old.count},
-              are_inputs ? m->inputs : m->outputs, m->graph->results->next, .moved = NEW(&m->arena, int, old.count)};
+    Side s = {job_builder(job, m->graph, NULL),
+              are_inputs,
+              {COPY(&m->arena, Value *, old.at, old.count), old.count},
+              are_inputs ? m->inputs : m->outputs,
+              m->graph->results->next,
+              .moved = NEW(&m->arena, int, old.count)};
     group(&s, tree);
     while (s.taken < old.count) keep_next(&s);
     return s;
@@ -102,7 +106,8 @@ static void make_sequences(Job *job) {
     for (int i = 0; i < outputs.ports.count; i++) {
         Port port = outputs.ports.at[i];
         if (port.role != PORT_PLAIN && (port.input = inputs.moved[port.input]) < 0) {
-            note(job->cx, "the model writes to its input '%s', but the caller's sequence will stay as it was", port.name);
+            note(job->cx, "the model writes to its input '%s', but the caller's sequence will stay as it was",
+                 port.name);
             continue;
         }
         outputs.values.at[kept] = outputs.values.at[i];
@@ -116,6 +121,7 @@ static void make_sequences(Job *job) {
 
 static bool wants_sequences(const Job *job) { return job->options->lists_as_sequences; }
 
-static const Pass sequences_pass = {"lists-to-sequences", PHASE_IMPORT, 100, .applies = wants_sequences, .run = make_sequences};
+static const Pass sequences_pass = {"lists-to-sequences", PHASE_IMPORT, 200, .applies = wants_sequences,
+                                    .run = make_sequences};
 
 const Pass *const pt2_passes[] = {&sequences_pass, NULL};

@@ -2,7 +2,9 @@
 #include "ir/edit.h"
 #include "read/pt2/reader.h"
 
-static void keep(Reader *r, Bytes name, const Tensor *t) { *map_slot(&r->stored, name) = COPY(r->temporary, Tensor, t, 1); }
+static void keep(Reader *r, Bytes name, const Tensor *t) {
+    *map_slot(&r->stored, name) = COPY(r->temporary, Tensor, t, 1);
+}
 
 /* One that is not a plain tensor is kept without a dtype, and refused if the program has it among its inputs. */
 static void keep_pickled(Reader *r, Bytes name, const Saved *saved, const Pickled *p) {
@@ -55,8 +57,10 @@ static void read_config(Reader *r, const struct Payloads *payloads) {
 void read_stored_tensors(Reader *r) {
     for (int i = 0; i < COUNT_OF(r->archive->payloads) && !failed(r->cx); i++) {
         const struct Payloads *payloads = &r->archive->payloads[i];
-        if (payloads->config) read_config(r, payloads);
-        else if (payloads->pickle && payloads->pickle->size) read_pickled_dict(r, payloads->pickle);
+        if (payloads->config)
+            read_config(r, payloads);
+        else if (payloads->pickle && payloads->pickle->size)
+            read_pickled_dict(r, payloads->pickle);
     }
     zip_check_views(r->archive->zip);
 }
@@ -73,11 +77,14 @@ static Bytes identity_of(Arena *a, const Tensor *t) {
 Value *stored_value(Reader *r, const char *name, ValueKind kind, const Type *type) {
     Model *m = r->model;
     const Tensor *t = map_get(&r->stored, bytes_of(name));
-    if (!t) fail(r->cx, BAD_INPUT, "the archive lacks the tensor '%s'", name);
+    if (!t)
+        fail(r->cx, BAD_INPUT, "the archive lacks the tensor '%s'", name);
     else if (!t->dtype)
         fail(r->cx, UNSUPPORTED,
-             "'%s' is not a plain tensor, but a subclass, or quantized, sparse or fake. For a subclass, export the model "
-             "again after torchao's unwrap_tensor_subclass, or save program.run_decompositions()", name);
+             "'%s' is not a plain tensor, but a subclass, or quantized, sparse or fake. For a subclass, export the "
+             "model "
+             "again after torchao's unwrap_tensor_subclass, or save program.run_decompositions()",
+             name);
     if (!t || failed(r->cx)) return m->poison;
     Dims dims;
     Type actual = tensor_type_of(t, &dims);

@@ -9,11 +9,13 @@ bool attach_storage(Zip *zip, ZipMember *member, Tensor *t) {
     if (failed(zip->cx) || tensor_fits(t, bytes.size)) return !failed(zip->cx);
     if (!bytes.size)
         return fail(zip->cx, BAD_INPUT, "it has no data: was the model exported with fake or meta tensors?");
-    return fail(zip->cx, BAD_INPUT, "its sizes and strides reach beyond the %zu bytes of '%s'", bytes.size, member->name);
+    return fail(zip->cx, BAD_INPUT, "its sizes and strides reach beyond the %zu bytes of '%s'", bytes.size,
+                member->name);
 }
 
 static ZipMember *saved_member(const Saved *saved, const char *folder, Bytes name) {
-    return zip_find(saved->zip, format(&saved->zip->cx->arena, "%s%s%.*s", saved->root, folder, (int)name.size, name.at));
+    return zip_find(saved->zip,
+                    format(&saved->zip->cx->arena, "%s%s%.*s", saved->root, folder, (int)name.size, name.at));
 }
 
 Saved open_saved(Arena *a, Zip *outer, ZipMember *member) {
@@ -73,7 +75,8 @@ static bool pickled_ints(const Pickled *tuple, int rank, int64_t *to) {
 static bool rebuild_tensor(const Saved *saved, const Pickled *arguments, bool typed, Tensor *t) {
     const Pickled *storage = pickled_item(arguments, 0), *offset = pickled_item(arguments, 1);
     const Pickled *sizes = pickled_item(arguments, 2);
-    if (storage->kind != PICKLED_PERSISTENT || offset->kind != PICKLED_INT || sizes->items.count > MAX_RANK) return false;
+    if (storage->kind != PICKLED_PERSISTENT || offset->kind != PICKLED_INT || sizes->items.count > MAX_RANK)
+        return false;
     const Pickled *key = pickled_item(storage->arguments, 2);
     *t = (Tensor){pickled_dtype(typed ? pickled_item(arguments, 6) : pickled_item(storage->arguments, 1)),
                   (int)sizes->items.count, .offset = offset->i, .swapped = saved->big_endian};
@@ -98,5 +101,6 @@ bool saved_tensor(const Saved *saved, const Pickled *p, Tensor *t) {
         arguments = pickled_item(arguments, 2);
     }
     bool typed = pickled_is(function, "torch._utils._rebuild_tensor_v3");
-    return (typed || pickled_is(function, "torch._utils._rebuild_tensor_v2")) && rebuild_tensor(saved, arguments, typed, t);
+    return (typed || pickled_is(function, "torch._utils._rebuild_tensor_v2")) &&
+           rebuild_tensor(saved, arguments, typed, t);
 }

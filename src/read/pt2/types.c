@@ -6,8 +6,9 @@
 enum { STRIDED_LAYOUT = 7 };
 
 DType read_dtype(Reader *r, const Json *code) {
-    static const DType dtypes[] = {[1] = U8, I8,   I16,        I32,      I64,    F16,        F32,        F64,    C32, C64, C128,
-                                   BOOL,     BF16, [28] = U16, F8E4M3FN, F8E5M2, F8E4M3FNUZ, F8E5M2FNUZ, F8E8M0, U32, U64};
+    static const DType dtypes[] = {[1] = U8, I8,     I16,        I32,        I64,    F16,  F32,
+                                   F64,      C32,    C64,        C128,       BOOL,   BF16, [28] = U16,
+                                   F8E4M3FN, F8E5M2, F8E4M3FNUZ, F8E5M2FNUZ, F8E8M0, U32,  U64};
     int64_t i = json_expect(r->cx, code, JSON_INT)->i;
     if (i >= 0 && i < COUNT_OF(dtypes) && dtypes[i]) return dtypes[i];
     fail(r->cx, UNSUPPORTED, "PyTorch's dtype number %" PRId64 " is unknown", i);

@@ -2,15 +2,13 @@
 #pragma once
 
 #include "aten/lower.h"
+#include "ops/nn_shared.h"
 
 #include <math.h>
 
 extern const Lowering activation_lowerings[], complex_lowerings[], creation_lowerings[], elementwise_lowerings[],
     gather_lowerings[], joining_lowerings[], logic_lowerings[], number_lowerings[], random_lowerings[],
     reduction_lowerings[], scatter_lowerings[], sorting_lowerings[], statistics_lowerings[], view_lowerings[];
-
-#define PI 3.14159265358979323846
-#define LN2 0.69314718055994530942
 
 /* The lowering of a call that returns `self`. */
 LowerFn same_tensor;
@@ -44,10 +42,6 @@ Value *with_sizes_of(Builder *b, Value *x, const Value *like);
 Value *common_shape(Builder *b, Values values);
 /* The shape of `x`, with `sizes`, an integer or a vector, in place of that axis. */
 Value *shape_with(Builder *b, Value *x, int axis, Value *sizes);
-/* A vector, with the axes of size 1 after it that make it run along `axis` of a tensor of that rank. */
-static inline Value *along_axis(Builder *b, Value *vector, int axis, int rank) {
-    return pad_rank_back(b, vector, rank - axis);
-}
 /* 0, 1... along that axis of `x`, ready to broadcast with it. */
 Value *axis_positions(Builder *b, Value *x, int64_t axis);
 static inline Value *take_along(Builder *b, Value *x, int axis, Value *indices) {

@@ -86,7 +86,7 @@ static Value *sign(Builder *b, Call *c) {
 
 static Value *angle(Builder *b, Call *c) {
     Value *x = arg(c, "self");
-    return Where(b, IsNaN(b, x), x, Mul(b, cast_to(b, Less(b, x, 0), c->dtype), PI));
+    return Where(b, IsNaN(b, x), x, Mul(b, cast_to(b, Less(b, x, 0), c->dtype), M_PI));
 }
 
 static Value *copy_sign(Builder *b, Call *c) {
@@ -130,7 +130,7 @@ static Value *log_add_exp(Builder *b, Call *c) {
     Value *x = arg(c, "self"), *y = arg(c, "other");
     Value *gap = Where(b, Equal(b, x, y), 0, Neg(b, Abs(b, Sub(b, x, y))));
     if (!c->row->variant) return Add(b, Max(b, x, y), OP(b, Log1p, Exp(b, gap)));
-    return Add(b, Max(b, x, y), Div(b, OP(b, Log1p, Exp(b, Mul(b, gap, LN2))), LN2));
+    return Add(b, Max(b, x, y), Div(b, OP(b, Log1p, Exp(b, Mul(b, gap, M_LN2))), M_LN2));
 }
 
 static Value *xlogy(Builder *b, Call *c) {
@@ -146,7 +146,7 @@ static Value *logit(Builder *b, Call *c) {
 }
 
 static Value *sinc(Builder *b, Call *c) {
-    Value *x = Mul(b, arg(c, "self"), PI);
+    Value *x = Mul(b, arg(c, "self"), M_PI);
     return Where(b, Equal(b, x, 0), 1, Div(b, Sin(b, x), x));
 }
 
@@ -175,7 +175,7 @@ static Value *without_exponent(Builder *b, Value *x, Value *exponent) {
 /* As a float. The logarithm may be off by one, which the mantissa shows. */
 static Value *exponent_of(Builder *b, Value *x) {
     Value *regular = And(b, is_finite(b, x), cast_to(b, x, BOOL)), *size = Where(b, regular, Abs(b, x), 0.5);
-    Value *guess = Add(b, Floor(b, Div(b, Log(b, size), LN2)), 1), *mantissa = without_exponent(b, size, guess);
+    Value *guess = Add(b, Floor(b, Div(b, Log(b, size), M_LN2)), 1), *mantissa = without_exponent(b, size, guess);
     return Where(b, Less(b, mantissa, 0.5), Sub(b, guess, 1), Where(b, Less(b, mantissa, 1), guess, Add(b, guess, 1)));
 }
 
@@ -309,8 +309,8 @@ const Lowering elementwise_lowerings[] = {
     {"acosh arccosh", NULL, TO_FLOAT, &op_Acosh},
     {"atanh arctanh", NULL, TO_FLOAT, &op_Atanh},
     {"sinc", sinc, TO_FLOAT | IN_F32},
-    {"deg2rad", times_constant, TO_FLOAT | IN_F32, NUMBER(PI / 180)},
-    {"rad2deg", times_constant, TO_FLOAT | IN_F32, NUMBER(180 / PI)},
+    {"deg2rad", times_constant, TO_FLOAT | IN_F32, NUMBER(M_PI / 180)},
+    {"rad2deg", times_constant, TO_FLOAT | IN_F32, NUMBER(180 / M_PI)},
 
     {"to _to_copy type_as prims::convert_element_type", convert, TAKES_COMPLEX},
     {"view.dtype view_copy.dtype", reinterpret, TAKES_COMPLEX},

@@ -31,7 +31,7 @@ static Value *log_normal(Builder *b, Call *c) { return Exp(b, normal(b, c)); }
 static Value *exponential(Builder *b, Call *c) { return Div(b, exponential_draw(b, rand_of(b, c)), arg(c, "lambd")); }
 
 static Value *cauchy(Builder *b, Call *c) {
-    return Add(b, Mul(b, OP(b, Tan, Mul(b, Sub(b, rand_of(b, c), 0.5), PI)), arg(c, "sigma")), arg(c, "median"));
+    return Add(b, Mul(b, OP(b, Tan, Mul(b, Sub(b, rand_of(b, c), 0.5), M_PI)), arg(c, "sigma")), arg(c, "median"));
 }
 
 static Value *geometric(Builder *b, Call *c) {
@@ -63,23 +63,23 @@ static Value *randperm(Builder *b, Call *c) {
 static Value *multinomial(Builder *b, Call *c) {
     Value *weights = arg_as(c, "self", F32), *count = size_or(c, "num_samples", 1);
     if (!arg_bool(c, "replacement"))
-        return ATEN_RESULTS(b, "topk", Div(b, weights, Max(b, exponential_draw(b, unit(b, c, F32)), 1e-30)), count).at[1];
+        return ATEN_RESULTS(b, "topk", Div(b, weights, Max(b, exponential_draw(b, unit(b, c, F32)), 1e-30)), count)
+            .at[1];
     Value *ends = OP(b, CumSum, weights, -1), *total = slice_ints(b, ends, -1, -1, INT64_MAX, 1);
     Value *points = Sub(b, 1, draw(b, false, F32, shape_with(b, weights, rank_of(weights) - 1, count)));
     return count_below(b, ends, Mul(b, points, total), false);
 }
 
-const Lowering random_lowerings[] = {
-    {"rand rand_like", rand_of, BY_PARTS},
-    {"randn randn_like", randn},
-    {"uniform", uniform},
-    {"normal normal_functional", normal},
-    {"log_normal", log_normal},
-    {"exponential", exponential},
-    {"cauchy", cauchy},
-    {"geometric", geometric},
-    {"bernoulli", bernoulli},
-    {"randint randint_like random.from random.to", randint},
-    {"randperm", randperm},
-    {"multinomial", multinomial},
-    {0}};
+const Lowering random_lowerings[] = {{"rand rand_like", rand_of, BY_PARTS},
+                                     {"randn randn_like", randn},
+                                     {"uniform", uniform},
+                                     {"normal normal_functional", normal},
+                                     {"log_normal", log_normal},
+                                     {"exponential", exponential},
+                                     {"cauchy", cauchy},
+                                     {"geometric", geometric},
+                                     {"bernoulli", bernoulli},
+                                     {"randint randint_like random.from random.to", randint},
+                                     {"randperm", randperm},
+                                     {"multinomial", multinomial},
+                                     {0}};

@@ -1,8 +1,6 @@
 /* Attention, and the fused layers that are built on it. */
 #include "aten/lower_nn.h"
 
-#include <math.h>
-
 /* The operands of the Attention op: (batch, head, position, feature), and a mask that broadcasts to the scores. */
 typedef struct {
     Value *q, *k, *v, *mask;
@@ -21,7 +19,7 @@ static Value *ungrouped(Builder *b, Value *x, Value *q) {
 static Value *scores(Builder *b, Attention a) {
     Value *q = widened(b, a.q), *s = MatMul(b, q, swap_axes(b, widened(b, ungrouped(b, a.k, q)), 2, 3));
     s = a.scale.kind ? times_number(b, s, a.scale.f) : Div(b, s, Sqrt(b, cast_to(b, size_value(b, q, 3), dtype_of(q))));
-    if (a.causal) s = Where(b, LessOrEqual(b, positions_along(b, s, 3), positions_along(b, s, 2)), s, -INFINITY);
+    if (a.causal) s = Where(b, LessOrEqual(b, axis_positions(b, s, 3), axis_positions(b, s, 2)), s, -INFINITY);
     if (a.mask && dtype_of(a.mask) == BOOL) return Where(b, a.mask, s, -INFINITY);
     return scale_and_shift(b, s, NULL, a.mask);
 }
@@ -38,26 +36,20 @@ static Value *attend(Builder *b, Attention a) {
     return OP(b, Attention, a.q, a.k, a.v, mask, ATTR("is_causal", a.causal), a.scale);
 }
 
-/* The sizes before the last `kept` axes, broadcast over the operands, which have one rank. */
-static Value *common_sizes(Builder *b, Values operands, int kept) {
+/* The sizes before the heads, broadcast over the operands, which have one rank. */
+static Value *batch_sizes(Builder *b, Attention a) {
     Value *sizes[MAX_RANK];
-    int count = (int)max_int(rank_of(operands.at[0]) - kept, 0);
-    for (int axis = 0; axis < count; axis++) {
-        Value *widest = operands.at[0];
-        for (int i = 1; i < operands.count; i++)
-            if (size_at(widest, axis) == 1) widest = operands.at[i];
-        sizes[axis] = size_value(b, widest, axis);
-    }
+    int count = (int)max_int(rank_of(a.q) - 3, 0);
+    for (int axis = 0; axis < count; axis++)
+        sizes[axis] = size_value(b, size_at(a.q, axis) != 1 ? a.q : size_at(a.k, axis) != 1 ? a.k : a.v, axis);
     return join_sizes(b, (Values){sizes, count});
 }
 
 /* `x` with the sizes `batch` in front, merged into one axis. */
 static Value *merge_batch(Builder *b, Value *x, Value *batch) {
-    int count = (int)size_at(batch, 0);
-    DimList known;
-    bool same = known_dims(b->arena, batch, &known);
-    for (int i = 0; same && i < count; i++) same = size_at(x, i) != 1 || dim_is(known.at[i], 1);
-    return merge_axes(b, same ? x : Expand(b, x, SIZES(b, batch, 1, 1, 1)), 0, count);
+    bool grows = false;
+    for (int i = 0; i < size_at(batch, 0); i++) grows |= size_at(x, i) == 1;
+    return merge_axes(b, grows ? expand_to(b, x, SIZES(b, batch, 1, 1, 1)) : x, 0, size_at(batch, 0));
 }
 
 /* Brings a call's operands to four axes. `batch` gets the sizes that the first of them stands for. */
@@ -72,14 +64,13 @@ static Attention read_attention(Builder *b, Call *c, Value **batch) {
     ignore_args(c, "enable_gqa compute_log_sumexp");
     int given = (int)max_int(rank_of(a.q), max_int(rank_of(a.k), rank_of(a.v))), rank = (int)max_int(given, 4);
     a.q = pad_rank_front(b, a.q, rank), a.k = pad_rank_front(b, a.k, rank), a.v = pad_rank_front(b, a.v, rank);
-    *batch = common_sizes(b, VALUES(a.q, a.k, a.v), 3);
+    *batch = batch_sizes(b, a);
     a.q = merge_batch(b, a.q, *batch), a.k = merge_batch(b, a.k, *batch), a.v = merge_batch(b, a.v, *batch);
     if (size_at(a.q, 1) == 1) a.q = ungrouped(b, a.q, size_at(a.k, 1) == 1 ? a.v : a.k);
     if (dim_differs(dim_at(a.k, 1), dim_at(a.v, 1))) a.k = ungrouped(b, a.k, a.q), a.v = ungrouped(b, a.v, a.q);
     a.mask = optional_arg(c, has_arg(c, "attn_bias") ? "attn_bias" : "attn_mask");
-    if (a.mask)
-        a.mask = rank_of(a.mask) > 3 && rank > 4 ? merge_batch(b, pad_rank_front(b, a.mask, rank), *batch)
-                                                 : pad_rank_front(b, a.mask, 2);
+    if (a.mask) a.mask = pad_rank_front(b, a.mask, rank_of(a.mask) > 3 ? rank : 2);
+    if (a.mask && rank_of(a.mask) > 4) a.mask = merge_batch(b, a.mask, *batch);
     if (given < 4) *batch = given == 3 ? constant_ints(b, (Ints){0}) : NULL;
     return a;
 }
@@ -90,7 +81,7 @@ static Value *restore_batch(Builder *b, Value *y, Value *batch) {
     return size_at(batch, 0) == 1 ? y : split_axis(b, y, 0, batch);
 }
 
-/* The kernels for GPUs also return what their backward pass needs. */
+/* The kernels for GPUs have more results, for their backward pass; a use of those is refused. */
 static Value *dot_product_attention(Builder *b, Call *c) {
     Value *batch;
     Attention a = read_attention(b, c, &batch);
@@ -114,7 +105,7 @@ static Value *attention_and_log_sums(Builder *b, Call *c) {
 
 /* One third of the packed projection, split into heads. */
 static Value *project_heads(Builder *b, Call *c, Value *x, int64_t third, int64_t heads) {
-    Value *width = arg_size(c, "embed_dim"), *start = Mul(b, width, third), *end = Add(b, start, width);
+    Value *width = arg_as(c, "embed_dim", I64), *start = Mul(b, width, third), *end = Add(b, start, width);
     Value *weight = slice_axis(b, arg(c, "qkv_weight"), 0, start, end, 1);
     Value *y = linear(b, x, weight, slice_axis(b, arg(c, "qkv_bias"), 0, start, end, 1));
     return swap_axes(b, split_axis(b, y, 2, SIZES(b, heads, Div(b, width, heads))), 1, 2);

@@ -2,8 +2,6 @@
  * which the growth, the oscillation and the singularity at 0 have been taken out. */
 #include "aten/lower_nn.h"
 
-#include <math.h>
-
 enum { ORDER = 1, SCALED = 2, SECOND_KIND = 4 };
 enum { BORDER = 8, K_BORDER = 2 };
 

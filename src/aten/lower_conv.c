@@ -41,27 +41,27 @@ static Value *convolution(Builder *b, Call *c) {
     int spatial = rank_of(weight) - 2;
     if (spatial < 1) return refuse(b, "its weight has no spatial axis");
     ignore_args(c, "benchmark deterministic cudnn_enabled allow_tf32");
-    bool transposed = c->row->variant == TRANSPOSED || arg_bool(c, "transposed"), whole = true;
+    bool transposed = c->row->variant == TRANSPOSED || arg_bool(c, "transposed"), fits_stride = true;
     Ints strides = arg_ints_for(c, "stride", spatial), dilations = arg_ints_for(c, "dilation", spatial);
     Ints extra = arg_ints_for(c, "output_padding", spatial), kernel;
     Ints pads = c->row->variant == NAMED_PADDING ? named_padding(b, c, weight, dilations)
                                                  : both_ends(b, arg_ints_for(c, "padding", spatial));
     int64_t *cropping = COPY(b->arena, int64_t, pads.at, pads.count);
-    for (int i = 0; transposed && i < spatial; i++) whole &= extra.at[i] < strides.at[i];
-    for (int i = 0; !whole && i < spatial; i++) cropping[spatial + i] = 0;
+    for (int i = 0; transposed && i < spatial; i++) fits_stride &= extra.at[i] < strides.at[i];
+    for (int i = 0; !fits_stride && i < spatial; i++) cropping[spatial + i] = 0;
 
     Attr attrs[6] = {ATTR("strides", strides), ATTR("dilations", dilations), ATTR("pads", (Ints){cropping, pads.count}),
                      ATTR("group", arg_int(c, "groups"))};
     int count = 4;
     if (!is_complex(dtype_of(weight)) && known_ints(b->arena, sizes_value(b, weight, 2, spatial + 2), &kernel))
         attrs[count++] = ATTR("kernel_shape", kernel);
-    if (transposed && whole) attrs[count++] = ATTR("output_padding", extra);
+    if (transposed && fits_stride) attrs[count++] = ATTR("output_padding", extra);
     Convolution conv = {transposed ? &op_ConvTranspose : &op_Conv, {attrs, count}};
-    if (whole && !is_complex(dtype_of(x))) return convolve(b, VALUES(x, weight, bias), &conv);
+    if (fits_stride && !is_complex(dtype_of(x))) return convolve(b, VALUES(x, weight, bias), &conv);
     Value *y = multilinear(b, convolve, VALUES(x, weight, NULL), &conv);
-    if (!whole) y = add_output_padding(b, y, extra, pads);
-    return bias ? ATEN(b, "add.Tensor", y, ATEN(b, "reshape", bias, SIZES(b, -1, filled(b, I64, SIZES(b, spatial), 1))))
-                : y;
+    if (!fits_stride) y = add_output_padding(b, y, extra, pads);
+    for (int i = 0; bias && i < spatial; i++) bias = ATEN(b, "unsqueeze", bias, -1);
+    return bias ? ATEN(b, "add.Tensor", y, bias) : y;
 }
 
 /* The input is (time, batch, channel), and the weight (width, in, out). */
@@ -90,7 +90,7 @@ static Value *im2col(Builder *b, Call *c) {
 }
 
 static Value *col2im(Builder *b, Call *c) {
-    Value *x = arg(c, "self"), *size = Expand(b, arg_sizes(c, "output_size"), INTS(2));
+    Value *x = arg(c, "self"), *size = Expand(b, required_sizes(c, "output_size"), INTS(2));
     Value *y = OP(b, Col2Im, pad_rank_front(b, x, 3), size, arg_ints_for(c, "kernel_size", 2),
                   ATTR("dilations", arg_ints_for(c, "dilation", 2)), ATTR("strides", arg_ints_for(c, "stride", 2)),
                   ATTR("pads", both_ends(b, arg_ints_for(c, "padding", 2))));

@@ -43,7 +43,7 @@ static Value *cdist(Builder *b, Call *c) {
 /* `x` at length 1, once it is broadcast against `other`. */
 static Value *direction(Builder *b, Call *c, Value *x, Value *other, int axis) {
     if (size_at(x, axis) == 1 && size_at(other, axis) != 1)
-        x = Expand(b, x, shape_value(b, positions_along(b, other, axis)));
+        x = Expand(b, x, shape_value(b, axis_positions(b, other, axis)));
     return Div(b, x, Max(b, norm_along(b, x, 2, axis, true), arg_float(c, "eps")));
 }
 

@@ -1,8 +1,6 @@
 /* Looking rows up by index. */
 #include "aten/lower_nn.h"
 
-#include <math.h>
-
 static Value *embedding(Builder *b, Call *c) {
     ignore_args(c, "padding_idx scale_grad_by_freq sparse");
     return OP(b, Gather, arg(c, "weight"), arg(c, "indices"));
@@ -11,8 +9,7 @@ static Value *embedding(Builder *b, Call *c) {
 /* Combines row `i` of `rows` into row `targets[i]` of `count` rows that hold `start`. */
 static Value *combine_rows(Builder *b, Value *rows, Value *targets, Value *count, double start, const char *reduction) {
     Value *table = filled(b, dtype_of(rows), SIZES(b, count, sizes_value(b, rows, 1, INT64_MAX)), start);
-    Value *indices = Expand(b, along_axis(b, targets, 0, rank_of(rows)), shape_value(b, rows));
-    return OP(b, ScatterElements, table, indices, rows, ATTR("reduction", reduction));
+    return scatter_slices(b, table, 0, targets, rows, reduction);
 }
 
 static Value *count_hits(Builder *b, Value *targets, Value *count) {
@@ -51,7 +48,7 @@ static Value *embedding_renorm(Builder *b, Call *c) {
 }
 
 static Value *one_hot(Builder *b, Call *c) {
-    Value *x = arg(c, "self"), *classes = arg_size(c, "num_classes");
+    Value *x = arg(c, "self"), *classes = arg_as(c, "num_classes", I64);
     double known;
     if (arg_is_known(c, "num_classes", &known) && known == -1) classes = Add(b, ATEN(b, "max", x), 1);
     return cast_to(b, Equal(b, Unsqueeze(b, x, INTS(-1)), iota(b, classes)), I64);

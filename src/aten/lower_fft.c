@@ -34,7 +34,7 @@ static Value *dft(Builder *b, Value *x, int axis, bool inverse, bool onesided) {
 /* The real signal whose spectrum begins with `half`. Each bin but the first and the middle one stands for two. */
 static Value *real_inverse(Builder *b, Value *half, int axis, Value *length) {
     half = fit_length(b, half, axis, Add(b, Div(b, length, 2), 1));
-    Value *bins = positions_along(b, half, axis);
+    Value *bins = axis_positions(b, half, axis);
     Value *is_pair = And(b, Greater(b, bins, 0), Less(b, Mul(b, bins, 2), length));
     half = Mul(b, half, Add(b, cast_to(b, is_pair, dtype_of(half)), 1));
     return select_index(b, dft(b, fit_length(b, half, axis, length), axis, true, false), -1, 0);
@@ -98,7 +98,7 @@ static Value *fft_kernel(Builder *b, Call *c) {
     if (has_arg(c, "forward") && !arg_bool(c, "forward")) kind = BACKWARD;
     if (has_arg(c, "onesided") && arg_bool(c, "onesided")) kind = FROM_REAL;
     Transform t = plan(b, arg(c, "self"), kind, arg_ints(c, "dim"), NULL);
-    if (kind & TO_REAL && t.count) t.lengths[t.count - 1] = arg_size(c, "last_dim_size");
+    if (kind & TO_REAL && t.count) t.lengths[t.count - 1] = arg_as(c, "last_dim_size", I64);
     t.power = (double)arg_int(c, "normalization") / 2;
     return transform(b, arg(c, "self"), &t);
 }
@@ -117,7 +117,7 @@ static Value *shift(Builder *b, Call *c) {
 
 static Value *frequencies(Builder *b, Call *c) {
     DType dtype = result_dtype(c, F32);
-    Value *n = arg_size(c, "n"), *bins = iota(b, c->row->variant & FROM_REAL ? Add(b, Div(b, n, 2), 1) : n);
+    Value *n = arg_as(c, "n", I64), *bins = iota(b, c->row->variant & FROM_REAL ? Add(b, Div(b, n, 2), 1) : n);
     if (!c->row->variant) bins = Where(b, Less(b, Mul(b, bins, 2), n), bins, Sub(b, bins, n));
     ignore_args(c, "dtype");
     return Div(b, cast_to(b, bins, dtype), Mul(b, cast_to(b, n, dtype), arg_float(c, "d")));

@@ -1,8 +1,6 @@
 /* The gamma function's family. Arguments below 1 are shifted up, and negative ones reflected. */
 #include "aten/lower_nn.h"
 
-#include <math.h>
-
 /* What the asymptotic formula leaves over at u = 1/t: of lgamma for order 0, and of digamma for order 1. */
 static double asymptotic_error(double t, int order) {
     double u = 1 / t, sum = 0;
@@ -67,7 +65,7 @@ static Value *polygamma(Builder *b, Call *c) {
 
 static Value *multivariate_log_gamma(Builder *b, Call *c) {
     double p = (double)arg_int(c, "p");
-    Value *steps = Mul(b, cast_to(b, iota(b, arg_size(c, "p")), c->dtype), 0.5);
+    Value *steps = Mul(b, cast_to(b, iota(b, arg_as(c, "p", I64)), c->dtype), 0.5);
     Value *terms = log_gamma(b, Sub(b, Unsqueeze(b, arg(c, "self"), INTS(-1)), steps));
     return Add(b, sum_along(b, terms, -1, false), p * (p - 1) / 4 * log(M_PI));
 }
@@ -90,7 +88,7 @@ static Value *incomplete_gamma(Builder *b, Call *c) {
     Value *largest = ATEN(b, "max", Where(b, Less(b, Abs(b, a), 1e9), Abs(b, a), 0));
     Incomplete in = {a, x, cast_to(b, Add(b, Mul(b, Sqrt(b, largest), 9), 90), I64)};
     Value *zeros = filled_like(b, Add(b, a, x), 0), *state[] = {zeros, zeros};
-    repeat_steps(b, in.count, state, 2, incomplete_step, &in);
+    repeat_step(b, in.count, state, 2, incomplete_step, &in);
     Value *front = Exp(b, Sub(b, Sub(b, Mul(b, a, Log(b, x)), x), log_gamma(b, a)));
     Value *lower = Where(b, Equal(b, a, 0), 1, Where(b, OP(b, IsInf, a), 0, Div(b, Mul(b, front, state[0]), a)));
     Value *upper = Where(b, OP(b, IsInf, x), 0, Div(b, front, Sub(b, Add(b, Sub(b, x, a), 1), state[1])));

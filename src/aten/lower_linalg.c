@@ -2,8 +2,6 @@
  * the result holds infinities or NaNs. */
 #include "aten/matrix.h"
 
-#include <math.h>
-
 static Value *diagonal(Builder *b, Value *a) { return ATEN(b, "diagonal", a, 0, -2, -1); }
 static Value *triangle(Builder *b, Value *a, bool upper) { return OP(b, Trilu, a, NULL, ATTR("upper", upper)); }
 
@@ -35,7 +33,7 @@ static Value *lower_lu_factor(Builder *b, Call *c) {
 
 static Value *unpacked(Builder *b, Call *c, Lu lu) {
     Value *a = lu.packed, *k = diagonal_length(b, a), *left = slice_axis(b, a, -1, NULL, k, 1);
-    Value *p = cast_to(b, Equal(b, positions_along(b, a, -2), transposed(b, lu.order)), dtype_of(a));
+    Value *p = cast_to(b, Equal(b, axis_positions(b, a, -2), transposed(b, lu.order)), dtype_of(a));
     Value *l = Add(b, OP(b, Trilu, left, -1, ATTR("upper", 0)), identity_like(b, left));
     Value *u = triangle(b, slice_axis(b, a, -2, NULL, k, 1), true), *nothing = filled(b, dtype_of(a), SIZES(b, 0), 0);
     if (has_arg(c, "unpack_pivots") && !arg_bool(c, "unpack_pivots")) p = nothing;
@@ -89,7 +87,7 @@ static Value *product_along(Builder *b, Value *x) { return reduce_axes(b, &op_Re
 /* The diagonal of U, with a change of sign for each swap of rows. */
 static Value *signed_diagonal(Builder *b, Lu lu) {
     Value *d = diagonal(b, lu.packed),
-          *stayed = Equal(b, cast_to(b, lu.pivots, I64), Add(b, positions_along(b, d, -1), 1));
+          *stayed = Equal(b, cast_to(b, lu.pivots, I64), Add(b, axis_positions(b, d, -1), 1));
     return Where(b, stayed, d, Neg(b, d));
 }
 
@@ -185,7 +183,7 @@ static Value *matrix_exp(Builder *b, Call *c) {
     Value *halvings = Ceil(b, Div(b, Log(b, Where(b, Less(b, norm, INFINITY), Max(b, norm, 1), 1)), M_LN2));
     a = Div(b, a, Pow(b, scalar_float(b, dtype_of(a), 2), halvings));
     for (int k = dtype_of(a) == F64 ? 18 : 10; k > 0; k--) y = Add(b, identity, Div(b, MatMul(b, a, y), k));
-    repeat_steps(b, cast_to(b, ATEN(b, "max", halvings), I64), &y, 1, squaring_step, (const void *)&halvings);
+    repeat_step(b, cast_to(b, ATEN(b, "max", halvings), I64), &y, 1, squaring_step, (const void *)&halvings);
     return cast_to(b, y, c->dtype);
 }
 
@@ -193,7 +191,7 @@ static Value *trace(Builder *b, Call *c) { return ATEN(b, "sum", diagonal(b, mat
 
 /* `linalg_vander` has no argument for the direction, and rises. */
 static Value *vandermonde(Builder *b, Call *c) {
-    Value *x = arg_as(c, "x", is_float(c->dtype) ? c->dtype : I64);
+    Value *x = with_an_axis(b, arg_as(c, "x", is_float(c->dtype) ? c->dtype : I64));
     Value *count = has_arg(c, "N") ? arg_size(c, "N") : size_value(b, x, -1), *powers = iota(b, count);
     if (has_arg(c, "increasing") && !arg_bool(c, "increasing")) powers = Sub(b, Sub(b, count, 1), powers);
     return ATEN(b, "pow.Tensor_Tensor", Unsqueeze(b, x, INTS(-1)), cast_to(b, powers, dtype_of(x)));

@@ -1,8 +1,6 @@
 /* Losses. */
 #include "aten/lower_nn.h"
 
-#include <math.h>
-
 enum { NO_REDUCTION, MEAN, SUM };
 
 static Value *total(Builder *b, Value *x) { return ATEN(b, "sum", x); }
@@ -101,7 +99,7 @@ static Value *multi_margin_loss(Builder *b, Call *c) {
     Value *short_by = Relu(b, Add(b, Sub(b, arg(c, "margin"), OP(b, GatherElements, x, t, ATTR("axis", 1))), x));
     if (arg_float(c, "p") == 2) short_by = Mul(b, short_by, short_by);
     if (has_arg(c, "weight")) short_by = Mul(b, short_by, OP(b, Gather, pad_rank_front(b, arg(c, "weight"), 1), t));
-    Value *loss = mean_over_classes(b, Where(b, Equal(b, positions_along(b, x, 1), t), 0, short_by));
+    Value *loss = mean_over_classes(b, Where(b, Equal(b, axis_positions(b, x, 1), t), 0, short_by));
     return reduced(b, c, unbatched(b, loss, arg(c, "target")));
 }
 
@@ -109,7 +107,7 @@ static Value *multi_margin_loss(Builder *b, Call *c) {
 static Value *multilabel_margin_loss(Builder *b, Call *c) {
     Value *self = arg(c, "self"), *x = pad_rank_front(b, self, 2), *t = pad_rank_front(b, arg(c, "target"), 2);
     Value *counts = Unsqueeze(b, Equal(b, OP(b, CumSum, cast_to(b, Less(b, t, 0), I64), 1), 0), INTS(2));
-    Value *hits = And(b, counts, Equal(b, Unsqueeze(b, t, INTS(2)), positions_along(b, x, 1)));
+    Value *hits = And(b, counts, Equal(b, Unsqueeze(b, t, INTS(2)), axis_positions(b, x, 1)));
     Value *is_target = reduce_axes(b, &op_ReduceMax, cast_to(b, hits, dtype_of(x)), INTS(1), true);
     Value *scores = Unsqueeze(b, OP(b, GatherElements, x, Max(b, t, 0), ATTR("axis", 1)), INTS(2));
     Value *short_by = Relu(b, Add(b, Sub(b, 1, scores), Unsqueeze(b, x, INTS(1))));
@@ -133,7 +131,7 @@ static Value *negative_likelihood(Builder *b, Call *c, Value *x, double smoothin
     int axis = class_axis(x);
     Value *t = arg_as(c, "target", I64);
     if (rank_of(t) == rank_of(x)) t = Squeeze(b, t, INTS(0));
-    Value *ignored = Equal(b, t, arg_size(c, "ignore_index"));
+    Value *ignored = Equal(b, t, arg_as(c, "ignore_index", I64));
     t = Where(b, ignored, 0, t);
     Value *loss =
         Squeeze(b, Neg(b, OP(b, GatherElements, x, Unsqueeze(b, t, INTS(axis)), ATTR("axis", axis))), INTS(axis));

@@ -1,7 +1,5 @@
 #include "aten/lower_nn.h"
 
-#include <math.h>
-
 const Lowering *const nn_lowerings[] = {attention_lowerings, bessel_lowerings,    conv_lowerings,
                                         distance_lowerings,  embedding_lowerings, fft_lowerings,
                                         gamma_lowerings,     linalg_lowerings,    loss_lowerings,
@@ -12,7 +10,7 @@ const Lowering *const nn_lowerings[] = {attention_lowerings, bessel_lowerings,  
 
 /* Each complex operand doubles the work. */
 enum { MAX_COMPLEX_OPERANDS = 6 };
-enum { MAX_UNROLLED = 6, CURVE_SAMPLES = 64 };
+enum { CURVE_SAMPLES = 64 };
 
 Value *batched(Builder *b, Value *x, int spatial) {
     if (spatial < 1 || (rank_of(x) != spatial + 1 && rank_of(x) != spatial + 2))
@@ -41,10 +39,6 @@ Value *sum_along(Builder *b, Value *x, int64_t axis, bool keep) {
     return reduce_axes(b, &op_ReduceSum, x, INTS(wrap_axis(b, axis, rank_of(x))), keep);
 }
 
-Value *positions_along(Builder *b, Value *x, int64_t axis) {
-    return along_axis(b, iota(b, size_value(b, x, axis)), wrap_axis(b, axis, rank_of(x)), rank_of(x));
-}
-
 Value *multilinear(Builder *b, LinearFn *function, Values operands, const void *state) {
     int count = 0, last = 0;
     for (int i = 0; i < operands.count; i++)
@@ -59,27 +53,6 @@ Value *multilinear(Builder *b, LinearFn *function, Values operands, const void *
     if (count == 1) return complex_from_parts(b, u, v);
     return complex_from_parts(b, Sub(b, real_part(b, u), imaginary_part(b, v)),
                               Add(b, imaginary_part(b, u), real_part(b, v)));
-}
-
-void repeat_steps(Builder *b, Value *count, Value **state, int state_count, StepFn *step, const void *context) {
-    int64_t known;
-    if (known_int(b->arena, count, &known) && known <= MAX_UNROLLED) {
-        for (int64_t k = 0; k < known; k++) step(b, scalar_int(b, I64, k), state, context);
-        return;
-    }
-    Builder body = builder_for_body(b);
-    Value *k = graph_add_input(body.graph, tensor_type(I64, 0, NULL), "step");
-    Value **carried = NEW(b->arena, Value *, state_count + 1);
-    carried[0] = graph_add_input(body.graph, tensor_type(BOOL, 0, NULL), "goes_on");
-    for (int i = 0; i < state_count; i++) carried[i + 1] = graph_add_input(body.graph, *state[i]->type, NULL);
-    step(&body, k, carried + 1, context);
-    if (!failed(b->cx)) graph_set_outputs(body.graph, (Values){carried, state_count + 1});
-    Values last = OUTPUTS(b, state_count, Loop, count, scalar_int(b, BOOL, true), ((Values){state, state_count}),
-                          ATTR("body", body.graph));
-    for (int i = 0; i < state_count; i++) {
-        if (last.at[i]->producer) value_refine_type(b->model, last.at[i], state[i]->type);
-        state[i] = last.at[i];
-    }
 }
 
 /* Returns how many of the coefficients matter at that precision. */

@@ -1,8 +1,7 @@
 /* The lowerings of PyTorch's layers, losses, transforms and linear algebra, and what they share. */
 #pragma once
 
-#include "aten/lower.h"
-#include "ops/nn_shared.h"
+#include "aten/idioms.h"
 
 extern const Lowering attention_lowerings[], bessel_lowerings[], conv_lowerings[], distance_lowerings[],
     embedding_lowerings[], fft_lowerings[], gamma_lowerings[], linalg_lowerings[], loss_lowerings[], norm_lowerings[],
@@ -21,8 +20,6 @@ Value *scale_and_shift(Builder *b, Value *x, Value *scale, Value *shift);
 Value *widened(Builder *b, Value *x);
 
 Value *sum_along(Builder *b, Value *x, int64_t axis, bool keep);
-/* 0, 1... up to the size of that axis, shaped to broadcast along it. */
-Value *positions_along(Builder *b, Value *x, int64_t axis);
 /* `torch.nn.functional.linear` on real values; `bias` may be null. */
 Value *linear(Builder *b, Value *x, Value *weight, Value *bias);
 /* Zeroes elements at random, and scales the rest to keep the mean. */
@@ -33,11 +30,6 @@ Value *safe_softmax(Builder *b, Value *x, int64_t axis);
 /* Extends a function that is linear in each of its real operands to complex ones. */
 typedef Value *LinearFn(Builder *b, Values operands, const void *state);
 Value *multilinear(Builder *b, LinearFn *function, Values operands, const void *state);
-
-/* Runs `step` for k = 0, 1... below `count`. It replaces the values of `state` by others of the same types. A few steps
- * are unrolled, so that small matrices need no Loop. */
-typedef void StepFn(Builder *b, Value *k, Value **state, const void *context);
-void repeat_steps(Builder *b, Value *count, Value **state, int state_count, StepFn *step, const void *context);
 
 /* A function that is smooth on [0, 1], as the Chebyshev series in `t` that reaches the precision of its dtype. */
 typedef double Curve(double t, int order);

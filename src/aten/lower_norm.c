@@ -2,7 +2,6 @@
 #include "aten/lower_nn.h"
 
 #include <float.h>
-#include <math.h>
 
 /* Over some axes, which are kept. */
 typedef struct {
@@ -32,7 +31,7 @@ static DType parameter_dtype(Call *c, const Value *x) {
 /* A statistic that the call returns, in the dtype that the source recorded. */
 static Value *statistic(Builder *b, Call *c, int index, Value *v) {
     const Type *recorded = recorded_result(c, index);
-    return recorded ? cast_to(b, v, recorded->dtype) : v;
+    return recorded && recorded->dtype ? cast_to(b, v, recorded->dtype) : v;
 }
 
 static Value *per_channel_norm(Builder *b, Call *c, const Op *op, Value *x, Values statistics, Attrs attrs) {
@@ -229,8 +228,8 @@ static Value *dropout(Builder *b, Call *c) {
     Value *sizes = sizes_value(b, x, 0, c->row->variant & WHOLE_CHANNELS ? 2 : INT64_MAX);
     Value *stays = pad_rank_back(b, survivors(b, sizes, p), rank_of(x));
     if (!(c->row->variant & KEEPS_VARIANCE) || p == 1) return rescale_survivors(b, x, stays, p);
-    double floor = -1.7580993408473766; /* the lowest value of SELU */
-    return Mul(b, Sub(b, Where(b, stays, x, floor), floor * p), 1 / sqrt((1 - p) * (1 + p * floor * floor)));
+    double lowest = -1.7580993408473766; /* of SELU */
+    return Mul(b, Sub(b, Where(b, stays, x, lowest), lowest * p), 1 / sqrt((1 - p) * (1 + p * lowest * lowest)));
 }
 
 static Value *native_dropout(Builder *b, Call *c) {

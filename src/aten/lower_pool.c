@@ -78,8 +78,7 @@ static Value *average_pool(Builder *b, Call *c) {
 }
 
 static Value *output_size(Builder *b, Call *c) {
-    Value *size = arg_sizes(c, "output_size");
-    return size && size_at(size, 0) == c->row->variant ? size : Expand(b, size, INTS(c->row->variant));
+    return expand_to(b, required_sizes(c, "output_size"), SIZES(b, c->row->variant));
 }
 
 static Value *adaptive_average(Builder *b, Call *c) {

@@ -48,18 +48,13 @@ static Value *chain(Builder *b, Call *c) {
 static Value *outer(Builder *b, Value *x, Value *y) { return ATEN(b, "mul.Tensor", ATEN(b, "unsqueeze", x, 1), y); }
 static Value *lower_outer(Builder *b, Call *c) { return outer(b, arg(c, "self"), arg(c, "vec2")); }
 
-static Value *weighted(Builder *b, Call *c, const char *name, Value *x) {
-    double factor;
-    return arg_is_known(c, name, &factor) && factor == 1 ? x : ATEN(b, "mul.Tensor", x, arg_as(c, name, dtype_of(x)));
-}
-
 /* With a beta of 0, not even a NaN in `self` shows. */
 static Value *accumulate(Builder *b, Call *c, Value *product) {
     double beta;
     Value *start = arg_as(c, "self", dtype_of(product));
-    product = weighted(b, c, "alpha", product);
+    product = scaled_by(b, c, product, "alpha");
     if (arg_is_known(c, "beta", &beta) && beta == 0) return product;
-    return ATEN(b, "add.Tensor", product, weighted(b, c, "beta", start));
+    return ATEN(b, "add.Tensor", product, scaled_by(b, c, start, "beta"));
 }
 
 static Value *factor(Call *c, const char *name) { return arg_as(c, name, arg_dtype(c, "out_dtype")); }
@@ -86,6 +81,26 @@ static Value *baddbmm(Builder *b, Call *c) {
 static Value *addbmm(Builder *b, Call *c) {
     Value *products = matmul(b, arg(c, "batch1"), arg(c, "batch2"));
     return accumulate(b, c, ATEN(b, "sum.dim_IntList", products, INTS(0), false, ATTR("dtype", dtype_of(products))));
+}
+
+/* A mixture of experts: the rows up to each offset meet one matrix, and those after the last give zeros. */
+static Value *grouped_product(Builder *b, Call *c) {
+    enum { MOST_GROUPS = 4096 };
+    Value *x = factor(c, has_arg(c, "self") ? "self" : "input"), *start = NULL;
+    Value *weights = factor(c, has_arg(c, "mat2") ? "mat2" : "weight");
+    if (!has_arg(c, "offs")) return MatMul(b, x, weights);
+    int64_t count = size_at(weights, 0);
+    if (rank_of(x) != 2 || rank_of(weights) != 3 || count < 1 || count > MOST_GROUPS)
+        return refuse(b, "it needs groups of rows, and a fixed count of matrices");
+    Value *offsets = arg_as(c, "offs", I64), **parts = NEW(b->arena, Value *, count);
+    for (int64_t i = 0; i < count; i++) {
+        Value *end = slice_ints(b, offsets, 0, i, i + 1, 1);
+        parts[i] = MatMul(b, slice_axis(b, x, 0, start, end, 1), select_index(b, weights, 0, i));
+        start = end;
+    }
+    Value *y = concat(b, (Values){parts, (int)count}, 0), *rows = size_value(b, x, 0);
+    y = OP(b, Pad, y, SIZES(b, INTS(0, 0), Sub(b, rows, size_value(b, y, 0)), 0));
+    return reshape_to(b, y, SIZES(b, rows, size_value(b, weights, 2)));
 }
 
 static Value *bilinear(Builder *b, Call *c) {
@@ -279,6 +294,7 @@ const Lowering product_lowerings[] = {{"linear", lower_linear, TAKES_COMPLEX},
                                       {"addr", addr, TAKES_COMPLEX},
                                       {"baddbmm", baddbmm, TAKES_COMPLEX},
                                       {"addbmm", addbmm, TAKES_COMPLEX},
+                                      {"_grouped_mm transformers::grouped_mm_fallback", grouped_product},
                                       {"bilinear", bilinear},
                                       {"_trilinear", trilinear},
                                       {"tensordot", tensordot, TAKES_COMPLEX},

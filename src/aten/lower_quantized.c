@@ -52,13 +52,14 @@ static void read_blocks(Builder *b, Call *c, Grid *g, Value *x) {
     }
 }
 
-enum { PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_GROUP, PER_BLOCK };
+/* A row's variant. A zero point that is being learnt is a float, and has yet to be rounded. */
+enum { PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_GROUP, PER_BLOCK, LEARNT = 8 };
 
 static Grid read_grid(Builder *b, Call *c, Value *x, DType dtype) {
     Grid g = {either(c, "scale", "scales", F32), either(c, "zero_point", "zero_points", NO_DTYPE),
               limit(b, c, "quant_min", dtype_min(dtype)), limit(b, c, "quant_max", dtype_max(dtype))};
     if (!g.scale) g.scale = arg(c, "scale");
-    switch (c->row->variant) {
+    switch (c->row->variant & ~LEARNT) {
     case PER_TENSOR: reshape_grid(b, &g, constant_ints(b, (Ints){0})); break;
     case PER_CHANNEL:
         g.axis = arg_axis(c, "axis", rank_of(x));
@@ -86,13 +87,13 @@ static Attrs grid_attrs(Builder *b, Grid g) {
     return (Attrs){COPY(b->arena, Attr, attrs, 2), rank_of(g.scale) ? 2 : 0};
 }
 
-/* Whether the zero points are values of that dtype; of floats, that is known only where they are all the same. */
-static bool has_whole_zeros(Builder *b, Grid g) {
+static bool is_zero(Builder *b, const Value *v) {
     double value;
-    if (!is_float(dtype_of(g.zero))) return true;
-    if (producer(g.zero, &op_Expand)) g.zero = g.zero->producer->in[0];
-    return is_constant(g.zero) && tensor_is_uniform(b->arena, g.zero->tensor, &value) && value == 0;
+    if (producer(v, &op_Expand)) v = v->producer->in[0];
+    return is_constant(v) && tensor_is_uniform(b->arena, v->tensor, &value) && value == 0;
 }
+
+static bool has_whole_zeros(Builder *b, Grid g) { return !is_float(dtype_of(g.zero)) || is_zero(b, g.zero); }
 
 static bool spans_dtype(Builder *b, Grid g, DType dtype) {
     double min, max;
@@ -117,11 +118,6 @@ static Value *quantize_to(Builder *b, Value *x, Grid g, DType dtype) {
     return OP(b, QuantizeLinear, x, g.scale, cast_to(b, g.zero, dtype), grid_attrs(b, g));
 }
 
-static bool is_zero(Builder *b, Value *v) {
-    double value;
-    return is_constant(v) && tensor_is_uniform(b->arena, v->tensor, &value) && value == 0;
-}
-
 static Value *dequantize_from(Builder *b, Value *q, Grid g) {
     DType dtype = dtype_of(q);
     bool fits = is_integer(dtype) && (dtype_bits(dtype) <= 16 || (dtype == I32 && is_zero(b, g.zero)));
@@ -136,7 +132,7 @@ static DType named_dtype(Call *c, const char *name, const char *other) {
 
 static Value *quantize(Builder *b, Call *c) {
     DType dtype = named_dtype(c, "dtype", "output_dtype");
-    return dtype ? quantize_to(b, arg(c, "input"), read_grid(b, c, arg(c, "input"), dtype), dtype) : arg(c, "dtype");
+    return quantize_to(b, arg(c, "input"), read_grid(b, c, arg(c, "input"), dtype), dtype);
 }
 
 static Value *dequantize(Builder *b, Call *c) {
@@ -154,26 +150,52 @@ static Value *fake_quantize(Builder *b, Call *c) {
         if (dtype_min(carriers[i]) <= arg_float(c, "quant_min") && arg_float(c, "quant_max") <= dtype_max(carriers[i]))
             dtype = carriers[i];
     Grid g = read_grid(b, c, x, dtype);
-    if (c->row->data) g.zero = cast_to(b, Clip(b, OP(b, Round, cast_to(b, g.zero, F32)), g.min, g.max), I32);
+    if (c->row->variant & LEARNT)
+        g.zero = cast_to(b, Clip(b, OP(b, Round, cast_to(b, g.zero, F32)), g.min, g.max), I32);
     ignore_args(c, "grad_factor");
     Value *y = cast_to(b, dequantize_from(b, quantize_to(b, x, g, dtype), g), dtype_of(x));
     if (!has_arg(c, "fake_quant_enabled")) return y;
     return Where(b, reshape_ints(b, arg_as(c, "fake_quant_enabled", BOOL), (Ints){0}), y, x);
 }
 
-/* A dynamic grid, from the range of the data and 0. */
+/* The least or the largest of each block, and 0. Without `keepdim`, an axis that is one block goes. */
+static Value *block_extremes(Builder *b, Call *c, const Op *op) {
+    Value *x = arg_as(c, "input", F32), *blocks = arg_sizes(c, "block_size");
+    DimList known = {0};
+    if (!blocks) x = reduce_axes(b, op, c->row->variant == PER_TOKEN ? x : as_flat(b, x), INTS(-1), true);
+    if (blocks && (!known_dims(b->arena, blocks, &known) || known.count != rank_of(x)))
+        return refuse(b, "its blocks do not have the axes of its input");
+    bool keep = arg_bool(c, "keepdim");
+    for (int64_t i = known.count - 1; i >= 0; i--) {
+        Value *block = select_index(b, blocks, 0, i), *parts = SIZES(b, Div(b, size_value(b, x, i), block), block);
+        if (dim_is(known.at[i], 1)) continue;
+        x = dim_equal(known.at[i], dim_at(x, i)) ? reduce_axes(b, op, x, INTS(i), keep)
+                                                 : reduce_axes(b, op, split_axis(b, x, i, parts), INTS(i + 1), false);
+    }
+    return APPLY(b, op == &op_ReduceMin ? &op_Min : &op_Max, x, 0);
+}
+
+/* A dynamic grid, from the range of the data. The row's data is the mapping, unless the call names one. */
 static Value *choose_grid(Builder *b, Call *c) {
-    bool per_token = c->row->variant == PER_TOKEN, symmetric = c->row->data;
-    Value *x = per_token ? arg_as(c, "input", F32) : reshape_ints(b, arg_as(c, "input", F32), INTS(-1));
-    Value *low = Min(b, reduce_axes(b, &op_ReduceMin, x, INTS(-1), true), 0);
-    Value *high = Max(b, reduce_axes(b, &op_ReduceMax, x, INTS(-1), true), 0);
-    Value *min = limit(b, c, "quant_min", -128), *max = limit(b, c, "quant_max", 127);
-    Value *range = symmetric ? Mul(b, Max(b, Neg(b, low), high), 2) : Sub(b, high, low);
-    Value *scale = Max(b, Div(b, range, Sub(b, max, min)), per_token ? FLT_EPSILON : arg_float(c, "eps"));
+    const char *mapping = c->row->data ? c->row->data : arg_string(c, "mapping_type");
+    DType dtype = named_dtype(c, "dtype", "target_dtype"), zero_dtype = arg_dtype(c, "zero_point_dtype");
+    Value *low = block_extremes(b, c, &op_ReduceMin), *high = block_extremes(b, c, &op_ReduceMax);
+    Value *min = limit(b, c, "quant_min", dtype_min(dtype)), *max = limit(b, c, "quant_max", dtype_max(dtype));
+    bool symmetric = starts_with(mapping, "SYMMETRIC");
+    Value *scale = Div(b, symmetric ? Mul(b, Max(b, Neg(b, low), high), 2) : Sub(b, high, low), Sub(b, max, min));
+    if (ends_with(mapping, "NO_CLIPPING_ERR")) scale = Max(b, Div(b, low, min), Div(b, high, max));
+    scale = Max(b, scale, has_arg(c, "eps") ? arg_float(c, "eps") : c->row->data ? FLT_EPSILON : FLT_MIN);
     Value *zero = Clip(b, Sub(b, min, OP(b, Round, Div(b, low, scale))), min, max);
-    DType dtype = arg_dtype(c, "dtype");
-    if (symmetric) zero = filled_like(b, scale, dtype == U8 ? 128 : 0);
-    return results(c, VALUES(cast_to(b, scale, result_dtype(c, F64)), cast_to(b, zero, I64)));
+    if (symmetric && c->row->data) zero = filled_like(b, scale, dtype == U8 ? 128 : 0);
+    if (symmetric && !c->row->data) zero = expand_like(b, Trunc(b, Div(b, Add(b, Add(b, min, max), 1), 2)), scale);
+    if (!zero_dtype) zero_dtype = c->row->data ? I64 : symmetric ? c->dtype : I32;
+    ignore_args(c, "scale_dtype");
+    return results(c, VALUES(cast_to(b, scale, result_dtype(c, F64)), cast_to(b, zero, zero_dtype)));
+}
+
+static Value *int8_weight_product(Builder *b, Call *c) {
+    Value *x = arg(c, "self");
+    return Mul(b, linear(b, x, arg_as(c, "mat2", dtype_of(x)), NULL), arg_as(c, "scales", dtype_of(x)));
 }
 
 static Value *convert_element_type(Builder *b, Call *c) { return cast_to(b, arg(c, "input"), arg_dtype(c, "dtype")); }
@@ -195,14 +217,14 @@ const Lowering quantized_lowerings[] = {
     {"fake_quantize_per_channel_affine fake_quantize_per_channel_affine_cachemask "
      "quantized_decomposed::fake_quant_per_channel",
      fake_quantize, .variant = PER_CHANNEL},
-    {"_fake_quantize_learnable_per_tensor_affine", fake_quantize, .variant = PER_TENSOR,
-     .data = "rounds its zero point"},
-    {"_fake_quantize_learnable_per_channel_affine", fake_quantize, .variant = PER_CHANNEL,
-     .data = "rounds its zero point"},
-    {"quantized_decomposed::choose_qparams", choose_grid},
-    {"quantized_decomposed::choose_qparams_symmetric", choose_grid, .data = "symmetric"},
+    {"_fake_quantize_learnable_per_tensor_affine", fake_quantize, .variant = PER_TENSOR | LEARNT},
+    {"_fake_quantize_learnable_per_channel_affine", fake_quantize, .variant = PER_CHANNEL | LEARNT},
+    {"quantized_decomposed::choose_qparams", choose_grid, .data = "ASYMMETRIC"},
+    {"quantized_decomposed::choose_qparams_symmetric", choose_grid, .data = "SYMMETRIC"},
+    {"torchao::choose_qparams_affine", choose_grid, .variant = PER_BLOCK},
+    {"_weight_int8pack_mm", int8_weight_product},
     {"quantized_decomposed::choose_qparams_per_token_asymmetric "
      "quantized_decomposed::_choose_qparams_per_token_asymmetric_impl",
-     choose_grid, .variant = PER_TOKEN},
+     choose_grid, .variant = PER_TOKEN, .data = "ASYMMETRIC"},
     {"quantized_decomposed::convert_element_type", convert_element_type},
     {0}};

@@ -57,7 +57,6 @@ typedef struct {
     const Cell *cell;
     int directions;
     Weights weights[2];
-    Value *lengths; /* of each sequence, where they were packed */
     Value *state[2];
 } Layer;
 
@@ -90,9 +89,9 @@ static Value *whole_layer(Builder *b, Layer *l, Value *x) {
             bias[d] =
                 concat(b, VALUES(in_onnx_order(b, w.input_bias, l->cell), in_onnx_order(b, w.hidden_bias, l->cell)), 0);
     }
-    Values in = VALUES(x, stack(b, (Values){input, count}, 0), stack(b, (Values){hidden, count}, 0),
-                       l->weights[0].input_bias ? stack(b, (Values){bias, count}, 0) : NULL,
-                       l->lengths ? cast_to(b, l->lengths, I32) : NULL, l->state[0], l->state[1]);
+    Values in =
+        VALUES(x, stack(b, (Values){input, count}, 0), stack(b, (Values){hidden, count}, 0),
+               l->weights[0].input_bias ? stack(b, (Values){bias, count}, 0) : NULL, NULL, l->state[0], l->state[1]);
     Values out = build_values(b, l->op, in, layer_attrs(b, l), 1 + l->cell->states);
     for (int i = 0; i < l->cell->states; i++) l->state[i] = out.at[i + 1];
     return count == 1 ? Squeeze(b, out.at[0], INTS(1)) : merge_axes(b, swap_axes(b, out.at[0], 1, 2), 2, 4);
@@ -116,7 +115,6 @@ static Values scan_direction(Builder *b, const Layer *l, Value *x, int direction
 
 /* The LSTM op has no projection. */
 static Value *projected_layer(Builder *b, Layer *l, Value *x) {
-    if (l->lengths) return refuse(b, "it has both a projection and packed sequences");
     Value *out[3][2];
     for (int d = 0; d < l->directions; d++) {
         Values scanned = scan_direction(b, l, x, d);
@@ -133,8 +131,8 @@ static Weights read_weights(Value *const *at, int64_t count) {
 }
 
 /* The last layer's output; `last` gets the final states. */
-static Value *run_layers(Builder *b, Call *c, Value *x, Value *lengths, Value **last) {
-    Layer l = {c->row->op, c->row->data, arg_bool(c, "bidirectional") ? 2 : 1, .lengths = lengths};
+static Value *run_layers(Builder *b, Call *c, Value *x, Value **last) {
+    Layer l = {c->row->op, c->row->data, arg_bool(c, "bidirectional") ? 2 : 1};
     Values params = arg_list(c, "params");
     int64_t layers = arg_int(c, "num_layers"), each = layers > 0 ? params.count / layers / l.directions : 0;
     if (each / 2 != 1 + arg_bool(c, "has_biases") || (each % 2 && l.cell != &LSTM))
@@ -160,59 +158,16 @@ static Value *time_first(Builder *b, Call *c, Value *x) {
 
 static Value *lower_layers(Builder *b, Call *c) {
     Value *out[3] = {0};
-    out[0] = time_first(b, c, run_layers(b, c, time_first(b, c, arg(c, "input")), NULL, out + 1));
+    out[0] = time_first(b, c, run_layers(b, c, time_first(b, c, arg(c, "input")), out + 1));
     return results(c, (Values){out, out[2] ? 3 : 2});
-}
-
-/* Packed data holds, step by step, the sequences that still run. `live` is (time, batch), and marks them. */
-static Value *live_steps(Builder *b, Value *batch_sizes) {
-    return Less(b, iota(b, select_index(b, batch_sizes, 0, 0)), Unsqueeze(b, batch_sizes, INTS(1)));
-}
-
-static Value *count_live(Builder *b, Value *live, int axis) { return sum_along(b, cast_to(b, live, I64), axis, false); }
-
-static Value *pack(Builder *b, Value *x, Value *live) {
-    return OP(b, Compress, merge_axes(b, x, 0, 2), merge_axes(b, live, 0, 2), ATTR("axis", 0));
-}
-
-static Value *unpack(Builder *b, Value *data, Value *live, Value *fill) {
-    Value *rows = Sub(b, OP(b, CumSum, cast_to(b, merge_axes(b, live, 0, 2), I64), 0), 1);
-    Value *x = OP(b, Gather, data, reshape_to(b, rows, shape_value(b, live)));
-    return fill ? Where(b, pad_rank_back(b, live, rank_of(x)), x, fill) : x;
-}
-
-static Value *packed_layers(Builder *b, Call *c) {
-    Value *live = live_steps(b, arg(c, "batch_sizes")), *out[3] = {0};
-    out[0] = pack(b, run_layers(b, c, unpack(b, arg(c, "data"), live, NULL), count_live(b, live, 0), out + 1), live);
-    return results(c, (Values){out, out[2] ? 3 : 2});
-}
-
-static Value *pack_padded(Builder *b, Call *c) {
-    Value *lengths = arg_as(c, "lengths", I64), *longest = select_index(b, lengths, 0, 0);
-    Value *live = Less(b, Unsqueeze(b, iota(b, longest), INTS(1)), lengths);
-    Value *x = slice_axis(b, time_first(b, c, arg(c, "input")), 0, NULL, longest, 1);
-    return results(c, VALUES(pack(b, x, live), count_live(b, live, 1)));
-}
-
-static Value *pad_packed(Builder *b, Call *c) {
-    Value *sizes = arg(c, "batch_sizes"), *missing = Sub(b, arg_size(c, "total_length"), size_value(b, sizes, 0));
-    Value *live = live_steps(b, OP(b, Pad, sizes, SIZES(b, 0, Max(b, missing, 0))));
-    Value *x = unpack(b, arg(c, "data"), live, arg(c, "padding_value"));
-    return results(c, VALUES(time_first(b, c, x), count_live(b, live, 0)));
 }
 
 const Lowering recurrent_lowerings[] = {{"rnn_tanh.input", lower_layers, .op = &op_RNN, .data = &TANH},
                                         {"rnn_relu.input", lower_layers, .op = &op_RNN, .data = &RELU},
                                         {"gru.input", lower_layers, .op = &op_GRU, .data = &GRU},
                                         {"lstm.input", lower_layers, .op = &op_LSTM, .data = &LSTM},
-                                        {"rnn_tanh.data", packed_layers, .op = &op_RNN, .data = &TANH},
-                                        {"rnn_relu.data", packed_layers, .op = &op_RNN, .data = &RELU},
-                                        {"gru.data", packed_layers, .op = &op_GRU, .data = &GRU},
-                                        {"lstm.data", packed_layers, .op = &op_LSTM, .data = &LSTM},
                                         {"rnn_tanh_cell", lower_cell, .data = &TANH},
                                         {"rnn_relu_cell", lower_cell, .data = &RELU},
                                         {"gru_cell", lower_cell, .data = &GRU},
                                         {"lstm_cell", lower_cell, .data = &LSTM},
-                                        {"_pack_padded_sequence", pack_padded},
-                                        {"_pad_packed_sequence", pad_packed},
                                         {0}};

@@ -1,8 +1,6 @@
 /* Resampling images: interpolation, sampling on a grid, and shuffles between channels and pixels. */
 #include "aten/lower_nn.h"
 
-#include <math.h>
-
 /* floor(size * scale). A simple fraction keeps a symbolic size an integer expression. */
 static Value *scaled_size(Builder *b, Value *size, double scale) {
     for (int64_t denominator = 1; denominator <= 256 && fabs(scale) < 1e6; denominator *= 2) {
@@ -65,7 +63,7 @@ static Value *pixel_shuffle(Builder *b, Call *c) {
 }
 
 static Value *channel_shuffle(Builder *b, Call *c) {
-    Value *x = arg(c, "self"), *groups = arg_size(c, "groups");
+    Value *x = arg(c, "self"), *groups = arg_as(c, "groups", I64);
     Value *grouped = split_axis(b, x, 1, SIZES(b, groups, Div(b, size_value(b, x, 1), groups)));
     return reshape_to(b, swap_axes(b, grouped, 1, 2), shape_value(b, x));
 }

@@ -1,8 +1,6 @@
 /* Windows, and the short-time Fourier transform and its inverse. */
 #include "aten/lower_nn.h"
 
-#include <math.h>
-
 enum { BARTLETT, BLACKMAN, HAMMING, HANN, KAISER };
 
 static double float_or(Call *c, const char *name, double otherwise) {
@@ -25,7 +23,7 @@ static Value *window_shape(Builder *b, Call *c, Value *at) {
 
 static Value *window(Builder *b, Call *c) {
     DType dtype = result_dtype(c, F32), exact = working_dtype(dtype);
-    Value *n = arg_size(c, "window_length"), *span = Sub(b, n, has_arg(c, "periodic") && !arg_bool(c, "periodic"));
+    Value *n = arg_as(c, "window_length", I64), *span = Sub(b, n, has_arg(c, "periodic") && !arg_bool(c, "periodic"));
     Value *at = Div(b, cast_to(b, Sub(b, Mul(b, iota(b, n), 2), span), exact), cast_to(b, span, exact));
     ignore_args(c, "dtype");
     return cast_to(b, Where(b, Equal(b, n, 1), 1, window_shape(b, c, at)), dtype);

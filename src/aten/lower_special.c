@@ -1,8 +1,6 @@
 /* `torch.special`: the error function's family, orthogonal polynomials, and other names for elementwise calls. */
 #include "aten/lower_nn.h"
 
-#include <math.h>
-
 /* erfc(x) e^(x^2), for an x that is not negative; far out, by Laplace's continued fraction. */
 static double scaled_erfc(double x) {
     if (x < 4) return erfc(x) * exp(x * x);
@@ -114,7 +112,7 @@ static Value *polynomial(Builder *b, Call *c) {
     Value *shape = shape_value(b, Add(b, p.x, p.degree));
     Value *state[] = {filled(b, c->dtype, shape, 1), Expand(b, line_at(b, p.family->first, p.x), shape)};
     Value *steps = Max(b, Sub(b, cast_to(b, ATEN(b, "max", p.degree), I64), 1), 0);
-    repeat_steps(b, steps, state, 2, polynomial_step, &p);
+    repeat_step(b, steps, state, 2, polynomial_step, &p);
     return Where(b, Less(b, p.degree, 0), 0, Where(b, Equal(b, p.degree, 0), 1, state[1]));
 }
 

@@ -2,7 +2,6 @@
 #include "aten/matrix.h"
 
 #include <float.h>
-#include <math.h>
 
 /* Factors the matrix or, if that is proved narrower, its transpose; `flipped` says which. */
 static Svd narrow_svd(Builder *b, Value *a, bool *flipped) {
@@ -18,7 +17,7 @@ static Value *singular_values(Builder *b, Value *a) {
 
 static Value *symmetric_from(Builder *b, Value *a, bool upper) {
     Value *is_given =
-        APPLY(b, upper ? &op_LessOrEqual : &op_GreaterOrEqual, positions_along(b, a, -2), positions_along(b, a, -1));
+        APPLY(b, upper ? &op_LessOrEqual : &op_GreaterOrEqual, axis_positions(b, a, -2), axis_positions(b, a, -1));
     return Where(b, is_given, a, transposed(b, a));
 }
 
@@ -78,15 +77,20 @@ static Value *pseudo_inverse(Builder *b, Call *c) {
     return cast_to(b, transposed_if(b, MatMul(b, Mul(b, s.v, weights), transposed(b, s.av)), flipped), c->dtype);
 }
 
+/* The largest of nothing is 0. */
+static Value *combine_last(Builder *b, const Op *op, Value *x) {
+    Value *y = reduce_axes(b, op, x, INTS(-1), false);
+    return dim_differs(dim_at(x, -1), dim_of(0)) ? y : Relu(b, y);
+}
+
 /* Over the last two axes. An order that is not a number has a name. */
 static Value *norm_of(Builder *b, Value *a, double order, const char *name) {
-    const Op *extreme = order > 0 ? &op_ReduceMax : &op_ReduceMin;
+    const Op *pick = order > 0 ? &op_ReduceMax : &op_ReduceMin;
     if (same_text(name, "fro")) return ATEN(b, "linalg_vector_norm", a, 2, INTS(-2, -1));
     if (!*name && fabs(order) != 2)
-        return reduce_axes(b, extreme, sum_along(b, ATEN(b, "abs", a), isinf(order) ? -1 : -2, false), INTS(-1), false);
+        return combine_last(b, pick, sum_along(b, ATEN(b, "abs", a), isinf(order) ? -1 : -2, false));
     if (is_complex(dtype_of(a))) return refuse(b, "it needs the singular values of a complex matrix");
-    return cast_to(b, reduce_axes(b, *name ? &op_ReduceSum : extreme, singular_values(b, a), INTS(-1), false),
-                   dtype_of(a));
+    return cast_to(b, combine_last(b, *name ? &op_ReduceSum : pick, singular_values(b, a)), dtype_of(a));
 }
 
 static Value *norm_over(Builder *b, Call *c, Ints axes, double order, const char *name) {

@@ -1,7 +1,7 @@
 #include "aten/matrix.h"
 
-static Value *rows_of(Builder *b, Value *a) { return positions_along(b, a, -2); }
-static Value *columns_of(Builder *b, Value *a) { return positions_along(b, a, -1); }
+static Value *rows_of(Builder *b, Value *a) { return axis_positions(b, a, -2); }
+static Value *columns_of(Builder *b, Value *a) { return axis_positions(b, a, -1); }
 static Value *row(Builder *b, Value *a, Value *k) {
     return OP(b, Gather, a, SIZES(b, k), ATTR("axis", rank_of(a) - 2));
 }
@@ -21,7 +21,7 @@ Value *identity_like(Builder *b, Value *a) {
 Value *diagonal_length(Builder *b, Value *a) { return Min(b, size_value(b, a, -2), size_value(b, a, -1)); }
 
 Value *broadcast_batch(Builder *b, Value *a, Value *other) {
-    return rank_of(other) > 2 ? Expand(b, a, SIZES(b, sizes_value(b, other, 0, -2), 1, 1)) : a;
+    return rank_of(other) > 2 ? expand_to(b, a, SIZES(b, sizes_value(b, other, 0, -2), 1, 1)) : a;
 }
 
 Value *take_rows(Builder *b, Value *a, Value *order) {
@@ -54,7 +54,7 @@ static Value *zero_row(Builder *b, Value *a, DType dtype) {
 
 Lu lu_factor(Builder *b, Value *a) {
     Value *state[] = {a, broadcast_batch(b, rows_of(b, a), a), zero_row(b, a, I64)};
-    repeat_steps(b, diagonal_length(b, a), state, 3, lu_step, NULL);
+    repeat_step(b, diagonal_length(b, a), state, 3, lu_step, NULL);
     return (Lu){state[0], state[1], cast_to(b, Add(b, Squeeze(b, state[2], INTS(-2)), 1), I32)};
 }
 
@@ -65,7 +65,7 @@ static void pivot_step(Builder *b, Value *k, Value **order, const void *pivots) 
 Lu lu_from_pivots(Builder *b, Value *packed, Value *pivots) {
     Value *from_zero = Unsqueeze(b, Sub(b, cast_to(b, pivots, I64), 1), INTS(-2));
     Value *order = broadcast_batch(b, rows_of(b, packed), from_zero);
-    repeat_steps(b, size_value(b, pivots, -1), &order, 1, pivot_step, (const void *)&from_zero);
+    repeat_step(b, size_value(b, pivots, -1), &order, 1, pivot_step, (const void *)&from_zero);
     return (Lu){packed, order, pivots};
 }
 
@@ -85,7 +85,7 @@ static void substitution_step(Builder *b, Value *step, Value **x, const void *co
 
 Value *solve_triangular(Builder *b, Value *a, Value *rhs, bool upper, bool unit_diagonal) {
     Value *x = broadcast_batch(b, rhs, a);
-    repeat_steps(b, size_value(b, a, -1), &x, 1, substitution_step, &(Triangle){a, upper, unit_diagonal});
+    repeat_step(b, size_value(b, a, -1), &x, 1, substitution_step, &(Triangle){a, upper, unit_diagonal});
     return x;
 }
 
@@ -105,7 +105,7 @@ static void cholesky_step(Builder *b, Value *k, Value **a, const void *context) 
 }
 
 Value *cholesky(Builder *b, Value *a) {
-    repeat_steps(b, size_value(b, a, -1), &a, 1, cholesky_step, NULL);
+    repeat_step(b, size_value(b, a, -1), &a, 1, cholesky_step, NULL);
     return a;
 }
 
@@ -133,7 +133,7 @@ static void qr_step(Builder *b, Value *k, Value **state, const void *context) {
 
 Qr qr_factor(Builder *b, Value *a) {
     Value *state[] = {a, zero_row(b, a, dtype_of(a))};
-    repeat_steps(b, diagonal_length(b, a), state, 2, qr_step, NULL);
+    repeat_step(b, diagonal_length(b, a), state, 2, qr_step, NULL);
     return (Qr){state[0], Squeeze(b, state[1], INTS(-2))};
 }
 
@@ -150,7 +150,7 @@ static void reflection_step(Builder *b, Value *step, Value **x, const void *cont
 
 Value *qr_apply(Builder *b, Qr qr, Value *x, bool transpose) {
     x = broadcast_batch(b, x, qr.packed);
-    repeat_steps(b, size_value(b, qr.factors, -1), &x, 1, reflection_step, &(Reflections){qr, transpose});
+    repeat_step(b, size_value(b, qr.factors, -1), &x, 1, reflection_step, &(Reflections){qr, transpose});
     return x;
 }
 
@@ -175,6 +175,6 @@ static void jacobi_step(Builder *b, Value *round, Value **state, const void *con
 Svd svd_factor(Builder *b, Value *a) {
     Value *n = size_value(b, a, -1), *sweeps = Add(b, Mul(b, Log(b, cast_to(b, Max(b, n, 1), F32)), 4), 4);
     Value *state[] = {cast_to(b, a, F64), broadcast_batch(b, identity_matrix(b, F64, n, n), a)};
-    repeat_steps(b, Mul(b, n, cast_to(b, sweeps, I64)), state, 2, jacobi_step, NULL);
+    repeat_step(b, Mul(b, n, cast_to(b, sweeps, I64)), state, 2, jacobi_step, NULL);
     return (Svd){state[0], state[1], Sqrt(b, sum_along(b, Mul(b, state[0], state[0]), -2, true))};
 }

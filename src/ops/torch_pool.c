@@ -1,6 +1,5 @@
 /* Adaptive pooling. */
-#include "ir/infer.h"
-#include "ops/compose.h"
+#include "ops/nn_shared.h"
 
 void resampled_shape(Infer *s) {
     Dims dims = dims_of(s->in[0]);
@@ -111,7 +110,7 @@ static Value *max_with_indices(Builder *b, Node *n) {
 
 static Value *decompose_max(Builder *b, Node *n) {
     if (rank_of(n->in[0]) == UNKNOWN_RANK) return NULL;
-    if (is_used(n->out[1]) || b->folding == FOLD_EVERYTHING) return max_with_indices(b, n);
+    if (must_give(n, 1)) return max_with_indices(b, n);
     Value *x = n->in[0], *y = standard_pool(b, &op_GlobalMaxPool, &op_MaxPool, x, n->in[1]);
     if (y) return y;
     for (int axis = 2, rank = rank_of(x); axis < rank; axis++) {

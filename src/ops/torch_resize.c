@@ -1,6 +1,5 @@
 /* PyTorch's interpolation: where ONNX's Resize is the same, and what it is elsewhere. */
-#include "ir/infer.h"
-#include "ops/compose.h"
+#include "ops/nn_shared.h"
 
 #include <math.h>
 
@@ -214,11 +213,8 @@ static Value *decompose_interpolate(Builder *b, Node *n) {
 }
 
 static void interpolate_shape(Infer *s) {
-    static const char *const modes[] = {"nearest", "nearest-exact", "linear", "cubic", "lanczos"};
     Sampling how = sampling_of(s->node);
-    bool known = false;
-    for (int i = 0; i < COUNT_OF(modes); i++) known |= same_text(how.mode, modes[i]);
-    if (!known) reject(s, "there is no mode '%s'", how.mode);
+    expect_choice(s, "mode", CHOICES("nearest", "nearest-exact", "linear", "cubic", "lanczos"));
     for (int64_t i = 0; i < how.scales.count; i++)
         if (!(how.scales.at[i] >= 0)) reject(s, "a scale is %g", how.scales.at[i]);
     resampled_shape(s);

@@ -250,3 +250,30 @@ def quantization_grids():
         )
 
     return Program(function, lambda k: [randn(1, 3, 4, 5)])
+
+
+@program
+def experts():
+    import transformers.integrations.moe  # noqa: F401
+
+    def inputs(k):
+        return randn(9, 4), randn(3, 4, 5), torch.tensor([[2, 5, 9], [4, 4, 9], [0, 3, 7]][k], dtype=torch.int32)
+
+    return Program(lambda *x: torch.ops.transformers.grouped_mm_fallback(*x), inputs)
+
+
+@program
+def fused_encoder_layer():
+    def function(x, padding, qkv, out, up, down, gain, shift):
+        attention = (8, 2, qkv, qkv[:, 0], out, out[0])
+        rest = (1e-5, gain, shift, shift, gain, up, up[:, 0], down, down[:, 0])
+        return (
+            [torch._transformer_encoder_layer_fwd(x, *attention, v, v, *rest, padding, 1) for v in (False, True)],
+            torch._native_multi_head_attention(x, x, x, *attention, padding, mask_type=1),
+        )
+
+    def inputs(k):
+        weights = [randn(shape) / 3 for shape in ((24, 8), (8, 8), (12, 8), (8, 12), 8, 8)]
+        return randn(2, 5, 8), torch.arange(5) > torch.tensor([[k], [3]]), *weights
+
+    return Program(function, inputs)

@@ -66,7 +66,7 @@ def convolution():
 def transform():
     name = random.choice(["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"])
     norm = random.choice([None, "ortho", "forward"])
-    return partial(getattr(torch.fft, name + "2"), s=random.choice([None, pair(2, 13), pair(130, 140)]), norm=norm)
+    return partial(getattr(torch.fft, name + "2"), s=random.choice([None, pair(2, 13), pair(160, 170)]), norm=norm)
 
 
 FAMILIES = {family.__name__: family for family in (interpolation, pooling, padding, convolution, transform)}

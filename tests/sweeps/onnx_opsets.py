@@ -30,7 +30,7 @@ def retyped(test, dtype, source):
     floats = [i for i, x in enumerate(inputs) if x.dtype == np.float32]
     for i in floats:
         model.graph.input[i].type.tensor_type.elem_type = onnx.helper.np_dtype_to_tensor_dtype(dtype)
-        inputs[i] = (inputs[i] if dtype.kind == "f" else np.nan_to_num(abs(inputs[i])) % 5 + 1).astype(dtype)
+        inputs[i] = np.array(inputs[i] if dtype.kind == "f" else np.nan_to_num(abs(inputs[i])) % 5 + 1, dtype)
     for port in model.graph.output:
         port.type.tensor_type.ClearField("elem_type")
     try:

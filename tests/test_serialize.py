@@ -331,7 +331,7 @@ def test_ir_3_lists_initializers_as_inputs(tmp_path):
 def test_overloads_and_defaults_of_functions(tmp_path):
     functions = "".join(
         f'<domain: "local", overload: "{name}", opset_import: ["": 20]> '
-        f'F <gain: float = 0.5> (v) => (r) {{ r = {body} }}'
+        f"F <gain: float = 0.5> (v) => (r) {{ r = {body} }}"
         for name, body in [("leaky", "LeakyRelu<alpha: float = @gain>(v)"), ("sine", "Sin(v)")]
     )
     graph = "(float[5] x) => (float[5] y) { a = local.F:leaky(x) y = local.F:sine(a) }" + functions
@@ -367,3 +367,12 @@ def test_cpp_example(external, tmp_path):
     parts = [checked((tmp_path / f"part_{i}.onnx").read_bytes()) for i in range(2)]
     assert [ops(part.graph) for part in parts] == [["MatMul", "Outer"], ["Constant", "Add", "QuickGelu"]]
     assert "missing.onnx" in example("serialize_cpp", tmp_path / "missing.onnx", "If", tmp_path).stderr
+
+
+def test_cpp_wrappers(tmp_path):
+    source = save(model("(float[2] x) => (float[2] y) { y = Mul(x, w) }", w=np.array([2, 3], np.float32)), tmp_path)
+    flags = ["-std=c++17", f"-I{harness.ROOT}/include", f"-L{harness.BUILD}", f"-Wl,-rpath,{harness.BUILD}"]
+    subprocess.run(
+        ["c++", harness.ROOT / "tests/c/wrappers.cpp", *flags, "-lnnferry", "-o", tmp_path / "t"], check=True
+    )
+    subprocess.run([tmp_path / "t", source, tmp_path / "out.onnx"], check=True)

@@ -47,8 +47,8 @@ def test_a_call_in_a_body_is_listed_alone(tmp_path):
 
 
 def test_a_dead_call_is_not_refused(tmp_path):
-    exported = export(lambda x: (opaque(x), x * 2)[1], torch.randn(3))
-    assert call_of(exported, torch.ops.tests.opaque.default)
+    exported = export(lambda x: (x.hash_tensor(), x * 2)[1], torch.randn(3))
+    assert call_of(exported, torch.ops.aten.hash_tensor.default)
     x = np.arange(3, dtype=np.float32)
     harness.assert_close(harness.converted(saved(exported, tmp_path), tmp_path, "onnx")([x]), [x * 2])
 
@@ -63,6 +63,12 @@ def test_a_result_that_contradicts_the_record_is_refused(tmp_path):
     exported = export(lambda x: x.sum(0), torch.randn(2, 3))
     call_of(exported, torch.ops.aten.sum.dim_IntList).update_arg(1, [1])
     assert "would be f32[2], but the source recorded f32[3]" in harness.refusal(saved(exported, tmp_path), tmp_path)
+
+
+def test_storage_outside_a_symbolic_view_is_refused(tmp_path):
+    model, free = Function(lambda x: x[::2].as_strided((2,), (1,))), (({0: torch.export.Dim.DYNAMIC},),)
+    exported = torch.export.export(model, (torch.randn(7),), dynamic_shapes=free)
+    assert "gaps or repeats" in harness.refusal(saved(exported, tmp_path), tmp_path)
 
 
 def draws(x):

@@ -6,9 +6,10 @@
 
 #include <math.h>
 
-extern const Lowering activation_lowerings[], complex_lowerings[], creation_lowerings[], elementwise_lowerings[],
-    gather_lowerings[], joining_lowerings[], logic_lowerings[], number_lowerings[], random_lowerings[],
-    reduction_lowerings[], scatter_lowerings[], sorting_lowerings[], statistics_lowerings[], view_lowerings[];
+extern const Lowering activation_lowerings[], cast_lowerings[], complex_lowerings[], creation_lowerings[],
+    elementwise_lowerings[], gather_lowerings[], joining_lowerings[], logic_lowerings[], number_lowerings[],
+    random_lowerings[], reduction_lowerings[], scatter_lowerings[], sorting_lowerings[], statistics_lowerings[],
+    view_lowerings[];
 
 /* The lowering of a call that returns `self`. */
 LowerFn same_tensor;

@@ -1,4 +1,4 @@
-/* Arithmetic on each element, and casts. */
+/* Arithmetic on each element. */
 #include "aten/idioms.h"
 
 #include <float.h>
@@ -215,106 +215,80 @@ static Value *lcm(Builder *b, Call *c) {
     return Abs(b, Mul(b, Div(b, arg(c, "self"), Max(b, gcd(b, c), 1)), arg(c, "other")));
 }
 
-static Value *convert(Builder *b, Call *c) {
-    Value *x = arg(c, has_arg(c, "self") ? "self" : "a");
-    DType dtype = has_arg(c, "other") ? dtype_of(arg(c, "other")) : arg_dtype(c, "dtype");
-    if (is_float(dtype) && dtype_bits(dtype) == 8 && dtype != dtype_of(x))
-        return OP(b, Cast, real_part(b, x), ATTR("to", dtype), ATTR("saturate", dtype == F8E4M3FN));
-    return dtype ? convert_to(b, x, dtype) : x;
-}
-
-static Value *reinterpret(Builder *b, Call *c) {
-    Value *x = arg(c, "self");
-    DType from = dtype_of(x), to = arg_dtype(c, "dtype");
-    if (from == to) return x;
-    if (is_complex(from) && dtype_real(from) == to) return merge_axes(b, complex_pairs(b, x), -2, rank_of(x) + 1);
-    if (is_complex(to) && dtype_real(to) == from) return complex_from_pairs(b, split_axis(b, x, -1, SIZES(b, -1, 2)));
-    if (dtype_bits(from) != dtype_bits(to) || is_complex(from) || is_complex(to))
-        return refuse(b, "%s and %s differ in width", dtype_name(from), dtype_name(to));
-    return is_float(from) || is_float(to) ? OP(b, BitCast, x, ATTR("to", to)) : cast_to(b, x, to);
-}
-
 #define NUMBER(x)                                                                                                      \
     .data = &(const double) { x }
 
-const Lowering elementwise_lowerings[] = {
-    {"add", add, BOOL_AS_INT, &op_Add},
-    {"sub subtract", add, PROMOTES, &op_Sub},
-    {"rsub", rsub, PROMOTES},
-    {"_add_relu", add_relu, PROMOTES, &op_Add},
-    {"mul multiply", NULL, BOOL_AS_INT, &op_Mul},
-    {"div divide true_divide", divide, PROMOTES},
-    {"floor_divide", NULL, PROMOTES, &op_FloorDiv},
-    {"fmod", fmod_of, PROMOTES},
-    {"remainder", remainder_of, PROMOTES},
-    {"pow", power, BOOL_AS_INT},
-    {"float_power", float_power},
-    {"square", square, PROMOTES},
-    {"neg negative _neg_view _neg_view_copy", NULL, BY_PARTS, &op_Neg},
-    {"abs absolute", NULL, 0, &op_Abs},
-    {"sign sgn", sign, BOOL_AS_INT},
-    {"angle", angle, TO_FLOAT},
-    {"copysign", copy_sign, TO_FLOAT},
-    {"maximum max.other", NULL, BOOL_AS_INT, &op_Max},
-    {"minimum min.other", NULL, BOOL_AS_INT, &op_Min},
-    {"fmax", skip_nan, BOOL_AS_INT, &op_Max},
-    {"fmin", skip_nan, BOOL_AS_INT, &op_Min},
-    {"clamp clip clamp_min clamp_max", clamp, BOOL_AS_INT | NEVER_WIDENS},
-    {"addcmul", add_product, IN_F32, &op_Mul},
-    {"addcdiv", add_product, TO_FLOAT | IN_F32, &op_Div},
-    {"lerp", lerp, IN_F32},
-    {"heaviside", heaviside, BOOL_AS_INT},
-    {"nan_to_num", nan_to_num, BY_PARTS},
-    {"gcd", gcd, PROMOTES},
-    {"lcm", lcm, PROMOTES},
+const Lowering elementwise_lowerings[] = {{"add", add, BOOL_AS_INT, &op_Add},
+                                          {"sub subtract", add, PROMOTES, &op_Sub},
+                                          {"rsub", rsub, PROMOTES},
+                                          {"_add_relu", add_relu, PROMOTES, &op_Add},
+                                          {"mul multiply", NULL, BOOL_AS_INT, &op_Mul},
+                                          {"div divide true_divide", divide, PROMOTES},
+                                          {"floor_divide", NULL, PROMOTES, &op_FloorDiv},
+                                          {"fmod", fmod_of, PROMOTES},
+                                          {"remainder", remainder_of, PROMOTES},
+                                          {"pow", power, BOOL_AS_INT},
+                                          {"float_power", float_power},
+                                          {"square", square, PROMOTES},
+                                          {"neg negative _neg_view _neg_view_copy", NULL, BY_PARTS, &op_Neg},
+                                          {"abs absolute", NULL, 0, &op_Abs},
+                                          {"sign sgn", sign, BOOL_AS_INT},
+                                          {"angle", angle, TO_FLOAT},
+                                          {"copysign", copy_sign, TO_FLOAT},
+                                          {"maximum max.other", NULL, BOOL_AS_INT, &op_Max},
+                                          {"minimum min.other", NULL, BOOL_AS_INT, &op_Min},
+                                          {"fmax", skip_nan, BOOL_AS_INT, &op_Max},
+                                          {"fmin", skip_nan, BOOL_AS_INT, &op_Min},
+                                          {"clamp clip clamp_min clamp_max", clamp, BOOL_AS_INT | NEVER_WIDENS},
+                                          {"addcmul", add_product, IN_F32, &op_Mul},
+                                          {"addcdiv", add_product, TO_FLOAT | IN_F32, &op_Div},
+                                          {"lerp", lerp, IN_F32},
+                                          {"heaviside", heaviside, BOOL_AS_INT},
+                                          {"nan_to_num", nan_to_num, BY_PARTS},
+                                          {"gcd", gcd, PROMOTES},
+                                          {"lcm", lcm, PROMOTES},
 
-    {"ceil", rounding, 0, &op_Ceil},
-    {"floor", rounding, 0, &op_Floor},
-    {"round", rounding, 0, &op_Round},
-    {"trunc fix", rounding, 0, &op_Trunc},
-    {"round.decimals", round_to_decimals, IN_F32},
-    {"frac", frac},
-    {"frexp", frexp_of, IN_F32},
-    {"ldexp", ldexp_of, TO_FLOAT | IN_F32},
-    {"nextafter", next_after, PROMOTES},
+                                          {"ceil", rounding, 0, &op_Ceil},
+                                          {"floor", rounding, 0, &op_Floor},
+                                          {"round", rounding, 0, &op_Round},
+                                          {"trunc fix", rounding, 0, &op_Trunc},
+                                          {"round.decimals", round_to_decimals, IN_F32},
+                                          {"frac", frac},
+                                          {"frexp", frexp_of, IN_F32},
+                                          {"ldexp", ldexp_of, TO_FLOAT | IN_F32},
+                                          {"nextafter", next_after, PROMOTES},
 
-    {"reciprocal", NULL, TO_FLOAT, &op_Reciprocal},
-    {"sqrt", NULL, TO_FLOAT, &op_Sqrt},
-    {"rsqrt", NULL, TO_FLOAT, &op_Rsqrt},
-    {"hypot", hypotenuse, TO_FLOAT | IN_F32},
-    {"exp", NULL, TO_FLOAT, &op_Exp},
-    {"exp2", exp2_of, TO_FLOAT},
-    {"expm1", NULL, TO_FLOAT, &op_Expm1},
-    {"log", NULL, TO_FLOAT, &op_Log},
-    {"log1p", NULL, TO_FLOAT, &op_Log1p},
-    {"log2", log_in_base, TO_FLOAT | IN_F32, NUMBER(2)},
-    {"log10", log_in_base, TO_FLOAT | IN_F32, NUMBER(10)},
-    {"logaddexp", log_add_exp, TO_FLOAT | IN_F32},
-    {"logaddexp2", log_add_exp, TO_FLOAT | IN_F32, .variant = 2},
-    {"xlogy", xlogy, TO_FLOAT | IN_F32},
-    {"logit", logit, TO_FLOAT | IN_F32},
-    {"erf", NULL, TO_FLOAT, &op_Erf},
-    {"erfc", erfc_of, TO_FLOAT | IN_F32},
+                                          {"reciprocal", NULL, TO_FLOAT, &op_Reciprocal},
+                                          {"sqrt", NULL, TO_FLOAT, &op_Sqrt},
+                                          {"rsqrt", NULL, TO_FLOAT, &op_Rsqrt},
+                                          {"hypot", hypotenuse, TO_FLOAT | IN_F32},
+                                          {"exp", NULL, TO_FLOAT, &op_Exp},
+                                          {"exp2", exp2_of, TO_FLOAT},
+                                          {"expm1", NULL, TO_FLOAT, &op_Expm1},
+                                          {"log", NULL, TO_FLOAT, &op_Log},
+                                          {"log1p", NULL, TO_FLOAT, &op_Log1p},
+                                          {"log2", log_in_base, TO_FLOAT | IN_F32, NUMBER(2)},
+                                          {"log10", log_in_base, TO_FLOAT | IN_F32, NUMBER(10)},
+                                          {"logaddexp", log_add_exp, TO_FLOAT | IN_F32},
+                                          {"logaddexp2", log_add_exp, TO_FLOAT | IN_F32, .variant = 2},
+                                          {"xlogy", xlogy, TO_FLOAT | IN_F32},
+                                          {"logit", logit, TO_FLOAT | IN_F32},
+                                          {"erf", NULL, TO_FLOAT, &op_Erf},
+                                          {"erfc", erfc_of, TO_FLOAT | IN_F32},
 
-    {"sin", NULL, TO_FLOAT, &op_Sin},
-    {"cos", NULL, TO_FLOAT, &op_Cos},
-    {"tan", NULL, TO_FLOAT, &op_Tan},
-    {"sinh", NULL, TO_FLOAT, &op_Sinh},
-    {"cosh", NULL, TO_FLOAT, &op_Cosh},
-    {"asin arcsin", NULL, TO_FLOAT, &op_Asin},
-    {"acos arccos", NULL, TO_FLOAT, &op_Acos},
-    {"atan arctan", NULL, TO_FLOAT, &op_Atan},
-    {"atan2 arctan2", NULL, TO_FLOAT, &op_Atan2},
-    {"asinh arcsinh", NULL, TO_FLOAT, &op_Asinh},
-    {"acosh arccosh", NULL, TO_FLOAT, &op_Acosh},
-    {"atanh arctanh", NULL, TO_FLOAT, &op_Atanh},
-    {"sinc", sinc, TO_FLOAT | IN_F32},
-    {"deg2rad", times_constant, TO_FLOAT | IN_F32, NUMBER(M_PI / 180)},
-    {"rad2deg", times_constant, TO_FLOAT | IN_F32, NUMBER(180 / M_PI)},
-
-    {"to _to_copy type_as prims::convert_element_type", convert, TAKES_COMPLEX},
-    {"view.dtype view_copy.dtype", reinterpret, TAKES_COMPLEX},
-    {"alias alias_copy clone contiguous detach detach_copy lift lift_fresh lift_fresh_copy positive resolve_conj "
-     "resolve_neg _lazy_clone pin_memory",
-     same_tensor, TAKES_COMPLEX},
-    {0}};
+                                          {"sin", NULL, TO_FLOAT, &op_Sin},
+                                          {"cos", NULL, TO_FLOAT, &op_Cos},
+                                          {"tan", NULL, TO_FLOAT, &op_Tan},
+                                          {"sinh", NULL, TO_FLOAT, &op_Sinh},
+                                          {"cosh", NULL, TO_FLOAT, &op_Cosh},
+                                          {"asin arcsin", NULL, TO_FLOAT, &op_Asin},
+                                          {"acos arccos", NULL, TO_FLOAT, &op_Acos},
+                                          {"atan arctan", NULL, TO_FLOAT, &op_Atan},
+                                          {"atan2 arctan2", NULL, TO_FLOAT, &op_Atan2},
+                                          {"asinh arcsinh", NULL, TO_FLOAT, &op_Asinh},
+                                          {"acosh arccosh", NULL, TO_FLOAT, &op_Acosh},
+                                          {"atanh arctanh", NULL, TO_FLOAT, &op_Atanh},
+                                          {"sinc", sinc, TO_FLOAT | IN_F32},
+                                          {"deg2rad", times_constant, TO_FLOAT | IN_F32, NUMBER(M_PI / 180)},
+                                          {"rad2deg", times_constant, TO_FLOAT | IN_F32, NUMBER(180 / M_PI)},
+                                          {0}};

@@ -4,7 +4,9 @@
 static Value *variance(Builder *b, Call *c, Value *x, Value **mean) {
     Ints axes = arg_axes(c, has_arg(c, "dims") ? "dims" : "dim", rank_of(x));
     bool keep = arg_bool(c, "keepdim");
-    double correction = has_arg(c, "unbiased") ? arg_bool(c, "unbiased") : has_arg(c, "correction") ? arg_float(c, "correction") : 1;
+    double correction = has_arg(c, "unbiased")     ? arg_bool(c, "unbiased")
+                        : has_arg(c, "correction") ? arg_float(c, "correction")
+                                                   : 1;
     Value *centre = ATEN(b, "mean.dim", x, axes, true), *gap = ATEN(b, "sub.Tensor", x, centre);
     if (is_complex(dtype_of(gap))) gap = ATEN(b, "abs", gap);
     *mean = keep ? centre : ATEN(b, "squeeze.dims", centre, axes);
@@ -68,14 +70,17 @@ static Span span_of(Builder *b, Value *x, const double *ends, double margin) {
     return (Span){Sub(b, low, grown), Add(b, high, grown)};
 }
 
-static Value *lies_in(Builder *b, Value *x, Span s) { return And(b, GreaterOrEqual(b, x, s.low), LessOrEqual(b, x, s.high)); }
+static Value *lies_in(Builder *b, Value *x, Span s) {
+    return And(b, GreaterOrEqual(b, x, s.low), LessOrEqual(b, x, s.high));
+}
 
 static Value *histc(Builder *b, Call *c) {
     Value *x = as_flat(b, arg(c, "self"));
     int64_t count = arg_int(c, "bins");
     double ends[] = {arg_float(c, "min"), arg_float(c, "max")};
     Span span = span_of(b, x, ends[0] == ends[1] && !dim_is(count_of(x), 0) ? NULL : ends, 1);
-    Value *inside = lies_in(b, x, span), *place = Div(b, Mul(b, Sub(b, x, span.low), count), Sub(b, span.high, span.low));
+    Value *inside = lies_in(b, x, span),
+          *place = Div(b, Mul(b, Sub(b, x, span.low), count), Sub(b, span.high, span.low));
     Value *bins = Min(b, cast_to(b, Where(b, inside, place, 0), I64), count - 1);
     return tally(b, bins, cast_to(b, inside, c->dtype), scalar_int(b, I64, count));
 }
@@ -99,7 +104,8 @@ static Value *histogram_of(Builder *b, Call *c, Value *points) {
     Values bins = arg_list(c, "bins");
     Floats ends = arg_floats(c, "range");
     int64_t rank = size_at(points, 1);
-    if (rank < 1 || rank > MAX_RANK || (bins.count != 1 && bins.count != rank) || (ends.count && ends.count != 2 * rank))
+    if (rank < 1 || rank > MAX_RANK || (bins.count != 1 && bins.count != rank) ||
+        (ends.count && ends.count != 2 * rank))
         return refuse(b, "its bins do not fit its points");
     Value *made[MAX_RANK + 1], *sizes[MAX_RANK], *cell = scalar_int(b, I64, 0), *volume = scalar_int(b, c->dtype, 1);
     Value *weights = has_arg(c, "weight") ? as_flat(b, arg(c, "weight")) : volume;
@@ -107,7 +113,8 @@ static Value *histogram_of(Builder *b, Call *c, Value *points) {
         Value *x = select_index(b, points, 1, i);
         Value *edges = made[i + 1] = edges_for(b, x, bins.at[i % bins.count], ends.count ? &ends.at[2 * i] : NULL);
         sizes[i] = Sub(b, size_value(b, edges, 0), 1);
-        weights = Where(b, lies_in(b, x, (Span){select_index(b, edges, 0, 0), select_index(b, edges, 0, -1)}), weights, 0);
+        weights =
+            Where(b, lies_in(b, x, (Span){select_index(b, edges, 0, 0), select_index(b, edges, 0, -1)}), weights, 0);
         cell = Add(b, Mul(b, cell, sizes[i]), count_below(b, slice_ints(b, edges, 0, 1, -1, 1), x, true));
         volume = Mul(b, Unsqueeze(b, volume, INTS(-1)), difference(b, edges, 0));
     }
@@ -117,11 +124,18 @@ static Value *histogram_of(Builder *b, Call *c, Value *points) {
     return results(c, (Values){made, (int)rank + 1});
 }
 
-static Value *histogram(Builder *b, Call *c) { return histogram_of(b, c, reshape_ints(b, arg(c, "self"), INTS(-1, 1))); }
+static Value *histogram(Builder *b, Call *c) {
+    return histogram_of(b, c, reshape_ints(b, arg(c, "self"), INTS(-1, 1)));
+}
 
 static Value *histogramdd(Builder *b, Call *c) {
     Value *x = arg(c, "self");
     return histogram_of(b, c, merge_axes(b, x, 0, rank_of(x) - 1));
+}
+
+static Value *histogramdd_edges(Builder *b, Call *c) {
+    histogramdd(b, c);
+    return failed(b->cx) ? NULL : results(c, (Values){c->results.at + 1, c->results.count - 1});
 }
 
 static Value *diff(Builder *b, Call *c) {
@@ -150,13 +164,15 @@ static Value *trapezoids(Builder *b, Call *c, int *axis) {
 static Value *trapezoid(Builder *b, Call *c) {
     int axis;
     Value *areas = trapezoids(b, c, &axis);
-    return c->row->op == &op_CumSum ? OP(b, CumSum, areas, axis) : reduce_axes(b, &op_ReduceSum, areas, INTS(axis), false);
+    return c->row->op == &op_CumSum ? OP(b, CumSum, areas, axis)
+                                    : reduce_axes(b, &op_ReduceSum, areas, INTS(axis), false);
 }
 
 /* The slope of the parabola through each point and its neighbours. At the ends it is that of the line to the
  * neighbour, or with `curved_ends` that of the nearest parabola. `spacing` is a step or the points' coordinates. */
 static Value *slope_along(Builder *b, Value *y, int axis, Value *spacing, bool curved_ends) {
-    Value *steps = rank_of(spacing) ? difference(b, spacing, 0) : Expand(b, spacing, SIZES(b, Sub(b, size_value(b, y, axis), 1)));
+    Value *steps =
+        rank_of(spacing) ? difference(b, spacing, 0) : Expand(b, spacing, SIZES(b, Sub(b, size_value(b, y, axis), 1)));
     steps = pad_rank_front(b, along_axis(b, steps, axis, rank_of(y)), rank_of(y));
     Value *slopes = Div(b, difference(b, y, axis), steps);
     Value *bends = Div(b, difference(b, slopes, axis), Add(b, earlier(b, steps, axis), later(b, steps, axis)));
@@ -193,7 +209,8 @@ const Lowering statistics_lowerings[] = {
     {"bincount", bincount},
     {"histc", histc, IN_F32},
     {"histogram", histogram},
-    {"histogramdd", histogramdd},
+    {"histogramdd _histogramdd_from_bin_cts _histogramdd_from_bin_tensors", histogramdd},
+    {"_histogramdd_bin_edges", histogramdd_edges},
     {"diff", diff, PROMOTES | BY_PARTS},
     {"trapezoid trapz", trapezoid, TO_FLOAT},
     {"cumulative_trapezoid", trapezoid, TO_FLOAT, &op_CumSum},

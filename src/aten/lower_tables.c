@@ -5,9 +5,10 @@
 #include <stdlib.h>
 
 const Lowering *const tensor_lowerings[] = {
-    elementwise_lowerings, logic_lowerings,      activation_lowerings, complex_lowerings, number_lowerings,
-    reduction_lowerings,   statistics_lowerings, sorting_lowerings,    creation_lowerings, random_lowerings,
-    view_lowerings,        joining_lowerings,    gather_lowerings,     scatter_lowerings, NULL};
+    elementwise_lowerings, logic_lowerings,    cast_lowerings,      activation_lowerings,
+    complex_lowerings,     number_lowerings,   reduction_lowerings, statistics_lowerings,
+    sorting_lowerings,     creation_lowerings, random_lowerings,    view_lowerings,
+    joining_lowerings,     gather_lowerings,   scatter_lowerings,   NULL};
 
 static void index_row(Map *rows, const Lowering *row) {
     for (const char *name = row->calls; *name; name += strspn(name, " ")) {

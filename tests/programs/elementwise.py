@@ -98,6 +98,21 @@ def bits():
 
 
 @program
+def reinterpreted():
+    def model(i):
+        octets = i.view(torch.uint8)
+        return (
+            octets,
+            i.view(torch.int16),
+            i.view(torch.int64),
+            (octets // 2).view(torch.int32),
+            octets.view(torch.int8),
+        )
+
+    return Program(model, lambda k: (torch.randint(-(2**31), 2**31, (3, 4), dtype=torch.int32),))
+
+
+@program
 def floating_point():
     def model(x, y):
         steps = (torch.nextafter(x, y).double() - x.double()) / x.double()

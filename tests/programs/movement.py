@@ -32,7 +32,6 @@ def windows(x):
             x.as_strided((2, 3), (5, 2), 1),
             x.transpose(0, 2).as_strided((4,), (3,)),
             x.roll(4),
-            x[1::2].as_strided((2,), (20,)),
         ),
         *(torch.block_diag(x[0], x[1, 0]), *torch.meshgrid(x[0, 0], x[0, :, 0], indexing="xy"), torch.dstack([x, x])),
     )
@@ -78,7 +77,10 @@ def symbolic_views():
 
 @program
 def fixed_windows_and_reads():
-    return Program(lambda x: (windows(x), reads(x), x.take_along_dim(x[:1].argsort(2), 2)), block)
+    def model(x):
+        return windows(x), reads(x), x.take_along_dim(x[:1].argsort(2), 2), x[1::2].as_strided((2,), (20,))
+
+    return Program(model, block)
 
 
 @program

@@ -45,6 +45,20 @@ def symbolic():
 
 
 @program
+def other_dtypes():
+    def model(i, half):
+        mask, at = i > 0, torch.tensor([1, 3, 1]).expand(4, 3)
+        return (
+            *(r for x in (i, mask) for r in (x.sum(0), x.prod(1), x.amax(0), *x.min(1), x.cumsum(1), x.diff())),
+            *(r for x in (i, mask) for r in (*x.sort(stable=True), *x.cummax(0), x.scatter_add(1, at, x), x.triu())),
+            *(i.median(), i.mode().values, i.scatter_reduce(1, at, i, "mean"), i.byte().any(0), i.cumprod(0)),
+            *(half.var(1), half.norm(), half.mean(0), *half.max(1)),
+        )
+
+    return Program(model, lambda k: (torch.randint(-4, 5, (4, 7), dtype=torch.int32), torch.randn(4, 7).half() * 50))
+
+
+@program
 def missing_values():
     def model(x):
         skipping = x.nansum(1), x.nanmean(0), *x.nanmedian(1), x.nanquantile(0.4, 1)

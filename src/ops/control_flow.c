@@ -180,7 +180,8 @@ static void loop_eval(Eval *e) {
     if (!need_runner(e)) return;
     int64_t limit = e->in[0] ? *in_ints(e, 0) : INT64_MAX;
     Trips t = begin_trips(e, 1, e->node->in_count - 1);
-    for (int i = 1; i < e->node->in_count; i++) t.in[i] = e->in[i] ? *e->in[i] : number_for(&t, i, BOOL, 1);
+    t.in[1] = number_for(&t, 1, BOOL, !e->in[1] || *in_ints(e, 1));
+    for (int i = 2; i < e->node->in_count; i++) t.in[i] = *e->in[i];
     while (t.done < limit && !failed(e->cx) && goes_on(&t)) {
         t.in[0] = number_for(&t, 0, I64, t.done);
         run_trip(&t);

@@ -68,6 +68,7 @@ TABLE_TEST(values_are_right_at_the_edges, check_value,
     {"", "o = Optional(i8[1]{4}) y = OptionalGetElement(o)", "i8[1]{4}"},
     {"", "y = Loop(_, bool[]{1}, i64[0]{}, body=graph(i: i64[], c: bool[], v: i64[?]) { u = Unsqueeze(i, i64[1]{0})"
          "w = Concat(v, u, axis=0) d = Less(i, i64[]{2}) return d, w })", "i64[3]{0,1,2}"},
+    {"", "y = Loop(i64[]{2}, bool[1]{1}, body=graph(i: i64[], c: bool[]) { return c, c })", "bool[2]{1,1}"},
     {"", "y = Loop(i64[]{0}, _, body=graph(i: i64[], c: bool[]) { return c, f32[2]{1,2} })", "f32[0,2]{}"})
 
 TABLE_TEST(invalid_values_fail, check_failure,

@@ -65,9 +65,9 @@ def test_a_result_that_contradicts_the_record_is_refused(tmp_path):
     assert "would be f32[2], but the source recorded f32[3]" in harness.refusal(saved(exported, tmp_path), tmp_path)
 
 
-def test_storage_outside_a_symbolic_view_is_refused(tmp_path):
-    model, free = Function(lambda x: x[::2].as_strided((2,), (1,))), (({0: torch.export.Dim.DYNAMIC},),)
-    exported = torch.export.export(model, (torch.randn(7),), dynamic_shapes=free)
+def test_storage_around_a_view_at_a_symbolic_offset_is_refused(tmp_path):
+    model, free = Function(lambda x: x[1::2].as_strided((2,), (1,))), (({1: torch.export.Dim.DYNAMIC},),)
+    exported = torch.export.export(model, (torch.randn(7, 3),), dynamic_shapes=free)
     assert "gaps or repeats" in harness.refusal(saved(exported, tmp_path), tmp_path)
 
 

@@ -203,7 +203,7 @@ static size_t decode_escape(Bytes text, uint8_t **to) {
     static const char letters[] = "bfnrt", controls[] = "\b\f\n\r\t";
     int32_t code = escaped_code(text);
     if (code < 0) {
-        const char *letter = memchr(letters, text.at[1], strlen(letters));
+        const char *letter = text.at[1] ? strchr(letters, text.at[1]) : NULL;
         *(*to)++ = letter ? (uint8_t)controls[letter - letters] : text.at[1];
         return 2;
     }

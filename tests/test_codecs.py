@@ -146,7 +146,9 @@ def test_zip_writer(parse, count, tmp_path):
 def test_schemas_are_current_and_parse():
     import torch
 
-    assert aten_schemas.TABLE.read_text() == aten_schemas.table(), "run tools/aten_schemas.py"
+    kept, current = set(aten_schemas.TABLE.read_text().splitlines()), set(aten_schemas.table().splitlines())
+    # Modules that other tests import may have added to the other namespaces.
+    assert kept <= current and not [row for row in current - kept if row.startswith('"aten.')], "run aten_schemas.py"
     schemas = {aten_schemas.name_of(s): s for s in torch._C._jit_get_all_schemas()}
     parsed = show("schemas", __file__)
     assert {"aten.batch_norm.default", "aten.embedding.default", "torchvision.nms.default"} <= set(parsed)

@@ -202,3 +202,10 @@ def test_a_form_without_a_successor_is_refused_by_name(tmp_path):
     )
     message = nnferry("run", save(parse(graph, 11), tmp_path), "-o", tmp_path, status=3).stderr
     assert "'zoom'" in message and "tf_half_pixel_for_nn" in message
+
+
+def test_a_pool_with_two_meanings_stays_as_it_is(tmp_path):
+    attributes = "kernel_shape=[2], dilations=[2], strides=[2], ceil_mode=1, count_include_pad=1"
+    path = save(parse(f"(float[1,2,6] x) => (float[?,?,?] y) {{ y = AveragePool<{attributes}>(x) }}", 22), tmp_path)
+    assert "different counts" in nnferry("run", path, "-o", tmp_path, status=3).stderr
+    assert_close(load(convert(path, tmp_path))([noise(1, 2, 6)]), load(path)([noise(1, 2, 6)]))

@@ -7,6 +7,7 @@
 #include "onnx/fields.h"
 #include "onnx/history.h"
 #include "ops/compose.h"
+#include "ops/window.h"
 
 #include <inttypes.h>
 
@@ -292,6 +293,17 @@ static void gemm_29(Call *c) {
     finish(c, VALUES(reshape_to(b, build(c).at[0], sizes)));
 }
 
+/* ONNX's reference counts what a last window reaches beyond the padding, and ONNX Runtime does not. PyTorch, whose pool
+ * these attributes describe, settles that in favour of ONNX Runtime, but it has no dilated one. */
+static void average_pool_19(Call *c) {
+    if (!attr_int(c->node, "ceil_mode") || !attr_int(c->node, "count_include_pad")) return;
+    const Node *pool = build_node(c->b, c->op, (Values){c->in, c->in_count}, attrs_of(c), 1);
+    Window w = pool && rank_of(pool->in[0]) > 2 ? window_of(pool) : (Window){0};
+    for (int i = 0; i < w.rank; i++)
+        if (w.at[i].dilation > 1 && !dim_is(w.at[i].overhang, 0))
+            refuse(c->b, "ONNX's reference and ONNX Runtime divide its last, dilated window by different counts");
+}
+
 /* In the order in which they apply. */
 static const struct {
     const char *op;
@@ -300,6 +312,7 @@ static const struct {
 } STEPS[] = {
     {"*", 7, drop_early_attributes},
     {"*", 18, move_attributes_to_inputs},
+    {"AveragePool", NEWEST_OPSET + 1, average_pool_19},
     {"BatchNormalization", 14, batch_norm_9},
     {"Concat", 4, concat_1},
     {"DFT", 20, dft_17},

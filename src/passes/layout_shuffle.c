@@ -9,28 +9,27 @@ static const void *interned(Map *pool, const void *item, size_t size) {
     return *map_slot(pool, (Bytes){known, size}) = known;
 }
 
-Shuffle merged_shuffle(const Dims *dims, const int64_t *perm) {
-    int64_t follows[MAX_RANK], merged[MAX_RANK], last = -1;
+Shuffle merged_shuffle(const Dims *dims, const int64_t *perm, int64_t factor_of[static MAX_RANK]) {
+    int64_t follows[MAX_RANK], last = -1;
     for (int i = 0; i < dims->rank; i++)
         if (!dim_is(dims->at[perm[i]], 1)) follows[perm[i]] = last, last = perm[i];
     Shuffle s = {0};
-    last = -1;
+    AxisSet leading = 0;
     for (int axis = 0; axis < dims->rank; axis++) {
-        merged[axis] = -1;
-        if (dim_is(dims->at[axis], 1)) continue;
-        if (s.count && follows[axis] == last)
+        if (!dim_is(dims->at[axis], 1)) {
+            if (!s.count || follows[axis] != last) s.sizes[s.count++] = dim_of(1), leading |= axis_bit(axis);
             s.sizes[s.count - 1] = dim_mul(s.sizes[s.count - 1], dims->at[axis]);
-        else
-            s.sizes[merged[axis] = s.count++] = dims->at[axis];
-        last = axis;
+            last = axis;
+        }
+        factor_of[axis] = max_int(s.count - 1, 0);
     }
     for (int i = 0, k = 0; i < dims->rank; i++)
-        if (merged[perm[i]] >= 0) s.perm[k++] = merged[perm[i]];
+        if (has_axis(leading, perm[i])) s.perm[k++] = factor_of[perm[i]];
     return s;
 }
 
 const Shuffle *shuffle_of(Map *pool, const Dims *dims, const int64_t *perm) {
-    Shuffle s = merged_shuffle(dims, perm);
+    Shuffle s = merged_shuffle(dims, perm, (int64_t[MAX_RANK]){0});
     for (int i = 0; i < s.count; i++)
         if (dim_is_unknown(s.sizes[i])) return &TANGLED;
     return s.count < 2 ? NULL : interned(pool, &s, sizeof s);

@@ -27,8 +27,8 @@ typedef struct {
 const Shuffle *shuffle_of(Map *pool, const Dims *dims, const int64_t *perm);
 const Shuffle *shuffle_inverse(Map *pool, const Shuffle *s);
 const Shuffle *shuffle_then(Map *pool, const Shuffle *first, const Shuffle *second);
-/* The fewest axes that `perm` can be done on. */
-Shuffle merged_shuffle(const Dims *dims, const int64_t *perm);
+/* The fewest axes that `perm` can be done on. `factor_of` tells which of them each axis went into. */
+Shuffle merged_shuffle(const Dims *dims, const int64_t *perm, int64_t factor_of[static MAX_RANK]);
 
 Label plain_label(int rank);
 /* The label that holds a tensor of these sizes in the order `s`. Axes of size 1 keep their places. */

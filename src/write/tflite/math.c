@@ -53,7 +53,7 @@ static const char *mod_objects(Arena *a, const Node *n) {
 }
 
 static Value *truncated_remainder(Builder *b, Node *n) {
-    if (!attr_int(n, "fmod")) return NULL;
+    if (!attr_int(n, "fmod") || dtype_of(n->in[0]) == F64 || dtype_of(n->in[0]) == U64) return NULL;
     if (dtype_kind(dtype_of(n->in[0])) == KIND_UNSIGNED) return OP(b, Mod, inputs_of(n));
     Value *size = OP(b, Mod, Abs(b, n->in[0]), Abs(b, n->in[1]));
     return Where(b, Less(b, n->in[0], 0), Neg(b, size), size);

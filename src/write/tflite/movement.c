@@ -160,38 +160,60 @@ static const char *pad_objects(Arena *a, const Node *n) {
     return NULL;
 }
 
-/* What one side of an axis gains. What it loses instead is cut from `x`. */
-static Value *pad_side(Builder *b, const Node *n, Value **x, int axis, Dim known, int64_t entry) {
-    bool after = entry >= size_at(n->in[1], 0) / 2;
-    Value *amount =
-        dim_is_static(known) ? constant_ints(b, INTS(known.value)) : slice_ints(b, n->in[1], 0, entry, entry + 1, 1);
-    if (dim_at_most(dim_of(0), known)) return amount;
-    Value *cut = Max(b, Neg(b, amount), 0);
-    *x = after ? slice_axis(b, *x, axis, NULL, Sub(b, size_value(b, *x, axis), cut), 1)
-               : slice_axis(b, *x, axis, cut, NULL, 1);
-    return Max(b, amount, 0);
+/* The amounts before and after each axis, as vectors of one element. */
+typedef struct {
+    AxisPads known[MAX_RANK];
+    Value *at[2 * MAX_RANK];
+} Sides;
+
+static Dim known_side(const Sides *s, int i) { return i % 2 ? s->known[i / 2].after : s->known[i / 2].before; }
+
+static Sides sides_of(Builder *b, const Node *n) {
+    int rank = rank_of(n->in[0]);
+    Ints axes = listed_axes(b, n->in[3], rank, rank);
+    Sides s;
+    pad_amounts(b->arena, n, s.known);
+    for (int i = 0; i < 2 * rank; i++) s.at[i] = constant_ints(b, INTS(known_side(&s, i).value));
+    for (int64_t k = 0; k < 2 * axes.count; k++) {
+        int i = (int)(2 * axes.at[k % axes.count] + k / axes.count);
+        if (!dim_is_static(known_side(&s, i))) s.at[i] = slice_ints(b, n->in[1], 0, k, k + 1, 1);
+    }
+    return s;
 }
 
-static Value *select_pad(Builder *b, Node *n) {
-    Value *x = n->in[0], *amounts[2 * MAX_RANK];
-    int rank = rank_of(x);
-    AxisPads pads[MAX_RANK];
-    pad_amounts(b->arena, n, pads);
-    Ints axes = listed_axes(b, n->in[3], rank, rank);
-    for (int i = 0; i < 2 * rank; i++) amounts[i] = constant_ints(b, INTS(0));
-    for (int64_t k = 0; k < axes.count; k++) {
-        int axis = (int)axes.at[k];
-        amounts[2 * axis] = pad_side(b, n, &x, axis, pads[axis].before, k);
-        amounts[2 * axis + 1] = pad_side(b, n, &x, axis, pads[axis].after, axes.count + k);
+static Value *crop(Builder *b, Value *x, const Sides *s) {
+    for (int i = 0; i < 2 * rank_of(x); i++) {
+        if (dim_at_most(dim_of(0), known_side(s, i))) continue;
+        Value *cut = Max(b, Neg(b, s->at[i]), 0);
+        x = i % 2 ? slice_axis(b, x, i / 2, NULL, Sub(b, size_value(b, x, i / 2), cut), 1)
+                  : slice_axis(b, x, i / 2, cut, NULL, 1);
     }
-    Value *table = reshape_ints(b, cast_to(b, join_sizes(b, (Values){amounts, 2 * rank}), I32), INTS(rank, 2));
+    return x;
+}
+
+static Value *extend(Builder *b, const Node *n, Value *x, const Sides *s) {
+    Value *gains[2 * MAX_RANK];
+    Dims dims = dims_of(x);
+    bool grows = false;
+    for (int i = 0; i < 2 * dims.rank; i++) {
+        Dim gain = dim_max(known_side(s, i), dim_of(0));
+        gains[i] = dim_equal(gain, known_side(s, i)) ? s->at[i] : Max(b, s->at[i], 0);
+        dims.at[i / 2] = dim_add(dims.at[i / 2], gain), grows |= !dim_is(gain, 0);
+    }
+    if (!grows) return x;
+    Value *table = reshape_ints(b, cast_to(b, join_sizes(b, (Values){gains, 2 * dims.rank}), I32), INTS(dims.rank, 2));
+    Type type = with_dims(x, &dims);
     double fill = 0;
-    if (is_constant(table) && interval_of(&b->model->scratch, table).max == 0) return x;
-    if (attr_is(n, "mode", "reflect"))
-        return TFL(b, MIRROR_PAD, type_of(n->out[0]), x, table, ATTR("mode", MIRROR_REFLECT));
-    if (!n->in[2] || (known_float(b->arena, n->in[2], &fill) && fill == 0))
-        return TFL(b, PAD, type_of(n->out[0]), x, table);
-    return TFL(b, PADV2, type_of(n->out[0]), x, table, reshape_ints(b, n->in[2], (Ints){0}));
+    if (attr_is(n, "mode", "reflect")) return TFL(b, MIRROR_PAD, type, x, table, ATTR("mode", MIRROR_REFLECT));
+    if (!n->in[2] || (known_float(b->arena, n->in[2], &fill) && fill == 0)) return TFL(b, PAD, type, x, table);
+    return TFL(b, PADV2, type, x, table, reshape_ints(b, n->in[2], (Ints){0}));
+}
+
+/* A negative amount cuts. It may cut into a constant that the other side gains, but what it cuts is not reflected. */
+static Value *select_pad(Builder *b, Node *n) {
+    Sides s = sides_of(b, n);
+    return attr_is(n, "mode", "reflect") ? extend(b, n, crop(b, n->in[0], &s), &s)
+                                         : crop(b, extend(b, n, n->in[0], &s), &s);
 }
 
 /* BROADCAST_TO needs the result's own shape, while a 1 in Expand's keeps the input's size. */
@@ -239,7 +261,7 @@ const Row movement_rows[] = {
     {&op_Identity, TFL_RESHAPE, ANY_DTYPE, 0, select_reshape},
     {&op_Transpose, TFL_TRANSPOSE, MOVABLE, 6, select_transpose},
     {&op_Shape, TFL_SHAPE, ANY_DTYPE, 0, select_shape},
-    {&op_Concat, TFL_CONCATENATION, MOVABLE, 6, select_concat},
+    {&op_Concat, TFL_CONCATENATION, MOVABLE, 0, select_concat},
     {&op_Slice, TFL_SLICE, MOVABLE, 5, select_slice, slice_objects},
     {&op_Pad, TFL_PAD, NUMBERS, 5, select_pad, pad_objects},
     {&op_Expand, TFL_BROADCAST_TO, MOVABLE, 8, select_expand},

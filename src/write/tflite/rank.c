@@ -1,10 +1,32 @@
 /* Fewer axes, for kernels that take only so many. Neighbouring axes that a node treats alike are merged. What is still
  * too many is broadcast beforehand, or done one axis at a time. */
+#include "ops/nn_shared.h"
 #include "passes/layout_shuffle.h"
 #include "write/tflite/rules.h"
 
 /* The GPU delegate's limit, which is kept wherever merging is enough. */
 enum { GPU_AXES = 4 };
+
+/* For each axis, which merged axis it joins. */
+typedef struct {
+    int count;
+    int64_t of[MAX_RANK];
+} Groups;
+
+/* The shape that `sizes`, one for each of `rank` axes, have when they are merged. */
+static Value *merged_shape(Builder *b, const Groups *groups, Value *const *sizes, int rank) {
+    Value *merged[MAX_RANK] = {0};
+    for (int i = 0; i < rank; i++) merged[groups->of[i]] = times_optional(b, sizes[i], merged[groups->of[i]]);
+    return join_sizes(b, (Values){merged, groups->count});
+}
+
+/* `x` has the last of `rank` axes. */
+static Value *regroup(Builder *b, const Groups *groups, Value *x, int rank) {
+    Value *sizes[MAX_RANK];
+    for (int i = 0; i < rank; i++)
+        sizes[i] = i < rank - rank_of(x) ? scalar_int(b, I64, 1) : size_value(b, x, i - rank);
+    return reshape_to(b, x, merged_shape(b, groups, sizes, rank));
+}
 
 static Value *transpose_in_steps(Builder *b, Value *x, Ints perm) {
     for (int i = 0; i < perm.count; i++) {
@@ -15,22 +37,17 @@ static Value *transpose_in_steps(Builder *b, Value *x, Ints perm) {
     return x;
 }
 
-static Value *reduce_transpose(Builder *b, const Node *n, const SizeTable *sizes, int most) {
-    Dims dims = dims_of(n->in[0]), result = dims_of(n->out[0]);
+static Value *reduce_transpose(Builder *b, const Node *n, int most) {
+    Value *x = n->in[0];
+    Dims dims = dims_of(x);
     Ints perm = transpose_perm(b->arena, n);
-    Shuffle s = merged_shuffle(&dims, perm.at);
-    if (s.count == dims.rank) return dims.rank > most ? transpose_in_steps(b, n->in[0], perm) : NULL;
-    Dims merged = {(int)s.count};
-    memcpy(merged.at, s.sizes, sizeof merged.at);
-    return reshape_dims(b, sizes, permute(b, reshape_dims(b, sizes, n->in[0], &merged), (Ints){s.perm, s.count}),
-                        &result);
+    Groups groups;
+    Shuffle s = merged_shuffle(&dims, perm.at, groups.of);
+    if (s.count == dims.rank) return dims.rank > most ? transpose_in_steps(b, x, perm) : NULL;
+    groups.count = (int)s.count;
+    Value *moved = s.count < 2 ? x : permute(b, regroup(b, &groups, x, dims.rank), (Ints){s.perm, s.count});
+    return reshape_to(b, moved, OP(b, Gather, shape_value(b, x), constant_ints(b, perm)));
 }
-
-/* For each axis, which merged axis it joins. */
-typedef struct {
-    int count;
-    int64_t of[MAX_RANK];
-} Groups;
 
 static bool are_alike(const Node *n, const Frame *f, int first, int second) {
     AxisSet named = axis_set(f->named);
@@ -56,43 +73,41 @@ static Groups group_axes(const Node *n, const Frame *f) {
     return groups;
 }
 
-static Dims merged_dims(const Frame *f, const Groups *groups, const Value *v) {
-    Dims dims = frame_dims(f, v), merged = {groups->count};
-    for (int i = 0; i < merged.rank; i++) merged.at[i] = dim_of(1);
-    for (int i = 0; i < f->rank; i++) merged.at[groups->of[i]] = dim_mul(merged.at[groups->of[i]], dims.at[i]);
-    return merged;
+/* A size of the result that the node does not decide itself is that of any input that is not broadcast. */
+static Value *result_size(Builder *b, const Node *n, const Frame *f, int axis) {
+    Dim size = frame_dims(f, n->out[0]).at[axis];
+    for (int i = 0; !dim_is_static(size) && i < f->input_count; i++)
+        if (n->in[i] && !dim_is(frame_dims(f, n->in[i]).at[axis], 1)) return size_value(b, n->in[i], axis - f->rank);
+    return scalar_int(b, I64, size.value);
 }
 
-static Value *merge_frame(Builder *b, const Node *n, const Frame *f, const Groups *groups, const SizeTable *sizes) {
-    Value **in = COPY(b->arena, Value *, n->in, f->input_count);
-    for (int i = 0; i < f->input_count; i++) {
-        if (!in[i] || (i && !rank_of(in[i]))) continue;
-        Dims dims = merged_dims(f, groups, in[i]);
-        in[i] = reshape_dims(b, sizes, in[i], &dims);
-    }
+static Value *merge_frame(Builder *b, const Node *n, const Frame *f, const Groups *groups) {
+    Value **in = COPY(b->arena, Value *, n->in, f->input_count), *sizes[MAX_RANK];
+    for (int i = 0; i < f->input_count; i++)
+        if (in[i] && (!i || rank_of(in[i]))) in[i] = regroup(b, groups, in[i], f->rank);
     int64_t named[MAX_RANK], count = 0;
-    for (int64_t k = 0; k < f->named.count; k++)
-        if (!has_axis(axis_set((Ints){named, count}), groups->of[f->named.at[k]]))
-            named[count++] = groups->of[f->named.at[k]];
-    Dims merged = merged_dims(f, groups, n->out[0]), result = dims_of(n->out[0]);
-    Value *shape = takes_sizes(f) ? read_sizes(b, sizes, &merged) : NULL;
+    for (const int64_t *axis = f->named.at; axis < f->named.at + f->named.count; axis++)
+        if (!has_axis(axis_set((Ints){named, count}), groups->of[*axis])) named[count++] = groups->of[*axis];
+    for (int i = 0; i < f->rank; i++) sizes[i] = result_size(b, n, f, i);
+    Value *shape = takes_sizes(f) ? merged_shape(b, groups, sizes, f->rank) : NULL;
     Node *copy = reframe(b, n, f, (Values){in, f->input_count}, (Ints){named, count}, shape);
     if (!copy) return b->model->poison;
-    if (rank_of(copy->out[0]) == merged.rank) value_set_type(b->model, copy->out[0], with_dims(n->out[0], &merged));
-    SizeTable after = *sizes;
-    offer_sizes(&after, copy->out[0]);
-    return reshape_dims(b, &after, copy->out[0], &result);
+    for (int i = 0; i < f->rank; i++) {
+        if (rank_of(n->out[0]) < f->rank && has_axis(axis_set(f->named), i))
+            sizes[i] = NULL;
+        else if (has_axis(f->whole, i) && !dim_is_static(frame_dims(f, n->out[0]).at[i]))
+            sizes[i] = size_value(b, copy->out[0], groups->of[i]);
+    }
+    return reshape_to(b, copy->out[0], join_sizes(b, (Values){sizes, f->rank}));
 }
 
 /* The result's shape is that of any input broadcast against all the others. */
 static Value *broadcast_inputs(Builder *b, const Node *n) {
     Value **in = COPY(b->arena, Value *, n->in, n->in_count);
     for (int i = 1; i < n->in_count; i++) in[0] = Expand(b, in[0], shape_value(b, in[i]));
-    Dims flat = {1, {count_of(n->out[0])}};
     Value *shape = shape_value(b, in[0]);
     for (int i = 0; i < n->in_count; i++) in[i] = reshape_ints(b, i ? Expand(b, in[i], shape) : in[i], INTS(-1));
-    Value *y = APPLY(b, n->op, ((Values){in, n->in_count}), n->attrs);
-    return reshape_to(b, y->producer ? typed(b, y, with_dims(y, &flat)) : y, shape);
+    return reshape_to(b, APPLY(b, n->op, ((Values){in, n->in_count}), n->attrs), shape);
 }
 
 /* The entries of a Slice's or a Pad's lists that belong to its `k`th axis. */
@@ -115,19 +130,16 @@ static Value *axis_by_axis(Builder *b, const Node *n, Ints axes) {
 }
 
 Value *reduce_rank(Builder *b, Node *n, const Row *row) {
-    int rank = n->in_count ? (int)max_int(rank_of(n->in[0]), rank_of(n->out[0])) : 0;
-    int most = row->most_axes ? row->most_axes : MAX_RANK;
-    if (rank <= GPU_AXES || only_reshapes(n)) return NULL;
-    SizeTable sizes = {{.arena = b->arena}};
-    for (int i = 0; i < n->in_count; i++)
-        if (n->in[i]) offer_sizes(&sizes, n->in[i]);
-    if (n->op == &op_Transpose) return reduce_transpose(b, n, &sizes, most);
+    int rank = (int)max_int(rank_of(n->in[0]), rank_of(n->out[0])), most = row->most_axes ? row->most_axes : MAX_RANK;
+    if (rank <= GPU_AXES) return NULL;
+    if (n->op == &op_Transpose) return reduce_transpose(b, n, most);
     Frame f;
-    bool framed = n->out_count == 1 && frame_of(b->arena, n, &f), fits = rank <= most;
+    Dims dims = dims_of(n->out[0]);
+    bool framed = n->out_count == 1 && frame_of(b->arena, n, &f) && (!takes_sizes(&f) || is_static(n->out[0]));
+    bool worthwhile = rank > most || fixed_shape(&dims, (int64_t[MAX_RANK]){0});
     Groups groups = framed ? group_axes(n, &f) : (Groups){rank};
-    bool sized = can_read_shape(&sizes, b->graph, n->out[0]) || (!fits && !takes_sizes(&f));
-    if (framed && sized && groups.count < rank && groups.count <= most) return merge_frame(b, n, &f, &groups, &sizes);
-    if (fits) return NULL;
+    if (framed && groups.count < f.rank && groups.count <= most && worthwhile) return merge_frame(b, n, &f, &groups);
+    if (rank <= most) return NULL;
     if (framed && (n->op == &op_Slice || n->op == &op_Pad)) return axis_by_axis(b, n, f.named);
     if (n->op->flags & OP_POINTWISE) return broadcast_inputs(b, n);
     return refuse(b, "its kernel takes at most %d axes", most);

@@ -52,11 +52,24 @@ static void set_either(Context *cx, const Row *row, void *field, const char *val
     if (choice >= 0) *(bool *)field = choice;
 }
 
+/* One of the dtypes that the row lists, under any of its usual names. */
 static void set_dtype(Context *cx, const Row *row, void *field, const char *value) {
-    static const DType dtypes[] = {F32, F16, I8, U8};
-    int choice = choose(cx, row, "fp32|fp16|int8|uint8|float32|float16", value);
-    if (choice >= 0 && !(row->max & DTYPE_BIT(dtypes[choice % 4]))) wrong_value(cx, row, row->about.value, value);
-    if (!failed(cx)) *(DType *)field = dtypes[choice % 4];
+    static const struct {
+        DType dtype;
+        const char *name, *other;
+    } dtypes[] = {{F32, "fp32", "float32"},
+                  {F16, "fp16", "float16"},
+                  {BF16, "bf16", "bfloat16"},
+                  {I8, "int8", "i8"},
+                  {U8, "uint8", "u8"}};
+    const char *word = trimmed(cx, bytes_of(value));
+    for (int i = 0; i < COUNT_OF(dtypes); i++) {
+        bool named = !strcasecmp(word, dtypes[i].name) || !strcasecmp(word, dtypes[i].other);
+        if (!named && dtype_named(bytes_of(word)) != dtypes[i].dtype) continue;
+        if (choose(cx, row, row->about.value, dtypes[i].name) >= 0) *(DType *)field = dtypes[i].dtype;
+        return;
+    }
+    wrong_value(cx, row, row->about.value, value);
 }
 
 static void set_int64(Context *cx, const Row *row, void *field, const char *value) {
@@ -143,13 +156,26 @@ static const Row rows[] = {
     {{"program", "NAME", READERS, "which program, where an archive holds several"}, set_string, FIELD(program)},
     {{"weights", "fp32|fp16|int8", WRITERS, "how weights are stored; by default, as in the source"},
      set_dtype,
-     FIELD(weights),
-     0,
-     DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(I8)},
+     FIELD(weights)},
     {{"external-data", NULL, WRITERS, "write ONNX weights to a file of their own, even below 2 GB"},
      set_switch,
      FIELD(external_data)},
     {{"report", "FILE", "convert", "write a report, as .json or .html"}, set_string, FIELD(report)},
+    {{"quantize", "int8", WRITERS, "quantize the activations too; needs --calibrate"}, set_dtype, FIELD(quantize)},
+    {{"calibrate", "FILE", WRITERS, "samples along axis 0, as .npy or .npz, in the source's layout"},
+     set_string,
+     FIELD(calibrate)},
+    {{"keep-float", "OP|MODULE", WRITERS, "leave these ops or module paths unquantized"}, add_names, FIELD(keep_float)},
+    {{"quantized-ports", "int8|uint8", WRITERS, "make the ports integers too"}, set_dtype, FIELD(quantized_ports)},
+    {{"device", "CPU|GPU|NPU", READERS, "the OpenVINO device of a bundle; by default, CPU"}, set_string, FIELD(device)},
+    {{"skip-op", "OP", "convert inspect", "keep these ops out of a bundle's parts"}, add_names, FIELD(skip_ops)},
+    {{"skip-node", "NAME", "convert inspect", "keep these nodes out of a bundle's parts"},
+     add_names,
+     FIELD(skip_nodes)},
+    {{"precision", "fp32|fp16|bf16", "convert run verify", "what a bundle's parts compute in; by default, fp32"},
+     set_dtype,
+     FIELD(precision)},
+    {{"fallback", NULL, "run verify", "run a bundle on the evaluator alone"}, set_switch, FIELD(fallback)},
     {{"threads", "N", "convert run verify testcase", "threads for the evaluator; by default, one for each core"},
      set_int,
      FIELD(threads),

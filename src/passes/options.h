@@ -30,7 +30,18 @@ typedef struct {
     DType weights;
     const char *report;
 
+    /* Quantizing */
+    DType quantize, quantized_ports;
+    const char *calibrate;
+    Strings keep_float;
+
+    /* Partitioning */
+    const char *device;
+    Strings skip_ops, skip_nodes;
+
     /* Running */
+    bool fallback;
+    DType precision;
     int threads;
     uint64_t seed;
 } Options;

@@ -52,6 +52,7 @@ def test_notes_are_warnings(tmp_path):
         (DIGITS, {"opsett": 17}, nnferry.UsageError, "'opset'"),
         (DIGITS, {"args": (1,)}, nnferry.UsageError, "module only"),
         (torch.nn.ReLU(), {}, nnferry.UsageError, "example inputs"),
+        (programs.Function(lambda x: None), {"args": torch.ones(2)}, nnferry.UnsupportedError, "returns no tensor"),
         (3, {}, nnferry.UsageError, "not int"),
         (programs.Function(torch.linalg.eigvals), {"args": torch.ones(2, 2)}, nnferry.UnsupportedError, "linalg_eig"),
     ],

@@ -120,12 +120,21 @@ const Pass *const legalize_passes[] = {
     NULL,
 };
 
+/* The calls in such a body were never lowered, which is no fault of theirs. */
+static bool lies_in_refused_call(Job *job, const Node *n) {
+    for (const Node *owner = n->graph->owner; owner; owner = owner->graph->owner)
+        if (is_foreign(owner->op) && recorded_reason(job, owner) && !recorded_reason(job, n) && is_foreign(n->op))
+            return true;
+    return false;
+}
+
 Refusals find_refusals(Arena *a, Job *job) {
     Refusals refusals = {0};
     Map seen = {.arena = a};
     EACH_NODE_DEEP (n, job->model->graph) {
         ArenaMark mark = arena_mark(&job->model->scratch);
-        const char *objection = objection_to(job, n), *reason = objection ? recorded_reason(job, n) : NULL;
+        const char *objection = lies_in_refused_call(job, n) ? NULL : objection_to(job, n),
+                   *reason = objection ? recorded_reason(job, n) : NULL;
         void **slot = objection ? map_slot_int(&seen, n->origin->op ? (uintptr_t)n->origin : (uintptr_t)n) : NULL;
         if (slot && !*slot) {
             *slot = n;
@@ -136,13 +145,18 @@ Refusals find_refusals(Arena *a, Job *job) {
     return refusals;
 }
 
-static bool check_state(Job *job) {
+static bool check_ports(Job *job) {
     const Model *m = job->model;
+    if (!m->graph->results->in_count && !job->target->takes_aten)
+        return fail(job->cx, UNSUPPORTED, "the model returns no tensor, so there is nothing for %s to compute",
+                    job->target->name);
     Text names = {.arena = &job->cx->arena};
     for (int i = 0; !job->target->keeps_state && i < m->graph->in_count; i++)
         if (m->inputs[i].role == PORT_STATE) text_add(&names, "%s'%s'", names.size ? ", " : "", m->inputs[i].name);
-    return !names.size || fail(job->cx, UNSUPPORTED, "the model keeps state between calls, which %s cannot hold; --state io makes "
-                               "inputs and outputs of %s", job->target->name, text_of(&names));
+    return !names.size || fail(job->cx, UNSUPPORTED,
+                               "the model keeps state between calls, which %s cannot hold; --state io makes "
+                               "inputs and outputs of %s",
+                               job->target->name, text_of(&names));
 }
 
 bool check_legal(Job *job) {
@@ -152,7 +166,7 @@ bool check_legal(Job *job) {
     Text list = {.arena = a};
     for (int64_t i = 0; i < refusals.count; i++)
         text_add(&list, "\n  %s: %s", describe_node(a, refusals.at[i].node), refusals.at[i].reason);
-    if (!refusals.count) return check_state(job);
+    if (!refusals.count) return check_ports(job);
     fail(job->cx, UNSUPPORTED, "%" PRId64 " node%s not supported by %s:", refusals.count,
          refusals.count > 1 ? "s are" : " is", job->target->name);
     job->cx->details = text_of(&list);

@@ -15,21 +15,31 @@ from onnx_text import save
 from tflite_files import checked, highest_rank, operators, read, versions
 
 # Programs that TFLite cannot express, and words of the message.
-REFUSALS = {}
+REFUSALS = {"elementwise.floating_point": "--weights fp32", "elementwise.promotion": "--weights fp32"}
+# The kernels are not exact on infinities and NaNs.
+EXACT = [name for name in programs.names() if name != "elementwise.not_finite"]
 
 
-@pytest.mark.parametrize("name", programs.names())
+@pytest.mark.parametrize("name", EXACT)
 def test_programs(name, tmp_path):
     programs.check(name, "tflite", tmp_path, refusals=REFUSALS)
 
 
 @pytest.mark.parametrize("flags", [("-O", 0), ("--layout-seed", 1)], ids=["only translated", "random layouts"])
-@pytest.mark.parametrize("name", [name for name in programs.names() if name not in REFUSALS])
+@pytest.mark.parametrize("name", [name for name in EXACT if name not in REFUSALS])
 def test_programs_on_builtin_kernels(name, flags, tmp_path):
     path, references, tolerance = programs.build(name)
     inputs, outputs = references[0]
     run = load(harness.convert(path, tmp_path, "tflite", *flags), delegates=False)
     harness.assert_close(run(inputs), outputs, tolerance)
+
+
+def test_only_nans_are_lost_among_special_values(tmp_path):
+    path, references, _ = programs.build("elementwise.not_finite")
+    (x, y), outputs = references[0]
+    numbers = ~np.isnan(x) & ~np.isnan(y)
+    got = harness.converted(path, tmp_path, "tflite")([x, y])
+    harness.assert_close([g[numbers] for g in got], [w[numbers] for w in outputs])
 
 
 def test_the_schema_is_the_installed_one():
@@ -235,6 +245,17 @@ def test_the_last_of_repeated_updates_wins(count, tmp_path):
     ports = f"(float[7,2] x, int64[{count},1] at, float[{count},2] new) => (float[7,2] y)"
     feed = [noise(7, 2), np.arange(count)[:, None] % 4 - 2, noise(count, 2, seed=1)]
     checked(model(f"{ports} {{ y = ScatterND(x, at, new) }}"), tmp_path, feeds=[feed])
+
+
+def test_an_operator_in_place_spares_the_readers_of_a_reshape(tmp_path):
+    nodes = "n = Neg(a) s = Add(n, a) r = Reshape(s, shape) p = Softmax(r) back = Transpose(p) y = Sub(back, s)"
+    checked(single(nodes, [4, 6], shape=[6, 4]), tmp_path)
+
+
+@pytest.mark.parametrize("order", [0, 1])
+def test_unique(order, tmp_path):
+    ports = "(int64[3,4] x) => (int64[?] y, int64[?] first, int64[?] inverse, int64[?] counts)"
+    checked(model(f"{ports} {{ y, first, inverse, counts = Unique<sorted={order}>(x) }}"), tmp_path)
 
 
 def test_random_ops_stay_random(tmp_path):

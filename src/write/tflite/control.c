@@ -167,27 +167,3 @@ const Rule control_flow_rules[] = {
     {"tflite-random", &op_RandomNormalLike, draw},
     {0},
 };
-
-static void separate_graph_outputs(Job *job, Graph *g, int count) {
-    Builder b = job_builder(job, g, NULL);
-    Map seen = {.arena = &job->cx->arena};
-    bool loops = g->owner && g->owner->op == &builtins[TFL_WHILE] && g == g->owner->bodies[1];
-    for (int i = 0; i < count; i++) {
-        Value *v = g->results->in[i];
-        void **slot = map_slot_int(&seen, (uint64_t)v->id);
-        bool fresh = v->producer && v->graph == g && !made_by(v, TFL_STORED) && !*slot;
-        *slot = v;
-        if (!fresh && !(loops && v == g->in[i])) node_set_input(g->results, i, copy_of(&b, v));
-    }
-}
-
-/* An output needs a tensor of its own: to have its own name, and since IF and WHILE share memory with their bodies. */
-void separate_outputs(Job *job) {
-    const Model *m = job->model;
-    int plain = 0;
-    while (plain < m->graph->results->in_count && m->outputs[plain].role == PORT_PLAIN) plain++;
-    separate_graph_outputs(job, m->graph, plain);
-    EACH_NODE_DEEP (n, m->graph)
-        for (int i = 0; builtin_of(n->op) != BUILTIN_COUNT && i < n->body_count; i++)
-            separate_graph_outputs(job, n->bodies[i], n->bodies[i]->results->in_count);
-}

@@ -1,4 +1,5 @@
 /* Gathers, scatters, and the ops whose results are indices. */
+#include "ops/nn_shared.h"
 #include "write/tflite/rules.h"
 
 #include <math.h>
@@ -102,6 +103,11 @@ static Value *as_matrix(Builder *b, Value *x, int64_t leading) {
     return merge_axes(b, merge_axes(b, x, leading, rank_of(x)), 0, leading);
 }
 
+static const char *scatter_objects(Arena *a, const Node *n) {
+    bool known = attr_choice(n, "reduction", CHOICES("none", "add", "mul", "max", "min")) >= 0;
+    return known ? NULL : format(a, "no kernel scatters by '%s'", attr_string(n, "reduction"));
+}
+
 static Value *select_scatter(Builder *b, Node *n) {
     Value *x = n->in[0], *rows = flat_indices(b, x, n->in[1], 0);
     if (failed(b->cx) || dim_is(count_of(rows), 0)) return x;
@@ -113,7 +119,7 @@ static Value *select_scatter(Builder *b, Node *n) {
 const Row index_rows[] = {
     {&op_Gather, TFL_GATHER, MOVABLE, 0, select_gather},
     {&op_GatherND, TFL_GATHER, MOVABLE, 0, select_gather_tuples},
-    {&op_ScatterND, TFL_SCATTER_ND, MOVABLE, 0, select_scatter},
+    {&op_ScatterND, TFL_SCATTER_ND, MOVABLE, 0, select_scatter, scatter_objects},
     {0},
 };
 
@@ -122,6 +128,30 @@ static Value *nonzero(Builder *b, Node *n) {
     if (rank_of(x) < 1) return refuse(b, "WHERE needs at least one axis");
     Dims dims = {2, {dim_at(n->out[0], 1), dim_of(rank_of(x))}};
     return swap_axes(b, TFL(b, WHERE, with_dims(n->out[0], &dims), cast_to(b, x, BOOL)), 0, 1);
+}
+
+/* Equal elements go in their order, since TOPK_V2 is stable. */
+static Values sorted(Builder *b, Value *x) { return OUTPUTS(b, 2, TopK, x, shape_value(b, x), ATTR("largest", 0)); }
+static Value *inverse_order(Builder *b, Value *order) { return sorted(b, order).at[1]; }
+
+/* Each run of equal elements, once they are sorted, is one result. */
+static Value *unique(Builder *b, Node *n) {
+    if (has_attr(n, "axis") && rank_of(n->in[0]) != 1) return refuse(b, "TFLite cannot sort slices along an axis");
+    Values in_order = sorted(b, merge_axes(b, n->in[0], 0, rank_of(n->in[0])));
+    Value *x = in_order.at[0], *count = shape_value(b, x), *places = iota(b, size_value(b, x, 0));
+    Value *begins = Or(b, Equal(b, places, 0), Not(b, Equal(b, x, OP(b, Gather, x, Max(b, Sub(b, places, 1), 0)))));
+    Value *starts = Squeeze(b, OP(b, NonZero, begins), INTS(0));
+    Value *runs = Sub(b, OP(b, CumSum, cast_to(b, begins, I64), 0), 1);
+    Value *ends = slice_ints(b, concat(b, VALUES(starts, count), 0), 0, 1, INT64_MAX, 1);
+    Value *results[] = {OP(b, Gather, x, starts), OP(b, Gather, in_order.at[1], starts),
+                        OP(b, Gather, runs, inverse_order(b, in_order.at[1])), Sub(b, ends, starts)};
+    Value *order = attr_int(n, "sorted") ? NULL : inverse_order(b, results[1]);
+    for (int i = 0; i < COUNT_OF(results); i++) {
+        if (order)
+            results[i] = i == 2 ? OP(b, Gather, inverse_order(b, order), results[i]) : OP(b, Gather, results[i], order);
+        also_replace(b, n->out[i], results[i]);
+    }
+    return NULL;
 }
 
 static Value *scalar_or(Builder *b, Value *v, DType dtype, double otherwise) {
@@ -161,6 +191,7 @@ static Value *suppress(Builder *b, Node *n) {
 
 const Rule index_rules[] = {
     {"tflite-nonzero", &op_NonZero, nonzero},
+    {"tflite-unique", &op_Unique, unique},
     {"tflite-suppression", &op_NonMaxSuppression, suppress},
     {0},
 };

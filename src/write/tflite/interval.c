@@ -60,7 +60,11 @@ static Interval search(Arena *scratch, const Value *v, int depth);
 static Interval of_node(Arena *scratch, const Node *n, int output, int depth) {
     const Op *op = n->op;
     if (AMONG(op, &op_ArgMax, &op_ArgMin, &op_NonZero, &op_Shape) || (op == &op_TopK && output == 1)) return SIZE;
-    if (AMONG(op, &op_Relu, &op_Abs, &op_Sigmoid)) return (Interval){0, INFINITY};
+    if (AMONG(op, &op_Relu, &op_Abs)) return (Interval){0, INFINITY};
+    if (AMONG(op, &op_Neg, &op_Exp)) {
+        Interval x = search(scratch, n->in[0], depth);
+        return op == &op_Neg ? (Interval){-x.max, -x.min} : (Interval){0, expf((float)x.max)};
+    }
     if (AMONG(op, &op_Reshape, &op_Squeeze, &op_Unsqueeze, &op_Flatten, &op_Transpose, &op_Slice, &op_Gather,
               &op_Expand, &op_Tile, &op_ReduceMax, &op_ReduceMin, &op_Identity))
         return search(scratch, n->in[0], depth);

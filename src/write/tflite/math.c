@@ -98,6 +98,12 @@ static Value *select_gelu(Builder *b, Node *n) {
     return TFL(b, GELU, type_of(n->out[0]), n->in[0], ATTR("approximate", attr_is(n, "approximate", "tanh")));
 }
 
+/* XNNPACK gives a finite logarithm for infinity and for NaN. */
+static Value *select_log(Builder *b, Node *n) {
+    Value *x = n->in[0], *y = TFL(b, LOG, type_of(n->out[0]), x);
+    return interval_of(&b->model->scratch, x).max < INFINITY ? y : Where(b, Less(b, x, INFINITY), y, x);
+}
+
 /* For a builtin whose options have the names of the node's attributes. */
 static Value *select_with_attributes(Builder *b, Node *n) {
     return BUILTIN(b, row_for(n->op)->builtin, type_of(n->out[0]), inputs_of(n), n->attrs);
@@ -207,7 +213,7 @@ const Row math_rows[] = {
     UNARY(Ceil, CEIL),
     UNARY(Round, ROUND),
     UNARY(Exp, EXP),
-    UNARY(Log, LOG),
+    {&op_Log, TFL_LOG, FLOATS_ONLY, 0, select_log},
     UNARY(Sqrt, SQRT),
     UNARY(Rsqrt, RSQRT),
     UNARY(Sin, SIN),
@@ -242,7 +248,18 @@ static Value *arctangent(Builder *b, Node *n) {
     return TFL(b, ATAN2, type_of(n->out[0]), y, x);
 }
 
+/* XNNPACK's maximum and exponential drop a NaN, so a sum of zeros carries it past them. */
+static Value *log_of_sums(Builder *b, Node *n) {
+    if (dtype_of(n->in[0]) != F32) return NULL;
+    Value *y = n->op->decompose(b, n), *zeros = Mul(b, Clip(b, n->in[0], -1, 1), 0);
+    if (!y) return NULL;
+    bool running = n->op == &op_LogCumSumExp;
+    return Add(b, y, running ? OP(b, CumSum, zeros, attr_int(n, "axis")) : OP(b, ReduceSum, zeros, n->in[1], n->attrs));
+}
+
 const Rule math_rules[] = {
+    {"tflite-log-of-sums", &op_ReduceLogSumExp, log_of_sums},
+    {"tflite-log-of-sums", &op_LogCumSumExp, log_of_sums},
     {"tflite-chain-pairs", &op_Max, chain_pairs},
     {"tflite-chain-pairs", &op_Min, chain_pairs},
     {"tflite-power", &op_Pow, simplify_power},

@@ -136,7 +136,8 @@ Value *reduce_rank(Builder *b, Node *n, const Row *row) {
     Frame f;
     Dims dims = dims_of(n->out[0]);
     bool framed = n->out_count == 1 && frame_of(b->arena, n, &f) && (!takes_sizes(&f) || is_static(n->out[0]));
-    bool worthwhile = rank > most || fixed_shape(&dims, (int64_t[MAX_RANK]){0});
+    DTypes dtypes = DTYPE_BIT(dtype_of(n->in[0])) | DTYPE_BIT(dtype_of(n->out[0]));
+    bool worthwhile = rank > most || (!(dtypes & ~MOVABLE) && fixed_shape(&dims, (int64_t[MAX_RANK]){0}));
     Groups groups = framed ? group_axes(n, &f) : (Groups){rank};
     if (framed && groups.count < f.rank && groups.count <= most && worthwhile) return merge_frame(b, n, &f, &groups);
     if (rank <= most) return NULL;

@@ -54,11 +54,17 @@ static const Rule selection[] = {{"tflite-select", NULL, select_builtin}, {0}};
 static const Rule *const rules[] = {selection,   dtype_rules,  math_rules,   product_rules,      integer_rules,
                                     index_rules, window_rules, resize_rules, control_flow_rules, NULL};
 
-/* Gathers go first, while core nodes still tell whether their indices can be negative. */
+/* Those go first that ask what their inputs lie between, which only core nodes tell. */
 static void select_builtins(Job *job) {
-    static const Rule gathers[] = {{"tflite-select", &op_Gather, select_builtin, 0, RULE_REQUIRED}, {0}};
+    static const Rule first[] = {
+        {"tflite-select", &op_Gather, select_builtin, 0, RULE_REQUIRED},
+        {"tflite-select", &op_GatherND, select_builtin, 0, RULE_REQUIRED},
+        {"tflite-select", &op_ScatterND, select_builtin, 0, RULE_REQUIRED},
+        {"tflite-select", &op_Log, select_builtin, 0, RULE_REQUIRED},
+        {0},
+    };
     state_of(job)->selecting = true;
-    run_rules(job, RULE_TABLES(gathers));
+    run_rules(job, RULE_TABLES(first));
     legalize(job);
 }
 
@@ -108,6 +114,7 @@ static const Pass *const passes[] = {
     &(const Pass){"tflite-outputs", PHASE_FINISH, 3, .run = check_outputs},
     &(const Pass){"tflite-store-weights", PHASE_FINISH, 4, .run = store_weights},
     &(const Pass){"tflite-separate-outputs", PHASE_FINISH, 5, .run = separate_outputs},
+    &(const Pass){"tflite-protect-aliases", PHASE_FINISH, 6, .run = protect_aliases},
     NULL,
 };
 

@@ -1,0 +1,61 @@
+/* The runtime lets tensors share memory. These passes keep apart those that must not. */
+#include "write/tflite/rules.h"
+
+/* LiteRT's Python binding cannot read an empty tensor that a kernel sized while it ran, but it can read a copy. */
+static bool may_come_empty(const Job *job, const Value *v) {
+    for (int i = 0; i < rank_of(v); i++)
+        if (dim_bounds(dim_at(v, i)).min < 1 && !follows_from_inputs(job, dim_at(v, i))) return true;
+    return false;
+}
+
+static void separate_graph_outputs(Job *job, Graph *g, int count) {
+    Builder b = job_builder(job, g, NULL);
+    Map seen = {.arena = &job->cx->arena};
+    bool loops = g->owner && g->owner->op == &builtins[TFL_WHILE] && g == g->owner->bodies[1];
+    for (int i = 0; i < count; i++) {
+        Value *v = g->results->in[i];
+        void **slot = map_slot_int(&seen, (uint64_t)v->id);
+        bool fresh = v->producer && v->graph == g && !made_by(v, TFL_STORED) && !*slot;
+        *slot = v;
+        if (!g->owner && may_come_empty(job, v)) fresh = false;
+        if (!fresh && !(loops && v == g->in[i])) node_set_input(g->results, i, copy_of(&b, v));
+    }
+}
+
+/* An output needs a tensor of its own: to have its own name, and since IF and WHILE share memory with their bodies. */
+void separate_outputs(Job *job) {
+    const Model *m = job->model;
+    int plain = 0;
+    while (plain < m->graph->results->in_count && m->outputs[plain].role == PORT_PLAIN) plain++;
+    separate_graph_outputs(job, m->graph, plain);
+    EACH_NODE_DEEP (n, m->graph)
+        for (int i = 0; builtin_of(n->op) != BUILTIN_COUNT && i < n->body_count; i++)
+            separate_graph_outputs(job, n->bodies[i], n->bodies[i]->results->in_count);
+}
+
+static bool aliases(const Node *n) { return n && (n->op == &builtins[TFL_RESHAPE] || n->op == &builtins[TFL_BITCAST]); }
+
+static bool works_in_place(const Node *n) {
+    Builtin builtin = n ? builtin_of(n->op) : BUILTIN_COUNT;
+    return builtin == TFL_ADD || builtin == TFL_SUB || builtin == TFL_MUL || builtin == TFL_DIV ||
+           builtin == TFL_SOFTMAX || builtin == TFL_DYNAMIC_UPDATE_SLICE;
+}
+
+/* LiteRT overwrites a tensor if it, and the first tensor in its memory, have one reader each. It overlooks the readers
+ * of any tensor in between. */
+static bool hides_readers(const Value *v) {
+    if (!has_one_use(v)) return false;
+    while (has_one_use(v) && aliases(v->producer)) v = v->producer->in[0];
+    return !has_one_use(v) && (aliases(v->producer) || works_in_place(v->producer));
+}
+
+/* A second reader, which costs nothing, keeps the tensor from being overwritten. */
+void protect_aliases(Job *job) {
+    EACH_NODE_DEEP (n, job->model->graph) {
+        for (int i = 0; i < 2 && i < n->in_count && works_in_place(n); i++) {
+            if (!hides_readers(n->in[i]) || dim_differs(count_of(n->in[i]), count_of(n->out[0]))) continue;
+            Builder b = job_builder(job, n->graph, n->origin);
+            node_place(copy_of(&b, n->in[i])->producer, n);
+        }
+    }
+}

@@ -3,7 +3,7 @@
 
 static Value *mean_over(Builder *b, Value *x, Ints axes) { return reduce_axes(b, &op_ReduceMean, x, axes, true); }
 
-/* Pow, Sqrt and then Div are the form that runtimes recognise and fuse. */
+/* Pow, Sqrt and then Div are the form in which runtimes recognise a layer or RMS norm, and fuse it. */
 static Value *mean_square(Builder *b, Value *x, Ints axes) {
     return mean_over(b, Pow(b, x, scalar_int(b, dtype_of(x), 2)), axes);
 }
@@ -14,7 +14,7 @@ typedef struct {
 
 static Moments moments(Builder *b, Value *x, Ints axes) {
     Value *mean = mean_over(b, x, axes), *centred = Sub(b, x, mean);
-    return (Moments){mean, centred, mean_square(b, centred, axes)};
+    return (Moments){mean, centred, mean_over(b, Mul(b, centred, centred), axes)};
 }
 
 static Value *deviation(Builder *b, const Node *n, Value *variance) {
@@ -121,9 +121,11 @@ static Ints normalized_axes(Builder *b, const Node *n) {
 }
 
 static Value *layer_norm(Builder *b, Node *n) {
-    Moments m = moments(b, stashed(b, n, n->in[0]), normalized_axes(b, n));
-    Value *spread = deviation(b, n, m.variance), *y = cast_to(b, Div(b, m.centred, spread), dtype_of(n->in[0]));
-    if (must_give(n, 1)) also_replace(b, n->out[1], cast_to(b, m.mean, stash_dtype(n)));
+    Ints axes = normalized_axes(b, n);
+    Value *x = stashed(b, n, n->in[0]), *mean = mean_over(b, x, axes), *centred = Sub(b, x, mean);
+    Value *spread = deviation(b, n, mean_square(b, centred, axes));
+    Value *y = cast_to(b, Div(b, centred, spread), dtype_of(n->in[0]));
+    if (must_give(n, 1)) also_replace(b, n->out[1], cast_to(b, mean, stash_dtype(n)));
     if (must_give(n, 2)) also_replace(b, n->out[2], cast_to(b, Reciprocal(b, spread), stash_dtype(n)));
     return plus_optional(b, Mul(b, y, n->in[1]), n->in[2]);
 }

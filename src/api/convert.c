@@ -2,13 +2,9 @@
 #include "api/describe.h"
 #include "codec/zip_write.h"
 #include "ir/arrays.h"
-#include "write/onnx/onnx.h"
-#include "write/tflite/tflite.h"
 
 #include <inttypes.h>
 #include <strings.h>
-
-const Target *const targets[] = {&onnx_target, &tflite_target, NULL};
 
 typedef struct {
     nnferry_context *owner;

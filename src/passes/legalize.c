@@ -100,7 +100,7 @@ static const Rule last_resort[] = {
     {"widen", NULL, widen}, {"decompose", NULL, decompose}, {"fold-for-target", NULL, fold_regardless}, {0}};
 
 /* Folding runs alongside, so that a node's weights are constants by the time the target is asked about it. */
-void legalize(Job *job) {
+static int64_t make_legal(Job *job) {
     VEC(const Rule *) tables = {0};
     for (const Rule *const *own = job->target->rules; own && *own; own++) PUSH(&job->cx->arena, tables, *own);
     PUSH(&job->cx->arena, tables, last_resort);
@@ -108,7 +108,18 @@ void legalize(Job *job) {
     job->legal = false;
     int64_t rewrites = run_legalizing_rules(job, RULE_TABLES(fold_rules), tables.at);
     job->legal = true;
-    if (rewrites && !is_disabled(job, "clean-up")) clean_up(job);
+    return rewrites;
+}
+
+/* Whether a target takes a node may depend on its neighbours, which the clean-up changes. */
+static void clean_up_legally(Job *job) {
+    int64_t before = job->rewrites;
+    if (!is_disabled(job, "clean-up")) clean_up(job);
+    if (job->rewrites > before) make_legal(job);
+}
+
+void legalize(Job *job) {
+    if (make_legal(job)) clean_up_legally(job);
 }
 
 static bool has_target(const Job *job) { return job->target != NULL; }
@@ -116,7 +127,7 @@ static bool has_own_passes(const Job *job) { return job->target && job->target->
 
 const Pass *const legalize_passes[] = {
     &(const Pass){"legalize", PHASE_LEGALIZE, 0, 0, has_target, legalize},
-    &(const Pass){"last-clean-up", PHASE_FINISH, 0, 1, has_own_passes, clean_up},
+    &(const Pass){"last-clean-up", PHASE_FINISH, 0, 1, has_own_passes, clean_up_legally},
     NULL,
 };
 

@@ -1,0 +1,5 @@
+#include "api/api.h"
+#include "write/onnx/onnx.h"
+#include "write/tflite/tflite.h"
+
+const Target *const targets[] = {&onnx_target, &tflite_target, NULL};

@@ -35,7 +35,7 @@ def as_array(x):
 
 
 def is_plain(x):
-    return isinstance(x, np.ndarray) and x.dtype.isbuiltin == 1
+    return isinstance(x, np.ndarray) and x.dtype.type.__module__ == "numpy"
 
 
 def holds_text(x):

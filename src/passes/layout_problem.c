@@ -9,7 +9,9 @@ static const int64_t MOST_BYTES = (int64_t)1 << 34;
 
 static int64_t weight_of(const Value *v, int depth) {
     if (is_constant(v)) return 0;
-    Dim bytes = dim_times(dim_example(count_of(v), TYPICAL_SIZE), (int64_t)dtype_size(dtype_of(v)));
+    bool widened = dtype_of(v) == F16 || dtype_of(v) == BF16; /* Runtimes may cast these around the move. */
+    int64_t width = (int64_t)dtype_size(widened ? F64 : dtype_of(v));
+    Dim bytes = dim_times(dim_example(count_of(v), TYPICAL_SIZE), width);
     int64_t size = dim_is_static(bytes) ? min_int(max_int(bytes.value, 0), MOST_BYTES) : MOST_BYTES;
     return (size + OVERHEAD_BYTES) * DEPTHS + (v->producer ? max_int(DEPTHS - 1 - depth, 1) : 0);
 }

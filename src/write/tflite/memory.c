@@ -4,7 +4,7 @@
 /* LiteRT's Python binding cannot read an empty tensor that a kernel sized while it ran, but it can read a copy. */
 static bool may_come_empty(const Job *job, const Value *v) {
     for (int i = 0; i < rank_of(v); i++)
-        if (dim_bounds(dim_at(v, i)).min < 1 && !follows_from_inputs(job, dim_at(v, i))) return true;
+        if (data_may_empty(job, dim_at(v, i))) return true;
     return false;
 }
 

@@ -43,6 +43,16 @@ static bool have_one_batch(const Value *x, const Value *y) {
     return true;
 }
 
+/* XNNPACK fails on a matrix without rows or columns, such as an expert's that got no tokens. */
+static Value *multiply_padded(Builder *b, Value *x, Value *y) {
+    const Job *job = job_of(b);
+    bool rows = data_may_empty(job, dim_at(x, 0)), columns = data_may_empty(job, dim_at(y, 1));
+    bool terms = data_may_empty(job, dim_at(x, 1));
+    if (!rows && !columns && !terms) return NULL;
+    Value *product = MatMul(b, OP(b, Pad, x, INTS(0, 0, rows, terms)), OP(b, Pad, y, INTS(0, 0, terms, columns)));
+    return OP(b, Pad, product, INTS(0, 0, -rows, -columns));
+}
+
 static Value *select_product(Builder *b, Node *n) {
     Value *x = n->in[0], *y = weights_of(b, n->in[1]);
     int rank = rank_of(n->out[0]);
@@ -50,6 +60,8 @@ static Value *select_product(Builder *b, Node *n) {
         return TFL(b, FULLY_CONNECTED, type_of(n->out[0]), x, permute_view(b, y, INTS(1, 0)), NULL,
                    ATTR("keep_num_dims", rank > 2));
 
+    Value *padded = rank == 2 ? multiply_padded(b, x, y) : NULL;
+    if (padded) return padded;
     x = pad_rank_front(b, x, rank), y = pad_rank_front(b, y, rank);
     if (rank <= (have_one_batch(x, y) ? GPU_AXES : MOST_AXES)) return TFL(b, BATCH_MATMUL, type_of(n->out[0]), x, y);
     if (!have_one_batch(x, y)) x = Expand(b, x, SIZES(b, sizes_value(b, y, 0, -2), 1, 1));

@@ -58,8 +58,8 @@ Value *copy_of(Builder *b, Value *x);
 /* Fills `samples`. It has to see core nodes, whose shape rules it asks. */
 void choose_sample_sizes(Job *job);
 int64_t sample_size(const Job *job, Dim d);
-/* Whether the sizes of the model's inputs decide it. */
-bool follows_from_inputs(const Job *job, Dim d);
+/* Whether it may be 0 for a reason other than the sizes of the model's inputs. */
+bool data_may_empty(const Job *job, Dim d);
 
 /* The last passes. */
 void store_weights(Job *job);

@@ -37,8 +37,8 @@ static Dim input_sample_of(void *samples, Dim symbol) {
     return map_get_int(samples, (uintptr_t)symbol.expr) ? sample_of(samples, symbol) : symbol;
 }
 
-bool follows_from_inputs(const Job *job, Dim d) {
-    return dim_is_static(dim_substitute(d, input_sample_of, &state_of(job)->samples));
+bool data_may_empty(const Job *job, Dim d) {
+    return dim_bounds(d).min < 1 && !dim_is_static(dim_substitute(d, input_sample_of, &state_of(job)->samples));
 }
 
 static bool breaks_guards(const Search *s) {

@@ -288,6 +288,13 @@ def test_a_recurrent_layer_does_not_grow_with_its_sequence(tmp_path):
     assert size(400) <= size(100)
 
 
+def test_a_recurrent_layer_takes_any_length_and_batch(tmp_path):
+    source = single(
+        "y = GRU<hidden_size=3>(a, w, r)", ["t", "n", 4], rank=4, w=noise(1, 9, 4) / 5, r=noise(1, 9, 3) / 5
+    )
+    checked(source, tmp_path, feeds=[[noise(steps, batch, 4)] for steps, batch in [(1, 2), (64, 1), (71, 3), (5, 3)]])
+
+
 def test_buffers_are_kept_between_calls(tmp_path):
     class Average(torch.nn.Module):
         def __init__(self):

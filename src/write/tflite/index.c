@@ -123,6 +123,16 @@ const Row index_rows[] = {
     {0},
 };
 
+/* Where the other axes agree they are a batch, and need no indices. */
+static Value *gather_along_last_axis(Builder *b, Node *n) {
+    int axis = node_axis(n), rank = rank_of(n->in[0]);
+    for (int i = 0; i < rank; i++)
+        if (i != axis && !dim_equal(dim_at(n->in[0], i), dim_at(n->in[1], i))) return NULL;
+    Value *tuples = Unsqueeze(b, move_axis(b, n->in[1], axis, -1), INTS(-1));
+    return move_axis(b, OP(b, GatherND, move_axis(b, n->in[0], axis, -1), tuples, ATTR("batch_dims", rank - 1)), -1,
+                     axis);
+}
+
 static Value *nonzero(Builder *b, Node *n) {
     Value *x = n->in[0];
     if (rank_of(x) < 1) return refuse(b, "WHERE needs at least one axis");
@@ -190,6 +200,7 @@ static Value *suppress(Builder *b, Node *n) {
 }
 
 const Rule index_rules[] = {
+    {"tflite-gather-elements", &op_GatherElements, gather_along_last_axis},
     {"tflite-nonzero", &op_NonZero, nonzero},
     {"tflite-unique", &op_Unique, unique},
     {"tflite-suppression", &op_NonMaxSuppression, suppress},

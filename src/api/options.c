@@ -57,11 +57,8 @@ static void set_dtype(Context *cx, const Row *row, void *field, const char *valu
     static const struct {
         DType dtype;
         const char *name, *other;
-    } dtypes[] = {{F32, "fp32", "float32"},
-                  {F16, "fp16", "float16"},
-                  {BF16, "bf16", "bfloat16"},
-                  {I8, "int8", "i8"},
-                  {U8, "uint8", "u8"}};
+    } dtypes[] = {{F32, "fp32", "float32"}, {F16, "fp16", "float16"}, {BF16, "bf16", "bfloat16"},
+                  {I8, "int8", "i8"},       {I16, "int16", "i16"},    {U8, "uint8", "u8"}};
     const char *word = trimmed(cx, bytes_of(value));
     for (int i = 0; i < COUNT_OF(dtypes); i++) {
         bool named = !strcasecmp(word, dtypes[i].name) || !strcasecmp(word, dtypes[i].other);
@@ -161,12 +158,19 @@ static const Row rows[] = {
      set_switch,
      FIELD(external_data)},
     {{"report", "FILE", "convert", "write a report, as .json or .html"}, set_string, FIELD(report)},
-    {{"quantize", "int8", WRITERS, "quantize the activations too; needs --calibrate"}, set_dtype, FIELD(quantize)},
+    {{"quantize", "int8|int16", WRITERS, "quantize the activations too; needs --calibrate"},
+     set_dtype,
+     FIELD(quantize)},
     {{"calibrate", "FILE", WRITERS, "samples along axis 0, as .npy or .npz, in the source's layout"},
      set_string,
      FIELD(calibrate)},
     {{"keep-float", "OP|MODULE", WRITERS, "leave these ops or module paths unquantized"}, add_names, FIELD(keep_float)},
-    {{"quantized-ports", "int8|uint8", WRITERS, "make the ports integers too"}, set_dtype, FIELD(quantized_ports)},
+    {{"quantized-ports", "int8|uint8|int16", WRITERS, "make the ports integers too"},
+     set_dtype,
+     FIELD(quantized_ports)},
+    {{"weight-scales", "channel|tensor", WRITERS, "int8 weights have a scale for each channel, or only one"},
+     set_either,
+     FIELD(per_tensor)},
     {{"device", "CPU|GPU|NPU", READERS, "the OpenVINO device of a bundle; by default, CPU"}, set_string, FIELD(device)},
     {{"skip-op", "OP", "convert inspect", "keep these ops out of a bundle's parts"}, add_names, FIELD(skip_ops)},
     {{"skip-node", "NAME", "convert inspect", "keep these nodes out of a bundle's parts"},

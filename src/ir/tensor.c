@@ -179,7 +179,8 @@ Tensor tensor_reshape(Arena *a, const Tensor *t, Ints sizes) {
 
 Tensor tensor_cast(Arena *a, const Tensor *t, DType dtype) {
     if (dtype == t->dtype) return *t;
-    Tensor view = t->scale || !dtype_holds(t->dtype, t->stored) ? tensor_copy(a, t) : view_of(t);
+    bool rounds_once = t->scale ? t->dtype == F32 && is_float(dtype) : dtype_holds(t->dtype, t->stored);
+    Tensor view = rounds_once ? view_of(t) : tensor_copy(a, t);
     view.dtype = dtype;
     return view;
 }
@@ -190,6 +191,12 @@ Tensor tensor_scale(Arena *a, const Tensor *t, int axis, const double *factors) 
     for (int64_t i = 0; i < t->sizes[axis]; i++) scale[i] = (float)(factors[i] * (view.scale ? view.scale[i] : 1));
     view.scale = scale;
     view.scale_axis = axis;
+    return view;
+}
+
+Tensor tensor_scale_to_i8(Arena *a, const Tensor *t, int axis, const double *factors) {
+    Tensor view = tensor_scale(a, t, axis, factors);
+    view.dtype = I8;
     return view;
 }
 

@@ -20,7 +20,7 @@ struct Tensor {
     DType stored;       /* what `data` holds; it becomes `dtype` as it is read */
     bool swapped;       /* big-endian */
     bool packed;        /* elements narrower than a byte share bytes, lowest bits first */
-    const float *scale; /* f32 only: a factor for each index along `scale_axis` */
+    const float *scale; /* a factor for each index along `scale_axis`; the f32 product is rounded to `dtype` */
     int scale_axis;
 
     const Mapping *file; /* where the data lies in a file */
@@ -60,6 +60,8 @@ Tensor tensor_reshape(Arena *a, const Tensor *t, Ints sizes);
 Tensor tensor_cast(Arena *a, const Tensor *t, DType dtype);
 /* `t` is f32. The factors are copied into `a`. */
 Tensor tensor_scale(Arena *a, const Tensor *t, int axis, const double *factors);
+/* The products of `tensor_scale`, each as the nearest of -127 to 127. */
+Tensor tensor_scale_to_i8(Arena *a, const Tensor *t, int axis, const double *factors);
 /* `t` with each broadcast axis cut to size 1. */
 Tensor tensor_unbroadcast(const Tensor *t);
 /* A complex tensor, of a rank below MAX_RANK, as a real one with a trailing axis of 2. */

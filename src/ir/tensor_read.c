@@ -96,6 +96,25 @@ static void apply_scale(const Tensor *t, float *to, const uint8_t *from) {
         multiply_floats(to, from, t->scale + (inner > 1 ? i % size : 0), inner == 1, run);
 }
 
+/* Adding and taking away 1.5 * 2^23 rounds to the nearest integer, in a way that compilers vectorize. */
+static void round_to_i8(int8_t *to, const float *from, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        float x = from[i] < INT8_MAX ? from[i] : INT8_MAX;
+        x = (x > -INT8_MAX ? x : -INT8_MAX) + 0x1.8p23F;
+        to[i] = (int8_t)(x - 0x1.8p23F);
+    }
+}
+
+static void read_rounded(Arena *scratch, const Tensor *t, void *to) {
+    ArenaMark mark = arena_mark(scratch);
+    Tensor products = *t;
+    products.dtype = F32;
+    const float *from = tensor_elements(scratch, &products, F32);
+    t->dtype == I8 ? round_to_i8(to, from, tensor_count(t))
+                   : convert_elements(t->dtype, to, F32, from, 1, tensor_count(t));
+    arena_rewind(scratch, mark);
+}
+
 void tensor_read(Arena *scratch, const Tensor *t, DType dtype, void *to) {
     if (!tensor_count(t)) return;
     if (dtype != t->dtype && (t->scale || !dtype_holds(t->dtype, t->stored))) {
@@ -103,6 +122,10 @@ void tensor_read(Arena *scratch, const Tensor *t, DType dtype, void *to) {
         Tensor own = tensor_copy(scratch, t);
         convert_elements(dtype, to, own.dtype, own.data, 1, tensor_count(t));
         arena_rewind(scratch, mark);
+        return;
+    }
+    if (t->scale && dtype != F32) {
+        read_rounded(scratch, t, to);
         return;
     }
     if (t->scale && t->stored == F32 && !t->swapped && tensor_is_row_major(t)) {

@@ -34,6 +34,7 @@ typedef struct {
     DType quantize, quantized_ports;
     const char *calibrate;
     Strings keep_float;
+    bool per_tensor; /* int8 weights get one scale, not one for each channel */
 
     /* Partitioning */
     const char *device;

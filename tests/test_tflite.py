@@ -188,6 +188,12 @@ def test_faster_forms_of_convolutions(tmp_path):
     assert [6, 1, 3, 5] in [list(tensor.shape) for tensor in checked(wide, tmp_path).subgraphs[0].tensors]
 
 
+@pytest.mark.parametrize("shapes", [([5, 2, 8], [1, 6, 8]), ([1, 2, 8], [5, 6, 8]), ([5, 2, 8], [5, 6, 8])])
+def test_a_product_transposes_its_own_operand(shapes, tmp_path):
+    source = single("t = Transpose<perm=[0,2,1]>(b) y = MatMul(a, t)", *shapes)
+    assert "TRANSPOSE" not in operators(checked(source, tmp_path))
+
+
 def test_masked_scores_need_no_large_select(tmp_path):
     nodes = "closed = Greater(b, one) masked = Where(closed, low, a) y = Softmax(masked)"
     source = single(nodes, [3, 4, 5], [5], one=np.float32(1), low=np.float32("-inf"))

@@ -54,26 +54,23 @@ static Value *multiply_by_root(Builder *b, Node *n) {
     return TFL(b, MUL, type_of(n->out[0]), n->in[0], TFL(b, RSQRT, type_of(n->in[1]), root->in[0]), n->attrs);
 }
 
-/* The product reads a transposed operand itself. What is left of the transpose moves whole rows, if anything. */
+/* The product reads a transposed right operand itself. What is left of the transpose moves whole rows, if anything.
+ * `adj_x` is not used: XNNPACK only transposes again, and LiteRT 2.1 gets it wrong where the batch is broadcast. */
 static Value *absorb_transpose(Builder *b, Node *n) {
-    for (int i = 0; i < 2; i++) {
-        const Node *inner = made_by(n->in[i], TFL_TRANSPOSE);
-        const char *flag = i ? "adj_y" : "adj_x";
-        Ints given;
-        int last = rank_of(n->in[i]) - 1;
-        if (!inner || !known_ints(b->arena, inner->in[1], &given) || given.at[last - 1] != last) continue;
-        int64_t perm[MAX_RANK];
-        Dims dims = dims_of(n->in[i]);
-        bool moves = false;
-        for (int k = 0; k <= last; k++) perm[k] = given.at[k < last - 1 ? k : 2 * last - 1 - k], moves |= perm[k] != k;
-        if (moves && (!i || !has_one_use(n->in[i]))) continue;
-        for (int k = 0; k <= last; k++) dims.at[k] = dim_at(inner->in[0], perm[k]);
-        Value *in[] = {n->in[0], n->in[1]};
-        in[i] = moves ? TFL(b, TRANSPOSE, with_dims(in[i], &dims), inner->in[0], vector32(b, (Ints){perm, last + 1}))
-                      : inner->in[0];
-        return rebuilt(b, n, n->out[0], (Values){in, 2}, ATTR(flag, !attr_int(n, flag)));
+    const Node *inner = made_by(n->in[1], TFL_TRANSPOSE);
+    int last = rank_of(n->in[1]) - 1;
+    Ints given;
+    if (!inner || !known_ints(b->arena, inner->in[1], &given) || given.at[last - 1] != last) return NULL;
+    int64_t *perm = COPY(b->arena, int64_t, given.at, given.count);
+    perm[last - 1] = given.at[last], perm[last] = last;
+    Value *y = inner->in[0];
+    if (!ints_equal((Ints){perm, given.count}, axes_between(b, 0, given.count))) {
+        if (!has_one_use(n->in[1])) return NULL;
+        Dims dims = {last + 1};
+        for (int i = 0; i <= last; i++) dims.at[i] = dim_at(y, perm[i]);
+        y = TFL(b, TRANSPOSE, with_dims(y, &dims), y, vector32(b, (Ints){perm, given.count}));
     }
-    return NULL;
+    return rebuilt(b, n, n->out[0], VALUES(n->in[0], y), ATTR("adj_y", !attr_int(n, "adj_y")));
 }
 
 /* Where a transpose only reorders the features that a layer then sums over, its weights are reordered instead. */

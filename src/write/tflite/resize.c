@@ -41,8 +41,11 @@ static bool find_sampling(const Resizing *r, bool whole_factors, Resampling *s) 
     s->half_pixel = c == HALF_PIXEL || c == PYTORCH_HALF_PIXEL || c == HALF_PIXEL_SYMMETRIC;
     if (r->mode == RESIZE_CUBIC || r->aspect != ASPECT_STRETCH || c == TF_CROP_AND_RESIZE) return false;
     if (s->linear) return c != TF_HALF_PIXEL_FOR_NN;
-    if (!s->half_pixel && !s->align_corners)
-        return s->half_pixel = c == TF_HALF_PIXEL_FOR_NN, r->rounding == ROUND_FLOOR;
+    if (c == ASYMMETRIC || c == TF_HALF_PIXEL_FOR_NN) {
+        s->half_pixel = c == TF_HALF_PIXEL_FOR_NN;
+        return r->rounding == ROUND_FLOOR;
+    }
+    /* Whole factors put no sample on a tie, where the ways to round differ. */
     bool rounds = r->rounding == ROUND_PREFER_CEIL || r->rounding == ROUND_PREFER_FLOOR;
     return s->half_pixel && whole_factors && rounds;
 }

@@ -248,7 +248,7 @@ static FlatRef add_main_graph(Writer *w) {
 
 /* This entry tells the runtime that the FlatBuffer is only the file's start. */
 static FlatRef add_location(Writer *w) {
-    static const char OUTSIDE[] = "outside flatbuffers";
+    static const uint8_t OUTSIDE[] = "outside flatbuffers";
     int64_t letters[sizeof OUTSIDE - 1];
     for (int i = 0; i < COUNT_OF(letters); i++) letters[i] = OUTSIDE[i];
     FlatRef data = flat_ints(&w->flat, (Ints){letters, COUNT_OF(letters)}, 1),

@@ -9,9 +9,11 @@ import decoder
 import harness
 import programs
 import tflite_schema
+from nn_cases import GENERATORS, Random
 from nnferry.runtimes.tflite import load
 from onnx_models import model, noise, samples
 from onnx_text import save
+from test_nn_ops import expected
 from tflite_files import checked, highest_rank, operators, read, versions
 
 # Programs that TFLite cannot express, and words of the message.
@@ -77,6 +79,11 @@ def test_dynamic_inputs_store_sizes_at_which_the_model_runs(tmp_path):
     assert (list(port.shape), list(port.shapeSignature)) == ([1, 2, 16, 16], [-1, 2, -1, -1])
 
 
+def test_channels_that_are_declared_free_get_the_size_that_fits(tmp_path):
+    source = single("y = Conv(a, w)", ["n", "c", "h", "w"], w=noise(2, 3, 5, 2))
+    assert list(checked(source, tmp_path, feeds=[[noise(2, 3, 6, 7)]]).subgraphs[0].tensors[0].shape) == [1, 3, 5, 2]
+
+
 def test_tied_weights_are_written_once_and_aligned(tmp_path):
     nodes = "e = Gather(table, a) t = Transpose(table) y = MatMul(e, t)"
     source = single(nodes, [3], rank=2, dtype="int64", result="float", table=noise(100, 64))
@@ -136,7 +143,7 @@ def test_refusals(graph, words, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("node", "expected"),
+    ("node", "wanted"),
     [
         ("c = Conv<pads=[1,1,1,1]>(a, w) y = Clip(c, zero, six)", [("CONV_2D", 1)]),
         ("y = Conv<pads=[1,1,1,1], strides=[2,2]>(a, w)", [("PAD", 1), ("CONV_2D", 1)]),
@@ -150,11 +157,11 @@ def test_refusals(graph, words, tmp_path):
         ("y = HardSigmoid<alpha=0.16666667>(a)", [("ADD", 1), ("MUL", 1)]),
     ],
 )
-def test_operators_and_their_lowest_versions(node, expected, tmp_path):
+def test_operators_and_their_lowest_versions(node, wanted, tmp_path):
     weights = {"w": noise(4, 4, 3, 3), "half": noise(4, 2, 3, 3), "thin": noise(8, 1, 3, 3)}
     numbers = {"zero": np.float32(0), "six": np.float32(6), "scales": np.float32([1, 1, 2, 2])}
     result = checked(single(node, [1, 4, 6, 8], **weights, **numbers), tmp_path, "--channels-last", "all")
-    assert operators(result) == [name for name, _ in expected] and versions(result) == set(expected)
+    assert operators(result) == [name for name, _ in wanted] and versions(result) == set(wanted)
 
 
 WINDOWS = [
@@ -179,6 +186,14 @@ def test_windows(node, spatial, dynamic, tmp_path):
     shape = ["n", 4, "d", "h", "w"][: 2 + spatial] if dynamic else shapes[0]
     source = single(f"y = {node}", shape, w=noise(4, 4, *[3] * spatial), half=noise(4, 2, *[3] * spatial))
     checked(source, tmp_path, feeds=[[noise(*sizes)] for sizes in shapes])
+
+
+@pytest.mark.parametrize("seed", range(0, 16, 2))
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose", "AveragePool", "Resize", "NonMaxSuppression", "LSTM"])
+def test_random_layers(op, seed, tmp_path):
+    case = GENERATORS[op](Random([seed, *op.encode()]), op)
+    want = expected(tmp_path, op, case)
+    checked(case.model(op), tmp_path, feeds=[case.fed], want=lambda *_: want, tolerance=2e-4)
 
 
 def test_faster_forms_of_convolutions(tmp_path):

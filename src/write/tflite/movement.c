@@ -26,21 +26,41 @@ Value *copy_of(Builder *b, Value *x) {
 static Value *reshape_sizes(Builder *b, const Node *n) {
     Value *x = n->in[0], *sizes = n->in[1];
     if (attr_int(n, "allowzero") || interval_of(&b->model->scratch, sizes).min > 0) return sizes;
-    int64_t rank = rank_of(n->out[0]), shared = min_int(rank, rank_of(x)), zeros[MAX_RANK] = {0};
-    return Where(b, Equal(b, sizes, 0), SIZES(b, sizes_value(b, x, 0, shared), ((Ints){zeros, rank - shared})), sizes);
+    SizeTable table = {{.arena = b->arena}};
+    Dims dims = dims_of(n->out[0]);
+    offer_sizes(&table, x);
+    if (can_read_shape(&table, b->graph, n->out[0])) return read_sizes(b, &table, &dims);
+    int64_t shared = min_int(dims.rank, rank_of(x)), zeros[MAX_RANK] = {0};
+    return Where(b, Equal(b, sizes, 0), SIZES(b, sizes_value(b, x, 0, shared), ((Ints){zeros, dims.rank - shared})),
+                 sizes);
+}
+
+/* Of a Squeeze or an Unsqueeze. */
+static Value *sizes_around_units(Builder *b, const Node *n) {
+    Value *x = n->in[0], *sizes[MAX_RANK] = {0};
+    int rank = (int)max_int(rank_of(x), rank_of(n->out[0]));
+    Ints axes = {0};
+    if (n->in[1] && !known_axes(b->arena, n->in[1], rank, &axes))
+        return refuse(b, "its axes are not known before the model runs");
+    for (int i = 0, own = 0; i < rank; i++) {
+        bool unit = n->in[1] ? has_axis(axis_set(axes), i) : size_at(x, i) == 1;
+        if (n->op == &op_Unsqueeze)
+            sizes[i] = unit ? scalar_int(b, I64, 1) : size_value(b, x, own++);
+        else if (!unit)
+            sizes[i] = size_value(b, x, i);
+    }
+    return join_sizes(b, (Values){sizes, rank});
 }
 
 static Value *select_reshape(Builder *b, Node *n) {
     Value *x = n->in[0];
     Dims dims = dims_of(n->out[0]);
     int64_t sizes[MAX_RANK];
-    if (types_equal(x->type, n->out[0]->type)) return x;
+    if (n->op == &op_Identity || types_equal(x->type, n->out[0]->type)) return x;
     if (fixed_shape(&dims, sizes))
         return reshape_builtin(b, x, type_of(n->out[0]), vector32(b, (Ints){sizes, dims.rank}));
-    SizeTable table = {{.arena = b->arena}};
-    offer_sizes(&table, x);
-    bool given = n->op == &op_Reshape && (attr_int(n, "allowzero") || !can_read_shape(&table, b->graph, n->out[0]));
-    Value *shape = given ? reshape_sizes(b, n) : read_sizes(b, &table, &dims);
+    if (n->op == &op_Flatten) return n->op->decompose(b, n);
+    Value *shape = n->op == &op_Reshape ? reshape_sizes(b, n) : sizes_around_units(b, n);
     return reshape_builtin(b, x, type_of(n->out[0]), cast_to(b, shape, I32));
 }
 

@@ -2,7 +2,9 @@
  * resize. Candidates are tried on the shape rules. */
 #include "write/tflite/rules.h"
 
-enum { MOST_SHRUNK = 8 };
+enum { MOST_SHRUNK = 8, EVERY_SIZE_UP_TO = 64, MOST_NODES_TRIED = 1 << 21, UNDECIDED = -1 };
+
+static const int64_t ROUND_SIZES[] = {1, 2, 4, 8, 16, 32, 64, 96, 128, 224, 256, 384, 512, 640, 1024, 4096, 16000};
 
 typedef struct {
     Job *job;
@@ -33,8 +35,10 @@ static Dim list_symbol(void *state, Dim symbol) {
     return symbol;
 }
 
+/* An input's symbol that has no size yet stays as it is, like any other. */
 static Dim input_sample_of(void *samples, Dim symbol) {
-    return map_get_int(samples, (uintptr_t)symbol.expr) ? sample_of(samples, symbol) : symbol;
+    const int64_t *chosen = map_get_int(samples, (uintptr_t)symbol.expr);
+    return chosen && *chosen != UNDECIDED ? dim_of(*chosen) : symbol;
 }
 
 bool data_may_empty(const Job *job, Dim d) {
@@ -69,7 +73,7 @@ static bool model_runs(const Search *s) {
     Builder b = builder_in(graph_new(m), NULL);
     for (int i = 0; i < m->graph->in_count; i++) {
         Dims dims = dims_of(m->graph->in[i]);
-        for (int k = 0; k < dims.rank; k++) dims.at[k] = dim_of(sample_size(s->job, dims.at[k]));
+        for (int k = 0; k < dims.rank; k++) dims.at[k] = dim_substitute(dims.at[k], input_sample_of, s->samples);
         graph_add_input(b.graph, with_dims(m->graph->in[i], &dims), NULL);
     }
     build_inline(&b, m->graph, graph_inputs(b.graph), (Attrs){0});
@@ -97,18 +101,52 @@ static void shrink(const Search *s) {
     }
 }
 
+/* Small sizes, those that the model's tensors have, and round ones. */
+static Ints likely_sizes(Arena *a, const Graph *g) {
+    VEC(int64_t) sizes = {0};
+    Map seen = {.arena = a};
+    for (int size = 1; size <= EVERY_SIZE_UP_TO; size++) PUSH(a, sizes, size);
+    EACH_NODE_DEEP (n, g) {
+        for (int i = 0; i < n->in_count; i++) {
+            for (int axis = 0; n->in[i] && axis < rank_of(n->in[i]); axis++) {
+                int64_t size = size_at(n->in[i], axis);
+                if (size <= EVERY_SIZE_UP_TO || map_get_int(&seen, (uint64_t)size)) continue;
+                *map_slot_int(&seen, (uint64_t)size) = n;
+                PUSH(a, sizes, size);
+            }
+        }
+    }
+    for (int i = 0; i < COUNT_OF(ROUND_SIZES); i++) PUSH(a, sizes, ROUND_SIZES[i]);
+    return (Ints){sizes.at, sizes.count};
+}
+
+/* For an axis that is declared free although only one size fits, as channels often are. Each symbol takes the first
+ * size that the shape rules do not reject. */
+static bool try_one_by_one(const Search *s) {
+    const Graph *g = s->job->model->graph;
+    Ints sizes = likely_sizes(s->samples->arena, g);
+    int64_t tries = MOST_NODES_TRIED / (count_nodes(g) + 1);
+    for (int64_t i = 0; i < s->symbols.count; i++) *sample_slot(s, i) = UNDECIDED;
+    for (int64_t i = 0, k = 0; i < s->symbols.count;) {
+        if (k == sizes.count || !tries--) return false;
+        *sample_slot(s, i) = within_bounds(s->symbols.at[i], sizes.at[k++]);
+        if (model_runs(s)) i++, k = 0;
+    }
+    return true;
+}
+
 void choose_sample_sizes(Job *job) {
-    static const int64_t CANDIDATES[] = {1, 2, 4, 8, 16, 32, 64, 96, 128, 224, 256, 384, 512, 640, 1024, 4096, 16000};
     Search s = {job, &state_of(job)->samples};
     const Graph *g = job->model->graph;
     for (int i = 0; i < g->in_count; i++)
         for (int k = 0; k < rank_of(g->in[i]); k++) dim_substitute(dim_at(g->in[i], k), list_symbol, &s);
     if (!s.symbols.count || try_everywhere(&s, 0)) return;
-    for (int i = 0; i < COUNT_OF(CANDIDATES); i++) {
-        if (!try_everywhere(&s, CANDIDATES[i])) continue;
+    for (int i = 0; i < COUNT_OF(ROUND_SIZES); i++) {
+        if (!try_everywhere(&s, ROUND_SIZES[i])) continue;
         shrink(&s);
         return;
     }
+    if (try_one_by_one(&s)) return;
     try_everywhere(&s, 1);
     note(job->cx, "no sizes were found at which the model runs, so resize its inputs before allocating tensors");
 }

@@ -75,8 +75,12 @@ static bool are_idle(const Window *w, int from, int to) {
 }
 
 static Value *weights_at(Builder *b, Value *w, int64_t tap) {
-    Value *part = select_index(b, w, 2, tap), *folded = as_constant(b, part);
-    return folded ? folded : part;
+    w = weights_of(b, w);
+    if (!is_constant(w)) return select_index(b, w, 2, tap);
+    Tensor part = tensor_slice(b->arena, w->tensor, 2, tap, 1, 1);
+    Dims dims = dims_of(w);
+    memmove(&dims.at[2], &dims.at[3], (size_t)(--dims.rank - 2) * sizeof(Dim));
+    return reshape_dims(b, NULL, constant_new(b->model, &part, w->name), &dims);
 }
 
 /* A sum of convolutions with one axis less, one for each tap along the first. */

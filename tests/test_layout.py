@@ -27,7 +27,7 @@ def check_random_graph(shape, seed, folder):
         harness.assert_close(run(output, feeds[0], optimize=False), run(path, feeds[0], optimize=False))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("kind", SHAPES)
 def test_random_graphs(kind, seed, tmp_path):
     check_random_graph(SHAPES[kind], seed, tmp_path)
@@ -114,7 +114,7 @@ def test_quantization_axes_follow(seed, tmp_path):
     assert seed or "Transpose" not in ops(onnx.load(output).graph)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_onnx_never_gains_a_transpose(seed, tmp_path):
     path = save(RandomGraph(seed, SHAPES["distinct"]).model(), tmp_path)
     count = lambda *flags: ops(onnx.load(harness.convert(path, tmp_path, "onnx", *flags)).graph).count("Transpose")

@@ -61,6 +61,7 @@
     X(PADV2, 60, 1, 0) \
     X(POW, 78, 1, 0) \
     X(PRELU, 54, 1, 0) \
+    X(QUANTIZE, 114, 1, 0) \
     X(RANDOM_STANDARD_NORMAL, 146, 1, 114) \
     X(RANDOM_UNIFORM, 148, 1, 114) \
     X(RANGE, 96, 1, 0) \
@@ -75,7 +76,6 @@
     X(RESIZE_BILINEAR, 23, 1, 15) \
     X(RESIZE_NEAREST_NEIGHBOR, 97, 1, 74) \
     X(REVERSE_SEQUENCE, 112, 1, 87) \
-    X(RIGHT_SHIFT, 161, 1, 0) \
     X(ROUND, 116, 1, 0) \
     X(RSQRT, 76, 1, 0) \
     X(SCATTER_ND, 122, 1, 0) \

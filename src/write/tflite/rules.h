@@ -5,6 +5,7 @@
  * node that is left. */
 #pragma once
 
+#include "ops/interval.h"
 #include "passes/simplify.h"
 #include "write/tflite/builtin.h"
 
@@ -43,12 +44,6 @@ const char *why_unwritable(Arena *a, const Value *v);
 
 /* The node on fewer axes, where it has more than the row or the GPU delegate take; otherwise null. */
 Value *reduce_rank(Builder *b, Node *n, const Row *row);
-
-/* What a tensor's elements lie between, as far as the core nodes that make it tell. */
-typedef struct {
-    double min, max;
-} Interval;
-Interval interval_of(Arena *scratch, const Value *v);
 
 /* Weights that the folding rules left as nodes become a constant, unless they are quantized. */
 Value *weights_of(Builder *b, Value *w);

@@ -1,6 +1,6 @@
 /* Rewrites of core nodes that make XNNPACK faster. */
 #include "ops/nn_shared.h"
-#include "ops/window.h"
+#include "passes/taps.h"
 #include "write/tflite/rules.h"
 
 #include <float.h>
@@ -9,47 +9,11 @@
 /* XNNPACK's depthwise kernels take this many taps. Beyond that it runs one tiny dense convolution for each channel. */
 enum { MOST_DEPTHWISE_TAPS = 25 };
 
-static bool has_fixed_window(const Node *n, Window *w) {
-    if (rank_of(n->in[0]) == UNKNOWN_RANK || !is_constant(n->in[1])) return false;
-    *w = window_of(n);
-    return window_is_fixed(w);
-}
-
-static Value *convolve(Builder *b, const Node *n, const Window *w, const Tensor *weights, Value *bias) {
-    int64_t pads[2 * MAX_SPATIAL], dilations[MAX_SPATIAL];
-    for (int i = 0; i < w->rank; i++)
-        pads[i] = w->at[i].before.value, pads[w->rank + i] = w->at[i].after.value, dilations[i] = w->at[i].dilation;
-    return OP(b, Conv, n->in[0], constant_new(b->model, weights, n->in[1]->name), bias, n->attrs,
-              ATTR("auto_pad", "NOTSET"), ATTR("pads", (Ints){pads, 2 * w->rank}),
-              ATTR("dilations", (Ints){dilations, w->rank}), ((Attr){.name = "kernel_shape"}));
-}
-
-/* A wide dilation over a small image leaves outer taps that only ever meet padding. */
-static Value *drop_idle_taps(Builder *b, Node *n) {
-    Window w;
-    if (!has_fixed_window(n, &w)) return NULL;
-    Tensor weights = *n->in[1]->tensor;
-    for (int i = 0; i < w.rank; i++) {
-        WindowAxis *a = &w.at[i];
-        if (!dim_is_static(a->in)) continue;
-        int64_t travel = (a->out.value - 1) * a->stride;
-        int64_t first =
-            min_int(max_int(ceil_div(a->before.value - travel, a->dilation), 0), a->before.value / a->dilation);
-        int64_t beyond = a->kernel.value - 1 - (a->before.value + a->in.value - 1) / a->dilation;
-        int64_t last = min_int(max_int(beyond, 0), a->after.value / a->dilation), kept = a->kernel.value - first - last;
-        if (kept < 1) continue;
-        weights = tensor_slice(b->arena, &weights, 2 + i, first, kept, 1);
-        a->before.value -= first * a->dilation, a->after.value -= last * a->dilation;
-        if (kept == 1) a->dilation = 1;
-    }
-    return tensor_count(&weights) < tensor_count(n->in[1]->tensor) ? convolve(b, n, &w, &weights, n->in[2]) : NULL;
-}
-
 /* A large depthwise kernel is a sum of bands around its centre, each of which pads as SAME does: first the middle rows,
  * then each pair of rows further out, as a dilated kernel. */
 static Value *split_depthwise(Builder *b, Node *n) {
     Window w;
-    if (!has_fixed_window(n, &w) || w.rank != 2 || attr_int(n, "group") < 2 || size_at(n->in[1], 1) != 1) return NULL;
+    if (!has_fixed_taps(n, &w) || w.rank != 2 || attr_int(n, "group") < 2 || size_at(n->in[1], 1) != 1) return NULL;
     WindowAxis *rows = &w.at[0];
     int64_t width = w.at[1].kernel.value, radius = rows->kernel.value / 2, step = rows->dilation;
     bool centred = rows->kernel.value % 2 && rows->before.value == radius * step && rows->after.value == radius * step;
@@ -59,7 +23,7 @@ static Value *split_depthwise(Builder *b, Node *n) {
         Tensor band = tensor_slice(b->arena, n->in[1]->tensor, 2, radius - r, sum ? 2 : 2 * r + 1, sum ? 2 * r : 1);
         rows->before = rows->after = dim_of(r * step);
         rows->dilation = sum ? 2 * r * step : step;
-        sum = plus_optional(b, convolve(b, n, &w, &band, sum ? NULL : n->in[2]), sum);
+        sum = plus_optional(b, convolve_with(b, n, &w, &band, sum ? NULL : n->in[2]), sum);
     }
     return sum;
 }

@@ -1,5 +1,4 @@
-/* Bounds on a tensor's elements, from the few nodes before it. */
-#include "write/tflite/rules.h"
+#include "ops/interval.h"
 
 #include <math.h>
 
@@ -22,7 +21,7 @@ static Interval of_constant(Arena *scratch, const Tensor *t) {
     return all;
 }
 
-/* Sizes have 32 bits in TFLite, and arithmetic on them is taken to fit as well. */
+/* Sizes have 32 bits in the runtimes, and arithmetic on them is taken to fit as well. */
 static bool of_sizes(const Value *v, Interval *all) {
     *all = NOTHING;
     for (int64_t i = 0; v->elements && i < count_of(v).value; i++) {
@@ -35,12 +34,10 @@ static bool of_sizes(const Value *v, Interval *all) {
     return all->min <= all->max;
 }
 
-static bool is_among(const Op *op, const Op *const *ops) {
+bool is_among(const Op *op, const Op *const *ops) {
     while (*ops && *ops != op) ops++;
     return *ops != NULL;
 }
-
-#define AMONG(op, ...) is_among(op, (const Op *const[]){__VA_ARGS__, NULL})
 
 static Interval of_pair(const Node *n, Interval a, Interval b) {
     const Op *op = n->op;
@@ -53,6 +50,11 @@ static Interval of_pair(const Node *n, Interval a, Interval b) {
                          a.max * b.max);
     if (b.min < 0 || is_float(dtype_of(n->out[0]))) return ANYTHING;
     return op == &op_Mod && !attr_int(n, "fmod") ? (Interval){0, b.max} : including(a, 0);
+}
+
+static Interval cast_of(Interval x, DType to) {
+    if (to == F32 || to == F64) return (Interval){round_to_dtype(to, x.min), round_to_dtype(to, x.max)};
+    return is_integer(to) ? (Interval){trunc(x.min), trunc(x.max)} : ANYTHING;
 }
 
 static Interval search(Arena *scratch, const Value *v, int depth);
@@ -68,10 +70,7 @@ static Interval of_node(Arena *scratch, const Node *n, int output, int depth) {
     if (AMONG(op, &op_Reshape, &op_Squeeze, &op_Unsqueeze, &op_Flatten, &op_Transpose, &op_Slice, &op_Gather,
               &op_Expand, &op_Tile, &op_ReduceMax, &op_ReduceMin, &op_Identity))
         return search(scratch, n->in[0], depth);
-    if (op == &op_Cast && !is_float(dtype_of(n->out[0]))) {
-        Interval x = search(scratch, n->in[0], depth);
-        return dtype_of(n->out[0]) == BOOL ? ANYTHING : (Interval){trunc(x.min), trunc(x.max)};
-    }
+    if (op == &op_Cast) return cast_of(search(scratch, n->in[0], depth), dtype_of(n->out[0]));
     if (op == &op_Clip && n->in[1] && n->in[2])
         return joined(search(scratch, n->in[1], depth), search(scratch, n->in[2], depth));
     if (op == &op_Range) return joined(search(scratch, n->in[0], depth), search(scratch, n->in[1], depth));
@@ -83,9 +82,10 @@ static Interval of_node(Arena *scratch, const Node *n, int output, int depth) {
     return all;
 }
 
+/* TFLite's form of a Loop keeps the counter as the first input too. */
 static bool counts_iterations(const Value *v) {
     const Node *owner = v->graph && !v->producer ? v->graph->owner : NULL;
-    return owner && v->index == 0 && (owner->op == &op_Loop || owner->op == &builtins[TFL_WHILE]);
+    return owner && v->index == 0 && (owner->op == &op_Loop || same_text(owner->op->name, "WHILE"));
 }
 
 /* An integer result that may leave its dtype wraps, and then may be anything. */

@@ -1,0 +1,14 @@
+/* Bounds on a tensor's elements, from the few nodes before it. */
+#pragma once
+
+#include "ops/ops.h"
+
+/* What a tensor's elements lie between, as far as the core nodes that make it tell. */
+typedef struct {
+    double min, max;
+} Interval;
+Interval interval_of(Arena *scratch, const Value *v);
+
+/* `ops` ends with null. */
+bool is_among(const Op *op, const Op *const *ops);
+#define AMONG(op, ...) is_among(op, (const Op *const[]){__VA_ARGS__, NULL})

@@ -32,6 +32,7 @@ target_include_directories(nnferry_objects PUBLIC include src)
 target_link_libraries(nnferry_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 set_property(SOURCE src/api/context.c PROPERTY COMPILE_DEFINITIONS NNFERRY_VERSION="${PROJECT_VERSION}")
 
+include(cmake/page.cmake)
 if(NNFERRY_LIBDEFLATE)
   include(cmake/libdeflate.cmake)
 endif()

@@ -13,6 +13,10 @@ install(TARGETS nnferry_command)
 install(TARGETS nnferry_library EXPORT nnferry INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/ TYPE INCLUDE)
 
+# `verify` and `testcase` look for the Python package in this folder, beside the library.
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/nnferry-python SYMBOLIC)
+install(DIRECTORY python/ DESTINATION ${CMAKE_INSTALL_LIBDIR}/nnferry-python PATTERN __pycache__ EXCLUDE)
+
 install(EXPORT nnferry NAMESPACE nnferry:: FILE nnferry-config.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(nnferry-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/nnferry-config-version.cmake DESTINATION ${package_dir})

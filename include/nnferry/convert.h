@@ -64,10 +64,14 @@ NNFERRY_API void nnferry_listen(nnferry_context *context, nnferry_note_fn *note,
                                 void *state);
 
 /* Converts the file `model` to the format that the name `output` gives. The output's files appear whole or not at all.
- * The result is a summary. */
+ * The result is a summary. The option `report` writes its files on a refusal too, and they cover every conversion that
+ * this context has made since it was set. */
 NNFERRY_API nnferry_status nnferry_convert(nnferry_context *context, const char *model, const char *output);
 /* The result describes the model: ports, ops, parameters, FLOPs, and which targets take it. */
 NNFERRY_API nnferry_status nnferry_inspect(nnferry_context *context, const char *model);
+/* The result is what a test of the model needs: its ports under the options, sizes and indices that are valid, and its
+ * nodes. It is JSON only, and may change with any release. Sample inputs go to the file `samples`, as an `.npz`. */
+NNFERRY_API nnferry_status nnferry_plan(nnferry_context *context, const char *model, const char *samples);
 /* The result is the support matrix. */
 NNFERRY_API nnferry_status nnferry_ops(nnferry_context *context);
 

@@ -4,6 +4,8 @@ from .conversion import convert, inspect, ops
 from .errors import Error, InputError, MissingRuntimeError, Note, UnsupportedError, UsageError, VerificationError
 from .library import version
 from .model import Model, Port, run
+from .testcase import export_testcase
+from .verification import verify
 
 __all__ = [
     "Error",
@@ -16,9 +18,11 @@ __all__ = [
     "UsageError",
     "VerificationError",
     "convert",
+    "export_testcase",
     "inspect",
     "ops",
     "run",
+    "verify",
 ]
 
 

@@ -3,8 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from .errors import UsageError
 from .library import Context, StrPath, encode
 from .sources import arrays_as_files, source_file
+from .verification import verify_files
+from .verification.check import Request
+from .verification.summary import summary_text
 
 
 def convert(
@@ -16,6 +20,7 @@ def convert(
     kwargs: Mapping[str, Any] | None = None,
     dynamic_shapes: Any = None,
     quiet: bool = True,
+    verify: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
     """Converts to the format that the name `output` gives, and returns the summary, which it prints unless `quiet`.
@@ -24,14 +29,22 @@ def convert(
     `eval()` first; `example_inputs` (or `args`), `kwargs` and `dynamic_shapes` go to `torch.export.export`.
     The options are the command's, with `_` for `-`, and `level` for `-O`. They also take lists and dicts:
     `input_names=["image"]`, `input_shape={"x": (1, 3, None, None)}`, `fix_input={"mask": array}`.
+    `verify` adds `accuracy` to the summary, and takes `inputs`, `reference`, `samples` and `tolerance`.
     """
+    asked = {name: options.pop(name) for name in ("inputs", "reference", "samples", "tolerance") if name in options}
+    if asked and not verify:
+        raise UsageError(f"convert takes {next(iter(asked))} only with verify=True")
+    request = Request(**asked)
     with arrays_as_files(options) as plain:
         context = Context(**plain)
         with source_file(source, args if example_inputs is None else example_inputs, kwargs, dynamic_shapes) as path:
             context.call("convert", encode(path), encode(output))
+            accuracy = {"accuracy": verify_files(path, output, plain, request, is_reported=True)} if verify else {}
     if not quiet:
         print(context.native.nnferry_text(context.handle).decode(errors="replace"), end="")
-    return dict(context.result())
+    if not quiet and verify:
+        print(summary_text(accuracy["accuracy"]))
+    return dict(context.result()) | accuracy
 
 
 def inspect(source: Any, **options: Any) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """One error for each of the command's exit statuses."""
 
+from typing import Any
+
 
 class Error(Exception):
     """The base of nnferry's errors. `status` is the command's exit status for it."""
@@ -24,9 +26,13 @@ class UnsupportedError(Error):
 
 
 class VerificationError(Error):
-    """The converted model does not compute what its source does."""
+    """The converted model does not compute what its source does. `result` holds the figures."""
 
     status = 4
+
+    def __init__(self, message: str, result: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.result = result or {}
 
 
 class MissingRuntimeError(Error):

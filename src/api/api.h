@@ -9,6 +9,8 @@ struct nnferry_context {
     Options options;
     Arena results; /* freed when the next result is made */
     const char *error, *text, *json;
+    bool keeps_conversions; /* even where no report is asked for */
+    Strings conversions;    /* the reports' JSON for each conversion so far */
 };
 
 struct nnferry_model {

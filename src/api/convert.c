@@ -1,5 +1,5 @@
 /* One conversion: a model, through its passes, to one target's files. */
-#include "api/describe.h"
+#include "api/report.h"
 #include "codec/zip_write.h"
 #include "ir/arrays.h"
 
@@ -63,14 +63,21 @@ static void summarize(const Request *r, const Job *job, uint64_t bytes, double s
 
 static void convert(Context *cx, void *state) {
     const Request *r = state;
+    const Options *options = &r->owner->options;
     double start = now();
     const Target *target = target_for(cx, r->output);
-    Job *job = target ? prepare_model(cx, r->model, &r->owner->options, target) : NULL;
-    if (!job || !check_legal(job)) return;
-    target->write(job, r->output);
-    write_first_state(job, r->output);
-    uint64_t bytes = commit_outputs(cx);
+    Model *m = target ? read_model(cx, r->model, options) : NULL;
+    if (!m) return;
+    bool reports = options->reports.count || r->owner->keeps_conversions;
+    SourceNodes source = reports ? source_nodes(&cx->arena, m) : (SourceNodes){0};
+    Job *job = start_job(m, options, target);
+    if (check_legal(job)) {
+        target->write(job, r->output);
+        write_first_state(job, r->output);
+    }
+    uint64_t bytes = failed(cx) ? 0 : commit_outputs(cx);
     if (!failed(cx)) summarize(r, job, bytes, now() - start);
+    if (reports) add_to_reports(r->owner, job, source, r->model, r->output);
 }
 
 nnferry_status nnferry_convert(nnferry_context *context, const char *model, const char *output) {

@@ -15,8 +15,13 @@ const char *quoted(Arena *a, const char *text) {
     return text_of(&t);
 }
 
-/* NumPy's name. */
-static const char *long_dtype_name(Arena *a, DType dtype) {
+const char *quoted_or_null(Arena *a, const char *text) { return text && *text ? quoted(a, text) : "null"; }
+
+void next_item(Text *json) {
+    if (json->size && !strchr("[{", json->at[json->size - 1])) text_add(json, ", ");
+}
+
+const char *long_dtype_name(Arena *a, DType dtype) {
     static const char *const kinds[] = {
         [KIND_UNSIGNED] = "uint", [KIND_SIGNED] = "int", [KIND_FLOAT] = "float", [KIND_COMPLEX] = "complex"};
     const char *name = dtype_name(dtype), *kind = kinds[dtype_kind(dtype)];
@@ -36,8 +41,7 @@ static const char *port_type_text(Arena *a, const Type *t) {
     return format(a, "%s]", text.at);
 }
 
-/* A size is a number, an expression, or null. */
-static void add_shape(Text *json, const Type *t) {
+void add_shape(Text *json, const Type *t) {
     text_add(json, t->rank == UNKNOWN_RANK ? "null" : "[");
     for (int i = 0; i < t->rank; i++) {
         Dim d = t->dims[i];

@@ -100,6 +100,12 @@ static void add_string(Context *cx, const Row *row, void *field, const char *val
     if (item) PUSH(&cx->arena, *(Strings *)field, item);
 }
 
+static void add_report(Context *cx, const Row *row, void *field, const char *value) {
+    bool has_format = ends_with(value, ".json") || ends_with(value, ".html");
+    has_format ? add_string(cx, row, field, value)
+               : wrong_value(cx, row, "a name that ends with .json or .html", value);
+}
+
 /* Names with commas between them. A backslash keeps a comma in a name. */
 static void add_names(Context *cx, const Row *row, void *field, const char *value) {
     Text name = {.arena = &cx->arena};
@@ -157,10 +163,10 @@ static const Row rows[] = {
     {{"external-data", NULL, WRITERS, "write ONNX weights to a file of their own, even below 2 GB"},
      set_switch,
      FIELD(external_data)},
-    {{"report", "FILE", "convert", "write a report, as .json or .html"}, set_string, FIELD(report)},
     {{"quantize", "int8|int16", WRITERS, "quantize the activations too; needs --calibrate"},
      set_dtype,
      FIELD(quantize)},
+    {{"report", "FILE", "convert verify", "write a report, as .json or .html"}, add_report, FIELD(reports)},
     {{"calibrate", "FILE", WRITERS, "samples along axis 0, as .npy or .npz, in the source's layout"},
      set_string,
      FIELD(calibrate)},

@@ -16,7 +16,8 @@ typedef struct {
     Words files;   /* positional arguments */
     Words outputs; /* each `-o` */
     Words inputs;  /* each `-i` */
-    bool json, quiet;
+    Words options; /* every option's full name, each followed by its value */
+    bool json, quiet, verify;
 } Arguments;
 
 /* Prints "nnferry: MESSAGE" to stderr, and returns `status`. */
@@ -29,8 +30,15 @@ void listen_on_terminal(const Arguments *a);
 /* Call it before printing anything else. */
 void clear_progress(void);
 
+/* Calls `main(words)` of the Python module `nnferry.MODULE`, and returns the exit status. The words end with null. */
+int run_python(const char *module, const char *const *words);
+/* Verifies an output that this command line has just written. */
+int verify_converted(const Arguments *a, const char *output);
+
 /* Each command returns the exit status. */
 int convert_command(const Arguments *a);
 int inspect_command(const Arguments *a);
 int ops_command(const Arguments *a);
 int run_command(const Arguments *a);
+int testcase_command(const Arguments *a);
+int verify_command(const Arguments *a);

@@ -2,6 +2,8 @@
 #include "cli/cli.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 static int print_result(const Arguments *a, nnferry_status status) {
     clear_progress();
@@ -21,12 +23,27 @@ static int convert_to(const Arguments *a, const char *output) {
     return 0;
 }
 
+/* The first option that means nothing without `--verify`, or null. */
+static const char *verifying_option(const Arguments *a) {
+    for (int i = 0; i < a->options.count; i += 2)
+        for (const char *const *name = (const char *const[]){"input", "reference", "samples", "tolerance", NULL}; *name;
+             name++)
+            if (!strcmp(a->options.at[i], *name)) return *name;
+    return NULL;
+}
+
+/* Verification comes last, because it adds to the reports that each conversion writes anew. */
 int convert_command(const Arguments *a) {
-    int first_failure = 0;
     if (!a->outputs.count) return complain(NNFERRY_BAD_USAGE, "convert needs an output, such as -o model.onnx");
+    if (!a->verify && verifying_option(a))
+        return complain(NNFERRY_BAD_USAGE, "convert takes --%s only with --verify", verifying_option(a));
+    int first_failure = 0, *statuses = calloc((size_t)a->outputs.count, sizeof *statuses);
+    if (!statuses) return complain(NNFERRY_BAD_INPUT, "out of memory");
+    for (int i = 0; i < a->outputs.count; i++) statuses[i] = convert_to(a, a->outputs.at[i]);
     for (int i = 0; i < a->outputs.count; i++) {
-        int status = convert_to(a, a->outputs.at[i]);
-        if (!first_failure) first_failure = status;
+        if (a->verify && !statuses[i]) statuses[i] = verify_converted(a, a->outputs.at[i]);
+        if (!first_failure) first_failure = statuses[i];
     }
+    free(statuses);
     return first_failure;
 }

@@ -10,15 +10,21 @@
 typedef struct {
     const char *name, *usage, *help;
     int (*run)(const Arguments *a);
-    int files;           /* how many it takes */
-    const char *letters; /* of its own options: `o`, `i`, `j` for --json and `q` for --quiet */
+    int files;                    /* how many it takes */
+    const char *letters;          /* the groups of `own_options` that it takes */
+    int (*run_raw)(char **words); /* in place of the three above, for another tool's command line */
 } Command;
 
 static const Command commands[] = {
-    {"convert", "MODEL -o OUT [-o OUT...]", "convert to the format that each name gives", convert_command, 1, "ojq"},
+    {"convert", "MODEL -o OUT [-o OUT...]", "convert to the format that each name gives", convert_command, 1,
+     "ojqVirv"},
     {"inspect", "MODEL", "show ports, ops, parameters, FLOPs, and which targets take it", inspect_command, 1, "j"},
     {"run", "MODEL -i A.npy [-i B.npy...] -o DIR", "evaluate a model, and write DIR/output_0.npy...", run_command, 1,
      "oiq"},
+    {"verify", "MODEL CONVERTED", "run both in their own runtimes, and compare; give it the options of the conversion",
+     verify_command, 2, "ijqrv"},
+    {"testcase", "MODEL -o DIR", "write an ONNX test case: model.onnx, test_data_set_N and meta.json", testcase_command,
+     1, "oiqrt"},
     {"ops", "", "show the support matrix", ops_command, 0, "j"},
     {0},
 };
@@ -32,6 +38,15 @@ static const struct {
     {'i', "-i", {"input", "[NAME=]FILE.npy", "", "an input's value (also -i)"}},
     {'j', "--json", {"json", NULL, "", "print the result as JSON"}},
     {'q', "-q", {"quiet", NULL, "", "print nothing but errors and notes (also -q)"}},
+    {'V', "", {"verify", NULL, "", "run the model and each output in their own runtimes, and compare"}},
+    {'r', "", {"reference", "framework|eval", "", "what runs the source; eval needs neither PyTorch nor ONNX Runtime"}},
+    {'r', "", {"samples", "N", "", "how many sets of inputs to run"}},
+    {'v', "", {"tolerance", "SHARE", "", "the largest error, as a share of an output's range; 1e-3 for float32"}},
+    {'t', "", {"no-model-overwrite", NULL, "", "keep an existing model, and add to its data sets"}},
+    {'t', "", {"no-metadata", NULL, "", "write no meta.json"}},
+    {'t', "", {"user-meta", "JSON", "", "an object to store in meta.json"}},
+    {'t', "", {"strip-large-tensor-data", NULL, "", "keep only the mean and variance of large tensors"}},
+    {'t', "", {"large-tensor-threshold", "N", "", "a tensor of more elements is large; by default, 100"}},
     {0},
 };
 
@@ -89,12 +104,13 @@ static bool is_named(const nnferry_option *o, const Typed *t) {
     return !strcmp(o->name, t->name + strspn(t->name, "-"));
 }
 
-static int set_own(Arguments *a, char letter, const char *value) {
+static int set_own(Arguments *a, char letter, const nnferry_option *o, const char *value) {
     Words *list = letter == 'o' ? &a->outputs : letter == 'i' ? &a->inputs : NULL;
     if (list) list->at[list->count++] = value;
     a->json |= letter == 'j';
     a->quiet |= letter == 'q';
-    return !list && value ? complain(NNFERRY_BAD_USAGE, "a switch takes no value, such as '%s'", value) : 0;
+    a->verify |= letter == 'V';
+    return !o->value && value ? complain(NNFERRY_BAD_USAGE, "a switch takes no value, such as '%s'", value) : 0;
 }
 
 /* Takes the option at `**words`, and its value. */
@@ -111,7 +127,8 @@ static int take_option(const Command *command, Arguments *a, char ***words) {
         return complain(NNFERRY_BAD_USAGE, "%s does not take %s", command->name, t.name);
     if (o && o->value && !t.value && !(t.value = *++*words))
         return complain(NNFERRY_BAD_USAGE, "%s needs a value: %s", t.name, o->value);
-    return letter ? set_own(a, letter, t.value) : report_status(a, nnferry_set(a->context, t.name, t.value));
+    if (o) a->options.at[a->options.count++] = o->name, a->options.at[a->options.count++] = t.value ? t.value : "true";
+    return letter ? set_own(a, letter, o, t.value) : report_status(a, nnferry_set(a->context, t.name, t.value));
 }
 
 static bool is_help(const char *word) { return !strcmp(word, "--help") || !strcmp(word, "-h"); }
@@ -138,9 +155,9 @@ static int parse_and_run(const Command *command, Arguments *a, char **words) {
 }
 
 static int run(const Command *command, int count, char **words) {
-    const char **room = (const char **)calloc(3 * (size_t)count, sizeof *room);
+    const char **room = (const char **)calloc(5 * (size_t)count, sizeof *room);
     Arguments a = {nnferry_create(), {room}};
-    if (room) a.outputs.at = room + count, a.inputs.at = a.outputs.at + count;
+    if (room) a.outputs.at = room + count, a.inputs.at = a.outputs.at + count, a.options.at = a.inputs.at + count;
     int status = room && a.context ? parse_and_run(command, &a, words) : complain(NNFERRY_BAD_INPUT, "out of memory");
     nnferry_destroy(a.context);
     free((void *)room);
@@ -155,10 +172,12 @@ static const Command *find_command(const char *name) {
 
 static int dispatch(int count, char **words) {
     const Command *command = find_command(words[1]);
-    if (command) return run(command, count, words + 2);
+    if (command) return command->run_raw ? command->run_raw(words + 2) : run(command, count, words + 2);
     if (count > 1 && !strcmp(words[1], "--version")) return printf("nnferry %s\n", nnferry_version()) < 0;
-    if (count > 1 && (is_help(words[1]) || !strcmp(words[1], "help")))
-        return print_help(stdout, find_command(words[2]));
+    if (count > 1 && (is_help(words[1]) || !strcmp(words[1], "help"))) {
+        command = find_command(words[2]);
+        return command && command->run_raw ? command->run_raw((char *[]){"--help", NULL}) : print_help(stdout, command);
+    }
     if (count > 1) complain(0, "there is no command '%s'", words[1]);
     print_help(stderr, NULL);
     return NNFERRY_BAD_USAGE;

@@ -28,7 +28,7 @@ typedef struct {
     int opset;
     bool external_data;
     DType weights;
-    const char *report;
+    Strings reports;
 
     /* Quantizing */
     DType quantize, quantized_ports;

@@ -12,6 +12,8 @@ Array = NDArray[Any]
 Run = Callable[[Sequence[Array]], list[Array]]
 
 
-def as_pairs(x: Array) -> Array:
-    """A complex array as runtimes without complex numbers hold it; any other as it is."""
+def as_pairs(x: Any) -> Any:
+    """A complex array as runtimes without complex numbers hold it; any other as it is. A list is a Sequence."""
+    if isinstance(x, list):
+        return [as_pairs(item) for item in x]
     return np.stack([x.real, x.imag], -1) if x.dtype.kind == "c" else x

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,10 @@ def load(path: Path, delegates: bool = True) -> Run:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     resolver = OpResolverType.AUTO if delegates else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    model = Interpreter(str(path), num_threads=1, experimental_op_resolver_type=resolver)
+    return runner(Interpreter(str(path), num_threads=1, experimental_op_resolver_type=resolver))
+
+
+def runner(model: Any) -> Run:
     model.allocate_tensors()
 
     def run(arrays: Sequence[Array]) -> list[Array]:

@@ -1,0 +1,80 @@
+"""The Python half of `nnferry verify`, `convert --verify` and `testcase`. See `src/cli/verify.c`."""
+
+import json
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from .errors import Error, Note, UsageError, VerificationError
+from .testcase import Layout, write_testcase
+from .verification.check import Request, check
+from .verification.plan import Settings, texts_of
+from .verification.summary import summary_text
+
+# The rest are the library's.
+OWN_OPTIONS = {
+    *("output", "input", "json", "quiet", "verify", "reference", "samples", "tolerance"),
+    *("no-model-overwrite", "no-metadata", "user-meta", "strip-large-tensor-data", "large-tensor-threshold"),
+}
+
+
+def value_of(own: Settings, option: str, parse: Callable[[str], Any], wanted: str, default: Any = None) -> Any:
+    for text in texts_of(own, option)[-1:]:
+        try:
+            return parse(text)
+        except ValueError:
+            raise UsageError(f"--{option} takes {wanted}, not '{text}'") from None
+    return default
+
+
+def run_testcase(model: Path, folder: str, settings: Settings, own: Settings, request: Request) -> str:
+    layout = Layout(
+        not texts_of(own, "no-model-overwrite"),
+        not texts_of(own, "no-metadata"),
+        value_of(own, "user-meta", json.loads, "a JSON object"),
+        bool(texts_of(own, "strip-large-tensor-data")),
+        value_of(own, "large-tensor-threshold", int, "a whole number", Layout.large_tensor_threshold),
+    )
+    count = len(write_testcase(model, Path(folder), settings, request, layout))
+    return f"{folder}: a test case, with {count} new data set{'s' * (count > 1)}"
+
+
+def run(command: str, model: Path, output: str, settings: Settings, own: Settings) -> str:
+    request = Request(
+        texts_of(own, "input"),
+        value_of(own, "reference", str, "", Request.reference),
+        value_of(own, "samples", int, "a whole number"),
+        value_of(own, "tolerance", float, "a number, such as 1e-3"),
+    )
+    if command == "testcase":
+        return run_testcase(model, output, settings, own, request)
+    result = check(model, output, settings, request, is_reported=command == "verify-converted")
+    if texts_of(own, "json"):
+        print(json.dumps(result))
+    if not result["passed"]:
+        raise VerificationError(summary_text(result), result)
+    return summary_text(result)
+
+
+def show_note(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    if category is Note:
+        print(f"nnferry: note: {message}", file=sys.stderr)
+
+
+def main(words: Sequence[str]) -> int:
+    command, model, output, *rest = words
+    options = list(zip(rest[::2], rest[1::2]))
+    own = [item for item in options if item[0] in OWN_OPTIONS]
+    warnings.showwarning = show_note
+    try:
+        summary = run(command, Path(model), output, [item for item in options if item not in own], own)
+    except (Error, OSError, MemoryError) as error:
+        print(f"nnferry: {str(error) or 'out of memory'}", file=sys.stderr)
+        return error.status if isinstance(error, Error) else 1
+    except KeyboardInterrupt:
+        return 1
+    if not texts_of(own, "quiet"):
+        print(summary, file=sys.stderr)
+    return 0

@@ -1,0 +1,60 @@
+"""`verify`: runs a model and its conversion in their own runtimes, and compares them."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import VerificationError
+from ..library import StrPath
+from ..sources import arrays_as_files, source_file
+from . import check as checking
+from .check import Request
+from .plan import settings_of
+from .summary import summary_text
+
+
+def verify_files(
+    source: Path, converted: StrPath, options: Mapping[str, Any], request: Request, is_reported: bool
+) -> dict[str, Any]:
+    result = checking.check(source, os.fsdecode(converted), settings_of(options), request, is_reported)
+    if not result["passed"]:
+        raise VerificationError(summary_text(result), result)
+    return result
+
+
+def verify(
+    source: Any,
+    converted: StrPath,
+    inputs: Any = None,
+    *,
+    tolerance: float | None = None,
+    reference: str = "framework",
+    samples: int | None = None,
+    layers: bool = False,
+    rtol: float | None = None,
+    atol: float | None = None,
+    check: bool = True,
+    quiet: bool = True,
+    **options: Any,
+) -> dict[str, Any]:
+    """Returns the figures. A mismatch raises VerificationError, which holds them as `result`, unless `check` is false.
+
+    `source` is as for `convert`, and `options` are those that the file was converted with. `inputs` are arrays or
+    tensors, in order or by name; a module is exported with them. `layers` compares the tensors inside even where the
+    outputs match. `rtol` and `atol` add NumPy's `allclose` to the figures, but decide nothing.
+    """
+    is_module = hasattr(source, "forward")
+    bounds = None if rtol is None and atol is None else (rtol or 0.0, atol or 0.0)
+    request = Request(None if is_module else inputs, reference, samples, tolerance, layers, bounds)
+    example = (inputs, options.pop("kwargs", None), options.pop("dynamic_shapes", None)) if is_module else ()
+    with arrays_as_files(options) as plain, source_file(source, *example) as path:
+        try:
+            result = verify_files(path, converted, plain, request, is_reported=False)
+        except VerificationError as error:
+            if check:
+                raise
+            result = error.result
+    if not quiet:
+        print(summary_text(result))
+    return result

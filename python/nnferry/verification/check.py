@@ -1,0 +1,217 @@
+"""One verification: runs the source, then the converted file, compares them, and looks for where they part."""
+
+import contextlib
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import isolation
+from ..errors import Error, InputError, UnsupportedError, UsageError
+from ..library import encode
+from ..sources import as_array
+from . import compare
+from .feeds import Feed, Feeder, Given, match_inputs, read_inputs
+from .plan import Settings, Wiring, context_with, read_arrays, setting, texts_of
+from .reference import Reference
+from .summary import add_to_report
+from .targets import Calls, target_for
+
+Result = dict[str, Any]
+
+RUNS, STEPS = 3, 4  # by default, without and with state
+RANKED_LAYERS = 20
+SAME_OPTIONS = "if it was converted with options that change its ports, verify it with the same ones"
+
+
+@dataclass
+class Request:
+    """What the user asks of a verification or a test case, beyond the library's options."""
+
+    inputs: Any = None  # paths as `-i` takes them; or arrays, by name or nested in order
+    reference: str = "framework"
+    samples: int | None = None
+    tolerance: float | None = None
+    layers: bool = False
+    bounds: compare.Bounds = None
+
+    def __post_init__(self) -> None:
+        if self.samples is not None and self.samples < 1:
+            raise UsageError(f"--samples takes a whole number of at least 1, not '{self.samples}'")
+        if self.tolerance is not None and not 0 <= self.tolerance < np.inf:
+            raise UsageError(f"--tolerance takes a share of at least 0, such as 1e-3, not '{self.tolerance}'")
+
+    def given(self, wiring: Wiring) -> Given:
+        if isinstance(self.inputs, Mapping):
+            return match_inputs(wiring.source, {k: as_array(x) for k, x in self.inputs.items()}, [], wiring.fixed)
+        items = flattened(self.inputs)
+        if all(isinstance(item, (str, Path)) for item in items):
+            return read_inputs(wiring.source, [str(item) for item in items], wiring.fixed)
+        return match_inputs(wiring.source, {}, [as_array(x) for x in items], wiring.fixed)
+
+
+def flattened(value: Any) -> list[Any]:
+    if isinstance(value, (list, tuple, Mapping)):
+        return [leaf for item in (value.values() if isinstance(value, Mapping) else value) for leaf in flattened(item)]
+    return [] if value is None else [value]
+
+
+class Check:
+    def __init__(self, source: Path, path: Path, settings: Settings, request: Request) -> None:
+        self.path, self.request, self.target = path, request, target_for(path)
+        if not path.is_file():
+            raise InputError(f"cannot open '{path}': there is no such file")
+        self.wiring = Wiring(source, settings)
+        if self.wiring.has_state and not self.wiring.state_ports and not self.target.keeps_state:
+            self.wiring = Wiring(source, [*settings, ("state", "io")])  # The file can have been written no other way.
+        self.settings = self.wiring.result.settings
+        self.state = list(read_arrays(self.target.state_file(path)).values()) if self.wiring.state_ports else []
+        self.reference = Reference(self.wiring.source, request.reference)
+        count = request.samples or (STEPS if self.wiring.has_state else RUNS)
+        self.runs = self.reference.call(
+            self.reference.find_runs, Feeder(self.wiring, request.given(self.wiring)), count
+        )
+        self.calls: Calls = []
+        self.results: list[list[Any]] = []
+        self.first_failure = 0
+
+    def inputs_for(self, feed: Feed) -> list[Any]:
+        pairs = zip(self.wiring.inputs, self.wiring.inputs_for(feed.arrays, self.target.planar_pixels))
+        return [x for port, x in pairs if not (port["has_default"] and self.target.keeps_defaults)]
+
+    def new_result(self, runtime: str, precision: str = "fp32") -> Result:
+        asked = {setting(self.settings, name).lower() for name in ("weights", "quantize", "precision")}
+        found = {precision, self.wiring.source.facts["precision"], *asked}
+        precision = [name for name in compare.TOLERANCES if name in found][-1]
+        return {
+            "converted": str(self.path),
+            "passed": False,
+            "reference": self.reference.name,
+            "runtime": runtime,
+            "precision": precision,
+            "tolerance": compare.TOLERANCES[precision] if self.request.tolerance is None else self.request.tolerance,
+            "stateful": self.wiring.has_state,
+            "runs": [
+                {"inputs": feed.kind, "shapes": [list(x.shape) for x in compare.leaves(feed.arrays)]}
+                for feed, _ in self.runs
+            ],
+            "outputs": [],
+            "first_difference": None,
+            "layers": [],
+            "ranking": [],
+            "remarks": [],
+        }
+
+    def attempt(self, runtime: str, keywords: Mapping[str, Any]) -> Result:
+        keywords = {**keywords, **{name: text for name, text in self.settings if name in self.target.options}}
+        calls, order = (
+            [self.inputs_for(feed) for feed, _ in self.runs],
+            self.wiring.source.state_order[: len(self.state)],
+        )
+        try:
+            precision, self.calls, results = isolation.isolated(
+                self.target.play, self.path, keywords, calls, self.state, order
+            )
+        except (isolation.RuntimeFailure, InputError, UsageError, UnsupportedError) as error:
+            return self.new_result(runtime) | {"remarks": [f"it does not run: {error}", SAME_OPTIONS]}
+        result = self.new_result(runtime, precision)
+        if len(results[0]) != len(self.wiring.result.outputs):
+            count = f"it has {len(results[0])} outputs, not {len(self.wiring.result.outputs)}"
+            return result | {"remarks": [count, SAME_OPTIONS]}
+        self.results = [self.wiring.as_source(outputs) for outputs in results]
+        self.judge(result)
+        return result
+
+    def judge(self, result: Result) -> None:
+        ports, tolerance = self.wiring.source.outputs, result["tolerance"]
+        found = [
+            [
+                compare.figures(g, w, self.request.bounds, port["random"])
+                for port, g, w in zip(ports, [*got, *[None] * len(ports)], want)
+            ]
+            for got, (_, want) in zip(self.results, self.runs)
+        ]
+        result["outputs"] = [
+            {"name": port["name"], **compare.over_runs(runs, tolerance)} for port, runs in zip(ports, zip(*found))
+        ]
+        failures = [k for k, run in enumerate(found) if not all(compare.passes(output, tolerance) for output in run)]
+        result["passed"], self.first_failure = not failures, min(failures, default=0)
+        if failures and len(failures) < len(found):
+            run = result["runs"][failures[0]]
+            result["remarks"].append(
+                f"run {failures[0] + 1} is the first to fail, on {run['inputs']} inputs of shapes {run['shapes']}"
+            )
+        if any(output.get("problem", "").startswith("is ") for output in result["outputs"]):
+            result["remarks"].append(SAME_OPTIONS)
+
+    def find_layers(self) -> list[compare.Figures]:
+        """For the first run that failed. A port's name says nothing of its layout, so outputs are taken as judged."""
+        plan, k = self.wiring.source, self.first_failure
+        steps = slice(0 if self.wiring.has_state else k, k + 1)
+        outputs = {port["tensor"]: (g, w) for port, g, w in zip(plan.outputs, self.results[k], self.runs[k][1])}
+        ports = {port["name"] for port in self.wiring.result.inputs + self.wiring.result.outputs}
+        wanted = {name for node in plan.facts["nodes"] for name in node["outputs"]} - ports - outputs.keys()
+        got = (
+            isolation.isolated(self.target.tensors, self.path, self.calls[steps], wanted) if self.target.tensors else {}
+        )
+        got = {name: x for name, x in got.items() if isinstance(x, np.ndarray)}
+        names = sorted({compare.source_name(name, wanted) or "" for name in got})
+        feeds = [feed for feed, _ in self.runs[steps]]
+        want = self.reference.call(self.reference.find_tensors, feeds, names) if names else {}
+        for name, (g, w) in outputs.items():
+            if isinstance(g, np.ndarray) and isinstance(w, np.ndarray):
+                got[name], want[name] = g, w
+        return compare.layer_figures(plan.facts["nodes"], got, want, self.request.bounds)
+
+    def explain(self, result: Result) -> None:
+        try:
+            layers = result["layers"] = self.find_layers()
+        except (isolation.RuntimeFailure, Error) as error:
+            result["remarks"].append(f"the tensors inside could not be compared: {error}")
+            return
+        result["ranking"] = sorted((x for x in layers if x["added"]), key=lambda x: -x["added"])[:RANKED_LAYERS]
+        if not result["passed"]:
+            result["first_difference"] = next((x for x in layers if not compare.passes(x, result["tolerance"])), None)
+
+    def result(self) -> Result:
+        attempts: list[Result] = []
+        for runtime, keywords in self.target.ways.items():
+            if not attempts or not attempts[-1]["passed"]:
+                attempts.append(self.attempt(runtime, keywords))
+        result = attempts[-1]
+        for earlier in attempts[:-1]:
+            wrong = [f"'{output['name']}' differs" for output in earlier["outputs"] if not output["passed"]]
+            too = "" if result["passed"] else " too"
+            result["remarks"].append(f"in {earlier['runtime']} it fails{too}: {[*wrong, *earlier['remarks']][0]}")
+        if result["outputs"] and (not result["passed"] or self.request.layers or texts_of(self.settings, "report")):
+            self.explain(result)
+        return result
+
+
+def report_afresh(source: Path, settings: Settings, reports: Sequence[Path], result: Result) -> None:
+    """The rest of a report comes from converting the source once more."""
+    with tempfile.TemporaryDirectory(prefix="nnferry-") as folder:
+        output = Path(folder, Path(result["converted"]).name)
+        written = [Path(folder, f"report{i}{report.suffix}") for i, report in enumerate(reports)]
+        context = context_with(
+            [item for item in settings if item[0] != "report"] + [("report", str(path)) for path in written]
+        )
+        with contextlib.suppress(UnsupportedError):
+            context.call("convert", encode(source), encode(output))
+        for path, report in zip(written, reports):
+            add_to_report(path, report, str(output), result)
+
+
+def check(source: Path, converted: str, settings: Settings, request: Request, is_reported: bool) -> Result:
+    """`is_reported` says that the conversion has just written the reports that the options name."""
+    verification = Check(source, Path(converted), settings, request)
+    result = verification.result() | {"converted": converted}
+    reports = [Path(path) for path in texts_of(settings, "report")]
+    for report in reports if is_reported else ():
+        add_to_report(report, report, converted, result)
+    if reports and not is_reported:
+        report_afresh(source, verification.settings, reports, result)
+    return result

@@ -1,0 +1,202 @@
+"""Inputs for the source: the user's, the calibration data, the archive's sample, and random ones that are valid."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import UsageError
+from ..runtimes import Array
+from .plan import Plan, Port, Wiring, make_plan, read_arrays, setting
+
+Given = dict[int, Array]  # by the index of the source's input
+
+
+@dataclass
+class Feed:
+    kind: str  # "given", "calibration", "sample" or "random"
+    arrays: list[Any]
+
+
+def match_inputs(plan: Plan, named: Mapping[str, Array], in_order: Sequence[Array], taken: Given) -> Given:
+    index = {port[key]: i for key in ("tensor", "name") for i, port in enumerate(plan.inputs)}
+    names = [port["name"] for port in plan.inputs]
+    if unknown := [name for name in named if name not in index]:
+        raise UsageError(f"the model has no input '{unknown[0]}'; it has {names}")
+    given = {index[name]: x for name, x in named.items()}
+    free = [i for i, port in enumerate(plan.inputs) if i not in given and i not in taken and not port["has_default"]]
+    if len(in_order) > len(free):
+        raise UsageError(f"too many inputs; the model has {names}")
+    if stuck := [names[i] for i in given if i in taken or plan.inputs[i]["has_default"]]:
+        raise UsageError(f"input '{stuck[0]}' is fixed or has a default, so it takes no other value here")
+    return given | dict(zip(free, in_order))
+
+
+def read_inputs(plan: Plan, typed: Sequence[str], taken: Given) -> Given:
+    """Each item is `[NAME=]FILE`, as for `nnferry run`."""
+    named, in_order = {}, []
+    for item in typed:
+        i, path = (None, item) if os.path.exists(item) else plan.named_input(item)
+        name = None if i is None else plan.inputs[i]["name"]
+        if i is None and "=" in item and not os.path.exists(item):
+            name, _, path = item.partition("=")
+        arrays = read_arrays(path)
+        if name and len(arrays) != 1:
+            raise UsageError(f"'{path}' holds several arrays, so it takes no name")
+        for member, x in arrays.items():
+            if (name or member) in named:
+                raise UsageError(f"input '{name or member}' is given twice")
+            if name or not member.startswith("arr_"):
+                named[name or member] = x
+            else:
+                in_order.append(x)
+    return match_inputs(plan, named, in_order, taken)
+
+
+def as_input(wiring: Wiring, i: int, x: Array) -> Array:
+    """Another dtype serves where it changes no value. Between floats it may round."""
+    port = wiring.source.inputs[i]
+    if i in wiring.images and x.dtype == np.uint8 and x.ndim > 2:
+        return wiring.images[i].normalized(np.moveaxis(x, -1, 1), port["dtype"])
+    if port["dtype"] is None or x.dtype == port["dtype"]:
+        return x
+    kinds = x.dtype.kind + np.dtype(port["dtype"]).kind
+    if kinds not in ("ff", "cc") and (x.dtype.kind not in "biuf" or not np.array_equal(x.astype(port["dtype"]), x)):
+        raise UsageError(f"input '{port['name']}' is {port['dtype']}, which cannot hold these {x.dtype} values")
+    return x.astype(port["dtype"])
+
+
+def calibration_batches(wiring: Wiring, count: int) -> Iterator[Given]:
+    plan = wiring.source
+    data = read_inputs(plan, [setting(wiring.result.settings, "calibrate")], wiring.fixed)
+    for k in range(count):
+        batch = {}
+        for i, x in data.items():
+            shape = plan.inputs[i]["shape"] or ()
+            size = (
+                shape[0]
+                if shape and isinstance(shape[0], int)
+                else plan.facts["sizes"][0][i]["shape"][0]
+                if shape
+                else 1
+            )
+            batch[i] = x[k % len(x)] if x.ndim > len(shape) else x.take(range(k * size, (k + 1) * size), 0, mode="wrap")
+        yield batch
+
+
+def resized(sample: Array, shape: Sequence[int]) -> Array:
+    """Cut, or continued with its last elements."""
+    cut = sample[tuple(map(slice, shape))]
+    return np.pad(cut, [(0, new - old) for new, old in zip(shape, cut.shape)], "edge") if shape else sample
+
+
+def random_floats(rng: np.random.Generator, shape: Sequence[int], sample: Array | None, turn: int) -> Array:
+    """Within the sample's range. Without one, every other turn is positive, in case of roots and logarithms."""
+    if sample is not None and not np.isfinite(sample).all():
+        return resized(sample, shape)
+    if sample is None or not sample.any():
+        return np.asarray(rng.uniform(0.1, 1, shape) if turn % 2 else rng.standard_normal(shape))
+    x = sample.astype(float)
+    if x.min() == x.max():
+        return np.asarray(x.min() * rng.uniform(0.5, 1, shape))
+    if len(levels := np.unique(x.flat[:1000])) == 2 < x.size:  # a mask
+        return resized(x, shape) if levels[0] < -1e3 else np.asarray(rng.choice(levels, shape))
+    return np.asarray(np.clip(rng.normal(x.mean(), x.std(), shape), x.min(), x.max()))
+
+
+def random_integers(
+    rng: np.random.Generator, port: Port, size: Mapping[str, Any], sample: Array | None, start: int
+) -> Array:
+    """Positions count on from `start`. An index stays below its limit. Otherwise only a sample tells what is valid."""
+    shape, limit = size["shape"], size["limit"]
+    steps = np.diff(sample) if sample is not None and sample.ndim and sample.shape[-1] > 1 else None
+    if size["value"] is not None:
+        return np.asarray(size["value"])
+    if port["writes"] and limit or steps is not None and (steps == 1).all():
+        first = int(sample.flat[0]) if sample is not None else 0
+        positions = np.arange(shape[-1] if shape else 1) + first + start
+        return np.broadcast_to(positions % limit if limit else positions, shape or (1,)).reshape(shape)
+    if limit:
+        return np.asarray(rng.integers(0, min(limit, np.iinfo(port["dtype"]).max), shape))
+    if sample is not None:
+        x, is_sorted = resized(sample, shape), steps is not None and ((steps >= 0).all() or (steps <= 0).all())
+        axes = [axis for axis, length in enumerate(shape) if length > 1]
+        return rng.permutation(x, axes[0]) if axes and not is_sorted else x
+    if port["dtype"] in ("uint8", "int8"):
+        return np.asarray(rng.integers(port["divides"], np.iinfo(port["dtype"]).max, shape, endpoint=True))
+    x = np.asarray(rng.integers(1, 4, shape) if port["divides"] else rng.random(shape) < 0.8)
+    x[(..., slice(1)) if shape else ()] = 1  # A mask leaves something to attend to, and a count is not 0.
+    return x
+
+
+class Feeder:
+    def __init__(self, wiring: Wiring, given: Given) -> None:
+        self.wiring, self.given = wiring, given
+        self.rng = np.random.default_rng(int(setting(wiring.result.settings, "seed") or 0))
+        self.positions: dict[int, int] = {}  # how far a model with state has come along each input
+
+    def sizes_with(self, pinned: Given) -> list[list[dict[str, Any]]]:
+        """The library checks the arrays' sizes, and passes them on to the inputs that share them."""
+        plan = self.wiring.source
+        shapes = [("input-shape", f"{plan.inputs[i]['name']}={list(x.shape)}") for i, x in pinned.items()]
+        try:
+            choices = (make_plan(plan.path, plan.settings + shapes) if shapes else plan).facts["sizes"]
+        except UsageError as error:
+            raise UsageError(str(error).removeprefix("--input-shape: ")) from None
+        return [sizes for k, sizes in enumerate(choices) if sizes not in choices[:k]]
+
+    def draw(self, i: int, size: Mapping[str, Any], turn: int) -> Any:
+        port, sample, shape = self.wiring.source.inputs[i], self.wiring.source.samples.get(i), size["shape"]
+        if port["has_default"]:
+            return sample
+        if shape is None or port["dtype"] is None:
+            raise UsageError(f"no value can be made up for input '{port['name']}'; give one with -i")
+        sample = sample if sample is not None and sample.size and sample.ndim == len(shape) else None
+        kind = np.dtype(port["dtype"]).kind
+        if i in self.wiring.images:
+            x = self.wiring.images[i].normalized(self.rng.integers(0, 256, shape), port["dtype"])
+        elif kind == "c":
+            x = self.rng.standard_normal(shape) + 1j * self.rng.standard_normal(shape)
+        elif kind == "f":
+            x = random_floats(self.rng, shape, sample, turn)
+        elif kind == "b":
+            x = resized(sample, shape) if sample is not None and turn % 2 else self.rng.random(shape) < 0.7
+        else:
+            x = random_integers(self.rng, port, size, sample, self.positions.get(i, 0))
+        x = np.array(x, port["dtype"], order="C")
+        return [x, np.array(np.flip(x))] if port["sequence"] else x
+
+    def feed(self, kind: str, pinned: Given, sizes: Sequence[Mapping[str, Any]], turn: int = 0) -> Feed:
+        arrays = [pinned[i] if i in pinned else self.draw(i, size, turn) for i, size in enumerate(sizes)]
+        for i, image in self.wiring.images.items():
+            arrays[i] = image.normalized(image.pixels(arrays[i]), arrays[i].dtype)
+        for i, size in enumerate(sizes if self.wiring.has_state else ()):
+            self.positions[i] = self.positions.get(i, 0) + (size["shape"] or [1])[-1]
+        return Feed(kind, arrays)
+
+    def pin(self, arrays: Given) -> tuple[Given, list[list[dict[str, Any]]]]:
+        pinned = {i: as_input(self.wiring, i, x) for i, x in (self.wiring.fixed | arrays).items()}
+        if not (choices := self.sizes_with(pinned)):
+            raise UsageError("no sizes were found that the model takes; give inputs with -i")
+        return pinned, choices
+
+    def candidates(self, count: int) -> Iterator[Feed]:
+        """More than `count` where they are random, since the source may reject some."""
+        plan = self.wiring.source
+        if self.given or setting(self.wiring.result.settings, "calibrate"):
+            is_whole = len(self.given) + len(self.wiring.fixed) == sum(not port["has_default"] for port in plan.inputs)
+            repeats = 1 if is_whole and not self.wiring.has_state else count
+            for arrays in [self.given] * repeats if self.given else calibration_batches(self.wiring, count):
+                pinned, choices = self.pin(arrays)
+                yield self.feed("given" if self.given else "calibration", pinned, choices[0])
+            return
+        pinned, choices = self.pin({})
+        shapes = [list(plan.samples[i].shape) if i in plan.samples else 0 for i in range(len(plan.inputs))]
+        fitting = [sizes for sizes in choices if [size["shape"] for size in sizes] == shapes]
+        if fitting:
+            yield self.feed("sample", plan.samples | pinned, fitting[0])
+        choices = choices[1:] + choices[:1] if fitting else choices
+        for turn in range(2 * max(count, len(choices))):
+            yield self.feed("random", pinned, choices[turn % len(choices)], turn)

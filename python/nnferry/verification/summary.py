@@ -1,0 +1,77 @@
+"""A result, as lines for a terminal and as part of the reports."""
+
+import collections
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .reference import TITLES
+
+INSIDE_PAGE = re.compile(r'(?<=<script id="report" type="application/json">)[^<]*')
+LISTED_LAYERS = 5
+
+
+def place_text(layer: Mapping[str, Any]) -> str:
+    module = f" in {layer['module']}" if layer["module"] else ""
+    return f"'{layer['tensor']}', made by {layer['op']}{module}" + (
+        f" ({layer['location']})" if layer["location"] else ""
+    )
+
+
+def figures_text(found: Mapping[str, Any], with_agreement: bool) -> str:
+    if found.get("problem"):
+        return str(found["problem"])
+    if found.get("random"):
+        return "is random, so only its shape and dtype were checked"
+    if found.get("discrete"):
+        return f"{100 * found['error']:.3g}% of its elements differ" if found["error"] else "exact"
+    text = f"error {found['error']:.2g}"
+    if with_agreement and found.get("cosine") is not None:
+        text += f", cosine {found['cosine']:.6f}"
+    if with_agreement and found.get("top1") is not None:
+        text += f", top-1 agreement {found['top1']:.0%}"
+    return text
+
+
+def summary_text(result: Mapping[str, Any]) -> str:
+    verdict = "matches" if result["passed"] else "differs from"
+    lines = [f"{result['converted']}, in {result['runtime']}, {verdict} the source in {TITLES[result['reference']]}"]
+    kinds = collections.Counter(run["inputs"] for run in result["runs"])
+    lines.append(
+        f"{len(result['runs'])} {'step' if result['stateful'] else 'run'}{'s' * (len(result['runs']) > 1)} on "
+        f"{' and '.join(kinds)} inputs; the tolerance is {result['tolerance']:g} of each output's range "
+        f"({result['precision']})"
+    )
+    is_reduced = result["precision"] != "fp32"
+    for output in result["outputs"]:
+        mark = "ok    " if output["passed"] else "WRONG "
+        lines.append(f"{mark} {output['name']}: {figures_text(output, is_reduced or not output['passed'])}")
+    if layer := result["first_difference"]:
+        lines.append(f"the first tensor that differs is {place_text(layer)}: {figures_text(layer, False)}")
+    if is_reduced and result["ranking"]:
+        lines.append("the layers that add the most error:")
+        lines += [f"  {layer['added']:.2g}  {place_text(layer)}" for layer in result["ranking"][:LISTED_LAYERS]]
+    return "\n  ".join(lines + result["remarks"])
+
+
+def add_to_report(written: Path, path: Path, output: str, result: Mapping[str, Any]) -> None:
+    """Stores at `path` the report `written`, with the result beside its conversion to `output`."""
+    text = written.read_text("utf-8")
+    inside = INSIDE_PAGE.search(text) if path.name.endswith(".html") else None
+    report = json.loads(inside[0] if inside else text)
+    for conversion in report["conversions"]:
+        if conversion["output"] == os.fsencode(output).decode(errors="replace"):
+            conversion |= {"output": result["converted"], "accuracy": result}
+            (conversion["summary"] or {})["output"] = result["converted"]
+    data = json.dumps(report, allow_nan=False)
+    text = text[: inside.start()] + data.replace("<", "\\u003c") + text[inside.end() :] if inside else data + "\n"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    part = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        part.write_text(text, "utf-8")
+        part.replace(path)
+    finally:
+        part.unlink(missing_ok=True)

@@ -1,0 +1,167 @@
+/* The model is only translated and given its ports, so a plan exists even where every target would refuse. */
+#include "api/plan.h"
+
+#include "aten/program.h"
+#include "codec/zip_write.h"
+#include "eval/ports.h"
+#include "ir/arrays.h"
+#include "ops/ops.h"
+#include "read/pt2/pt2.h"
+
+typedef struct {
+    nnferry_context *owner;
+    const char *model, *samples;
+} Request;
+
+static Options port_options(const Options *all) {
+    Options o = *all;
+    o.level = 0, o.dump_ir = false, o.disabled = (Strings){0};
+    o.weights = o.quantize = o.quantized_ports = NO_DTYPE, o.calibrate = NULL, o.keep_float = (Strings){0};
+    return o;
+}
+
+static bool draws(Arena *a, const Node *n) {
+    int64_t training = 0;
+    if (n->op == &op_Dropout) return n->in[2] && (!known_int(a, n->in[2], &training) || training);
+    for (int i = 0; i < n->body_count; i++)
+        EACH_NODE (inner, n->bodies[i])
+            if (draws(a, inner)) return true;
+    return n->op->flags & OP_RANDOM;
+}
+
+static bool is_any(const bool *marked, Values values) {
+    for (int i = 0; i < values.count; i++)
+        if (values.at[i] && marked[values.at[i]->id]) return true;
+    return false;
+}
+
+/* For each value, whether it depends on a random op. */
+static const bool *find_random(Arena *a, const Model *m) {
+    bool *random = NEW(a, bool, m->value_ids);
+    EACH_NODE (n, m->graph) {
+        bool is_random = draws(a, n) || is_any(random, inputs_of(n)) || is_any(random, captures_of(a, n));
+        for (int i = 0; i < n->out_count; i++) random[n->out[i]->id] = is_random && n->op != &op_Shape;
+    }
+    return random;
+}
+
+/* The coarsest form in which the model holds real numbers. */
+static const char *precision_of(const Model *m) {
+    DTypes dtypes = 0;
+    EACH_NODE_DEEP (n, m->graph) {
+        if (strstr(n->op->name, "uantize") || starts_with(n->op->name, "QLinear")) return "int8";
+        for (int i = 0; i < n->in_count; i++)
+            if (n->in[i]) dtypes |= DTYPE_BIT(dtype_of(n->in[i]));
+        for (int i = 0; i < n->out_count; i++) dtypes |= DTYPE_BIT(dtype_of(n->out[i]));
+    }
+    return dtypes & DTYPE_BIT(BF16) ? "bf16" : dtypes & DTYPE_BIT(F16) ? "fp16" : "fp32";
+}
+
+static void open_port(Text *json, const Port *port, const Value *v) {
+    Arena *a = json->arena;
+    Type t = callers_type(port, v);
+    next_item(json);
+    text_add(json, "{\"name\": %s, \"tensor\": %s, \"dtype\": %s, \"shape\": ", quoted(a, port->name),
+             quoted(a, v->name ? v->name : port->name), t.dtype ? quoted(a, long_dtype_name(a, t.dtype)) : "null");
+    add_shape(json, &t);
+    text_add(json, ", \"state\": %s, \"sequence\": %s, \"channels_last\": %s", json_bool(port->role == PORT_STATE),
+             json_bool(t.sequence), json_bool(port->channels_last));
+}
+
+static void describe_inputs(Text *json, const Model *m) {
+    text_add(json, ", \"inputs\": [");
+    for (int i = 0; i < m->graph->in_count; i++) {
+        IntegerUse use = integer_use(m, m->graph->in[i]);
+        open_port(json, &m->inputs[i], m->graph->in[i]);
+        text_add(json, ", \"has_default\": %s, \"writes\": %s, \"divides\": %s}",
+                 json_bool(m->inputs[i].initial != NULL), json_bool(use.writes), json_bool(use.divides));
+    }
+    text_add(json, "]");
+}
+
+static void describe_outputs(Text *json, const Model *m) {
+    const bool *random = find_random(json->arena, m);
+    text_add(json, ", \"outputs\": [");
+    for (int i = 0; i < m->graph->results->in_count; i++) {
+        const Value *v = m->graph->results->in[i];
+        const Node *list = producer(v, &op_SequenceConstruct);
+        if (m->outputs[i].role == PORT_WRITTEN) continue;
+        open_port(json, &m->outputs[i], v);
+        text_add(json, ", \"updates\": %d, \"items\": %d, \"random\": %s}", m->outputs[i].input,
+                 list ? list->in_count : 0, json_bool(random[v->id]));
+    }
+    text_add(json, "]");
+}
+
+static void describe_tree(Text *json, const Tree *tree) {
+    static const char *const kinds[] = {[TREE_PORT] = "tensor", [TREE_LITERAL] = "literal", [TREE_TUPLE] = "tuple",
+                                        [TREE_LIST] = "list",   [TREE_DICT] = "dict",       [TREE_OBJECT] = "object"};
+    text_add(json, "{\"kind\": \"%s\", \"name\": %s", kinds[tree->kind], quoted_or_null(json->arena, tree->name));
+    if (tree->key.kind == ATTR_STRING) text_add(json, ", \"key\": %s", quoted(json->arena, tree->key.s));
+    if (tree->kind >= TREE_TUPLE) text_add(json, ", \"items\": [");
+    for (int64_t i = 0; i < tree->count; i++) next_item(json), describe_tree(json, &tree->children[i]);
+    text_add(json, tree->kind >= TREE_TUPLE ? "]}" : "}");
+}
+
+static void describe_source(Text *json, const Model *m) {
+    SourceNodes nodes = source_nodes(json->arena, m);
+    text_add(json, "{\"format\": \"%s\", \"nodes\": [", m->format);
+    for (int64_t i = 0; i < nodes.count; i++) {
+        text_add(json, i ? ", {" : "{");
+        describe_source_node(json, &nodes.at[i]);
+        text_add(json, "}");
+    }
+    text_add(json, "]");
+    if (!same_text(m->format, "pt2")) return;
+    const Program *program = m->source;
+    text_add(json, ", \"input_tree\": ");
+    describe_tree(json, &program->inputs);
+    text_add(json, ", \"output_tree\": ");
+    describe_tree(json, &program->outputs);
+}
+
+/* By the name of the input's tensor, which the options do not change. */
+static Map find_samples(Arena *a, const Model *m) {
+    Map by_name = {.arena = a};
+    const Tensor *const *samples = pt2_samples(m);
+    for (int i = 0; samples && i < count_plain_ports(m->inputs, m->graph->in_count); i++)
+        if (m->graph->in[i]->name) *map_slot(&by_name, bytes_of(m->graph->in[i]->name)) = (void *)samples[i];
+    return by_name;
+}
+
+static void write_member(Sink *sink, const void *tensor) { write_array(sink, tensor); }
+
+/* A member is named by its input's index. A default serves as a sample. */
+static void write_samples(const Model *m, const Map *samples, const char *path) {
+    ZipWriter zip = {sink_file(m->cx, path)};
+    for (int i = 0; i < count_plain_ports(m->inputs, m->graph->in_count); i++) {
+        const char *name = m->graph->in[i]->name;
+        const Tensor *sample =
+            m->inputs[i].initial ? m->inputs[i].initial : map_get(samples, bytes_of(name ? name : ""));
+        if (sample && sample->dtype != STRING) zip_add(&zip, format(&m->cx->arena, "%d.npy", i), write_member, sample);
+    }
+    zip_finish(&zip);
+    commit_outputs(m->cx);
+}
+
+static void plan(Context *cx, void *state) {
+    const Request *r = state;
+    Options options = port_options(&r->owner->options);
+    Text json = {.arena = &cx->arena};
+    Model *m = read_model(cx, r->model, &options);
+    if (!m) return;
+    Map samples = r->samples ? find_samples(&cx->arena, m) : (Map){0};
+    describe_source(&json, m);
+    start_job(m, &options, NULL);
+    if (failed(cx)) return;
+    describe_inputs(&json, m);
+    describe_outputs(&json, m);
+    describe_valid_sizes(&json, m);
+    text_add(&json, ", \"precision\": \"%s\"}", precision_of(m));
+    if (r->samples) write_samples(m, &samples, r->samples);
+    if (!failed(cx)) api_set_result(r->owner, cx, "", text_of(&json));
+}
+
+nnferry_status nnferry_plan(nnferry_context *context, const char *model, const char *samples) {
+    return api_call_once(context, plan, &(Request){context, model ? model : "", samples});
+}

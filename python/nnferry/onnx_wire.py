@@ -6,25 +6,18 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
-from .model import CODES
+from .model import CODES, DTYPES
 from .runtimes import Array
 
 Data = bytes | memoryview
 
 MODEL_GRAPH = 7
 GRAPH_NODE, GRAPH_INITIALIZER, GRAPH_INPUT, GRAPH_OUTPUT, GRAPH_VALUE_INFO = 1, 5, 11, 12, 13
-NODE_INPUT, NODE_OUTPUT, NODE_ATTRIBUTE = 1, 2, 5
+NODE_INPUT, NODE_OUTPUT, NODE_OP, NODE_ATTRIBUTE = 1, 2, 4, 5
 ATTRIBUTE_GRAPH = 6
 VALUE_NAME, VALUE_TYPE, TYPE_TENSOR, TYPE_ELEMENT = 1, 2, 1, 1
-TENSOR_DIMS, TENSOR_TYPE, TENSOR_STRINGS, TENSOR_NAME, TENSOR_RAW, TENSOR_EXTERNAL, TENSOR_LOCATION = (
-    1,
-    2,
-    6,
-    8,
-    9,
-    13,
-    14,
-)
+TENSOR_DIMS, TENSOR_TYPE, TENSOR_STRINGS, TENSOR_NAME = 1, 2, 6, 8
+TENSOR_RAW, TENSOR_EXTERNAL, TENSOR_LOCATION = 9, 13, 14
 SEQUENCE_NAME, SEQUENCE_KIND, SEQUENCE_TENSORS = 1, 2, 3
 ENTRY_KEY, ENTRY_VALUE = 1, 2
 STRING = 8
@@ -81,6 +74,22 @@ def port_names(graph: Data, side: int) -> list[str]:
     return [name for port in values(graph, side) for name in texts(port, VALUE_NAME)]
 
 
+def initializers(graph: Data) -> dict[str, Data]:
+    return {name: tensor for tensor in values(graph, GRAPH_INITIALIZER) for name in texts(tensor, TENSOR_NAME)}
+
+
+def run_ports(graph: Data) -> tuple[list[str], list[str]]:
+    """The names of the inputs that have no default, and of the outputs."""
+    stored = initializers(graph)
+    return [name for name in port_names(graph, GRAPH_INPUT) if name not in stored], port_names(graph, GRAPH_OUTPUT)
+
+
+def raw_elements(tensor: Data) -> Array:
+    """Empty unless they are stored as bytes, in a dtype that NumPy has."""
+    dtype = DTYPES.get(sum(values(tensor, TENSOR_TYPE)))
+    return np.zeros(0) if dtype is None else np.frombuffer(b"".join(values(tensor, TENSOR_RAW)), dtype)
+
+
 def made_names(graph: Data) -> list[str]:
     return [name for node in values(graph, GRAPH_NODE) for name in texts(node, NODE_OUTPUT) if name]
 
@@ -123,7 +132,7 @@ def extract(model: Data, inputs: Mapping[str, str], outputs: Sequence[str]) -> b
         if name not in declared:
             element = field(TYPE_ELEMENT, CODES[np.dtype(dtype)])
             declared[name] = field(VALUE_NAME, name) + field(VALUE_TYPE, field(TYPE_TENSOR, element))
-    stored = {name for tensor in values(graph, GRAPH_INITIALIZER) for name in texts(tensor, TENSOR_NAME)}
+    stored = initializers(graph)
     parts += [field(GRAPH_INPUT, port) for name, port in declared.items() if name in inputs or name in stored]
     parts += [field(GRAPH_OUTPUT, field(VALUE_NAME, name)) for name in dict.fromkeys(outputs)]
     return without(model, MODEL_GRAPH) + field(MODEL_GRAPH, b"".join(parts))

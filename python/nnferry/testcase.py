@@ -21,7 +21,16 @@ from .sources import arrays_as_files, source_file
 from .stripping import Stripper
 from .verification.check import Request
 from .verification.feeds import Feeder
-from .verification.plan import Settings, Wiring, channels_first, channels_last, context_with, read_arrays, settings_of
+from .verification.plan import (
+    Settings,
+    Wiring,
+    channels_first,
+    channels_last,
+    context_with,
+    read_arrays,
+    settings_of,
+    texts_of,
+)
 from .verification.reference import Reference
 
 NO_TRAINING = "nnferry converts models for inference"
@@ -86,16 +95,6 @@ def find_data_sets(wiring: Wiring, request: Request, state_file: Path) -> tuple[
     return reference.name, sets
 
 
-def port_names(model: bytes) -> tuple[list[str], list[str]]:
-    """Inputs that have a default get no file."""
-    graph = wire.graph_of(model)
-    stored = {
-        name for tensor in wire.values(graph, wire.GRAPH_INITIALIZER) for name in wire.texts(tensor, wire.TENSOR_NAME)
-    }
-    inputs = [name for name in wire.port_names(graph, wire.GRAPH_INPUT) if name not in stored]
-    return inputs, wire.port_names(graph, wire.GRAPH_OUTPUT)
-
-
 def write_data_set(folder: Path, values: DataSet, names: Sequence[list[str]], stripper: Stripper | None) -> None:
     def tensor(x: Any, name: str) -> bytes:
         if not isinstance(x, (np.ndarray, np.generic)):
@@ -158,7 +157,7 @@ def stage_testcase(
     reference, sets = find_data_sets(wiring, request, stage / "model.state.npz")
     message = (folder / model.name if keeps_model else model).read_bytes()
     names, stripper = (
-        port_names(message),
+        wire.run_ports(wire.graph_of(message)),
         Stripper(layout.large_tensor_threshold, stage) if layout.strip_large_tensor_data else None,
     )
     stripped = stripper.message(message) if stripper and not keeps_model else None
@@ -175,6 +174,8 @@ def stage_testcase(
 
 def write_testcase(source: Path, folder: Path, settings: Settings, request: Request, layout: Layout) -> list[DataSet]:
     """Nothing in the folder changes before all is made."""
+    if texts_of(settings, "quantized-ports"):
+        raise UsageError("a test case stores the source's own values, so it cannot have --quantized-ports")
     stage = None
     try:
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())

@@ -18,7 +18,7 @@ from .feeds import Feed, Feeder, Given, match_inputs, read_inputs
 from .plan import Settings, Wiring, context_with, read_arrays, setting, texts_of
 from .reference import Reference
 from .summary import add_to_report
-from .targets import Calls, target_for
+from .targets import Calls, dequantized, target_for, with_scales
 
 Result = dict[str, Any]
 
@@ -112,16 +112,18 @@ class Check:
             self.wiring.source.state_order[: len(self.state)],
         )
         try:
-            precision, self.calls, results = isolation.isolated(
-                self.target.play, self.path, keywords, calls, self.state, order
-            )
+            played = isolation.isolated(self.target.play, self.path, keywords, calls, self.state, order)
         except (isolation.RuntimeFailure, InputError, UsageError, UnsupportedError) as error:
             return self.new_result(runtime) | {"remarks": [f"it does not run: {error}", SAME_OPTIONS]}
-        result = self.new_result(runtime, precision)
-        if len(results[0]) != len(self.wiring.result.outputs):
-            count = f"it has {len(results[0])} outputs, not {len(self.wiring.result.outputs)}"
-            return result | {"remarks": [count, SAME_OPTIONS]}
-        self.results = [self.wiring.as_source(outputs) for outputs in results]
+        result, count = self.new_result(runtime, played.precision), len(played.results[0])
+        if count != len(self.wiring.result.outputs):
+            return result | {
+                "remarks": [f"it has {count} outputs, not {len(self.wiring.result.outputs)}", SAME_OPTIONS]
+            }
+        pairs = with_scales(self.wiring.outputs, played.output_scales)
+        scales = [scale if "float" in (port["dtype"] or "") else None for port, scale in pairs]
+        self.calls = played.calls
+        self.results = [self.wiring.as_source(list(map(dequantized, outputs, scales))) for outputs in played.results]
         self.judge(result)
         return result
 
@@ -144,7 +146,7 @@ class Check:
             result["remarks"].append(
                 f"run {failures[0] + 1} is the first to fail, on {run['inputs']} inputs of shapes {run['shapes']}"
             )
-        if any(output.get("problem", "").startswith("is ") for output in result["outputs"]):
+        if any(output.get("problem", "").startswith("is ") for output in found[0]):
             result["remarks"].append(SAME_OPTIONS)
 
     def find_layers(self) -> list[compare.Figures]:

@@ -103,7 +103,10 @@ def random_floats(rng: np.random.Generator, shape: Sequence[int], sample: Array 
         return np.asarray(x.min() * rng.uniform(0.5, 1, shape))
     if len(levels := np.unique(x.flat[:1000])) == 2 < x.size:  # a mask
         return resized(x, shape) if levels[0] < -1e3 else np.asarray(rng.choice(levels, shape))
-    return np.asarray(np.clip(rng.normal(x.mean(), x.std(), shape), x.min(), x.max()))
+    if x.ndim > 1 and x.size > 8 and x.shape[-1] in (4, 5) and (x[..., -2:] >= x[..., -4:-2]).all():  # boxes
+        return rng.permutation(resized(x, shape), axis=-2)
+    drawn = rng.normal(x.mean(), x.std(), shape)
+    return np.where((drawn < x.min()) | (drawn > x.max()), rng.uniform(x.min(), x.max(), shape), drawn)
 
 
 def random_integers(

@@ -36,7 +36,8 @@ def load_program(plan: Plan) -> Any:
     with contextlib.ExitStack() as stack:
         stack.enter_context(mock.patch.object(serde, "treespec_loads", lambda _: None))
         stack.enter_context(mock.patch.object(serde.ExportedProgramDeserializer, "deserialize", without_samples))
-        stack.enter_context(mock.patch.object(logging.getLogger("torch.export"), "disabled", True))
+        for logger in ("torch.export", serde.__name__):
+            stack.enter_context(mock.patch.object(logging.getLogger(logger), "disabled", True))
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore")
         try:

@@ -1,20 +1,54 @@
 """Runs a converted file in its own runtime, and looks inside it."""
 
 import importlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import onnx_wire
+from .. import onnx_wire as wire
 from ..errors import Error, UsageError
 from ..runtimes import Array, Run, as_pairs
 from .compare import source_name
 from .plan import make_plan
 
 Calls = Sequence[Sequence[Any]]  # the inputs of each call
+
+
+class Scale(NamedTuple):
+    """How a quantized tensor holds real numbers."""
+
+    step: float
+    zero: int
+    dtype: Any
+
+
+Scales = Sequence[Scale | None]  # for each port; those that are left out are not quantized
+
+
+def quantized(x: Any, scale: Scale | None) -> Any:
+    if not scale or x.dtype.kind != "f":
+        return x
+    limits = np.iinfo(scale.dtype)
+    return np.asarray(np.clip(np.rint(x / scale.step) + scale.zero, limits.min, limits.max), scale.dtype)
+
+
+def dequantized(x: Any, scale: Scale | None) -> Any:
+    return np.asarray((x.astype(np.float32) - scale.zero) * scale.step, np.float32) if scale else x
+
+
+def with_scales(values: Sequence[Any], scales: Scales) -> Iterator[tuple[Any, Scale | None]]:
+    return zip(values, itertools.chain(scales, itertools.repeat(None)))
+
+
+class Played(NamedTuple):
+    precision: str
+    calls: Calls  # as the file took them: quantized, and with any state that is ports
+    results: list[list[Any]]
+    output_scales: Scales
 
 
 def carrying(run: Run, first_state: Sequence[Array], order: Sequence[int]) -> Run:
@@ -43,14 +77,31 @@ def onnx_session(path: Path, edited: bytes | None) -> Any:
 
 def onnx_tensors(path: Path, calls: Calls, wanted: Collection[str]) -> dict[str, Array]:
     model = path.read_bytes()
-    graph = onnx_wire.graph_of(model)
-    names = [name for name in onnx_wire.made_names(graph) if source_name(name, wanted)]
-    inputs = dict.fromkeys(onnx_wire.port_names(graph, onnx_wire.GRAPH_INPUT), "")
+    graph = wire.graph_of(model)
+    names = [name for name in wire.made_names(graph) if source_name(name, wanted)]
+    inputs = dict.fromkeys(wire.port_names(graph, wire.GRAPH_INPUT), "")
     if not names:
         return {}
-    session = onnx_session(path, onnx_wire.extract(model, inputs, names))
+    session = onnx_session(path, wire.extract(model, inputs, names))
     feed = {port.name: as_pairs(x) for port, x in zip(session.get_inputs(), calls[-1])}
     return dict(zip(names, session.run(names, feed)))
+
+
+def onnx_scales(path: Path) -> tuple[Scales, Scales]:
+    """They are on the DequantizeLinear that reads an input, and on the QuantizeLinear that makes an output."""
+    graph = wire.graph_of(path.read_bytes())
+    stored, scales = wire.initializers(graph), {}
+    for node in wire.values(graph, wire.GRAPH_NODE):
+        side = {"DequantizeLinear": wire.NODE_INPUT, "QuantizeLinear": wire.NODE_OUTPUT}.get(
+            "".join(wire.texts(node, wire.NODE_OP))
+        )
+        parameters = [
+            wire.raw_elements(stored.get(name, b"")) for name in wire.texts(node, wire.NODE_INPUT)[1:] if side
+        ]
+        if side and [x.size for x in parameters] == [1, 1]:
+            scales[wire.texts(node, side)[0]] = Scale(parameters[0].item(), parameters[1].item(), parameters[1].dtype)
+    inputs, outputs = wire.run_ports(graph)
+    return list(map(scales.get, inputs)), list(map(scales.get, outputs))
 
 
 def precision_as_read(path: Path) -> str:
@@ -74,37 +125,24 @@ def tflite_precision(path: Path) -> str:
     return "fp16" if any(tensor["dtype"] == np.float16 for tensor in tensors) else "fp32"
 
 
-def quantized(x: Array, tensor: Mapping[str, Any]) -> Array:
-    scale, zero = tensor["quantization"]
-    if not scale or x.dtype.kind != "f":
-        return x
-    limits = np.iinfo(tensor["dtype"])
-    return np.asarray(np.clip(np.rint(x / scale) + zero, limits.min, limits.max), tensor["dtype"])
+def tflite_scale(tensor: Mapping[str, Any]) -> Scale | None:
+    return Scale(*tensor["quantization"], tensor["dtype"]) if tensor["quantization"][0] else None
 
 
-def dequantized(x: Array, tensor: Mapping[str, Any]) -> Array:
-    scale, zero = tensor["quantization"]
-    return np.asarray((x.astype(np.float32) - zero) * scale, np.float32) if scale else x
-
-
-def on_floats(path: Path, run: Run) -> Run:
-    """Hides that a TFLite file's ports are quantized."""
+def tflite_scales(path: Path) -> tuple[Scales, Scales]:
     model = tflite_model(path)
-    inputs, outputs = model.get_input_details(), model.get_output_details()
-    return lambda arrays: list(
-        map(dequantized, run([*map(quantized, arrays, inputs), *arrays[len(inputs) :]]), outputs)
-    )
+    return list(map(tflite_scale, model.get_input_details())), list(map(tflite_scale, model.get_output_details()))
 
 
 def tflite_tensors(path: Path, calls: Calls, wanted: Collection[str]) -> dict[str, Array]:
     from ..runtimes.tflite import runner
 
     model = tflite_model(path, experimental_preserve_all_tensors=True)
-    run = on_floats(path, runner(model))
+    run = runner(model)
     for arrays in calls:
         run(arrays)
     tensors = [t for t in model.get_tensor_details() if source_name(t["name"], wanted) and t["shape"].all()]
-    return {t["name"]: dequantized(model.get_tensor(t["index"]), t) for t in tensors}
+    return {t["name"]: dequantized(model.get_tensor(t["index"]), tflite_scale(t)) for t in tensors}
 
 
 def ncnn_precision(path: Path) -> str:
@@ -121,7 +159,7 @@ class Target:
     ways: Mapping[str, Mapping[str, Any]]  # to load it, by their titles; the next is tried only where one fails
     precision: Callable[[Path], str] = precision_as_read
     tensors: Callable[[Path, Calls, Collection[str]], dict[str, Array]] | None = None
-    adapt: Callable[[Path, Run], Run] | None = None
+    scales: Callable[[Path], tuple[Scales, Scales]] | None = None  # of the inputs and the outputs
     options: Collection[str] = ()  # those of the user's that `load` takes
     keeps_state: bool = True
     keeps_defaults: bool = False  # an input that has a default is not among those that `Run` takes
@@ -132,30 +170,37 @@ class Target:
 
     def play(
         self, path: Path, keywords: Mapping[str, Any], calls: Calls, state: Sequence[Array], order: Sequence[int]
-    ) -> tuple[str, Calls, list[list[Any]]]:
-        """The file's precision; then each call's inputs, with any state that is ports, and its outputs."""
-        loaded: Run = importlib.import_module(f"nnferry.runtimes.{self.name}").load(path, **keywords)
-        run = self.adapt(path, loaded) if self.adapt else loaded
+    ) -> Played:
+        run: Run = importlib.import_module(f"nnferry.runtimes.{self.name}").load(path, **keywords)
+        precision = self.precision(path)
+        input_scales, output_scales = self.scales(path) if self.scales and precision == "int8" else ((), ())
         made = []
 
         def recorded(arrays: Sequence[Any]) -> list[Array]:
-            made.append(arrays)
-            return run(arrays)
+            made.append([quantized(x, scale) for x, scale in with_scales(arrays, input_scales)])
+            return run(made[-1])
 
         step = carrying(recorded, state, order)
-        results = [step(arrays) for arrays in calls]
-        return self.precision(path), made, results
+        return Played(precision, made, [step(arrays) for arrays in calls], output_scales)
 
 
 TARGETS = [
-    Target("onnx", ".onnx", {"ONNX Runtime": {}}, tensors=onnx_tensors, keeps_state=False, keeps_defaults=True),
+    Target(
+        "onnx",
+        ".onnx",
+        {"ONNX Runtime": {}},
+        tensors=onnx_tensors,
+        scales=onnx_scales,
+        keeps_state=False,
+        keeps_defaults=True,
+    ),
     Target(
         "tflite",
         ".tflite",
         {"LiteRT with its default delegates": {}, "LiteRT without delegates": {"delegates": False}},
         tflite_precision,
         tflite_tensors,
-        on_floats,
+        tflite_scales,
     ),
     Target("ncnn", ".ncnn.param", {"ncnn": {}}, ncnn_precision, keeps_state=False, planar_pixels=True),
     Target("pnnx", ".pnnx.param", {"PyTorch, as generated code": {}}),

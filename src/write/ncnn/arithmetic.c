@@ -1,0 +1,119 @@
+/* Exact quotients from ncnn's approximate division, and logarithms and powers of numbers that are not positive. */
+#include "ops/family.h"
+#include "write/ncnn/rules.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { LARGEST_UNROLLED_POWER = 64 };
+
+static Value *as_real(Builder *b, Value *x) { return is_float(dtype_of(x)) ? x : as_index(b, x); }
+static Value *one_if(Builder *b, Value *condition, const Value *like) { return cast_to(b, condition, dtype_of(like)); }
+
+/* The nearest whole quotient is one too many where it leaves a remainder of the wrong sign. */
+static Value *floor_quotient(Builder *b, Value *x, Value *y) {
+    Value *nearest = OP(b, Round, Div(b, x, y)), *excess = Sub(b, Mul(b, nearest, y), x);
+    if (!is_positive(b->arena, y)) excess = Mul(b, excess, Sign(b, y));
+    return Sub(b, nearest, one_if(b, Greater(b, excess, 0), x));
+}
+
+static Value *truncated_quotient(Builder *b, Value *x, Value *y) {
+    if (interval_of(b->arena, x).min >= 0 && is_positive(b->arena, y)) return floor_quotient(b, x, y);
+    return Mul(b, floor_quotient(b, Abs(b, x), Abs(b, y)), Mul(b, Sign(b, x), Sign(b, y)));
+}
+
+static Value *divide(Builder *b, Node *n) {
+    Value *x = as_real(b, n->in[0]), *y = as_real(b, n->in[1]);
+    bool truncates = n->op == &op_Div || attr_int(n, "fmod");
+    Value *quotient = (truncates ? truncated_quotient : floor_quotient)(b, x, y);
+    return as_result(b, n, n->op == &op_Mod ? Sub(b, x, Mul(b, quotient, y)) : quotient);
+}
+
+/* A whole quotient may come out just below itself, which rounding down would make a whole 1. */
+static Value *round_quotient(Builder *b, Node *n) {
+    const Node *division = producer(n->in[0], &op_Div);
+    if (!division || !is_float(dtype_of(n->in[0])) || (n->op == &op_Cast && !is_integer(dtype_of(n->out[0]))))
+        return NULL;
+    Value *x = division->in[0], *y = division->in[1], *nearest = OP(b, Round, n->in[0]);
+    Value *inexact = one_if(b, Greater(b, Abs(b, Sub(b, Mul(b, nearest, y), x)), 0), x);
+    return APPLY(b, n->op, Add(b, nearest, Mul(b, Sub(b, n->in[0], nearest), inexact)), n->attrs);
+}
+
+static Value *sign(Builder *b, Node *n) {
+    Value *x = as_real(b, n->in[0]);
+    return as_result(b, n, Sub(b, one_if(b, Greater(b, x, 0), x), one_if(b, Greater(b, Neg(b, x), 0), x)));
+}
+
+static Value *above_zero(Builder *b, Value *x) { return Max(b, x, FLT_MIN); }
+static Value *is_zero_or_less(Builder *b, Value *x) { return Not(b, Greater(b, x, 0)); }
+
+/* The square root makes NaN of a negative number, and 0 of the rest. */
+static Value *logarithm(Builder *b, Node *n) {
+    Value *x = at_least_f32(b, n->in[0]);
+    Value *y = Add(b, Log(b, above_zero(b, x)), only_where(b, is_zero_or_less(b, x), dtype_of(x), -INFINITY));
+    return as_result(b, n, interval_of(b->arena, n->in[0]).min >= 0 ? y : Add(b, y, Sqrt(b, Min(b, x, 0))));
+}
+
+/* The sum holds an exp(0), so it is at least 1. */
+static Value *log_softmax(Builder *b, Node *n) {
+    Ints axis = INTS(node_axis(n));
+    Value *x = Sub(b, n->in[0], reduce_axes(b, &op_ReduceMax, n->in[0], axis, true));
+    return Sub(b, x, Log(b, Max(b, reduce_axes(b, &op_ReduceSum, Exp(b, x), axis, true), 1)));
+}
+
+static Value *whole_power(Builder *b, Value *x, int64_t exponent) {
+    if (exponent == 1) return x;
+    Value *half = whole_power(b, x, exponent / 2), *square = Mul(b, half, half);
+    return exponent % 2 ? Mul(b, square, x) : square;
+}
+
+static Value *constant_power(Builder *b, Value *x, double y) {
+    if (fabs(y) == 0.5) return y > 0 ? Sqrt(b, x) : Rsqrt(b, x);
+    if (y != floor(y) || y == 0 || fabs(y) > LARGEST_UNROLLED_POWER) return NULL;
+    Value *power = whole_power(b, x, (int64_t)fabs(y));
+    return y > 0 ? power : Reciprocal(b, power);
+}
+
+/* A base of 0 is first taken for 1. A negative one gives a sign for an odd exponent, and NaN for a fraction. */
+static Value *any_power(Builder *b, Value *x, Value *y) {
+    DType dtype = dtype_of(x);
+    Value *size = Abs(b, x), *zero = is_zero_or_less(b, size), *negative = Greater(b, Neg(b, x), 0);
+    Value *power = Pow(b, above_zero(b, Add(b, size, one_if(b, zero, x))), y);
+    power = Mul(b, power, one_if(b, Not(b, And(b, zero, Greater(b, y, 0))), x));
+    power = Add(b, power, only_where(b, And(b, zero, Greater(b, Neg(b, y), 0)), dtype, INFINITY));
+    Value *odd = Sub(b, y, Mul(b, Floor(b, Mul(b, y, 0.5)), 2));
+    power = Mul(b, power, Sub(b, 1, Mul(b, Mul(b, odd, 2), one_if(b, negative, x))));
+    return Add(b, power, only_where(b, And(b, negative, Greater(b, y, Floor(b, y))), dtype, NAN));
+}
+
+/* An integer result is exact while the error of the float stays below a half; a negative exponent leaves a fraction. */
+static Value *power(Builder *b, Node *n) {
+    Value *x = at_least_f32(b, as_real(b, n->in[0])), *y = NULL;
+    double exponent;
+    bool is_fixed = known_float(b->arena, n->in[1], &exponent) && rank_of(n->in[1]) <= rank_of(x);
+    if (is_fixed) y = constant_power(b, x, exponent);
+    if (!y) y = any_power(b, x, cast_to(b, n->in[1], dtype_of(x)));
+    return as_result(b, n, is_float(dtype_of(n->out[0])) ? y : Add(b, y, Mul(b, Sign(b, y), 0.25)));
+}
+
+static Value *leaky(Builder *b, Node *n) { return Add(b, Relu(b, n->in[0]), Mul(b, Min(b, n->in[0], 0), n->in[1])); }
+
+const Rule arithmetic_rules[] = {
+    {"ncnn-divide", &op_Div, divide},
+    {"ncnn-divide", &op_FloorDiv, divide},
+    {"ncnn-divide", &op_Mod, divide},
+    {"ncnn-sign", &op_Sign, sign},
+    {"ncnn-logarithm", &op_Log, logarithm},
+    {"ncnn-logarithm", &op_LogSoftmax, log_softmax},
+    {"ncnn-power", &op_Pow, power},
+    {"ncnn-leaky", &op_PRelu, leaky},
+    {0},
+};
+
+const Rule quotient_rules[] = {
+    {"ncnn-round-quotient", &op_Floor, round_quotient, 0, RULE_REQUIRED},
+    {"ncnn-round-quotient", &op_Ceil, round_quotient, 0, RULE_REQUIRED},
+    {"ncnn-round-quotient", &op_Trunc, round_quotient, 0, RULE_REQUIRED},
+    {"ncnn-round-quotient", &op_Cast, round_quotient, 0, RULE_REQUIRED},
+    {0},
+};

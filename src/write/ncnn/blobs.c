@@ -1,0 +1,140 @@
+/* Makes layers, and finds a value's blob in the shape that a layer wants. */
+#include "write/ncnn/plan.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+void decline(Plan *p, const char *pattern, ...) {
+    if (p->problem) return;
+    Text text = {.arena = p->arena};
+    va_list arguments;
+    va_start(arguments, pattern);
+    text_add_list(&text, pattern, arguments);
+    va_end(arguments);
+    p->problem = text_of(&text);
+}
+
+Layer *new_layer(Plan *p, const char *type) {
+    Layer l = {type, p->name, .parameters = {.arena = p->arena}, .release = OLDEST_RELEASE, .exact = p->exact};
+    return COPY(p->arena, Layer, &l, 1);
+}
+
+void add_input(Plan *p, Layer *l, Blob *x) { PUSH(p->arena, l->in, x); }
+
+Blob *add_output(Plan *p, Layer *l, Shape shape) {
+    Blob *y = COPY(p->arena, Blob, (&(Blob){shape, l}), 1);
+    Dim count = dim_product(shape.at, shape.rank);
+    if (dim_is(count, 0)) decline(p, "ncnn has no empty tensors");
+    if (dim_is_static(count) && count.value > INT32_MAX) decline(p, "it needs a tensor of more than 2^31 elements");
+    if (shape.batched) need_release(l, WITH_BATCHES);
+    y->root = y;
+    PUSH(p->arena, l->out, y);
+    offer_blob(p, y);
+    return y;
+}
+
+Blob *apply(Plan *p, const char *type, Blob *x, Shape shape) {
+    Layer *l = new_layer(p, type);
+    if (x) add_input(p, l, x);
+    return add_output(p, l, shape);
+}
+
+void set_parameters(Layer *l, const char *pattern, ...) {
+    va_list arguments;
+    va_start(arguments, pattern);
+    text_add(&l->parameters, " ");
+    text_add_list(&l->parameters, pattern, arguments);
+    va_end(arguments);
+}
+
+void set_array(Layer *l, int id, Ints values) {
+    set_parameters(l, "%d=%" PRId64, -23300 - id, values.count);
+    for (int64_t i = 0; i < values.count; i++) text_add(&l->parameters, ",%" PRId64, values.at[i]);
+}
+
+/* The parser takes at most 15 characters. */
+const char *real(Plan *p, double x) {
+    if (!is_spellable(x)) decline(p, "a layer's parameter has to be a finite float32");
+    return format(p->arena, "%.8e", round_to_dtype(F32, x));
+}
+
+bool is_spellable(double x) { return isfinite(round_to_dtype(F32, x)); }
+
+void need_release(Layer *l, Release release) { l->release = release > l->release ? release : l->release; }
+
+void add_weights(Plan *p, Layer *l, const Tensor *parts, int count, bool tagged) {
+    if (tensor_count(parts) > INT32_MAX / count) decline(p, "ncnn cannot load 2^31 weights into one layer");
+    PUSH(p->arena, l->weights, (Weights){COPY(p->arena, Tensor, parts, count), count, tagged, F32});
+}
+
+/* The ids of w, h, d and c in MemoryData and Reshape. A symbolic size is -1. */
+static void set_sizes(Layer *l, const Shape *shape) {
+    static const int IDS[BLOB_AXES + 1][BLOB_AXES] = {{0}, {0}, {1, 0}, {2, 1, 0}, {2, 11, 1, 0}};
+    for (int i = shape->rank - 1; i >= 0; i--)
+        set_parameters(l, "%d=%" PRId64, IDS[shape->rank][i], dim_is_static(shape->at[i]) ? shape->at[i].value : -1);
+}
+
+Blob *stored(Plan *p, const Tensor *t, Shape shape) {
+    Blob *y = apply(p, "MemoryData", NULL, shape);
+    set_sizes(y->layer, &shape);
+    add_weights(p, y->layer, t, 1, false);
+    return y;
+}
+
+/* One size that cannot be read is what the others leave. */
+static void set_shape_expression(Plan *p, Layer *l, const Shape *shape) {
+    Dim reversed[BLOB_AXES + 1];
+    int left_out = -1;
+    for (int i = 0; i < shape->rank; i++) {
+        Dim d = reversed[i] = shape->at[shape->rank - 1 - i];
+        if (!dim_is_static(d) && (left_out < 0 || !is_readable(p, d))) left_out = i;
+    }
+    if (left_out >= 0) reversed[left_out] = dim_of(-1);
+    set_expression(p, l, 6, reversed, shape->rank);
+}
+
+static Blob *reshape(Plan *p, Blob *x, Shape shape) {
+    Layer *l = new_layer(p, "Reshape");
+    int symbolic = 0;
+    for (int i = 0; i < shape.rank; i++) symbolic += !dim_is_static(shape.at[i]);
+    l->exact = x->layer->exact;
+    add_input(p, l, x);
+    symbolic > 1 || shape.rank > BLOB_AXES ? set_shape_expression(p, l, &shape) : set_sizes(l, &shape);
+    if (x->shape.batched) set_parameters(l, "12=0");
+    if (shape.batched) set_parameters(l, "13=0");
+    return add_output(p, l, shape);
+}
+
+Blob *view(Plan *p, Blob *x, Shape shape) {
+    Blob *root = x->root;
+    for (Blob *known = root; known; known = known->next_view)
+        if (shapes_equal(&known->shape, &shape)) return known;
+    Blob *y = reshape(p, root, shape);
+    if (p->problem) return y;
+    y->root = root, y->next_view = root->next_view;
+    return root->next_view = y;
+}
+
+void define(Plan *p, const Value *v, Blob *x) {
+    if (!x->root->name) x->root->name = v->name;
+    *map_slot_int(&p->blobs, (uint64_t)v->id) = x->root;
+}
+
+Blob *whole(Plan *p, const Value *v) {
+    Blob *x = map_get_int(&p->blobs, (uint64_t)v->id);
+    if (x) return x;
+    Dims dims = dims_of(v);
+    x = is_constant(v) ? stored(p, v->tensor, compact_shape(&dims)) : sizes_as_numbers(p, v);
+    if (!p->problem) define(p, v, x);
+    return x;
+}
+
+Blob *blob_as(Plan *p, const Value *v, Shape shape) {
+    bool is_plain = !shape.batched && dim_is_static(dim_product(shape.at, shape.rank));
+    if (is_constant(v) && is_plain && !map_get_int(&p->blobs, (uint64_t)v->id)) {
+        Blob *x = stored(p, v->tensor, shape);
+        if (!p->problem) define(p, v, x);
+        return x;
+    }
+    return view(p, whole(p, v), shape);
+}

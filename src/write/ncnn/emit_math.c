@@ -1,0 +1,283 @@
+/* Layers for pointwise ops. A bool is 0 or 1. */
+#include "ops/layout.h"
+#include "write/ncnn/rules.h"
+
+#include <math.h>
+
+enum { UNARY_ABS, UNARY_NEG, UNARY_FLOOR, UNARY_CEIL, UNARY_SQUARE, UNARY_TRUNC = 19 };
+enum { FUSED_RELU = 1, FUSED_LEAKY_RELU, FUSED_CLIP, FUSED_SIGMOID, FUSED_MISH, FUSED_HARD_SWISH };
+
+static Blob *unary(Plan *p, int code, Blob *x) {
+    Blob *y = apply(p, "UnaryOp", x, x->shape);
+    set_parameters(y->layer, "0=%d", code);
+    return y;
+}
+
+Blob *binary(Plan *p, int code, Blob *x, Blob *y, Shape shape) {
+    Blob *z = apply(p, "BinaryOp", x, shape);
+    add_input(p, z->layer, y);
+    set_parameters(z->layer, "0=%d", code);
+    return z;
+}
+
+Blob *with_scalar(Plan *p, int code, Blob *x, double y) {
+    Blob *z = apply(p, "BinaryOp", x, x->shape);
+    set_parameters(z->layer, "0=%d 1=1 2=%s", code, real(p, y));
+    z->layer->exact |= fabs(y) > dtype_max(F16);
+    return z;
+}
+
+static int with_operands_swapped(int code) {
+    static const int REVERSED[] = {[BINARY_SUB] = 7, [BINARY_DIV] = 8, [BINARY_POW] = 9, [BINARY_ATAN2] = 11};
+    return REVERSED[code] ? REVERSED[code] : code;
+}
+
+/* A number that leaves the other operand's shape alone. */
+static bool is_scalar(Plan *p, const Value *v, const Value *result, const Value *other, double *number) {
+    if (!is_constant(v) || !dim_equal(count_of(other), count_of(result))) return false;
+    Tensor distinct = tensor_unbroadcast(v->tensor);
+    return tensor_count(&distinct) == 1 && is_spellable(*number = *tensor_floats(p->arena, &distinct));
+}
+
+static Dim aligned_dim(const Value *v, int rank, int axis) {
+    return axis < rank - rank_of(v) ? dim_of(1) : dim_at(v, axis - rank);
+}
+
+static Blob *broadcasting(Plan *p, int code, const Node *n) {
+    const Value *x = n->in[0], *y = n->in[1];
+    Dims dims = dims_of(n->out[0]), x_dims = dims_of(x), y_dims = dims_of(y);
+    int kinds[MAX_RANK];
+    bool alike = true;
+    for (int i = 0; i < dims.rank; i++) {
+        kinds[i] = broadcast_kind(aligned_dim(x, dims.rank, i), aligned_dim(y, dims.rank, i), i);
+        alike &= kinds[i] <= 0;
+    }
+    const Value *leader = is_constant(x) || !dim_equal(count_of(x), count_of(n->out[0])) ? y : x;
+    Blob *lead = is_constant(leader) ? NULL : whole(p, leader);
+    if (alike && lead) return binary(p, code, blob_as(p, x, lead->shape), blob_as(p, y, lead->shape), lead->shape);
+    Grouping f = group_by_kinds(lead, &dims, kinds, BLOB_AXES);
+    if (f.rank <= BLOB_AXES)
+        return binary(p, code, blob_as(p, x, shape_in(&f, &x_dims)), blob_as(p, y, shape_in(&f, &y_dims)),
+                      shape_in(&f, &dims));
+    Blob *full = broadcast(p, x, &dims);
+    return binary(p, code, full, view(p, broadcast(p, y, &dims), full->shape), full->shape);
+}
+
+static Blob *combine(Plan *p, int code, const Node *n) {
+    const Value *x = n->in[0], *y = n->in[1];
+    double number;
+    if (is_scalar(p, y, n->out[0], x, &number)) return with_scalar(p, code, whole(p, x), number);
+    if (is_scalar(p, x, n->out[0], y, &number)) return with_scalar(p, with_operands_swapped(code), whole(p, y), number);
+    return code == BINARY_MUL && x == y ? unary(p, UNARY_SQUARE, whole(p, x)) : broadcasting(p, code, n);
+}
+
+/* A narrow integer wraps around. */
+static Blob *wrapped(Plan *p, Blob *x, DType dtype, Interval range) {
+    if (!is_integer(dtype) || dtype_bits(dtype) > 16 || (range.min > dtype_min(dtype) || range.max < dtype_max(dtype)))
+        return x;
+    double period = ldexp(1, dtype_bits(dtype));
+    Blob *turns = with_scalar(p, BINARY_MUL, with_scalar(p, BINARY_SUB, x, dtype_min(dtype)), 1 / period);
+    return binary(p, BINARY_SUB, x, with_scalar(p, BINARY_MUL, unary(p, UNARY_FLOOR, turns), period), x->shape);
+}
+
+static Blob *as_result_of(Plan *p, const Node *n, Blob *x) {
+    DType dtype = dtype_of(n->out[0]);
+    bool may_leave = n->op == &op_Add || n->op == &op_Sub || n->op == &op_Mul || n->op == &op_Neg || n->op == &op_Cast;
+    return may_leave && is_integer(dtype) ? wrapped(p, x, dtype, interval_of(p->arena, n->out[0])) : x;
+}
+
+static Blob *emit_binary(Plan *p, const Node *n) {
+    Blob *linear = n->op == &op_Add ? linear_with_bias(p, n) : NULL;
+    int code = n->op == &op_Add && dtype_of(n->out[0]) == BOOL ? BINARY_MAX : p->row->code;
+    return linear ? linear : as_result_of(p, n, combine(p, code, n));
+}
+
+static Blob *emit_unary(Plan *p, const Node *n) {
+    Blob *y = unary(p, p->row->code, whole(p, n->in[0]));
+    need_release(y->layer, p->row->release);
+    return as_result_of(p, n, y);
+}
+
+static Blob *emit_not(Plan *p, const Node *n) {
+    return with_scalar(p, with_operands_swapped(BINARY_SUB), whole(p, n->in[0]), 1);
+}
+
+/* Equal infinities differ by NaN, which is above no threshold. */
+static Blob *emit_greater(Plan *p, const Node *n) {
+    double threshold;
+    bool fixed = is_scalar(p, n->in[1], n->out[0], n->in[0], &threshold);
+    Blob *x = fixed ? whole(p, n->in[0]) : combine(p, BINARY_SUB, n), *y = apply(p, "Threshold", x, x->shape);
+    set_parameters(y->layer, "0=%s", real(p, fixed ? threshold : 0));
+    return y;
+}
+
+static bool casts_number(Arena *a, const Node *n) {
+    (void)a;
+    DType to = dtype_of(n->out[0]);
+    return to == BOOL ? dtype_of(n->in[0]) == BOOL : is_integer(to) || dtype_bits(to) >= 16;
+}
+
+/* Veltkamp's splitting rounds to the nearest number of fewer digits. */
+static Blob *rounded_to(Plan *p, Blob *x, DType dtype) {
+    p->exact = true;
+    Blob *scaled = with_scalar(p, BINARY_MUL, x, (dtype == F16 ? 0x1p13 : 0x1p16) + 1);
+    return binary(p, BINARY_SUB, scaled, binary(p, BINARY_SUB, scaled, x, x->shape), x->shape);
+}
+
+static Blob *emit_cast(Plan *p, const Node *n) {
+    DType from = dtype_of(n->in[0]), to = dtype_of(n->out[0]);
+    Blob *x = whole(p, n->in[0]);
+    if (to == BF16 && from != BOOL && stays_finite(p->arena, n->in[0], true)) return rounded_to(p, x, to);
+    if (!is_integer(to) || dtype_holds(to, from)) return x;
+    return as_result_of(p, n, is_float(from) ? unary(p, UNARY_TRUNC, x) : x);
+}
+
+bool is_alias(const Node *n) {
+    if (n->op != &op_Cast) return n->op == &op_Identity || only_reshapes(n);
+    DType from = dtype_of(n->in[0]), to = dtype_of(n->out[0]);
+    return to == F32 || to == F64 || (is_integer(from) && is_integer(to) && dtype_bits(to) >= 32);
+}
+
+/* Activations. */
+
+static Layer *layer_to_activate(Plan *p, const Value *v) {
+    for (; has_one_use(v) && v->producer; v = v->producer->in[0])
+        if (!is_alias(v->producer)) return whole(p, v)->layer->activates ? whole(p, v)->layer : NULL;
+    return NULL;
+}
+
+/* `first` and `second` are the layer's parameters 0 and 1, where `count` says that it has them. */
+static Blob *activate(Plan *p, const Node *n, int count, double first, double second) {
+    Blob *x = whole(p, n->in[0]);
+    Layer *host = p->row->code ? layer_to_activate(p, n->in[0]) : NULL;
+    if (host) {
+        set_parameters(host, "9=%d", p->row->code);
+        if (count) set_parameters(host, "-23310=2,%s,%s", real(p, first), real(p, second));
+        host->activates = false, x->name = NULL;
+        return x;
+    }
+    Blob *y = apply(p, p->row->layer, x, x->shape);
+    if (count) set_parameters(y->layer, "0=%s", real(p, first));
+    if (count > 1) set_parameters(y->layer, "1=%s", real(p, second));
+    return y;
+}
+
+static Blob *emit_activation(Plan *p, const Node *n) {
+    const char *second = n->op == &op_Selu ? "gamma" : "beta";
+    int count = n->op == &op_Swish ? 0 : has_attr(n, "alpha") + has_attr(n, second);
+    return activate(p, n, count, attr_float(n, "alpha"), attr_float(n, second));
+}
+
+static Blob *emit_hard_swish(Plan *p, const Node *n) { return activate(p, n, 2, 1.0 / 6, 0.5); }
+
+static Blob *emit_gelu(Plan *p, const Node *n) {
+    Blob *y = activate(p, n, 0, 0, 0);
+    if (attr_is(n, "approximate", "tanh")) set_parameters(y->layer, "0=1");
+    return y;
+}
+
+static bool clip_bounds(Arena *a, const Node *n, double *low, double *high) {
+    *low = -INFINITY, *high = INFINITY;
+    return (!n->in[1] || known_float(a, n->in[1], low)) && (!n->in[2] || known_float(a, n->in[2], high)) &&
+           *low <= *high;
+}
+
+static bool has_fixed_bounds(Arena *a, const Node *n) {
+    double low, high;
+    return clip_bounds(a, n, &low, &high);
+}
+
+static Blob *emit_clip(Plan *p, const Node *n) {
+    double low, high;
+    clip_bounds(p->arena, n, &low, &high);
+    if (is_spellable(low) && is_spellable(high)) return activate(p, n, 2, low, high);
+    Blob *x = whole(p, n->in[0]);
+    if (is_spellable(low)) return with_scalar(p, BINARY_MAX, x, low);
+    return is_spellable(high) ? with_scalar(p, BINARY_MIN, x, high) : x;
+}
+
+/* One slope, or one for each position along the outermost axis that is not 1. */
+static bool has_channel_slopes(Arena *a, const Node *n) {
+    (void)a;
+    int rank = rank_of(n->in[0]), axis = 0;
+    while (axis < rank - 1 && size_at(n->in[0], axis) == 1) axis++;
+    Dim slopes = count_of(n->in[1]);
+    return is_constant(n->in[1]) && (dim_is(slopes, 1) || dim_equal(slopes, aligned_dim(n->in[1], rank, axis)));
+}
+
+static Blob *emit_prelu(Plan *p, const Node *n) {
+    Dim slopes = count_of(n->in[1]);
+    Blob *x = by_channel(p, n->in[0], dim_of(1), slopes), *y = apply(p, "PReLU", x, x->shape);
+    set_parameters(y->layer, "0=%d", (int)slopes.value);
+    add_weights(p, y->layer, n->in[1]->tensor, 1, false);
+    return y;
+}
+
+static bool is_pair(Arena *a, const Node *n) {
+    (void)a;
+    return n->in_count == 2;
+}
+
+static bool is_real(Arena *a, const Node *n) {
+    (void)a;
+    return is_float(dtype_of(n->in[0]));
+}
+
+/* The vector kernels of Log and Pow give wrong numbers for 0 and below. */
+static bool has_positive_input(Arena *a, const Node *n) { return is_real(a, n) && is_positive(a, n->in[0]); }
+
+static bool has_usual_alpha(Arena *a, const Node *n) {
+    return is_real(a, n) && (n->op == &op_Swish ? attr_float(n, "alpha") == 1 : attr_float(n, "alpha") > 0);
+}
+
+const Row pointwise_layers[] = {
+    {&op_Add, emit_binary, .code = BINARY_ADD},
+    {&op_Sub, emit_binary, .code = BINARY_SUB},
+    {&op_Mul, emit_binary, .code = BINARY_MUL},
+    {&op_Div, emit_binary, is_real, .code = BINARY_DIV},
+    {&op_Max, emit_binary, is_pair, .code = BINARY_MAX},
+    {&op_Min, emit_binary, is_pair, .code = BINARY_MIN},
+    {&op_Pow, emit_binary, has_positive_input, .code = BINARY_POW},
+    {&op_Atan2, emit_binary, .code = BINARY_ATAN2},
+    {&op_And, emit_binary, .code = BINARY_MUL},
+    {&op_Or, emit_binary, .code = BINARY_MAX},
+    {&op_Not, emit_not},
+    {&op_Greater, emit_greater},
+    {&op_Cast, emit_cast, casts_number},
+    {&op_Abs, emit_unary, .code = UNARY_ABS},
+    {&op_Neg, emit_unary, .code = UNARY_NEG},
+    {&op_Floor, emit_unary, .code = UNARY_FLOOR},
+    {&op_Ceil, emit_unary, .code = UNARY_CEIL},
+    {&op_Sqrt, emit_unary, .code = 5},
+    {&op_Rsqrt, emit_unary, .code = 6},
+    {&op_Exp, emit_unary, .code = 7},
+    {&op_Log, emit_unary, has_positive_input, .code = 8},
+    {&op_Sin, emit_unary, .code = 9},
+    {&op_Cos, emit_unary, .code = 10},
+    {&op_Tan, emit_unary, .code = 11},
+    {&op_Asin, emit_unary, .code = 12},
+    {&op_Acos, emit_unary, .code = 13},
+    {&op_Atan, emit_unary, .code = 14},
+    {&op_Reciprocal, emit_unary, .code = 15},
+    {&op_Round, emit_unary, .code = 18},
+    {&op_Trunc, emit_unary, .code = UNARY_TRUNC},
+    {&op_Expm1, emit_unary, .code = 21, .release = WITH_HYPERBOLICS},
+    {&op_Sinh, emit_unary, .code = 22, .release = WITH_HYPERBOLICS},
+    {&op_Asinh, emit_unary, .code = 23, .release = WITH_HYPERBOLICS},
+    {&op_Cosh, emit_unary, .code = 24, .release = WITH_HYPERBOLICS},
+    {&op_Relu, emit_activation, NULL, "ReLU", FUSED_RELU},
+    {&op_LeakyRelu, emit_activation, NULL, "ReLU", FUSED_LEAKY_RELU},
+    {&op_Sigmoid, emit_activation, NULL, "Sigmoid", FUSED_SIGMOID},
+    {&op_Mish, emit_activation, NULL, "Mish", FUSED_MISH},
+    {&op_HardSwish, emit_hard_swish, NULL, "HardSwish", FUSED_HARD_SWISH},
+    {&op_Clip, emit_clip, has_fixed_bounds, "Clip", FUSED_CLIP},
+    {&op_HardSigmoid, emit_activation, has_usual_alpha, "HardSigmoid"},
+    {&op_Swish, emit_activation, has_usual_alpha, "Swish"},
+    {&op_Elu, emit_activation, NULL, "ELU"},
+    {&op_Selu, emit_activation, NULL, "SELU"},
+    {&op_Tanh, emit_activation, NULL, "TanH"},
+    {&op_Erf, emit_activation, is_real, "Erf"},
+    {&op_Gelu, emit_gelu, NULL, "GELU"},
+    {&op_PRelu, emit_prelu, has_channel_slopes},
+    {0},
+};

@@ -1,0 +1,189 @@
+/* Layers for matrix products, attention and embeddings. */
+#include "write/ncnn/rules.h"
+
+#include <math.h>
+
+/* A layer owns its weights, so those that more layers than this use are stored once, as a blob. */
+enum { MOST_COPIES = 8 };
+/* Embed clamps a negative id where a Gather counts it from the end. Up to this size a table is gathered exactly. */
+enum { LARGEST_GATHERED_TABLE = 1 << 20 };
+enum { BIAS_NONE = -1, BIAS_PER_COLUMN = 4 };
+
+static bool is_weight_matrix(const Value *v) {
+    int uses = 0;
+    for (const Use *use = v->uses; use && uses <= MOST_COPIES; use = use->next) uses++;
+    return is_constant(v) && rank_of(v) == 2 && uses <= MOST_COPIES;
+}
+
+static bool is_bias_for(const Value *bias, const Value *product) {
+    return is_constant(bias) && rank_of(bias) && rank_of(bias) <= rank_of(product) &&
+           dim_equal(count_of(bias), dim_at(bias, -1)) && dim_equal(count_of(bias), dim_at(product, -1));
+}
+
+Blob *inner_product(Plan *p, const Value *x, const Tensor *weights, const Value *bias) {
+    Blob *y = apply(p, "InnerProduct", blob_as(p, x, SHAPE(count_of(x))), SHAPE(dim_of(weights->sizes[0])));
+    set_parameters(y->layer, "0=%d 1=%d 2=%d", (int)weights->sizes[0], bias != NULL, (int)tensor_count(weights));
+    add_weights(p, y->layer, weights, 1, true);
+    if (bias) add_weights(p, y->layer, bias->tensor, 1, false);
+    y->layer->activates = true;
+    return y;
+}
+
+/* `weights` has a row for each output. Gemm reads them either way round, so they are written as they lie. */
+static Blob *gemm(Plan *p, Blob *x, bool transposed, const Tensor *weights, const Value *bias) {
+    bool by_rows = weights->strides[1] == 1;
+    Tensor lying = by_rows ? *weights : tensor_permute(weights, (int64_t[]){1, 0});
+    Blob *y = apply(p, "Gemm", x, SHAPE(x->shape.at[transposed], dim_of(weights->sizes[0])));
+    set_parameters(y->layer, "2=%d 3=%d 5=1 6=1 8=%d 9=%d 10=%d", transposed, by_rows, (int)weights->sizes[0],
+                   (int)weights->sizes[1], bias ? BIAS_PER_COLUMN : BIAS_NONE);
+    add_weights(p, y->layer, &lying, 1, true);
+    if (bias) add_weights(p, y->layer, bias->tensor, 1, true);
+    return y;
+}
+
+/* Of a MatMul or a Gemm whose second input is weights. */
+static Blob *linear(Plan *p, const Node *n, const Value *bias) {
+    const Value *x = n->in[0];
+    Tensor weights = attr_int(n, "transB") ? *n->in[1]->tensor : tensor_permute(n->in[1]->tensor, (int64_t[]){1, 0});
+    if (dim_is(count_of(x), weights.sizes[1])) return inner_product(p, x, &weights, bias);
+    Shape matrix = SHAPE(product_between(x, 0, rank_of(x) - 1), dim_at(x, -1));
+    return gemm(p, blob_as(p, x, matrix), attr_int(n, "transA"), &weights, bias);
+}
+
+Blob *linear_with_bias(Plan *p, const Node *add) {
+    for (int i = 0; i < 2; i++) {
+        const Node *n = has_one_use(add->in[i]) ? producer(add->in[i], &op_MatMul) : NULL;
+        if (n && is_float(dtype_of(n->in[0])) && is_weight_matrix(n->in[1]) && is_bias_for(add->in[1 - i], n->out[0]))
+            return linear(p, n, add->in[1 - i]);
+    }
+    return NULL;
+}
+
+static bool fits_gemm(Arena *a, const Node *n) {
+    (void)a;
+    return is_weight_matrix(n->in[1]) && attr_float(n, "alpha") == 1 &&
+           (!n->in[2] || (attr_float(n, "beta") == 1 && is_bias_for(n->in[2], n->out[0])));
+}
+
+static Blob *emit_gemm(Plan *p, const Node *n) { return linear(p, n, n->in[2]); }
+
+/* What `v` is with its last two axes swapped, where the graph has that. */
+static const Value *before_swap(Plan *p, const Value *v) {
+    const Node *n = producer(v, &op_Transpose);
+    Ints perm = n ? transpose_perm(p->arena, n) : (Ints){0};
+    for (int64_t i = 0; i < perm.count; i++)
+        if (perm.at[i] != (i < perm.count - 2 ? i : 2 * perm.count - 3 - i)) return NULL;
+    return perm.count >= 2 ? n->in[0] : NULL;
+}
+
+/* A vector is a row on the left, and a column on the right. */
+static Dims as_matrices(const Value *v, int rank, bool right) {
+    Dims dims = {rank};
+    int end = rank - (right && rank_of(v) == 1);
+    for (int i = 0; i < rank; i++) dims.at[i] = i < end - rank_of(v) || i >= end ? dim_of(1) : dim_at(v, i - end);
+    return dims;
+}
+
+static Blob *emit_matmul(Plan *p, const Node *n) {
+    if (is_weight_matrix(n->in[1])) return linear(p, n, NULL);
+    const Value *swapped = before_swap(p, n->in[1]), *right = swapped ? swapped : n->in[1];
+    int rank = (int)max_int(max_int(rank_of(n->in[0]), rank_of(right)), 2), kinds[MAX_RANK];
+    Dims x = as_matrices(n->in[0], rank, false), w = as_matrices(right, rank, true), y = x;
+    for (int i = 0; i < rank; i++) {
+        kinds[i] = i >= rank - 2 ? 3 + i : broadcast_kind(x.at[i], w.at[i], i);
+        if (i < rank - 2) y.at[i] = dim_at(n->out[0], i);
+    }
+    y.at[rank - 1] = w.at[rank - 1 - (swapped != NULL)];
+    Grouping f = group_by_kinds(NULL, &y, kinds, BLOB_AXES);
+    bool fits = f.rank <= BLOB_AXES;
+    if (!fits) {
+        for (int i = 0; i < rank - 2; i++) x.at[i] = w.at[i] = y.at[i], kinds[i] = 0;
+        f = group_by_kinds(NULL, &y, kinds, BLOB_AXES);
+    }
+    Shape left_shape = shape_in(&f, &x), right_shape = shape_in(&f, &w);
+    Blob *z =
+        apply(p, "MatMul", fits ? blob_as(p, n->in[0], left_shape) : view(p, broadcast(p, n->in[0], &x), left_shape),
+              shape_in(&f, &y));
+    add_input(p, z->layer, fits ? blob_as(p, right, right_shape) : view(p, broadcast(p, right, &w), right_shape));
+    set_parameters(z->layer, "0=%d", swapped != NULL);
+    return z;
+}
+
+/* Attention. The batch joins the heads. */
+
+enum { QUERY, KEY, VALUE, MASK };
+
+bool is_plain_attention(const Node *n) {
+    for (int i = MASK + 1; i < n->in_count; i++)
+        if (n->in[i]) return false;
+    for (int i = 1; i < n->out_count; i++)
+        if (is_used(n->out[i])) return false;
+    bool short_mask =
+        n->in[MASK] && size_at(n->in[MASK], -1) != 1 && dim_differs(dim_at(n->in[MASK], -1), dim_at(n->in[KEY], 2));
+    return rank_of(n->in[QUERY]) == 4 && !short_mask && attr_float(n, "softcap") == 0 &&
+           attr_int(n, "left_window_size") < 0 && attr_int(n, "right_window_size") < 0 &&
+           (!has_attr(n, "scale") || attr_float(n, "scale") != 0);
+}
+
+/* A row of the mask that is all minus infinity would give NaN. */
+static bool fits_attention(Arena *a, const Node *n) {
+    const Value *mask = n->in[MASK];
+    return is_plain_attention(n) && !attr_int(n, "is_causal") &&
+           (!mask || (is_float(dtype_of(mask)) &&
+                      (is_constant(mask) ? stays_finite(a, mask, false) : interval_of(a, mask).min > -INFINITY)));
+}
+
+static Shape heads_shape(const Value *v) { return SHAPE(product_between(v, 0, 2), dim_at(v, 2), dim_at(v, 3)); }
+
+/* One matrix for all heads, or one for each. */
+static Blob *attention_mask(Plan *p, const Node *n) {
+    const Value *mask = n->in[MASK], *q = n->in[QUERY];
+    Dim rows = dim_at(q, 2), columns = dim_at(n->in[KEY], 2);
+    bool shared = dim_is(product_between(mask, 0, rank_of(mask) - 2), 1);
+    Dims to = {4, {shared ? dim_of(1) : dim_at(q, 0), shared ? dim_of(1) : dim_at(q, 1), rows, columns}};
+    Shape shape = shared ? SHAPE(rows, columns) : SHAPE(product_between(q, 0, 2), rows, columns);
+    bool is_full = dim_equal(count_of(mask), dim_product(to.at, to.rank));
+    return is_full ? blob_as(p, mask, shape) : view(p, broadcast(p, mask, &to), shape);
+}
+
+static Blob *emit_attention(Plan *p, const Node *n) {
+    Layer *l = new_layer(p, "SDPA");
+    for (int i = QUERY; i <= VALUE; i++) add_input(p, l, blob_as(p, n->in[i], heads_shape(n->in[i])));
+    if (n->in[MASK]) add_input(p, l, attention_mask(p, n));
+    set_parameters(l, "5=%d 6=%s", n->in[MASK] != NULL, real(p, attr_float(n, "scale")));
+    need_release(l, WITH_SDPA);
+    return add_output(p, l, heads_shape(n->out[0]));
+}
+
+/* Embeddings. Embed reads its ids as int32, which only an input can give. */
+
+bool is_integer_input(const Value *v) {
+    while (v->producer && is_alias(v->producer) && is_integer(dtype_of(v))) v = v->producer->in[0];
+    return !v->producer && !is_constant(v) && is_integer(dtype_of(v));
+}
+
+static bool is_embedding(const Node *n) { return n->origin->op && starts_with(n->origin->op, "aten.embedding"); }
+
+static bool fits_embed(Arena *a, const Node *n) {
+    (void)a;
+    return is_constant(n->in[0]) && node_axis(n) == 0 && is_integer_input(n->in[1]) &&
+           (is_embedding(n) || count_of(n->in[0]).value > LARGEST_GATHERED_TABLE);
+}
+
+static Blob *emit_embed(Plan *p, const Node *n) {
+    const Value *table = n->in[0];
+    Dim count = count_of(n->in[1]), width = product_between(table, 1, rank_of(table));
+    Blob *y = apply(p, "Embed", view(p, whole(p, n->in[1])->bits, SHAPE(count)), SHAPE(count, width));
+    set_parameters(y->layer, "0=%d 1=%d 3=%d", (int)width.value, (int)size_at(table, 0), (int)count_of(table).value);
+    add_weights(p, y->layer, table->tensor, 1, true);
+    if (!is_embedding(n)) note_once(p->job, "a large table is read by ncnn's Embed, which takes no negative ids");
+    return y;
+}
+
+const Row product_layers[] = {
+    {&op_Gemm, emit_gemm, fits_gemm},
+    {&op_MatMul, emit_matmul},
+    {&op_Attention, emit_attention, fits_attention},
+    {&op_Gather, emit_embed, fits_embed},
+    {0},
+};

@@ -1,0 +1,263 @@
+/* Layers that slide a window over images, or sample them. A signal is an image of one row, since the 2-D kernels are
+ * the fast ones. */
+#include "ops/resize.h"
+#include "ops/window.h"
+#include "write/ncnn/rules.h"
+
+#include <math.h>
+
+enum { PAD_SAME_UPPER = -233, PAD_SAME_LOWER = -234 };
+enum { DEFORM_OFFSET = 2, DEFORM_BIAS, DEFORM_MASK };
+
+typedef struct {
+    WindowAxis rows, columns;
+} Plane;
+
+static Plane plane_of(const Node *n) {
+    Window w = window_of(n);
+    return (Plane){w.rank == 2 ? w.at[0] : unit_window(), w.at[w.rank - 1]};
+}
+
+static bool is_planar(const Node *n) { return rank_of(n->in[0]) == 3 || rank_of(n->in[0]) == 4; }
+
+static bool has_fixed_pads(const Node *n) {
+    Window w = window_of(n);
+    bool fixed = window_is_fixed(&w);
+    for (int i = 0; fixed && i < w.rank; i++) fixed = w.at[i].before.value >= 0 && w.at[i].after.value >= 0;
+    return fixed;
+}
+
+/* Convolutions. */
+
+/* The parameters that all kinds share. */
+static void set_convolution(Layer *l, const Node *n, const Value *bias) {
+    Plane w = plane_of(n);
+    set_parameters(l, "0=%d 1=%d 11=%d 2=%d 12=%d 3=%d 13=%d", (int)size_at(n->out[0], 1), (int)w.columns.kernel.value,
+                   (int)w.rows.kernel.value, (int)w.columns.dilation, (int)w.rows.dilation, (int)w.columns.stride,
+                   (int)w.rows.stride);
+    if (has_fixed_pads(n))
+        set_parameters(l, "4=%d 15=%d 14=%d 16=%d", (int)w.columns.before.value, (int)w.columns.after.value,
+                       (int)w.rows.before.value, (int)w.rows.after.value);
+    else
+        set_parameters(l, "4=%d", attr_is(n, "auto_pad", "SAME_UPPER") ? PAD_SAME_UPPER : PAD_SAME_LOWER);
+    set_parameters(l, "5=%d 6=%d", bias != NULL, (int)count_of(n->in[1]).value);
+    if (attr_int(n, "group") > 1) set_parameters(l, "7=%d", (int)attr_int(n, "group"));
+    l->activates = true;
+}
+
+static Blob *convolution(Plan *p, const Node *n, const char *type, const Value *bias) {
+    const char *grouped = attr_int(n, "group") > 1 ? format(p->arena, "%sDepthWise", type) : type;
+    Blob *y = apply(p, grouped, blob_as(p, n->in[0], image_shape(n->in[0])), image_shape(n->out[0]));
+    set_convolution(y->layer, n, bias);
+    return y;
+}
+
+static void add_filters(Plan *p, Layer *l, const Tensor *filters, const Value *bias) {
+    add_weights(p, l, filters, 1, true);
+    if (bias) add_weights(p, l, bias->tensor, 1, false);
+}
+
+static bool has_constant_filters(const Node *n, const Value *bias) {
+    return is_constant(n->in[1]) && (!bias || is_constant(bias));
+}
+
+static bool fits_conv(Arena *a, const Node *n) {
+    (void)a;
+    return is_planar(n) && is_static(n->in[1]) &&
+           (has_fixed_pads(n) || starts_with(attr_string(n, "auto_pad"), "SAME"));
+}
+
+static bool sees_one_pixel(const Node *n) {
+    Dim channels = dim_at(n->in[0], 1), filters = dim_at(n->out[0], 1);
+    return dim_equal(count_of(n->in[0]), channels) && dim_equal(count_of(n->out[0]), filters) &&
+           dim_equal(count_of(n->in[1]), dim_mul(channels, filters)) && has_fixed_pads(n) &&
+           !plane_of(n).rows.before.value && !plane_of(n).columns.before.value;
+}
+
+static Blob *emit_conv(Plan *p, const Node *n) {
+    const Value *w = n->in[1], *bias = n->in[2];
+    bool fixed = has_constant_filters(n, bias);
+    if (fixed && sees_one_pixel(n)) return inner_product(p, n->in[0], w->tensor, bias);
+    Blob *y = convolution(p, n, "Convolution", bias);
+    if (fixed) {
+        add_filters(p, y->layer, w->tensor, bias);
+        return y;
+    }
+    Plane plane = plane_of(n);
+    add_input(p, y->layer, blob_as(p, w, SHAPE(dim_at(w, 0), dim_at(w, 1), plane.rows.kernel, plane.columns.kernel)));
+    if (bias) add_input(p, y->layer, blob_as(p, bias, SHAPE(count_of(bias))));
+    set_parameters(y->layer, "19=1");
+    return y;
+}
+
+static bool fits_transposed(Arena *a, const Node *n) {
+    (void)a;
+    return is_planar(n) && has_constant_filters(n, n->in[2]) && has_fixed_pads(n);
+}
+
+static Blob *emit_transposed(Plan *p, const Node *n) {
+    const Tensor *w = n->in[1]->tensor;
+    int64_t groups = attr_int(n, "group"), perm[MAX_RANK] = {0, 2, 1, 3, 4};
+    int64_t sizes[] = {groups, w->sizes[0] / groups, w->sizes[1], w->sizes[2], w->sizes[3]};
+    Tensor grouped = tensor_reshape(p->arena, w, (Ints){sizes, w->rank + 1}), filters = tensor_permute(&grouped, perm);
+    Blob *y = convolution(p, n, "Deconvolution", n->in[2]);
+    set_parameters(y->layer, "18=%d 19=%d", (int)plane_of(n).columns.overhang.value,
+                   (int)plane_of(n).rows.overhang.value);
+    add_filters(p, y->layer, &filters, n->in[2]);
+    return y;
+}
+
+static bool fits_deformable(Arena *a, const Node *n) {
+    (void)a;
+    return rank_of(n->in[0]) == 4 && has_constant_filters(n, n->in[DEFORM_BIAS]) && has_fixed_pads(n) &&
+           attr_int(n, "group") == 1 && attr_int(n, "offset_group") == 1;
+}
+
+static Blob *emit_deformable(Plan *p, const Node *n) {
+    Blob *y = convolution(p, n, "DeformableConv2D", n->in[DEFORM_BIAS]);
+    add_filters(p, y->layer, n->in[1]->tensor, n->in[DEFORM_BIAS]);
+    for (int i = DEFORM_OFFSET; i <= DEFORM_MASK; i += DEFORM_MASK - DEFORM_OFFSET)
+        if (n->in[i]) add_input(p, y->layer, blob_as(p, n->in[i], image_shape(n->in[i])));
+    return y;
+}
+
+/* Pools. They treat all channels alike, so the batch joins those. */
+
+static Shape planes_shape(const Value *v) {
+    return SHAPE(product_between(v, 0, 2), rank_of(v) > 3 ? dim_at(v, 2) : dim_of(1), dim_at(v, -1));
+}
+
+static Blob *on_planes(Plan *p, const char *type, const Node *n) {
+    return apply(p, type, blob_as(p, n->in[0], planes_shape(n->in[0])), planes_shape(n->out[0]));
+}
+
+static bool has_fixed_overhang(const Plane *w) {
+    return dim_is_static(w->rows.overhang) && dim_is_static(w->columns.overhang);
+}
+
+/* ncnn's own ceil mode keeps a last window that starts in the padding, so it serves only where none can. */
+static bool fits_pool_axis(const Plane *w, const WindowAxis *a) {
+    return a->dilation == 1 && dim_is_static(a->before) && dim_is_static(a->after) &&
+           (has_fixed_overhang(w) || a->after.value + a->stride <= a->kernel.value);
+}
+
+static bool fits_pool(Arena *a, const Node *n) {
+    (void)a;
+    if (!is_planar(n) || (n->out_count > 1 && is_used(n->out[1]))) return false;
+    Plane w = plane_of(n);
+    return fits_pool_axis(&w, &w.rows) && fits_pool_axis(&w, &w.columns);
+}
+
+static int pad_after(const WindowAxis *a) {
+    return (int)(a->after.value + (dim_is_static(a->overhang) ? a->overhang.value : 0));
+}
+
+/* What a last window overhangs is never counted, so padding that does count is then added beforehand. */
+static Blob *emit_pool(Plan *p, const Node *n) {
+    Plane w = plane_of(n);
+    Blob *x = blob_as(p, n->in[0], planes_shape(n->in[0]));
+    bool counts_pads = attr_int(n, "count_include_pad");
+    if (counts_pads && !(dim_is(w.rows.overhang, 0) && dim_is(w.columns.overhang, 0))) {
+        x = pad(p, x, (AxisPads[3]){[1] = {w.rows.before, w.rows.after}, {w.columns.before, w.columns.after}}, 0, 0);
+        w.rows.before = w.rows.after = w.columns.before = w.columns.after = dim_of(0), counts_pads = false;
+    }
+    Blob *y = apply(p, "Pooling", x, planes_shape(n->out[0]));
+    set_parameters(y->layer, "0=%d 1=%d 11=%d 2=%d 12=%d 3=%d 14=%d 13=%d 15=%d 5=%d 6=%d", p->row->code,
+                   (int)w.columns.kernel.value, (int)w.rows.kernel.value, (int)w.columns.stride, (int)w.rows.stride,
+                   (int)w.columns.before.value, pad_after(&w.columns), (int)w.rows.before.value, pad_after(&w.rows),
+                   has_fixed_overhang(&w), counts_pads);
+    return y;
+}
+
+static bool fits_adaptive(Arena *a, const Node *n) {
+    (void)a;
+    return is_planar(n) && dim_is_static(product_between(n->out[0], 2, rank_of(n->out[0]))) &&
+           !(n->out_count > 1 && is_used(n->out[1]));
+}
+
+static Blob *emit_adaptive(Plan *p, const Node *n) {
+    Blob *y = on_planes(p, "Pooling", n);
+    set_parameters(y->layer, "0=%d 7=1 8=%d 18=%d", p->row->code, (int)y->shape.at[2].value, (int)y->shape.at[1].value);
+    return y;
+}
+
+/* Resizing. Interp samples at the ratio of the sizes. */
+
+static bool is_whole_ratio(const ResizeAxis *a) { return a->scale >= 1 && a->scale == floor(a->scale); }
+
+static bool goes_by_ratio(const Resizing *r, const ResizeAxis *a) {
+    bool exact =
+        dim_is_static(a->in) && dim_is_static(a->out) && (double)a->in.value * a->scale == (double)a->out.value;
+    return !a->changes || r->by_sizes || exact || is_whole_ratio(a) || r->coordinates == ALIGN_CORNERS;
+}
+
+static bool samples_alike(const Resizing *r, const ResizeAxis *a) {
+    bool half_pixel = r->coordinates == HALF_PIXEL || r->coordinates == PYTORCH_HALF_PIXEL;
+    if (r->mode == RESIZE_NEAREST)
+        return !a->changes || (r->coordinates == ASYMMETRIC && r->rounding == ROUND_FLOOR) ||
+               (half_pixel && is_whole_ratio(a) && r->rounding != ROUND_FLOOR && r->rounding != ROUND_CEIL);
+    bool too_few = dim_less(a->in, dim_of(r->mode == RESIZE_CUBIC ? 4 : 2)) || dim_is(a->out, 1);
+    return !too_few && (half_pixel || r->coordinates == ALIGN_CORNERS);
+}
+
+static bool spreads_one_pixel(const Resizing *r) {
+    return dim_is(r->at[2].in, 1) && dim_is(r->at[r->rank - 1].in, 1) && r->coordinates != TF_CROP_AND_RESIZE;
+}
+
+static bool fits_resize(Arena *a, const Node *n) {
+    if (!is_planar(n) || !is_float(dtype_of(n->in[0]))) return false;
+    Resizing r = resizing_of(a, n);
+    bool fits = !r.at[0].changes && !r.at[1].changes && !r.antialias && !r.exclude_outside &&
+                r.aspect == ASPECT_STRETCH && (r.mode != RESIZE_CUBIC || attr_float(n, "cubic_coeff_a") == -0.75);
+    for (int i = 2; fits && i < r.rank; i++)
+        fits = goes_by_ratio(&r, &r.at[i]) && (spreads_one_pixel(&r) || samples_alike(&r, &r.at[i]));
+    return fits;
+}
+
+static Blob *emit_resize(Plan *p, const Node *n) {
+    Resizing r = resizing_of(p->arena, n);
+    Shape from = planes_shape(n->in[0]), to = planes_shape(n->out[0]);
+    if (r.rank == 3) from = SHAPE(from.at[0], from.at[2]), to = SHAPE(to.at[0], to.at[2]);
+    Dim sizes[] = {to.at[to.rank - 1], to.at[to.rank - 2]};
+    Layer *l = new_layer(p, "Interp");
+    add_input(p, l, blob_as(p, n->in[0], from));
+    set_parameters(l, "0=%d 6=%d", 1 + (spreads_one_pixel(&r) ? RESIZE_NEAREST : (int)r.mode),
+                   r.coordinates == ALIGN_CORNERS);
+    if (dim_is_static(sizes[0]) && dim_is_static(sizes[1]))
+        set_parameters(l, "3=%d 4=%d", (int)sizes[1].value, (int)sizes[0].value);
+    else
+        set_expression(p, l, 9, sizes, 2);
+    return add_output(p, l, to);
+}
+
+static bool samples_images(Arena *a, const Node *n) {
+    (void)a;
+    return rank_of(n->in[0]) == 4;
+}
+
+static Blob *emit_grid_sample(Plan *p, const Node *n) {
+    Blob *y = apply(p, "GridSample", blob_as(p, n->in[0], image_shape(n->in[0])), image_shape(n->out[0]));
+    add_input(p, y->layer, blob_as(p, n->in[1], image_shape(n->in[1])));
+    set_parameters(y->layer, "0=%d 1=%d 2=%d",
+                   attr_is(n, "mode", "nearest") ? 2
+                   : attr_is(n, "mode", "cubic") ? 3
+                                                 : 1,
+                   attr_is(n, "padding_mode", "border")       ? 2
+                   : attr_is(n, "padding_mode", "reflection") ? 3
+                                                              : 1,
+                   attr_int(n, "align_corners") != 0);
+    return y;
+}
+
+const Row window_layers[] = {
+    {&op_Conv, emit_conv, fits_conv},
+    {&op_ConvTranspose, emit_transposed, fits_transposed},
+    {&op_DeformConv, emit_deformable, fits_deformable},
+    {&op_MaxPool, emit_pool, fits_pool, .code = POOL_MAX},
+    {&op_AveragePool, emit_pool, fits_pool, .code = POOL_MEAN},
+    {&op_AdaptiveMaxPool, emit_adaptive, fits_adaptive, .code = POOL_MAX},
+    {&op_AdaptiveAveragePool, emit_adaptive, fits_adaptive, .code = POOL_MEAN},
+    {&op_Resize, emit_resize, fits_resize},
+    {&op_GridSample, emit_grid_sample, samples_images},
+    {0},
+};

@@ -1,0 +1,96 @@
+/* The param file and the weights. */
+#include "write/ncnn/plan.h"
+
+#include <inttypes.h>
+
+enum { MAGIC = 7767517, F16_TAG = 0x01306B47, LONGEST_NAME = 200 };
+
+/* Parameter 31: no fp16 arithmetic, fp16 storage, bf16 storage or Vulkan. */
+enum { FLOAT32_ONLY = 1 | 2 | 4 | 16 };
+
+typedef struct {
+    Arena *arena;
+    Map taken;
+    int64_t serial;
+} Names;
+
+/* A name is one word of printable ASCII. Without a hint it is a number. */
+static const char *unique_name(Names *names, const char *hint) {
+    char *word = arena_text(names->arena, (Bytes){(const uint8_t *)hint, hint ? strnlen(hint, LONGEST_NAME) : 0});
+    for (char *c = word; *c; c++)
+        if (*c <= ' ' || *c > '~') *c = '_';
+    const char *name = word;
+    while (!*name || map_get(&names->taken, bytes_of(name)))
+        name = format(names->arena, "%s%s%" PRId64, word, *word ? "_" : "", ++names->serial);
+    return *map_slot(&names->taken, bytes_of(name)) = (void *)name;
+}
+
+/* Returns how many blobs there are. */
+static int64_t name_blobs(Plan *p) {
+    const Graph *g = p->job->model->graph;
+    Names names = {p->arena, {.arena = p->arena}};
+    for (int i = 0; i < g->in_count; i++) p->inputs[i]->name = unique_name(&names, format(p->arena, "in%d", i));
+    for (int i = 0; i < g->results->in_count; i++)
+        p->outputs[i]->name = unique_name(&names, format(p->arena, "out%d", i));
+    for (int64_t i = 0; i < p->layers.count; i++) {
+        for (int k = 0; k < p->layers.at[i]->out.count; k++) {
+            Blob *y = p->layers.at[i]->out.at[k];
+            bool is_port = y->name && map_get(&names.taken, bytes_of(y->name)) == y->name;
+            if (!is_port) y->name = unique_name(&names, y->readers.count ? y->name : NULL);
+        }
+    }
+    return names.taken.count;
+}
+
+static void write_param(Plan *p, Sink *sink) {
+    Names names = {p->arena, {.arena = p->arena}};
+    Text line = {.arena = p->arena};
+    text_add(&line, "%d\n%" PRId64 " %" PRId64 "\n", MAGIC, p->layers.count, name_blobs(p));
+    sink_write(sink, line.at, line.size);
+    for (int64_t i = 0; i < p->layers.count; i++) {
+        const Layer *l = p->layers.at[i];
+        line.size = 0;
+        text_add(&line, "%-20s %-24s %d %d", l->type, unique_name(&names, l->name ? l->name : l->type),
+                 (int)l->in.count, (int)l->out.count);
+        for (int k = 0; k < l->in.count; k++) text_add(&line, " %s", l->in.at[k]->name);
+        for (int k = 0; k < l->out.count; k++) text_add(&line, " %s", l->out.at[k]->name);
+        text_add(&line, "%s", text_of(&l->parameters));
+        l->exact ? text_add(&line, " 31=%d\n", FLOAT32_ONLY) : text_add(&line, "\n");
+        sink_write(sink, line.at, line.size);
+    }
+}
+
+static void write_weights(Arena *scratch, Sink *sink, const Weights *w) {
+    uint32_t tag = w->stored == F16 ? F16_TAG : 0;
+    if (w->tagged) sink_write(sink, &tag, sizeof tag);
+    for (int i = 0; i < w->count; i++) {
+        ArenaMark mark = arena_mark(scratch);
+        Tensor part = tensor_cast(scratch, &w->parts[i], w->stored);
+        tensor_stream(sink, &part);
+        arena_rewind(scratch, mark);
+    }
+    sink_zeros(sink, -sink->position % sizeof tag);
+}
+
+static void write_bin(Plan *p, Sink *sink) {
+    for (int64_t i = 0; i < p->layers.count; i++)
+        for (int k = 0; k < p->layers.at[i]->weights.count; k++)
+            write_weights(&p->job->model->scratch, sink, &p->layers.at[i]->weights.at[k]);
+}
+
+static void remark_on_release(Plan *p) {
+    Release oldest = OLDEST_RELEASE;
+    for (int64_t i = 0; i < p->layers.count; i++)
+        if (p->layers.at[i]->release > oldest) oldest = p->layers.at[i]->release;
+    remark(p->job, "%" PRId64 " layers, for ncnn %d or later", p->layers.count, (int)oldest);
+}
+
+void write_ncnn(Job *job, const char *path) {
+    Plan *p = plan_of(job);
+    FileSet files = file_set(job, path);
+    order_layers(p);
+    write_param(p, sink_file(job->cx, files.graph));
+    write_bin(p, sink_file(job->cx, files.weights));
+    write_ncnn_script(p, &files);
+    remark_on_release(p);
+}

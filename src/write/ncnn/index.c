@@ -1,0 +1,171 @@
+/* Gathers, scatters and searches. The one layer that reads at computed places is GridSample. */
+#include "ops/family.h"
+#include "ops/size_table.h"
+#include "passes/simplify.h"
+#include "write/ncnn/rules.h"
+
+#include <float.h>
+
+/* A coordinate, scaled to lie between -1 and 1, still names its element in a row this long. */
+enum { LONGEST_ROW = 1 << 20, FOLDED_ROW = 1 << 12, MOST_SAMPLED = 1 << 24 };
+enum { MOST_RUNS = 8, LONGEST_RANKED = 2048, MOST_ROUNDS = 1024 };
+
+static Value *flattened(Builder *b, Value *x) {
+    return merge_axes(b, pad_rank_front(b, x, 1), 0, max_int(rank_of(x), 1));
+}
+
+static Value *coordinate(Builder *b, Value *index, Value *size) {
+    Value *half_step = Reciprocal(b, as_index(b, size));
+    return Add(b, Mul(b, index, Mul(b, half_step, 2)), Sub(b, half_step, 1));
+}
+
+/* `rows[:, places]` of a matrix, with a vector of f64 places. A long row is folded into an image. */
+static Value *sample_columns(Builder *b, Value *rows, Value *places) {
+    int64_t length = size_at(rows, 1);
+    Value *image = Unsqueeze(b, rows, INTS(0, 2)), *grid;
+    if (length > MOST_SAMPLED) return refuse(b, "%s", TOO_WIDE);
+    if (length > LONGEST_ROW) {
+        int64_t height = ceil_div(length, FOLDED_ROW);
+        image = OP(b, Pad, image, INTS(0, height * FOLDED_ROW - length), NULL, INTS(3));
+        image = reshape_to(b, image, SIZES(b, sizes_value(b, image, 0, 2), height, (int)FOLDED_ROW));
+        Value *row = Floor(b, Mul(b, places, 1.0 / FOLDED_ROW)), *column = Sub(b, places, Mul(b, row, (int)FOLDED_ROW));
+        grid = stack(
+            b, VALUES(coordinate(b, column, size_value(b, image, 3)), coordinate(b, row, size_value(b, image, 2))), 1);
+    } else {
+        grid = OP(b, Pad, Unsqueeze(b, coordinate(b, places, size_value(b, rows, 1)), INTS(1)), INTS(0, 0, 0, 1));
+    }
+    Value *fixed = as_constant(b, grid);
+    Value *y = OP(b, GridSample, is_float(dtype_of(rows)) ? image : as_index(b, image),
+                  pad_rank_front(b, fixed ? fixed : grid, 4), ATTR("mode", "nearest"), ATTR("padding_mode", "border"));
+    return cast_to(b, Squeeze(b, y, INTS(0, 2)), dtype_of(rows));
+}
+
+static Value *gather_by_sampling(Builder *b, Value *x, Value *indices, int axis) {
+    int last = rank_of(x) - 1;
+    Value *places = as_index(b, flattened(b, indices));
+    if (interval_of(b->arena, indices).min < 0)
+        places =
+            Add(b, places, Mul(b, as_index(b, Greater(b, Neg(b, places), 0)), as_index(b, size_value(b, x, axis))));
+    Value *moved = move_axis(b, x, axis, last), *rows = merge_axes(b, Unsqueeze(b, moved, INTS(0)), 0, last + 1);
+    Value *fixed = as_constant(b, rows), *y = sample_columns(b, fixed ? fixed : rows, places);
+    return move_axis(b, reshape_to(b, y, SIZES(b, sizes_value(b, moved, 0, last), size_value(b, places, 0))), last,
+                     axis);
+}
+
+/* Null where the indices are not a few runs with even steps. A run does not pass from the end to the start. */
+static Value *gather_by_slices(Builder *b, Value *x, Ints indices, int axis) {
+    Value *parts[MOST_RUNS];
+    int count = 0;
+    for (int64_t first = 0, last; first < indices.count; first = last + 1) {
+        const int64_t *at = indices.at;
+        int64_t step = first + 1 < indices.count && at[first + 1] > at[first] ? at[first + 1] - at[first] : 1;
+        for (last = first;
+             last + 1 < indices.count && at[last + 1] - at[last] == step && (at[last + 1] < 0) == (at[first] < 0);)
+            last++;
+        if (count == MOST_RUNS) return NULL;
+        parts[count++] = slice_ints(b, x, axis, at[first], at[last] == -1 ? INT64_MAX : at[last] + 1, step);
+    }
+    return count ? concat(b, (Values){parts, count}, axis) : NULL;
+}
+
+static bool are_plain_indices(Builder *b, const Value *indices, Ints *known) {
+    return fits_float(b->arena, indices) && known_ints(b->arena, indices, known);
+}
+
+static Value *gather(Builder *b, Node *n) {
+    if (!is_ranked(n)) return NULL;
+    Value *x = n->in[0], *fixed = as_constant(b, n->in[1]), *indices = fixed ? fixed : n->in[1], *y = NULL;
+    int axis = node_axis(n);
+    Ints known;
+    if (are_plain_indices(b, indices, &known)) y = gather_by_slices(b, x, known, axis);
+    if (!y) y = gather_by_sampling(b, x, indices, axis);
+    return reshape_to(
+        b, y, SIZES(b, sizes_value(b, x, 0, axis), shape_value(b, indices), sizes_value(b, x, axis + 1, rank_of(x))));
+}
+
+/* Each row is taken from the last update that reaches it, or else from the original. */
+static Value *scatter(Builder *b, Node *n) {
+    int64_t depth = size_at(n->in[1], -1);
+    if (!is_ranked(n) || depth < 1 || !attr_is(n, "reduction", "none")) return NULL;
+    Value *x = n->in[0], *rows = merge_axes(b, x, 0, depth), *count = size_value(b, rows, 0);
+    Value *updates = merge_axes(b, Unsqueeze(b, n->in[2], INTS(0)), 0, rank_of(n->in[1]));
+    Value *own = reshape_to(b, iota(b, count), sizes_value(b, x, 0, depth));
+    Value *offered = reshape_to(b, Add(b, iota(b, size_value(b, updates, 0)), count),
+                                sizes_value(b, n->in[1], 0, rank_of(n->in[1]) - 1));
+    Value *sources = flattened(b, OP(b, ScatterND, own, n->in[1], offered, ATTR("reduction", "max")));
+    Value *fixed = as_constant(b, sources);
+    return reshape_to(b, OP(b, Gather, concat(b, VALUES(rows, updates), 0), fixed ? fixed : sources),
+                      shape_value(b, x));
+}
+
+/* Searches. */
+
+/* Larger is better, and no key is infinite. */
+static Value *keys_of(Builder *b, Value *x, bool largest) {
+    x = is_float(dtype_of(x)) ? at_least_f32(b, x) : as_index(b, x);
+    return Clip(b, largest ? x : Neg(b, x), -FLT_MAX / 2, FLT_MAX / 2);
+}
+
+static Value *places_along(Builder *b, Value *x, int axis) { return as_index(b, index_along(b, x, axis)); }
+
+/* The first, or last, place of the largest key, on an axis of size 1. */
+static Value *best_place(Builder *b, Value *keys, int axis, bool last) {
+    Value *beaten = Greater(b, reduce_axes(b, &op_ReduceMax, keys, INTS(axis), true), keys);
+    Value *marked = Add(b, Mul(b, as_index(b, beaten), last ? -0x1p30 : 0x1p30), places_along(b, keys, axis));
+    return reduce_axes(b, last ? &op_ReduceMax : &op_ReduceMin, marked, INTS(axis), true);
+}
+
+static Value *search_extreme(Builder *b, Node *n) {
+    if (!is_ranked(n)) return NULL;
+    int axis = node_axis(n);
+    Value *y = best_place(b, keys_of(b, n->in[0], n->op == &op_ArgMax), axis, attr_int(n, "select_last_index"));
+    return cast_to(b, attr_int(n, "keepdims") ? y : Squeeze(b, y, INTS(axis)), I64);
+}
+
+static Value *apart(Builder *b, Value *x, Value *y) { return Min(b, Abs(b, Sub(b, x, y)), 1); }
+
+/* Each round takes the best key, and puts it below all others. */
+static Value *top_by_rounds(Builder *b, Value *keys, int axis, int64_t k) {
+    Value **found = NEW(b->arena, Value *, k), *places = places_along(b, keys, axis);
+    for (int64_t i = 0; i < k; i++) {
+        found[i] = best_place(b, keys, axis, false);
+        Value *side = cast_to(b, Sub(b, Mul(b, apart(b, places, found[i]), 2), 1), dtype_of(keys));
+        keys = Min(b, keys, Mul(b, side, FLT_MAX));
+    }
+    return concat(b, (Values){found, (int)k}, axis);
+}
+
+/* A key's rank is how many others beat it; of equal keys the earlier wins. */
+static Value *top_by_ranks(Builder *b, Value *keys, int axis, Value *k) {
+    Value *own = Unsqueeze(b, keys, INTS(axis)), *other = Unsqueeze(b, keys, INTS(axis + 1));
+    Value *places = places_along(b, own, axis + 1), *earlier = Greater(b, places, places_along(b, other, axis));
+    Value *beaten = Or(b, Greater(b, other, own), And(b, earlier, Not(b, Greater(b, own, other))));
+    Value *ranks = reduce_axes(b, &op_ReduceSum, as_index(b, beaten), INTS(axis), true);
+    Value *wanted = along_axis(b, as_index(b, iota(b, k)), axis, rank_of(own));
+    return reduce_axes(b, &op_ReduceSum, Mul(b, Sub(b, 1, apart(b, ranks, wanted)), places), INTS(axis + 1), false);
+}
+
+static Value *top_k(Builder *b, Node *n) {
+    if (!is_ranked(n)) return NULL;
+    int axis = node_axis(n);
+    int64_t k = size_at(n->out[0], axis), length = dim_bounds(dim_at(n->in[0], axis)).max;
+    bool by_rounds = k > 0 && (k <= 2 || (length > LONGEST_RANKED / 8 && k <= length / 8) || length > LONGEST_RANKED);
+    if (by_rounds ? k > MOST_ROUNDS : length > LONGEST_RANKED)
+        return refuse(b, "ncnn cannot sort; up to %d elements can be ranked, or the best %d of more found",
+                      LONGEST_RANKED, MOST_ROUNDS);
+    Value *keys = keys_of(b, n->in[0], attr_int(n, "largest"));
+    Value *places = cast_to(
+        b, by_rounds ? top_by_rounds(b, keys, axis, k) : top_by_ranks(b, keys, axis, as_scalar(b, n->in[1])), I64);
+    Value *values = OP(b, GatherElements, n->in[0], places, ATTR("axis", axis));
+    also_replace(b, n->out[1], places);
+    return values;
+}
+
+const Rule gather_rules[] = {
+    {"ncnn-gather", &op_Gather, gather},
+    {"ncnn-scatter", &op_ScatterND, scatter},
+    {"ncnn-search", &op_ArgMax, search_extreme},
+    {"ncnn-search", &op_ArgMin, search_extreme},
+    {"ncnn-search", &op_TopK, top_k},
+    {0},
+};

@@ -1,0 +1,126 @@
+/* Brings convolutions, pools and attention into the forms that have fast layers. */
+#include "passes/simplify.h"
+#include "passes/tables.h"
+#include "passes/taps.h"
+#include "write/ncnn/rules.h"
+
+#include <float.h>
+#include <math.h>
+
+/* The node, with a window of two axes. */
+static Value *over_plane(Builder *b, const Node *n, Values inputs, WindowAxis rows, WindowAxis columns) {
+    return APPLY(b, n->op, inputs, n->attrs, ATTR("auto_pad", "NOTSET"),
+                 ATTR("kernel_shape", INTS(rows.kernel.value, columns.kernel.value)),
+                 ATTR("strides", INTS(rows.stride, columns.stride)),
+                 ATTR("dilations", INTS(rows.dilation, columns.dilation)),
+                 ATTR("pads", INTS(rows.before.value, columns.before.value, rows.after.value, columns.after.value)));
+}
+
+static bool has_volume_window(const Node *n, Window *w) {
+    if (rank_of(n->in[0]) != 5 || (n->in_count > 1 && rank_of(n->in[1]) != 5)) return false;
+    *w = window_of(n);
+    return window_is_fixed(w);
+}
+
+/* A window that spans only frames sees each frame as one row. */
+static Value *across_frames(Builder *b, const Node *n, Values inputs, WindowAxis frames) {
+    Value *x = inputs.at[0], **in = COPY(b->arena, Value *, inputs.at, inputs.count);
+    for (int i = 0; i < inputs.count && i < 2; i++) in[i] = merge_axes(b, in[i], 3, 5);
+    return split_axis(b, over_plane(b, n, (Values){in, inputs.count}, frames, unit_window()), 3,
+                      sizes_value(b, x, 3, 5));
+}
+
+static Value *frames_as_batch(Builder *b, const Node *n, Value *x, Value *filters, Value *bias, const Window *w) {
+    Value *frames = swap_axes(b, x, 1, 2);
+    Value *y = over_plane(b, n, VALUES(merge_axes(b, frames, 0, 2), filters, bias), w->at[1], w->at[2]);
+    return swap_axes(b, split_axis(b, y, 0, sizes_value(b, frames, 0, 2)), 1, 2);
+}
+
+/* The frames are laid one below another, with enough zeros between them to serve as the padding of both. */
+static Value *within_frames(Builder *b, const Node *n, Value *x, Value *filters, Value *bias, const Window *w) {
+    WindowAxis rows = w->at[1];
+    int64_t span = window_span(&rows).value, gap = max_int(rows.before.value, rows.after.value);
+    if (!dim_is_static(rows.in) || gap >= span) return frames_as_batch(b, n, x, filters, bias, w);
+    int64_t made = max_int(ceil_div(rows.in.value + gap, rows.stride), rows.out.value);
+    Value *tall = merge_axes(b, OP(b, Pad, x, INTS(0, made * rows.stride - rows.in.value), NULL, INTS(3)), 2, 4);
+    rows.after = dim_of(max_int(span - rows.stride - rows.before.value, 0));
+    Value *y = over_plane(b, n, VALUES(tall, filters, bias), rows, w->at[2]);
+    return slice_ints(b, split_axis(b, y, 2, SIZES(b, size_value(b, x, 2), made)), 3, 0, rows.out.value, 1);
+}
+
+static bool is_unit(const WindowAxis *a) {
+    return dim_is(a->kernel, 1) && a->stride == 1 && dim_is(a->before, 0) && dim_is(a->after, 0);
+}
+
+/* Convolution3D has no vector kernels. A 2-D convolution for each frame of the filters does the same. */
+static Value *conv_by_planes(Builder *b, Node *n) {
+    Window w;
+    if (!has_volume_window(n, &w)) return NULL;
+    const WindowAxis *frames = &w.at[0];
+    if (is_unit(&w.at[1]) && is_unit(&w.at[2])) return across_frames(b, n, inputs_of(n), *frames);
+    Value *x = n->in[0], *sum = NULL;
+    if (frames->before.value || frames->after.value)
+        x = OP(b, Pad, x, INTS(frames->before.value, frames->after.value), NULL, INTS(2));
+    for (int64_t tap = 0, last = frames->kernel.value - 1; tap <= last; tap++) {
+        Value *seen = slice_ints(b, x, 2, tap * frames->dilation,
+                                 tap < last ? (tap - last) * frames->dilation : INT64_MAX, frames->stride);
+        sum = plus_optional(b, within_frames(b, n, seen, select_index(b, n->in[1], 2, tap), tap ? NULL : n->in[2], &w),
+                            sum);
+    }
+    return sum;
+}
+
+static Value *pool_by_planes(Builder *b, Node *n) {
+    Window w;
+    if (!has_volume_window(n, &w) || (n->out_count > 1 && is_used(n->out[1]))) return NULL;
+    Value *x = n->in[0], *planes = over_plane(b, n, VALUES(merge_axes(b, x, 1, 3)), w.at[1], w.at[2]);
+    Value *y = split_axis(b, planes, 1, sizes_value(b, x, 1, 3));
+    return is_unit(&w.at[0]) ? y : across_frames(b, n, VALUES(y), w.at[0]);
+}
+
+/* SDPA takes a finite mask to add. A query that sees no key has to give zeros. */
+static Value *add_mask(Builder *b, Node *n) {
+    Value *q = n->in[0], *mask = n->in[3], *seen = NULL;
+    bool causal = attr_int(n, "is_causal");
+    if (!is_plain_attention(n) || (causal && mask)) return NULL;
+    if (causal)
+        mask = LessOrEqual(b, iota(b, size_value(b, n->in[1], 2)), pad_rank_back(b, iota(b, size_value(b, q, 2)), 2));
+    if (dtype_of(mask) == BOOL) {
+        seen = mask, mask = Where(b, mask, scalar_float(b, F32, 0), -FLT_MAX);
+    } else {
+        mask = cast_to(b, mask, F32), seen = Greater(b, mask, -INFINITY);
+    }
+    Value *y = OP(b, Attention, q, n->in[1], n->in[2], Max(b, mask, -FLT_MAX), n->attrs, ATTR("is_causal", 0));
+    if (causal) return y;
+    Value *open = cast_to(b, reduce_axes(b, &op_ReduceMax, pad_rank_front(b, seen, 1), INTS(-1), true), dtype_of(y));
+    Value *fixed = as_constant(b, open);
+    return fixed && is_positive(b->arena, fixed) ? y : Mul(b, y, open);
+}
+
+const Rule layer_rules[] = {
+    {"ncnn-planes", &op_Conv, conv_by_planes},        {"ncnn-planes", &op_MaxPool, pool_by_planes},
+    {"ncnn-planes", &op_AveragePool, pool_by_planes}, {"ncnn-attention", &op_Attention, add_mask},
+    {"ncnn-recurrent", &op_LSTM, put_batch_first},    {"ncnn-recurrent", &op_GRU, put_batch_first},
+    {"ncnn-recurrent", &op_RNN, put_batch_first},     {0},
+};
+
+/* Folding leaves quantized, widened and normalized weights as nodes, to keep other formats small. */
+static Value *fold_weights(Builder *b, Node *n) {
+    Value **in = COPY(b->arena, Value *, n->in, n->in_count);
+    bool changed = false;
+    for (int i = n->op != &op_Gather; i < n->in_count; i++) {
+        Value *fixed = in[i] && !is_constant(in[i]) ? as_constant(b, in[i]) : NULL;
+        if (fixed) in[i] = fixed, changed = true;
+    }
+    return changed ? rebuild(b, n, (Values){in, n->in_count}, (Attrs){0}) : NULL;
+}
+
+#define WITH_WEIGHTS(op) {"ncnn-fold-weights", &op_##op, fold_weights, 0, RULE_REQUIRED}
+
+const Rule weight_rules[] = {
+    WITH_WEIGHTS(Conv),   WITH_WEIGHTS(ConvTranspose), WITH_WEIGHTS(Gemm),
+    WITH_WEIGHTS(MatMul), WITH_WEIGHTS(Gather),        WITH_WEIGHTS(LSTM),
+    WITH_WEIGHTS(GRU),    WITH_WEIGHTS(RNN),           {0},
+};
+
+const Rule ncnn_tuning_rules[] = {{"ncnn-drop-idle-taps", &op_Conv, drop_idle_taps, 2}, {0}};

@@ -1,0 +1,126 @@
+/* Puts the layers that the outputs need in order, and adds those that the runtime needs between them.
+ *
+ * The order follows the inputs of each layer, so it does not depend on the order in which they were made. */
+#include "write/ncnn/plan.h"
+
+enum { CHUNK_BYTES = 1 << 16 };
+
+typedef VEC(Layer *) Layers;
+
+typedef struct {
+    Layer *layer;
+    int next;
+} Visit;
+
+static void add_with_sources(Plan *p, Layers *order, Layer *last) {
+    VEC(Visit) stack = {0};
+    if (!last->ordered) PUSH(p->arena, stack, (Visit){last});
+    last->ordered = true;
+    while (stack.count) {
+        Visit *top = &stack.at[stack.count - 1];
+        if (top->next == top->layer->in.count) {
+            PUSH(p->arena, *order, top->layer);
+            stack.count--;
+            continue;
+        }
+        Layer *source = top->layer->in.at[top->next++]->layer;
+        if (!source->ordered) PUSH(p->arena, stack, (Visit){source});
+        source->ordered = true;
+    }
+}
+
+static void find_largest(Context *cx, void *largest, Bytes chunk) {
+    (void)cx;
+    uint32_t most = *(uint32_t *)largest;
+    for (size_t i = 0; i < chunk.size; i += sizeof most) {
+        uint32_t bits;
+        memcpy(&bits, chunk.at + i, sizeof bits);
+        most = (bits & INT32_MAX) > most ? bits & INT32_MAX : most;
+    }
+    *(uint32_t *)largest = most;
+}
+
+/* Whether the largest weight is a normal float16, so that none is off by more than a small share of it. */
+static bool survives_f16(Plan *p, Sink *checker, const Weights *w) {
+    float largest;
+    *(uint32_t *)checker->state = 0;
+    for (int i = 0; i < w->count; i++) {
+        Tensor part = tensor_cast(p->arena, &w->parts[i], F32);
+        tensor_stream(checker, &part);
+    }
+    sink_flush(checker);
+    memcpy(&largest, checker->state, sizeof largest);
+    return largest == 0 || (largest >= 0x1p-14F && largest < 65520.0F);
+}
+
+static void choose_storage(Plan *p, Sink *checker, Layer *l) {
+    DType asked = p->job->options->weights;
+    for (Weights *w = l->weights.at; w != l->weights.at + l->weights.count; w++) {
+        bool was_f16 = w->parts->stored == F16 && !w->parts->scale;
+        if (!w->tagged || !(asked == F16 || (!asked && was_f16))) continue;
+        if (was_f16 || survives_f16(p, checker, w)) {
+            w->stored = F16;
+        } else {
+            l->exact = true;
+            note_once(p->job, "layers whose weights would overflow or vanish in float16 are kept in float32");
+        }
+    }
+}
+
+/* The runtime widens a 16-bit blob for a layer that cannot take it, but not for one that is only told not to. So a
+ * DeepCopy, which cannot, comes before an exact layer. Inputs and constants simply stay as they are. */
+static void widen_inputs(Plan *p, Layers *order, Layer *l) {
+    for (int i = 0; l->exact && i < l->in.count; i++) {
+        Blob *x = l->in.at[i];
+        if (!x->root->layer->in.count && x->layer->in.count <= 1) x->root->layer->exact = x->layer->exact = true;
+        if (x->layer->exact) continue;
+        l->in.at[i] = apply(p, "DeepCopy", x, x->shape);
+        PUSH(p->arena, *order, l->in.at[i]->layer);
+    }
+}
+
+/* A blob has one reader. An output has none, and is not an input. */
+static void split_outputs(Plan *p, const Layer *l) {
+    for (int i = 0; i < l->out.count; i++) {
+        Blob *x = l->out.at[i];
+        if (x->readers.count < 2) continue;
+        Layer *split = new_layer(p, "Split");
+        split->exact = l->exact;
+        add_input(p, split, x);
+        for (int64_t k = 0; k < x->readers.count; k++) *x->readers.at[k] = add_output(p, split, x->shape);
+        PUSH(p->arena, p->layers, split);
+    }
+}
+
+static Layers needed_layers(Plan *p) {
+    const Graph *g = p->job->model->graph;
+    Layers order = {0};
+    for (int i = 0; i < g->in_count; i++) add_with_sources(p, &order, p->inputs[i]->layer);
+    for (int i = 0; i < g->results->in_count; i++) {
+        Blob **y = &p->outputs[i];
+        if (same_text((*y)->layer->type, "Input")) *y = apply(p, "Noop", *y, (*y)->shape);
+        add_with_sources(p, &order, (*y)->layer);
+    }
+    return order;
+}
+
+void order_layers(Plan *p) {
+    uint32_t largest;
+    Sink *checker = sink_new(p->job->cx, find_largest, &largest, CHUNK_BYTES);
+    p->exact = false;
+    Layers needed = needed_layers(p), order = {0};
+    for (int64_t i = 0; i < needed.count; i++) {
+        choose_storage(p, checker, needed.at[i]);
+        widen_inputs(p, &order, needed.at[i]);
+        PUSH(p->arena, order, needed.at[i]);
+    }
+    for (int64_t i = 0; i < order.count; i++)
+        for (Blob **x = order.at[i]->in.at; x != order.at[i]->in.at + order.at[i]->in.count; x++)
+            PUSH(p->arena, (*x)->readers, x);
+    for (int i = 0; i < p->job->model->graph->results->in_count; i++)
+        PUSH(p->arena, p->outputs[i]->readers, &p->outputs[i]);
+    for (int64_t i = 0; i < order.count; i++) {
+        PUSH(p->arena, p->layers, order.at[i]);
+        split_outputs(p, order.at[i]);
+    }
+}

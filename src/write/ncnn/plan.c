@@ -1,0 +1,123 @@
+/* Walks the legal graph from its inputs to its outputs, and has each node's row emit its layers. */
+#include "passes/target.h"
+#include "write/ncnn/rules.h"
+
+static bool is_input_batch(const Model *m, Dim d) {
+    for (int i = 0; !dim_is_static(d) && i < m->graph->in_count; i++)
+        if (rank_of(m->graph->in[i]) > 1 && dim_equal(dim_at(m->graph->in[i], 0), d)) return true;
+    return false;
+}
+
+/* A dynamic batch is ncnn's own, so that a caller with one sample feeds it without that axis. So is a fifth axis. */
+Shape port_shape(const Model *m, const Value *v) {
+    Dims dims = dims_of(v), kept = {0};
+    bool batched = dims.rank > 1 && is_input_batch(m, dims.at[0]);
+    int first = dims.rank > 1 && dim_is(dims.at[0], 1);
+    bool crowded = dims.rank - first - batched > BLOB_AXES;
+    for (int i = first; i < dims.rank; i++)
+        if (!crowded || !dim_is(dims.at[i], 1)) kept.at[kept.rank++] = dims.at[i];
+    int merged = (int)max_int(kept.rank - BLOB_AXES, min_int(kept.rank, 1));
+    Shape shape = SHAPE(dim_product(kept.at, merged));
+    for (int i = merged; i < kept.rank; i++) shape.at[shape.rank++] = kept.at[i];
+    shape.batched = shape.rank > BLOB_AXES || (batched && shape.rank > 1);
+    return shape;
+}
+
+/* Rules replace nodes but keep their origins, so a refusal lasts through them. */
+void refuse_node(Plan *p, const Node *n, const char *reason) {
+    void **slot = map_slot_int(&p->refusals, (uintptr_t)n->origin);
+    if (!*slot) *slot = (void *)reason;
+}
+
+const char *refusal_of(const Plan *p, const Node *n) { return map_get_int(&p->refusals, (uintptr_t)n->origin); }
+
+static bool is_available(const Plan *p, const Value *v) {
+    return !v || is_constant(v) || is_only_sizes(v) || map_get_int(&p->blobs, (uint64_t)v->id);
+}
+
+/* Integers and doubles would lose their meaning in 16 bits. */
+static bool needs_float32(const Value *v) { return v && (is_integer(dtype_of(v)) || dtype_of(v) == F64); }
+
+static bool is_exact(const Node *n) {
+    bool reads_numbers = n->op->flags & OP_POINTWISE || n->op == &op_GridSample || n->op == &op_Gather;
+    for (int i = 0; reads_numbers && i < n->in_count; i++)
+        if (needs_float32(n->in[i])) return true;
+    return needs_float32(n->out[0]);
+}
+
+/* What follows a refused node is not emitted, and so not refused as well. */
+static void emit_node(Plan *p, const Node *n) {
+    if (n->out_count == 1 && is_only_sizes(n->out[0])) return;
+    for (int i = 0; i < n->in_count; i++)
+        if (!is_available(p, n->in[i])) return;
+    if (objection_to(p->job, n)) return;
+    p->row = layer_row(n->op), p->name = n->origin->name, p->exact = is_exact(n), p->problem = NULL;
+    Blob *y = p->row->emit(p, n);
+    p->problem ? refuse_node(p, n, p->problem) : define(p, n->out[0], y);
+}
+
+static bool has_blob_type(Plan *p, const Value *v) {
+    p->problem = why_no_blob(v);
+    return !p->problem;
+}
+
+/* The script finds each symbolic size of a port on some axis of its blob. */
+static void check_merged_axes(Plan *p, const Value *v, const Shape *shape) {
+    int symbolic = 0;
+    for (int i = 0; i < rank_of(v); i++) symbolic += size_at(v, i) < 0;
+    for (int i = 0; i < shape->rank; i++)
+        for (int k = 0; k < rank_of(v); k++)
+            if (size_at(v, k) < 0 && dim_equal(dim_at(v, k), shape->at[i])) symbolic--, k = rank_of(v);
+    if (symbolic > 0) decline(p, "it has more than five axes, and the leading ones are dynamic");
+}
+
+static void check_port(Plan *p, const char *kind, const Port *port) {
+    if (p->problem) fail(p->job->cx, UNSUPPORTED, "%s '%s' is not supported by ncnn: %s", kind, port->name, p->problem);
+}
+
+static Blob *emit_input(Plan *p, const Value *v) {
+    Shape shape = port_shape(p->job->model, v);
+    check_merged_axes(p, v, &shape);
+    p->exact = needs_float32(v);
+    Blob *x = apply(p, "Input", NULL, shape), *numbers = x;
+    if (is_integer(dtype_of(v))) {
+        Tensor one = tensor_from_floats(p->arena, F32, INTS(1), (double[]){1});
+        numbers = apply(p, "Dequantize", x, shape);
+        numbers->bits = x;
+        add_weights(p, numbers->layer, &one, 1, false);
+        if (shape.rank - shape.batched == BLOB_AXES) need_release(numbers->layer, WITH_BATCHES);
+    }
+    define(p, v, numbers);
+    return x;
+}
+
+static Blob *emit_output(Plan *p, const Value *v) {
+    Shape shape = port_shape(p->job->model, v);
+    check_merged_axes(p, v, &shape);
+    p->exact = needs_float32(v);
+    if (is_constant(v) && is_integer(dtype_of(v)) && !fits_float(p->arena, v)) decline(p, "%s", TOO_WIDE);
+    return blob_as(p, v, shape);
+}
+
+void plan_layers(Job *job) {
+    Plan *p = plan_of(job);
+    const Model *m = job->model;
+    Values outputs = graph_outputs(m->graph);
+    bool complete = true;
+    p->inputs = NEW(p->arena, Blob *, m->graph->in_count), p->outputs = NEW(p->arena, Blob *, outputs.count);
+    for (int i = 0; i < m->graph->in_count && !failed(job->cx); i++) {
+        if (has_blob_type(p, m->graph->in[i])) p->inputs[i] = emit_input(p, m->graph->in[i]);
+        check_port(p, "input", &m->inputs[i]);
+    }
+    for (const Node *n = m->graph->results->next; !is_results(n) && !failed(job->cx); n = n->next) {
+        ArenaMark mark = arena_mark(&job->model->scratch);
+        emit_node(p, n);
+        arena_rewind(&job->model->scratch, mark);
+    }
+    p->name = p->problem = NULL, p->closed = true;
+    for (int i = 0; i < outputs.count; i++) complete &= is_available(p, outputs.at[i]);
+    for (int i = 0; complete && i < outputs.count && !failed(job->cx); i++) {
+        if (has_blob_type(p, outputs.at[i])) p->outputs[i] = emit_output(p, outputs.at[i]);
+        check_port(p, "output", &m->outputs[i]);
+    }
+}

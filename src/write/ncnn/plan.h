@@ -1,0 +1,199 @@
+/* The layers that a legal graph becomes.
+ *
+ * A blob has one to four axes and holds floats, whatever its value's dtype. It is tied to its value only by the order
+ * of the elements: each layer asks for the shape that suits it, and a Reshape is made only where no blob has that shape
+ * yet. That is how a batch of 1 is dropped and how ranks above 4 fit. Layers that no output needs are left out at the
+ * end, so an emitter may look past the node before it. */
+#pragma once
+
+#include "ops/parameters.h"
+#include "passes/file_set.h"
+
+enum { BLOB_AXES = 4 };
+
+/* The dates of ncnn's releases, by what they brought. */
+typedef enum {
+    OLDEST_RELEASE = 20241226,
+    WITH_EXPRESSIONS = 20250428,
+    WITH_FLIP = 20250916,
+    WITH_SDPA = 20260113,
+    WITH_HYPERBOLICS = 20260526,
+    WITH_BATCHES = 20261020,
+} Release;
+
+/* Outermost first. With `batched`, the first axis is ncnn's own batch dimension, and four more may follow. */
+typedef struct {
+    int rank;
+    Dim at[BLOB_AXES + 1];
+    bool batched;
+} Shape;
+
+#define SHAPE(...) ((Shape){COUNT_OF(((const Dim[]){__VA_ARGS__})), {__VA_ARGS__}})
+
+typedef struct Blob Blob;
+typedef struct Layer Layer;
+
+struct Blob {
+    Shape shape;
+    Layer *layer;
+    Blob *root, *next_view; /* the blob that it is a reshape of, or itself; and the list of such reshapes */
+    Blob *bits;             /* of an integer input: the same elements as int32 */
+    const char *name;
+    VEC(Blob **) readers; /* while the layers are put in order */
+};
+
+/* A tagged buffer may be stored in 16 bits. Its parts follow one another. */
+typedef struct {
+    const Tensor *parts;
+    int count;
+    bool tagged;
+    DType stored;
+} Weights;
+
+struct Layer {
+    const char *type, *name;
+    VEC(Blob *) in, out;
+    Text parameters;
+    VEC(Weights) weights;
+    Release release;
+    bool exact;     /* it has to run in float32, whatever the runtime's options */
+    bool activates; /* an activation can still be fused into it */
+    bool ordered;
+};
+
+typedef struct Row Row;
+
+typedef struct {
+    Job *job;
+    Arena *arena;
+    const Row *row;      /* of the node that is being emitted, */
+    const char *name;    /* the name for its layers, */
+    bool exact;          /* whether they are exact, */
+    const char *problem; /* and why it cannot be done, or null */
+    Map blobs;           /* by value */
+    Map places;          /* by size expression: where it can be read */
+    Map refusals;        /* by origin */
+    bool closed;         /* the refusals now count as objections */
+    Blob **inputs, **outputs;
+    VEC(Layer *) layers; /* in the file's order */
+} Plan;
+
+static inline Plan *plan_of(const Job *job) { return job->target_state; }
+
+/* A core op that has layers. Tables of rows end with `{0}`. */
+struct Row {
+    const Op *op;
+    Blob *(*emit)(Plan *p, const Node *n); /* gives the first output, and may `define` others */
+    bool (*fits)(Arena *a, const Node *n); /* null for always */
+    const char *layer;                     /* these three are for an emitter that several rows share */
+    int code;
+    Release release;
+};
+
+extern const Row pointwise_layers[], movement_layers[], window_layers[], product_layers[], norm_layers[],
+    recurrent_layers[];
+const Row *layer_row(const Op *op);
+/* Null where a blob can hold the value. */
+const char *why_no_blob(const Value *v);
+
+/* Layers and blobs: `blobs.c`. Nothing here fails; after `decline`, the result is only not used. */
+
+void decline(Plan *p, const char *pattern, ...) PRINTF_LIKE(2, 3);
+Layer *new_layer(Plan *p, const char *type);
+Blob *add_output(Plan *p, Layer *l, Shape shape);
+void add_input(Plan *p, Layer *l, Blob *x);
+/* A new layer's one output. Its first input, `x`, may be null. */
+Blob *apply(Plan *p, const char *type, Blob *x, Shape shape);
+void set_parameters(Layer *l, const char *pattern, ...) PRINTF_LIKE(2, 3);
+void set_array(Layer *l, int id, Ints values);
+/* As a parameter spells it, which it can only for a finite number. */
+bool is_spellable(double x);
+const char *real(Plan *p, double x);
+void need_release(Layer *l, Release release);
+void add_weights(Plan *p, Layer *l, const Tensor *parts, int count, bool tagged);
+
+Blob *stored(Plan *p, const Tensor *t, Shape shape);
+Blob *view(Plan *p, Blob *x, Shape shape);
+/* The value in whatever shape it was made in; and in this one. */
+Blob *whole(Plan *p, const Value *v);
+Blob *blob_as(Plan *p, const Value *v, Shape shape);
+void define(Plan *p, const Value *v, Blob *x);
+
+/* Shapes: `shapes.c`. */
+
+bool shapes_equal(const Shape *a, const Shape *b);
+/* Without axes of size 1, and with leading ones merged until it fits. */
+Shape compact_shape(const Dims *dims);
+/* `shape`, whose first axis is a batch: dropped where that is 1, and otherwise ncnn's own. */
+Shape per_sample(Shape shape);
+/* Of a batch of images, or of signals, which are one row high. */
+Shape image_shape(const Value *v);
+Dim product_between(const Value *v, int from, int to);
+
+/* Which of a blob's axes each axis of a tensor goes into. */
+typedef struct {
+    int rank, axes; /* the blob's, and the tensor's */
+    int of[MAX_RANK];
+} Grouping;
+
+/* An axis that has size 1 in every tensor concerned, and that the layer does not work along. */
+enum { IDLE = -1 };
+
+/* Merges neighbours that are of one kind. It keeps to the shape of `x`, which may be null, where that has at most
+ * `most` axes and merges nothing else. Otherwise the rank is the least possible, which may be above `most`. */
+Grouping group_by_kinds(const Blob *x, const Dims *dims, const int *kinds, int most);
+/* The same, where each of `axes` stays by itself. One axis never needs more than three. */
+Grouping group_along(const Blob *x, const Dims *dims, AxisSet axes, int most);
+/* The kind of an axis on which two operands have these sizes: at most 0 where neither is broadcast. */
+int broadcast_kind(Dim x, Dim y, int axis);
+/* `dims` may lack leading axes. */
+Shape shape_in(const Grouping *f, const Dims *dims);
+
+/* Sizes that are known only at run time: `sizes.c`. */
+
+void offer_blob(Plan *p, Blob *x);
+bool is_readable(const Plan *p, Dim d);
+/* A parameter that lists the sizes as expressions. The blobs that they are read from become inputs. */
+void set_expression(Plan *p, Layer *l, int id, const Dim *dims, int count);
+/* The elements of `v` are all expressions of sizes, so it needs no layers unless one reads it as numbers. */
+bool is_only_sizes(const Value *v);
+Blob *sizes_as_numbers(Plan *p, const Value *v);
+/* Vectors: of ones, and of 0, 1, 2... */
+Blob *ones(Plan *p, Dim count);
+Blob *positions(Plan *p, Dim count);
+
+/* What emitters share. */
+
+enum { BINARY_ADD, BINARY_SUB, BINARY_MUL, BINARY_DIV, BINARY_MAX, BINARY_MIN, BINARY_POW, BINARY_ATAN2 = 10 };
+enum { POOL_MAX, POOL_MEAN };
+
+/* The operands have equal ranks, and `shape` is their broadcast. */
+Blob *binary(Plan *p, int code, Blob *x, Blob *y, Shape shape);
+Blob *with_scalar(Plan *p, int code, Blob *x, double y);
+/* Along an axis of the blob, not counting its batch. */
+Blob *crop(Plan *p, Blob *x, int axis, Dim start, Dim count);
+/* With an entry for each axis, of which the last three may be padded. `mode` is constant, edge or reflect. */
+Blob *pad(Plan *p, Blob *x, const AxisPads *pads, int mode, double fill);
+/* `v` as a batch whose outermost axis has that many channels. */
+Blob *by_channel(Plan *p, const Value *v, Dim batch, Dim channels);
+Blob *tile(Plan *p, Blob *x, int axis, int64_t times);
+Blob *broadcast(Plan *p, const Value *v, const Dims *to);
+/* Of all of `x`, with a row of `weights` for each output. `bias` is a constant, or null. */
+Blob *inner_product(Plan *p, const Value *x, const Tensor *weights, const Value *bias);
+/* A Linear layer for the Add, where it adds a bias to one; else null. */
+Blob *linear_with_bias(Plan *p, const Node *add);
+/* Whether the node gives its first input's elements as they are. */
+bool is_alias(const Node *n);
+/* Whether `v` is an integer input of the model, under any aliases. */
+bool is_integer_input(const Value *v);
+
+/* The whole model: `plan.c`, `order.c`, `files.c` and `script.c`. */
+
+/* How a port's tensor is held. */
+Shape port_shape(const Model *m, const Value *v);
+void refuse_node(Plan *p, const Node *n, const char *reason);
+const char *refusal_of(const Plan *p, const Node *n);
+void plan_layers(Job *job);
+void order_layers(Plan *p);
+void write_ncnn(Job *job, const char *path);
+void write_ncnn_script(Plan *p, const FileSet *files);

@@ -1,0 +1,92 @@
+/* What a value's elements can be, where that decides whether ncnn's float arithmetic gives them. */
+#include "write/ncnn/rules.h"
+
+#include <math.h>
+
+enum { MOST_VISITS = 64, LARGEST_EXACT = 1 << 24 };
+
+bool is_positive(Arena *a, const Value *v) { return interval_of(a, v).min > 0; }
+
+bool fits_float(Arena *a, const Value *v) {
+    Interval range = interval_of(a, v);
+    return range.min >= -LARGEST_EXACT && range.max <= LARGEST_EXACT;
+}
+
+static bool has_finite_elements(Arena *a, const Tensor *t) {
+    ArenaMark mark = arena_mark(a);
+    Tensor distinct = tensor_unbroadcast(t);
+    const float *at = tensor_elements(a, &distinct, F32);
+    bool finite = true;
+    for (int64_t i = 0, count = tensor_count(&distinct); finite && i < count; i++) finite = isfinite(at[i]);
+    arena_rewind(a, mark);
+    return finite;
+}
+
+static bool search_finite(Arena *a, const Value *v, bool trust_inputs, int *visits) {
+    if (!v || !is_float(dtype_of(v))) return true;
+    if (is_constant(v)) return has_finite_elements(a, v->tensor);
+    const Node *n = v->producer;
+    if (!n || ++*visits > MOST_VISITS) return !n && trust_inputs;
+    if (AMONG(n->op, &op_MatMul, &op_Gemm, &op_Conv, &op_ConvTranspose, &op_LayerNormalization, &op_RMSNormalization,
+              &op_GroupNormalization, &op_InstanceNormalization, &op_Attention, &op_LSTM, &op_GRU, &op_RNN))
+        return true;
+    if (AMONG(n->op, &op_Log, &op_Log1p, &op_Sqrt, &op_Rsqrt, &op_Reciprocal, &op_Pow, &op_Div, &op_Mod,
+              &op_FloorDiv)) {
+        const Value *risky = n->in[AMONG(n->op, &op_Div, &op_Mod, &op_FloorDiv)];
+        if (!is_positive(a, risky)) return false;
+    }
+    if (AMONG(n->op, &op_Asin, &op_Acos, &op_Acosh, &op_Atanh, &op_Exp, &op_Softmax, &op_LogSoftmax)) return false;
+    for (int i = 0; i < n->in_count; i++)
+        if (!search_finite(a, n->in[i], trust_inputs, visits)) return false;
+    return !n->body_count;
+}
+
+bool stays_finite(Arena *a, const Value *v, bool trust_inputs) { return search_finite(a, v, trust_inputs, &(int){0}); }
+
+/* A double near the largest float is a mask, and not a number whose digits matter. */
+static bool has_wide_constant(Arena *a, const Node *n) {
+    for (int i = 0; i < n->in_count; i++) {
+        const Value *v = n->in[i];
+        if (!is_constant(v) || tensor_count(v->tensor) > MAX_ELEMENTS) continue;
+        bool offsets = dtype_of(v) == F64 && AMONG(n->op, &op_Add, &op_Sub) && fabs(interval_of(a, v).min) < 0x1p64;
+        if ((is_integer(dtype_of(v)) || offsets) && !fits_float(a, v)) return true;
+    }
+    return false;
+}
+
+static bool reaches_output(const Value *v, int *visits) {
+    for (const Use *use = v->uses; use && ++*visits < MOST_VISITS; use = use->next) {
+        const Node *n = use->node;
+        if (is_results(n)) return true;
+        if ((n->op->flags & OP_POINTWISE || is_alias(n)) && is_integer(dtype_of(n->out[0])) &&
+            reaches_output(n->out[0], visits))
+            return true;
+    }
+    return false;
+}
+
+static bool has_small_bits(Arena *a, const Value *v) {
+    return dtype_bits(dtype_of(v)) <= 16 || (fits_float(a, v) && interval_of(a, v).min >= 0);
+}
+
+/* Ids, lengths and positions are small, so integers as such are no reason. */
+static bool loses_digits(Arena *a, const Node *n) {
+    if (AMONG(n->op, &op_BitwiseAnd, &op_BitwiseOr, &op_BitwiseXor, &op_BitShift, &op_BitCast))
+        return !has_small_bits(a, n->in[0]) || !has_small_bits(a, n->in[n->in_count - 1]) || n->op == &op_BitCast;
+    if (!AMONG(n->op, &op_Add, &op_Sub, &op_Mul, &op_Div, &op_FloorDiv, &op_Mod, &op_Pow)) return false;
+    bool scales_input = n->op == &op_Mul && (is_integer_input(n->in[0]) || is_integer_input(n->in[1]));
+    return has_wide_constant(a, n) ||
+           (scales_input && !fits_float(a, n->out[0]) && reaches_output(n->out[0], &(int){0}));
+}
+
+void check_widths(Job *job) {
+    Model *m = job->model;
+    EACH_NODE_DEEP (n, m->graph) {
+        ArenaMark mark = arena_mark(&m->scratch);
+        if (n->out_count == 1 && !is_only_sizes(n->out[0]) && loses_digits(&m->scratch, n))
+            refuse_node(plan_of(job), n, TOO_WIDE);
+        arena_rewind(&m->scratch, mark);
+    }
+    for (int i = 0; i < m->graph->results->in_count; i++)
+        if (dtype_of(m->graph->results->in[i]) == F64) note_once(job, "ncnn has no float64, so it computes in float32");
+}

@@ -1,0 +1,40 @@
+/* The rules that compose what ncnn lacks from nodes that have a row.
+ *
+ * Every blob holds floats, so a Cast to f64 costs nothing. It marks arithmetic on indices, whose layers then stay in
+ * float32 where the runtime uses 16 bits. */
+#pragma once
+
+#include "ops/interval.h"
+#include "ops/nn_shared.h"
+#include "ops/window.h"
+#include "write/ncnn/plan.h"
+
+extern const Rule logic_rules[], arithmetic_rules[], gather_rules[], layer_rules[];
+/* These run once, before legalization: the first is required, and the second is for speed. */
+extern const Rule weight_rules[], ncnn_tuning_rules[];
+/* For nodes that have a row, but would go wrong on what comes before them. */
+extern const Rule correcting_rules[], quotient_rules[];
+
+Value *put_batch_first(Builder *b, Node *n);
+/* Apart from its mask and causality, it is what SDPA computes. */
+bool is_plain_attention(const Node *n);
+
+static inline Value *as_index(Builder *b, Value *x) { return cast_to(b, x, F64); }
+/* `value` where the bool holds, and 0 elsewhere, even where `value` is infinite. */
+Value *only_where(Builder *b, Value *condition, DType dtype, double value);
+
+static inline WindowAxis unit_window(void) {
+    return (WindowAxis){dim_of(1), dim_of(1), dim_of(1), .stride = 1, .dilation = 1};
+}
+
+/* What values can be: `ranges.c`. */
+
+#define TOO_WIDE "ncnn computes in float32, which holds integers exactly only up to 2^24"
+
+bool is_positive(Arena *a, const Value *v);
+bool fits_float(Arena *a, const Value *v);
+/* Whether the way in which `v` is made keeps it from infinities and NaN. What a product or a norm gives counts as
+ * finite; an input does only with `trust_inputs`. */
+bool stays_finite(Arena *a, const Value *v, bool trust_inputs);
+/* Refuses the nodes that would visibly lose digits in float32. */
+void check_widths(Job *job);

@@ -1,0 +1,190 @@
+/* Symbolic sizes, as ncnn's shape expressions and as numbers in blobs. */
+#include "write/ncnn/plan.h"
+
+#include <inttypes.h>
+
+enum { LONGEST_EXPRESSION = 255, MOST_REFERENCES = 10, LONGEST_TABLE = 1 << 16 };
+
+/* The size of that axis is `factor * expression + offset`. */
+typedef struct {
+    Blob *blob;
+    int axis;
+    int64_t factor, offset;
+    Blob *line; /* a small blob with that axis, so that the large one need not be kept */
+    char letter;
+} Place;
+
+static Place *place_of(const Plan *p, const Expr *e) { return map_get_int(&p->places, (uintptr_t)e); }
+
+bool is_readable(const Plan *p, Dim d) {
+    const Expr *e = d.expr;
+    if (!e || place_of(p, e)) return true;
+    if (e->kind == EXPR_UNKNOWN || e->kind == EXPR_SYMBOL) return false;
+    for (int i = 0; i < e->count; i++)
+        if (!is_readable(p, (Dim){e->terms[i].expr, 0})) return false;
+    return e->count || (is_readable(p, e->a) && is_readable(p, e->b));
+}
+
+void offer_blob(Plan *p, Blob *x) {
+    for (int i = 0; !p->problem && i < x->shape.rank; i++) {
+        Dim d = x->shape.at[i];
+        if (is_readable(p, d) || dim_is_unknown(d)) continue;
+        Term term = d.expr->kind == EXPR_SUM && d.expr->count == 1 ? d.expr->terms[0] : (Term){1, d.expr};
+        Place place = {x, i, term.coefficient, d.value};
+        *map_slot_int(&p->places, (uintptr_t)term.expr) = COPY(p->arena, Place, &place, 1);
+    }
+}
+
+static char letter_of(const Shape *shape, int axis) {
+    static const char *const LETTERS[] = {"", "w", "hw", "chw", "cdhw"};
+    return shape->batched && !axis ? 'n' : LETTERS[shape->rank - shape->batched][axis - shape->batched];
+}
+
+/* A layer would loop over the batch of any of its inputs, so the line has none. */
+static void cut_line(Plan *p, Place *place) {
+    Blob *x = place->blob;
+    bool batched = x->shape.batched;
+    for (int i = batched; i < x->shape.rank; i++)
+        if (i != place->axis) x = crop(p, x, i - batched, dim_of(0), dim_of(1));
+    place->letter = letter_of(&x->shape, place->axis);
+    if (batched) x = view(p, x, place->axis ? SHAPE(x->shape.at[0], x->shape.at[place->axis]) : SHAPE(x->shape.at[0]));
+    if (batched) place->letter = 'w';
+    place->line = x;
+}
+
+static int reference_to(Plan *p, Layer *l, Blob *x) {
+    int index = 0;
+    while (index < l->in.count && l->in.at[index] != x) index++;
+    if (index == l->in.count) add_input(p, l, x);
+    if (index >= MOST_REFERENCES) decline(p, "its sizes come from more than %d tensors", MOST_REFERENCES);
+    return index;
+}
+
+static void print_size(Plan *p, Layer *l, Text *t, Dim d);
+
+static void print_pair(Plan *p, Layer *l, Text *t, const char *before, Dim a, Dim b, const char *after) {
+    text_add(t, "%s", before);
+    print_size(p, l, t, a);
+    text_add(t, ",");
+    print_size(p, l, t, b);
+    text_add(t, "%s", after);
+}
+
+/* `//` truncates, and a Reshape tries its expression on sizes of 0 as it loads. */
+static void print_quotient(Plan *p, Layer *l, Text *t, const Expr *e) {
+    bool truncates = dim_bounds(e->a).min >= 0 && dim_is_static(e->b) && e->b.value > 0;
+    print_pair(p, l, t, truncates ? "//(" : "floor(/(", e->a, e->b, truncates ? ")" : "))");
+}
+
+static void print_terms(Plan *p, Layer *l, Text *t, const Expr *e) {
+    for (int i = 1; i < e->count; i++) text_add(t, e->kind == EXPR_SUM ? "+(" : "*(");
+    for (int i = 0; i < e->count; i++) {
+        Dim term = {e->terms[i].expr, 0};
+        if (i) text_add(t, ",");
+        e->terms[i].coefficient == 1 ? print_size(p, l, t, term)
+                                     : print_pair(p, l, t, "*(", term, dim_of(e->terms[i].coefficient), ")");
+        if (i) text_add(t, ")");
+    }
+}
+
+static void print_place(Plan *p, Layer *l, Text *t, Place *place) {
+    if (!place->line) cut_line(p, place);
+    const char *size = format(p->arena, "%d%c", reference_to(p, l, place->line), place->letter);
+    if (place->offset) size = format(p->arena, "-(%s,%" PRId64 ")", size, place->offset);
+    place->factor == 1 ? text_add(t, "%s", size) : text_add(t, "//(%s,%" PRId64 ")", size, place->factor);
+}
+
+/* Only a Reshape sees the batch of its own input. */
+static bool print_own_size(const Layer *l, Text *t, Dim d) {
+    const Shape *own = &l->in.at[0]->shape;
+    for (int i = own->batched && !same_text(l->type, "Reshape"); i < own->rank; i++) {
+        if (!dim_equal(own->at[i], d)) continue;
+        text_add(t, "0%c", letter_of(own, i));
+        return true;
+    }
+    return false;
+}
+
+static void print_size(Plan *p, Layer *l, Text *t, Dim d) {
+    const Expr *e = d.expr;
+    if (t->size > LONGEST_EXPRESSION || (e && print_own_size(l, t, d))) return;
+    if (!e && (d.value > INT32_MAX || d.value < -INT32_MAX)) decline(p, "a size does not fit in 32 bits");
+    if (!e)
+        text_add(t, "%" PRId64, d.value);
+    else if (d.value)
+        print_pair(p, l, t, "+(", (Dim){e, 0}, dim_of(d.value), ")");
+    else if (place_of(p, e))
+        print_place(p, l, t, place_of(p, e));
+    else if (e->count)
+        print_terms(p, l, t, e);
+    else if (e->kind == EXPR_FLOORDIV)
+        print_quotient(p, l, t, e);
+    else if (e->kind == EXPR_MIN || e->kind == EXPR_MAX)
+        print_pair(p, l, t, e->kind == EXPR_MIN ? "min(" : "max(", e->a, e->b, ")");
+    else
+        decline(p, "one of its sizes depends on the data, and ncnn takes sizes only from shapes");
+}
+
+void set_expression(Plan *p, Layer *l, int id, const Dim *dims, int count) {
+    Text t = {.arena = p->arena};
+    for (int i = 0; i < count; i++) {
+        if (i) text_add(&t, ",");
+        print_size(p, l, &t, dims[i]);
+    }
+    if (t.size > LONGEST_EXPRESSION) decline(p, "its sizes need an expression longer than ncnn reads");
+    set_parameters(l, "%d=\"%s\"", id, text_of(&t));
+    need_release(l, WITH_EXPRESSIONS);
+}
+
+static Blob *one_number(Plan *p, double x, Shape shape) {
+    Tensor t = tensor_from_floats(p->arena, F32, INTS(1), &x);
+    return stored(p, &t, shape);
+}
+
+/* Interp is the one layer that makes a tensor grow to a computed size. */
+Blob *ones(Plan *p, Dim count) {
+    Dim one = dim_of(1);
+    if (dim_is_static(count)) return tile(p, one_number(p, 1, SHAPE(one)), 0, count.value);
+    Layer *l = new_layer(p, "Interp");
+    add_input(p, l, one_number(p, 1, SHAPE(one, one, one)));
+    set_parameters(l, "0=1");
+    set_expression(p, l, 9, (Dim[]){count, one}, 2);
+    return view(p, add_output(p, l, SHAPE(one, one, count)), SHAPE(count));
+}
+
+Blob *positions(Plan *p, Dim count) {
+    int64_t most = dim_bounds(count).max;
+    if (most > LONGEST_TABLE || most < 1)
+        return with_scalar(p, BINARY_SUB, apply(p, "CumulativeSum", ones(p, count), SHAPE(count)), 1);
+    Tensor table = tensor_new(p->arena, F32, INTS(most));
+    for (int64_t i = 0; i < most; i++) ((float *)tensor_buffer(&table))[i] = (float)i;
+    return crop(p, stored(p, &table, SHAPE(dim_of(most))), 0, dim_of(0), count);
+}
+
+bool is_only_sizes(const Value *v) {
+    bool known = v->elements != NULL;
+    for (int64_t i = 0; known && i < count_of(v).value; i++) known = !dim_is_unknown(v->elements[i]);
+    return known;
+}
+
+/* One more than the size, or than 0 if that is larger: no blob may be empty. */
+static Blob *counted(Plan *p, Dim d) {
+    return apply(p, "Reduction", ones(p, dim_plus(dim_max(d, dim_of(0)), 1)), SHAPE(dim_of(1)));
+}
+
+static Blob *size_as_number(Plan *p, Dim d) {
+    if (dim_is_static(d)) return one_number(p, (double)d.value, SHAPE(dim_of(1)));
+    Blob *above = counted(p, d);
+    if (dim_bounds(d).min >= 0) return with_scalar(p, BINARY_SUB, above, 1);
+    return binary(p, BINARY_SUB, above, counted(p, dim_times(d, -1)), above->shape);
+}
+
+Blob *sizes_as_numbers(Plan *p, const Value *v) {
+    bool exact = p->exact;
+    p->exact = true;
+    Blob *y = count_of(v).value == 1 ? size_as_number(p, v->elements[0]) : apply(p, "Concat", NULL, SHAPE(count_of(v)));
+    for (int64_t i = 0; count_of(v).value > 1 && i < count_of(v).value; i++)
+        add_input(p, y->layer, size_as_number(p, v->elements[i]));
+    p->exact = exact;
+    return y;
+}

@@ -1,0 +1,72 @@
+#include "passes/layout.h"
+#include "passes/simplify.h"
+#include "passes/unroll.h"
+#include "write/ncnn/ncnn.h"
+#include "write/ncnn/rules.h"
+
+const Row *layer_row(const Op *op) {
+    static const Row *const TABLES[] = {pointwise_layers, movement_layers, window_layers,
+                                        product_layers,   norm_layers,     recurrent_layers};
+    for (int i = 0; i < COUNT_OF(TABLES); i++)
+        for (const Row *row = TABLES[i]; row->op; row++)
+            if (row->op == op) return row;
+    return NULL;
+}
+
+const char *why_no_blob(const Value *v) {
+    DType dtype = dtype_of(v);
+    if (!type_is_tensor(v->type) || !(dtype == BOOL || is_integer(dtype) || is_float(dtype)))
+        return "ncnn has only tensors of numbers";
+    return rank_of(v) == UNKNOWN_RANK ? "ncnn needs to know each tensor's rank" : NULL;
+}
+
+static const char *objects(Job *job, const Node *n) {
+    const Plan *p = plan_of(job);
+    if (p->closed && refusal_of(p, n)) return refusal_of(p, n);
+    if (n->out_count == 1 && is_only_sizes(n->out[0])) return NULL;
+    const Row *row = layer_row(n->op);
+    if (!row) return n->body_count ? "ncnn has no control flow" : "ncnn has no such layer";
+    for (int i = 0; i < n->in_count; i++)
+        if (n->in[i] && why_no_blob(n->in[i])) return why_no_blob(n->in[i]);
+    if (why_no_blob(n->out[0])) return why_no_blob(n->out[0]);
+    return !row->fits || row->fits(&job->model->scratch, n) ? NULL : "ncnn's layer does not take these arguments";
+}
+
+static const Rule *const rules[] = {logic_rules, arithmetic_rules, gather_rules, layer_rules, unroll_rules, NULL};
+
+static bool knows(const Op *op) {
+    for (const Rule *const *table = rules; *table; table++)
+        for (const Rule *rule = *table; rule->id; rule++)
+            if (rule->op == op) return true;
+    return layer_row(op) || op == &op_Shape;
+}
+
+static void begin(Job *job) {
+    Arena *a = &job->cx->arena;
+    Plan plan = {job, a, .blobs = {.arena = a}, .places = {.arena = a}, .refusals = {.arena = a}};
+    job->target_state = COPY(a, Plan, &plan, 1);
+}
+
+static const Pass *const passes[] = {
+    &(const Pass){"ncnn-check-widths", PHASE_LEGALIZE, -4, .run = check_widths},
+    &(const Pass){"ncnn-prepare", PHASE_LEGALIZE, -3, .rules = RULE_TABLES(weight_rules, quotient_rules)},
+    &(const Pass){"ncnn-tune", PHASE_LEGALIZE, -1, 2, .rules = RULE_TABLES(ncnn_tuning_rules)},
+    &(const Pass){"ncnn-correct", PHASE_LEGALIZE, 1, .rules = RULE_TABLES(weight_rules, correcting_rules)},
+    &layout_pass,
+    &(const Pass){"ncnn-legalize-again", PHASE_FINISH, 1, .run = legalize},
+    &(const Pass){"ncnn-plan-layers", PHASE_FINISH, 2, .run = plan_layers},
+    NULL,
+};
+
+const Target ncnn_target = {
+    .name = "ncnn",
+    .suffix = ".ncnn.param",
+    .planar_pixels = true,
+    .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16),
+    .begin = begin,
+    .objects = objects,
+    .knows = knows,
+    .rules = rules,
+    .passes = passes,
+    .write = write_ncnn,
+};

@@ -31,7 +31,7 @@ STATUSES = (
     "Verification failed.",
     "A runtime that the command needs is not installed.",
 )
-COMPLETION = """# Completion for bash, and for zsh after `autoload bashcompinit; bashcompinit`. Written by tools/manual.py.
+COMPLETION = """# Written by tools/manual.py. For bash, and for zsh after `autoload bashcompinit; bashcompinit`.
 _nnferry() {{
     local typed=${{COMP_WORDS[COMP_CWORD]}} words=
     if [ "$COMP_CWORD" = 1 ]; then
@@ -51,12 +51,12 @@ complete -o default -F _nnferry nnferry
 """
 MATRIX_HEAD = """# Support matrix
 
-Written by `tools/manual.py` from `nnferry ops`, which also lists the {count} PyTorch overloads that are lowered to these
-core ops.
+Written by `tools/manual.py` from `nnferry ops`, which also lists the {count} PyTorch overloads that are lowered to
+these core ops.
 
-`native` means that the target has its own way to write the op, and `decomposed` that it is built from simpler ones. Either
-may depend on attributes, dtypes and sizes; `nnferry inspect MODEL` gives the answer for a model. PNNX's column is for ONNX
-input, since it takes every operator of a `.pt2`.
+`native` means that the target has its own way to write the op, and `decomposed` that it is built from simpler ones.
+Either may depend on attributes, dtypes and sizes; `nnferry inspect MODEL` gives the answer for a model. PNNX's column
+is for ONNX input, since it takes every operator of a `.pt2`.
 
 """
 

@@ -5,6 +5,7 @@
 #ifndef NNFERRY_H
 #define NNFERRY_H
 
+#include "nnferry/compat.h"
 #include "nnferry/convert.h"
 #include "nnferry/run.h"
 #include "nnferry/serialize.h"

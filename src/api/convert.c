@@ -65,7 +65,7 @@ static void convert(Context *cx, void *state) {
     const Request *r = state;
     const Options *options = &r->owner->options;
     double start = now();
-    const Target *target = target_for(cx, r->output);
+    const Target *target = target_for(cx, options->suffix ? options->suffix : r->output);
     Model *m = target ? read_model(cx, r->model, options) : NULL;
     if (!m) return;
     bool reports = options->reports.count || r->owner->keeps_conversions;

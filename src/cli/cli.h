@@ -42,3 +42,6 @@ int ops_command(const Arguments *a);
 int run_command(const Arguments *a);
 int testcase_command(const Arguments *a);
 int verify_command(const Arguments *a);
+/* These take the words after their name as they were typed. */
+int onnx2tf_command(char **words);
+int pnnx_command(char **words);

@@ -26,6 +26,8 @@ static const Command commands[] = {
     {"testcase", "MODEL -o DIR", "write an ONNX test case: model.onnx, test_data_set_N and meta.json", testcase_command,
      1, "oiqrt"},
     {"ops", "", "show the support matrix", ops_command, 0, "j"},
+    {"pnnx", .help = "convert to PNNX and ncnn, with pnnx's keys and file names", .run_raw = pnnx_command},
+    {"onnx2tf", .help = "convert to TFLite, with onnx2tf's flags and file names", .run_raw = onnx2tf_command},
     {0},
 };
 

@@ -44,11 +44,12 @@ static const char *relative_path(Arena *a, const char *path, const char *from_fi
 
 FileSet file_set(Job *job, const char *graph) {
     Arena *a = &job->cx->arena;
+    const Options *o = job->options;
     size_t size = strlen(graph), tail = strlen(job->target->suffix);
     if (size >= tail && !strcasecmp(graph + size - tail, job->target->suffix)) size -= tail;
     const char *base = format(a, "%.*s", (int)size, graph), *name = job->target->name;
-    const char *weights = format(a, "%s.%s.bin", base, name);
-    const char *script = format(a, "%s_%s.py", base, name);
+    const char *weights = o->weights_file ? o->weights_file : format(a, "%s.%s.bin", base, name);
+    const char *script = o->script_file ? o->script_file : format(a, "%s_%s.py", base, name);
     return (FileSet){
         graph, weights, script, last_part(base), relative_path(a, graph, script), relative_path(a, weights, script)};
 }

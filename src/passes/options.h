@@ -30,7 +30,14 @@ typedef struct {
     DType weights;
     Strings reports;
 
+    /* Only other converters' commands set these. */
+    const char *suffix;                     /* chooses the target, whatever the output is called */
+    const char *weights_file, *script_file; /* see `file_set` */
+    Strings avoided_ops;                    /* for TFLite, as are the next three */
+    bool splits_groups, unfolds_products, unrolls_loops;
+
     /* Quantizing */
+    DType quantized_inputs, quantized_outputs; /* where set, they override `quantized_ports`; F32 keeps a side float */
     DType quantize, quantized_ports;
     const char *calibrate;
     Strings keep_float;

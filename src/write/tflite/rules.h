@@ -29,6 +29,9 @@ extern const Rule dtype_rules[], math_rules[], integer_rules[], index_rules[], w
 /* Optimizations: of core nodes before the layout is solved, and of builtins at the end. */
 extern const Rule tuning_rules[], fusion_rules[];
 void reuse_concatenations(Job *job);
+/* For the nodes that the options ask to be composed from others. */
+bool is_avoided(const Job *job, const Node *n);
+extern const Rule avoiding_rules[];
 
 typedef struct {
     bool selecting; /* the second legalization has begun */

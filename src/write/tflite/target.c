@@ -29,6 +29,7 @@ static bool has_kernels(Job *job, const Node *n) {
 static const char *row_objection(Job *job, const Node *n) {
     const char *objection = type_objection(job, n);
     if (objection || builtin_of(n->op) != BUILTIN_COUNT) return objection;
+    if (is_avoided(job, n)) return "an option asks to compose it from other operators, and none fit";
     const Row *row = row_for(n->op);
     if (!row) return "TFLite has no such operator";
     return row->objects ? row->objects(&job->model->scratch, n) : NULL;
@@ -51,8 +52,9 @@ static Value *select_builtin(Builder *b, Node *n) {
 }
 
 static const Rule selection[] = {{"tflite-select", NULL, select_builtin}, {0}};
-static const Rule *const rules[] = {selection,   dtype_rules,  math_rules,   product_rules,      integer_rules,
-                                    index_rules, window_rules, resize_rules, control_flow_rules, NULL};
+static const Rule *const rules[] = {avoiding_rules, selection,          dtype_rules, math_rules,
+                                    product_rules,  integer_rules,      index_rules, window_rules,
+                                    resize_rules,   control_flow_rules, NULL};
 
 /* Those go first that ask what their inputs lie between, which only core nodes tell. */
 static void select_builtins(Job *job) {

@@ -1,0 +1,82 @@
+/* Operators that LiteRT has, but that the user's delegate may lack, composed from others on request. */
+#include "passes/unroll.h"
+#include "write/tflite/rules.h"
+
+#include <math.h>
+#include <strings.h>
+
+enum { MOST_MATRICES = 1024 };
+
+static bool is_named(const Job *job, const Op *op) {
+    for (int64_t i = 0; i < job->options->avoided_ops.count; i++)
+        if (!strcasecmp(job->options->avoided_ops.at[i], op->name)) return true;
+    return false;
+}
+
+/* Of a product whose batch is fixed and of a moderate size; else 0. A batch times one matrix is a single product. */
+static int64_t matrix_count(const Node *n) {
+    if (n->op != &op_MatMul || rank_of(n->in[0]) < 2 || rank_of(n->in[1]) < 3) return 0;
+    int64_t count = 1;
+    for (int axis = 0; axis < rank_of(n->out[0]) - 2; axis++) {
+        int64_t size = size_at(n->out[0], axis);
+        if (size < 1 || size > MOST_MATRICES / count) return 0;
+        count *= size;
+    }
+    return count;
+}
+
+bool is_avoided(const Job *job, const Node *n) {
+    return (job->options->unfolds_products && matrix_count(n)) || (n->op->decompose && is_named(job, n->op));
+}
+
+static Value *as_matrices(Builder *b, Value *x, const Value *product) {
+    int64_t sizes[MAX_RANK], rank = rank_of(product);
+    for (int axis = 0; axis < rank; axis++) sizes[axis] = axis < rank - 2 ? size_at(product, axis) : 1;
+    return merge_axes(b, Expand(b, x, constant_ints(b, (Ints){sizes, rank})), 0, -2);
+}
+
+static Value *unfold_product(Builder *b, Node *n) {
+    int64_t count = job_of(b)->options->unfolds_products ? matrix_count(n) : 0;
+    if (!count) return NULL;
+    Value *x = as_matrices(b, n->in[0], n->out[0]), *y = as_matrices(b, n->in[1], n->out[0]);
+    Value **products = NEW(b->arena, Value *, count);
+    for (int64_t i = 0; i < count; i++) products[i] = MatMul(b, select_index(b, x, 0, i), select_index(b, y, 0, i));
+    return split_axis(b, stack(b, (Values){products, (int)count}, 0), 0, sizes_value(b, n->out[0], 0, -2));
+}
+
+static Value *part_of(Builder *b, Value *x, int64_t axis, int64_t group, int64_t size) {
+    return x ? slice_ints(b, x, axis, group * size, (group + 1) * size, 1) : NULL;
+}
+
+/* A depthwise convolution is an operator of its own, and stays. */
+static Value *split_groups(Builder *b, Node *n) {
+    int64_t groups = attr_int(n, "group"), inputs = size_at(n->in[1], 1), outputs = size_at(n->in[1], 0);
+    if (!job_of(b)->options->splits_groups || groups < 2 || inputs < 2 || outputs < groups) return NULL;
+    Value **parts = NEW(b->arena, Value *, groups);
+    for (int64_t i = 0; i < groups; i++)
+        parts[i] = OP(b, Conv, part_of(b, n->in[0], 1, i, inputs), part_of(b, n->in[1], 0, i, outputs / groups),
+                      part_of(b, n->in[2], 0, i, outputs / groups), n->attrs, ATTR("group", 1));
+    return concat(b, (Values){parts, (int)groups}, 1);
+}
+
+static Value *unroll_loop(Builder *b, Node *n) {
+    for (const Rule *rule = unroll_rules; job_of(b)->options->unrolls_loops && rule->id; rule++)
+        if (rule->op == &op_Loop) return rule->apply(b, n);
+    return NULL;
+}
+
+/* A negative base gives NaN either way, unless the exponent is whole. */
+static Value *power_by_logarithm(Builder *b, Node *n) {
+    double exponent;
+    bool applies = is_named(job_of(b), n->op) && is_float(dtype_of(n->in[0])) && rank_of(n->in[1]) <= rank_of(n->in[0]);
+    if (!applies || !known_float(b->arena, n->in[1], &exponent) || exponent == floor(exponent)) return NULL;
+    return OP(b, Exp, Mul(b, OP(b, Log, n->in[0]), exponent));
+}
+
+const Rule avoiding_rules[] = {
+    {"tflite-unfold-product", &op_MatMul, unfold_product},
+    {"tflite-split-groups", &op_Conv, split_groups},
+    {"tflite-unroll-loop", &op_Loop, unroll_loop},
+    {"tflite-power-by-logarithm", &op_Pow, power_by_logarithm},
+    {0},
+};

@@ -125,7 +125,8 @@ def test_stripping(external_data, tmp_path):
 
 def test_stripping_reaches_into_bodies(tmp_path):
     branch = "g () => (float[3] r) <float[3] w = {1, 2, %d}> { r = Add(x, w) }"
-    graph = f"(bool c, float[3] x) => (float[3] y) {{ y = If <then_branch = {branch % 3}, else_branch = {branch % 4}> (c) }}"
+    choice = f"If <then_branch = {branch % 3}, else_branch = {branch % 4}>"
+    graph = f"(bool c, float[3] x) => (float[3] y) {{ y = {choice} (c) }}"
     nnferry.export_testcase(
         onnx_text.parse(graph), None, tmp_path, strip_large_tensor_data=True, large_tensor_threshold=2
     )

@@ -18,8 +18,8 @@ from nnferry import isolation
 from nnferry.verification import compare
 from verifying import DIGITS, WITH_PYTHON, archive
 
-TARGETS = ["onnx", "tflite"]
-WITH_INNER_TENSORS = ["onnx", "tflite"]
+TARGETS = ["onnx", "tflite", "ncnn"]
+WITH_INNER_TENSORS = ["onnx", "tflite", "ncnn"]
 LINE = "(float[2,3] x) => (float[2,3] y) { a = Relu(x) b = %s(a) y = Neg(b) }"
 
 pytestmark = pytest.mark.usefixtures("in_process")

@@ -2,6 +2,7 @@
 
 import importlib
 import itertools
+import runpy
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 
 from .. import onnx_wire as wire
 from ..errors import Error, UsageError
+from ..model import Model
 from ..runtimes import Array, Run, as_pairs
 from .compare import source_name
 from .plan import make_plan
@@ -152,6 +154,35 @@ def ncnn_precision(path: Path) -> str:
     return "int8" if 0x000D4B38 in words else "fp16" if 0x01306B47 in words else "fp32"
 
 
+def ncnn_tensors(path: Path, calls: Calls, wanted: Collection[str]) -> dict[str, Array]:
+    """A layer's line has its type, its name, the counts of its inputs and outputs, and then their names."""
+    script = runpy.run_path(str(path)[: -len(".ncnn.param")] + "_ncnn.py")
+    layers = [line.split() for line in path.read_text().splitlines()[2:]]
+    blobs = [name for words in layers for name in words[4 + int(words[2]) :][: int(words[3])]]
+    tensors = {}
+    with script["load"]().create_extractor() as extractor:
+        extractor.set_light_mode(False)
+        for i, (port, x) in enumerate(zip(script["INPUTS"], calls[-1])):
+            extractor.input(f"in{i}", script["to_mat"](port, x))
+        for name in blobs:
+            status, mat = extractor.extract(name) if source_name(name, wanted) else (1, None)
+            if not status and not mat.empty():
+                tensors[name] = np.array(mat.numpy(batch_index=0) if getattr(mat, "n", 1) > 1 else mat)
+    return tensors
+
+
+def evaluated_tensors(path: Path, calls: Calls, wanted: Collection[str]) -> dict[str, Array]:
+    """For a file that nnferry reads, where its own runtime does not show them."""
+    plan = make_plan(path, [])
+    names = [name for node in plan.facts["nodes"] for name in node["outputs"] if name in wanted]
+    if not names:
+        return {}
+    with Model(path, level=0, cut_outputs=names) as model:
+        feeds = [{port["name"]: x for port, x in zip(plan.inputs, arrays)} for arrays in calls]
+        results = [model.run({port.name: feed[port.name] for port in model.inputs}) for feed in feeds]
+    return dict(zip(names, results[-1]))
+
+
 @dataclass(frozen=True)
 class Target:
     name: str  # of its module in `nnferry.runtimes`
@@ -202,8 +233,8 @@ TARGETS = [
         tflite_tensors,
         tflite_scales,
     ),
-    Target("ncnn", ".ncnn.param", {"ncnn": {}}, ncnn_precision, keeps_state=False, planar_pixels=True),
-    Target("pnnx", ".pnnx.param", {"PyTorch, as generated code": {}}),
+    Target("ncnn", ".ncnn.param", {"ncnn": {}}, ncnn_precision, ncnn_tensors, keeps_state=False, planar_pixels=True),
+    Target("pnnx", ".pnnx.param", {"PyTorch, as generated code": {}}, tensors=evaluated_tensors),
     Target("nnf", ".nnf", {"nnferry's runtime": {}}, options=("device", "fallback", "precision", "threads")),
 ]
 

@@ -7,6 +7,7 @@
 
 #include "nnferry/compat.h"
 #include "nnferry/convert.h"
+#include "nnferry/delegate.h"
 #include "nnferry/run.h"
 #include "nnferry/serialize.h"
 

@@ -1,6 +1,7 @@
-"""Runs a model on nnferry's own evaluator."""
+"""Runs a model on nnferry's own evaluator, or a bundle on its delegate."""
 
 import ctypes
+import math
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -38,23 +39,31 @@ class NativePort(ctypes.Structure):
         ("sizes", Sizes),
         ("symbols", ctypes.POINTER(ctypes.c_char_p)),
         ("optional", ctypes.c_int),
+        ("order", ctypes.POINTER(ctypes.c_int)),
     ]
 
 
+ROOM_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_size_t, ctypes.POINTER(NativeTensor))
+
+
 class Port(NamedTuple):
-    """A size that may vary is its name. The dtype or the shape is None where it is not known before a run."""
+    """A size that may vary is its name. The dtype or the shape is None where it is not known before a run.
+
+    `order` lists the axes from the outermost in memory to the innermost; it is None for row-major.
+    """
 
     name: str
     dtype: np.dtype[Any] | None
     shape: tuple[int | str, ...] | None
     optional: bool
+    order: tuple[int, ...] | None = None
 
 
 def port_of(native: NativePort) -> Port:
     shape = tuple(native.sizes[i] if native.sizes[i] >= 0 else decode(native.symbols[i]) for i in range(native.rank))
-    return Port(
-        decode(native.name), DTYPES.get(native.dtype), shape if native.rank >= 0 else None, bool(native.optional)
-    )
+    order = tuple(native.order[: native.rank]) if native.order else None
+    known = shape if native.rank >= 0 else None
+    return Port(decode(native.name), DTYPES.get(native.dtype), known, bool(native.optional), order)
 
 
 def is_viewable(x: Array) -> bool:
@@ -85,16 +94,27 @@ def tensors_over(arrays: Sequence[Array | None]) -> tuple[Any, ctypes.c_size_t]:
     return (NativeTensor * len(arrays))(*map(tensor_over, arrays)), ctypes.c_size_t(len(arrays))
 
 
-def copy_of(tensor: NativeTensor) -> Array:
-    x = np.empty(tensor.sizes[: tensor.rank], DTYPES[tensor.dtype])
-    ctypes.memmove(x.ctypes.data, tensor.data, x.nbytes)
-    return x
+def make_room(results: dict[int, Array], index: int, like: Any) -> int | None:
+    """The model computes right into the array that it returns."""
+    tensor = like[0]
+    dtype, shape = DTYPES[tensor.dtype], tensor.sizes[: tensor.rank]
+    strides = [stride * dtype.itemsize for stride in tensor.strides[: tensor.rank]]
+    try:
+        memory = np.empty(math.prod(shape), dtype)
+    except MemoryError:
+        return None
+    results[index] = np.ndarray(shape, dtype, memory, strides=strides if memory.size else None)
+    return int(memory.ctypes.data)
+
+
+MAKE_ROOM = ROOM_FUNCTION(make_room)
 
 
 class Model:
-    """A `.pt2` or ONNX model, loaded to be run many times. It keeps its state between calls, which take turns.
+    """A `.pt2`, ONNX or `.nnf` model, loaded to be run many times. It keeps its state between calls, which take turns.
 
     `source` is a path, an ExportedProgram or an ONNX ModelProto. The options are those of `nnferry run`.
+    For a bundle, `steps` says where each node runs; for any other model it is empty.
     """
 
     def __init__(self, source: Any, **options: Any) -> None:
@@ -103,6 +123,7 @@ class Model:
         with source_file(source) as path, arrays_as_files(options) as stored:
             self._context = Context(**stored)
             self._context.call("load", encode(path), ctypes.byref(self._handle))
+        self.steps: list[dict[str, Any]] = (self._context.result() or {}).get("bundle", {}).get("steps", [])
         self.inputs, self.outputs = self._ports("inputs"), self._ports("outputs")
 
     def _ports(self, side: str) -> list[Port]:
@@ -136,9 +157,9 @@ class Model:
             if out is not None:
                 self._context.check(native.nnferry_run_into(*arguments, *tensors_over(out)))
                 return list(out)
-            results = ctypes.POINTER(NativeTensor)()
-            self._context.check(native.nnferry_run(*arguments, ctypes.byref(results)))
-            return [copy_of(results[i]) for i in range(len(self.outputs))]
+            results: dict[int, Array] = {}
+            self._context.check(native.nnferry_run_with(*arguments, MAKE_ROOM, ctypes.py_object(results)))
+            return [results[i] for i in range(len(self.outputs))]
 
     def run(self, inputs: Sequence[Any] | Mapping[str, Any], out: Sequence[Array] | None = None) -> list[Array]:
         """Takes the inputs in order or by name. The results are new arrays, or else those of `out`, filled."""

@@ -1,6 +1,7 @@
 /* What a model holds, and which targets take it. */
-#include "api/describe.h"
+#include "api/describe_bundle.h"
 #include "ir/bindings.h"
+#include "partition/target.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@ enum { LISTED_REFUSALS = 5 };
 typedef struct {
     nnferry_context *owner;
     const char *path;
-    Description d;
+    Description d, placement;
 } Inspection;
 
 typedef struct {
@@ -73,7 +74,9 @@ static void describe_flops(Description *d, const Model *m) {
     bool known = !dim_is_anonymous(total) && !dim_is_unknown(total);
     const char *text = dim_text(a, total);
     text_add(&d->text, "FLOPs       %s\n",
-             dim_is_static(total) ? amount_text(a, (double)total.value, "") : known ? text : "depend on sizes");
+             dim_is_static(total) ? amount_text(a, (double)total.value, "")
+             : known              ? text
+                                  : "depend on sizes");
     text_add(&d->json, ", \"flops\": %s", dim_is_static(total) ? text : known ? quoted(a, text) : "null");
 }
 
@@ -102,11 +105,16 @@ static void describe_sizes(Description *d, const Model *m) {
 typedef struct {
     const Inspection *inspection;
     const Target *target;
+    Description placement; /* of a bundle's nodes */
 } Trial;
 
 static void try_target(Context *cx, void *state) {
-    const Trial *t = state;
-    check_legal(prepare_model(cx, t->inspection->path, &t->inspection->owner->options, t->target));
+    Trial *t = state;
+    Job *job = prepare_model(cx, t->inspection->path, &t->inspection->owner->options, t->target);
+    if (!check_legal(job) || t->target != &nnf_target) return;
+    const Bundle *bundle = plan_bundle(job);
+    t->placement = description_in(&cx->arena);
+    if (!failed(cx)) describe_bundle(&t->placement, bundle);
 }
 
 static void free_context(void *state) { context_free(*(Context **)state); }
@@ -114,7 +122,8 @@ static void free_context(void *state) { context_free(*(Context **)state); }
 static void add_first_lines(Text *t, const char *lines) {
     for (int shown = 0; *lines; shown++) {
         size_t size = strcspn(lines + 1, "\n") + 1;
-        text_add(t, "\n  %.*s", shown < LISTED_REFUSALS ? (int)size - 1 : 5, shown < LISTED_REFUSALS ? lines + 1 : "  ...");
+        text_add(t, "\n  %.*s", shown < LISTED_REFUSALS ? (int)size - 1 : 5,
+                 shown < LISTED_REFUSALS ? lines + 1 : "  ...");
         lines = shown < LISTED_REFUSALS ? lines + size : "";
     }
 }
@@ -123,20 +132,38 @@ static void add_first_lines(Text *t, const char *lines) {
 static void describe_target(Context *cx, Inspection *in, const Target *target) {
     Context **trial = (Context **)on_free(cx, sizeof *trial, free_context);
     if (!(*trial = context_new())) out_of_memory(cx);
-    bool takes = guard(*trial, try_target, &(Trial){in, target}) == STATUS_OK;
+    Trial t = {in, target};
+    bool takes = guard(*trial, try_target, &t) == STATUS_OK;
+    if (target == &nnf_target && (*trial)->status == BAD_USAGE) fail(cx, BAD_USAGE, "%s", (*trial)->message);
     const char *details = !takes && (*trial)->details ? (*trial)->details : "";
     const char *reason = format(&cx->arena, "%s%s", (*trial)->message, details);
     text_add(&in->d.text, "  %-7s %s%s", target->name, takes ? "yes" : "no: ", (*trial)->message);
     add_first_lines(&in->d.text, details);
     text_add(&in->d.text, "\n");
-    text_add(&in->d.json, "%s\"%s\": {\"supported\": %s, \"reason\": %s}", target == targets[0] ? "" : ", ", target->name,
-             takes ? "true" : "false", takes ? "null" : quoted(&cx->arena, reason));
+    text_add(&in->d.json, "%s\"%s\": {\"supported\": %s, \"reason\": %s}", target == targets[0] ? "" : ", ",
+             target->name, takes ? "true" : "false", takes ? "null" : quoted(&cx->arena, reason));
+    if (takes && t.placement.json.size) {
+        text_add(&in->placement.text, "as a bundle: %s", text_of(&t.placement.text));
+        text_add(&in->placement.json, ", %s", text_of(&t.placement.json));
+    }
     context_free(*trial);
     *trial = NULL;
 }
 
-static void inspect(Context *cx, void *state) {
-    Inspection *in = state;
+static void describe_stored_bundle(Context *cx, Inspection *in, const Mapping *file) {
+    const Bundle *bundle = read_bundle(cx, file);
+    if (!bundle) return;
+    Description *d = &in->d;
+    text_add(&d->text, "%s: nnf, version %d.%d\n", in->path, BUNDLE_MAJOR_VERSION, bundle->minor_version);
+    text_add(&d->json, "{\"format\": \"nnf\", \"version\": [%d, %d], ", BUNDLE_MAJOR_VERSION, bundle->minor_version);
+    describe_ports(d, bundle->model);
+    describe_sizes(d, bundle->model);
+    text_add(&d->json, ", ");
+    describe_bundle(d, bundle);
+    text_add(&d->json, "}");
+}
+
+static void describe_source(Context *cx, Inspection *in) {
     Description *d = &in->d, source_facts = description_in(&cx->arena);
     Model *m = read_model(cx, in->path, &in->owner->options);
     if (!m) return;
@@ -146,9 +173,9 @@ static void inspect(Context *cx, void *state) {
     options.level = (int)min_int(options.level, 1);
     start_job(m, &options, NULL);
     if (failed(cx)) return;
-    *d = description_in(&cx->arena);
     text_add(&d->text, m->opset ? "%s: %s, opset %d\n" : "%s: %s\n", in->path, m->format, m->opset);
-    text_add(&d->json, m->opset ? "{\"format\": \"%s\", \"opset\": %d, " : "{\"format\": \"%s\", ", m->format, m->opset);
+    text_add(&d->json, m->opset ? "{\"format\": \"%s\", \"opset\": %d, " : "{\"format\": \"%s\", ", m->format,
+             m->opset);
     describe_ports(d, m);
     describe_sizes(d, m);
     text_add(&d->text, "%s", text_of(&source_facts.text));
@@ -157,8 +184,17 @@ static void inspect(Context *cx, void *state) {
     text_add(&d->text, "targets\n");
     text_add(&d->json, ", \"targets\": {");
     for (const Target *const *target = targets; *target; target++) describe_target(cx, in, *target);
-    text_add(&d->json, "}}");
-    api_set_result(in->owner, cx, text_of(&d->text), text_of(&d->json));
+    text_add(&d->text, "%s", text_of(&in->placement.text));
+    text_add(&d->json, "}%s}", text_of(&in->placement.json));
+}
+
+static void inspect(Context *cx, void *state) {
+    Inspection *in = state;
+    const Mapping *file = map_file(cx, in->path);
+    if (!file) return;
+    in->d = in->placement = description_in(&cx->arena);
+    is_bundle(file) ? describe_stored_bundle(cx, in, file) : describe_source(cx, in);
+    if (!failed(cx)) api_set_result(in->owner, cx, text_of(&in->d.text), text_of(&in->d.json));
 }
 
 nnferry_status nnferry_inspect(nnferry_context *context, const char *model) {

@@ -185,6 +185,7 @@ static const Row rows[] = {
     {{"precision", "fp32|fp16|bf16", "convert run verify", "what a bundle's parts compute in; by default, fp32"},
      set_dtype,
      FIELD(precision)},
+    {{"cache", "DIR", "run verify", "keep the compiled parts of bundles in this folder"}, set_string, FIELD(cache)},
     {{"fallback", NULL, "run verify", "run a bundle on the evaluator alone"}, set_switch, FIELD(fallback)},
     {{"threads", "N", "convert run verify testcase", "threads for the evaluator; by default, one for each core"},
      set_int,

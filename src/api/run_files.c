@@ -1,5 +1,5 @@
 /* Running a model on NumPy's files. */
-#include "api/describe.h"
+#include "api/describe_bundle.h"
 #include "api/run.h"
 #include "ir/arrays.h"
 
@@ -110,7 +110,9 @@ static void summarize(const Request *r, const Loaded *loaded, const Tensor *out,
         text_add(&d.text, "  %s  %s: %s%s\n", path, name, type_text(a, &type), values_text(a, &out[i]));
         text_add(&d.json, "%s{\"name\": %s, \"file\": %s}", i ? ", " : "", quoted(a, name), quoted(a, path));
     }
-    text_add(&d.json, "]}");
+    text_add(&d.json, "]%s", loaded->bundle ? ", " : "");
+    if (loaded->bundle) summarize_bundle(&d, loaded->bundle);
+    text_add(&d.json, "}");
     api_set_result(r->owner, cx, text_of(&d.text), text_of(&d.json));
 }
 

@@ -1,6 +1,7 @@
 #include "api/api.h"
+#include "partition/target.h"
 #include "write/ncnn/ncnn.h"
 #include "write/onnx/onnx.h"
 #include "write/tflite/tflite.h"
 
-const Target *const targets[] = {&onnx_target, &tflite_target, &ncnn_target, NULL};
+const Target *const targets[] = {&onnx_target, &tflite_target, &ncnn_target, &nnf_target, NULL};

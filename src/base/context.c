@@ -9,8 +9,18 @@
 #include <xlocale.h>
 #endif
 
+enum { SPARE_LISTS = 251, MOST_SPARE_BYTES = 256 << 20 };
+
 struct Block {
     Block *prev, *next;
+    size_t size;
+    uint64_t round; /* of a spare one: in which it was freed */
+};
+
+struct Spares {
+    Block *lists[SPARE_LISTS]; /* by size, the last freed first */
+    size_t bytes;
+    uint64_t round;
 };
 
 struct Cleanup {
@@ -34,10 +44,19 @@ Context *context_new(void) {
     return cx;
 }
 
+static void free_spares_before(Spares *spares, uint64_t round) {
+    for (int i = 0; i < SPARE_LISTS; i++) {
+        Block **link = &spares->lists[i];
+        while (*link && (*link)->round >= round) link = &(*link)->next;
+        for (Block *old; (old = *link); free(old)) *link = old->next, spares->bytes -= old->size;
+    }
+}
+
 void context_free(Context *cx) {
     if (!cx) return;
     await_checks(cx);
     for (Cleanup *c = cx->cleanups; c; c = c->older) c->release(c->state);
+    if (cx->spares) free_spares_before(cx->spares, UINT64_MAX);
     for (Block *block = cx->blocks, *next; block; block = next) {
         next = block->next;
         free(block);
@@ -123,11 +142,37 @@ const char *intern(Context *cx, Bytes text) {
     return copy;
 }
 
-void *heap_alloc(Context *cx, size_t size) {
+void recycle_blocks(Context *cx) {
+    if (!cx->spares) cx->spares = NEW(&cx->arena, Spares, 1);
+    free_spares_before(cx->spares, cx->spares->round++);
+}
+
+static Block *take_spare(Spares *spares, size_t size) {
+    Block **link = &spares->lists[size % SPARE_LISTS];
+    while (*link && (*link)->size != size) link = &(*link)->next;
+    Block *block = *link;
+    if (block) *link = block->next, spares->bytes -= size;
+    return block;
+}
+
+static bool keep_spare(Spares *spares, Block *block) {
+    if (!spares || spares->bytes + block->size > MOST_SPARE_BYTES) return false;
+    Block **list = &spares->lists[block->size % SPARE_LISTS];
+    block->next = *list, block->round = spares->round;
+    *list = block, spares->bytes += block->size;
+    return true;
+}
+
+static Block *new_block(Context *cx, size_t size) {
     bool refused = size > SIZE_MAX / 2 || (cx->allocations_left > 0 && --cx->allocations_left == 0);
-    Block *block = refused ? NULL : malloc(sizeof(Block) + size);
+    return refused ? NULL : malloc(sizeof(Block) + size);
+}
+
+void *heap_alloc(Context *cx, size_t size) {
+    Block *block = cx->spares ? take_spare(cx->spares, size) : NULL;
+    if (!block) block = new_block(cx, size);
     if (!block) out_of_memory(cx);
-    *block = (Block){.next = cx->blocks};
+    *block = (Block){.next = cx->blocks, .size = size};
     if (cx->blocks) cx->blocks->prev = block;
     cx->blocks = block;
     return block + 1;
@@ -137,7 +182,7 @@ void heap_free(Context *cx, void *at) {
     Block *block = (Block *)at - 1;
     *(block->prev ? &block->prev->next : &cx->blocks) = block->next;
     if (block->next) block->next->prev = block->prev;
-    free(block);
+    if (!keep_spare(cx->spares, block)) free(block);
 }
 
 void *on_free(Context *cx, size_t size, void (*release)(void *state)) {

@@ -29,6 +29,7 @@ typedef struct {
 } Listener;
 
 typedef struct Block Block;
+typedef struct Spares Spares;
 typedef struct Cleanup Cleanup;
 typedef struct Check Check;
 typedef struct Mapping Mapping;
@@ -44,6 +45,7 @@ struct Context {
     Arena arena; /* lives as long as the context, and is never rewound */
     Map names;
     Block *blocks;
+    Spares *spares; /* see `recycle_blocks` */
     Cleanup *cleanups;
     Check *checks;
     Mapping *mappings;
@@ -78,6 +80,10 @@ const char *intern(Context *cx, Bytes text);
 /* A block that is not zeroed. It goes with `heap_free`, or else with the context. */
 void *heap_alloc(Context *cx, size_t size);
 void heap_free(Context *cx, void *block);
+/* Starts a round of work that repeats. From the first one on, freed blocks are kept, up to 256 MB, for allocations of
+ * the same size, so a round like those before it takes nothing from the system. What a whole round leaves unused goes.
+ */
+void recycle_blocks(Context *cx);
 
 /* Returns `size` zeroed bytes, which `context_free` passes to `release`, newest first. Call it before acquiring the
  * resource that they will describe, so that running out of memory leaks nothing. */

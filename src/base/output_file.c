@@ -99,6 +99,17 @@ Sink *sink_file(Context *cx, const char *path) {
     return file->sink;
 }
 
+static void seek(Context *cx, const OutputFile *file, uint64_t offset) {
+    if (!failed(cx) && lseek(file->fd, (off_t)offset, SEEK_SET) < 0) cannot_write(cx, file, errno);
+}
+
+void sink_overwrite(Sink *s, uint64_t offset, Bytes bytes) {
+    sink_flush(s);
+    seek(s->cx, s->state, offset);
+    write_chunk(s->cx, s->state, bytes);
+    seek(s->cx, s->state, s->position);
+}
+
 uint64_t commit_outputs(Context *cx) {
     uint64_t total = 0;
     for (OutputFile *file = cx->outputs; file; file = file->older) sink_flush(file->sink);

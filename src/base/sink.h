@@ -28,6 +28,9 @@ void sink_flush(Sink *s);
  * has mapped. Never null. Unless `commit_outputs` succeeds, freeing the context leaves no trace of it. */
 Sink *sink_file(Context *cx, const char *path);
 
+/* Replaces bytes that a sink from `sink_file` has taken already. */
+void sink_overwrite(Sink *s, uint64_t offset, Bytes bytes);
+
 /* Awaits the background checks, and then gives every pending file its name, the first one opened last. Returns their
  * total size. */
 uint64_t commit_outputs(Context *cx);

@@ -36,3 +36,5 @@ int64_t pb_open(PbDraft *d, uint32_t field);
 void pb_close(PbDraft *d, int64_t opened);
 
 void pb_stream(Sink *sink, const PbDraft *d);
+/* The whole message, payloads too, in `a`. Empty where the context has an error. */
+Bytes pb_flatten(Arena *a, const PbDraft *d);

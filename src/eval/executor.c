@@ -1,5 +1,6 @@
 #include "eval/executor.h"
 
+#include "eval/order.h"
 #include "eval/ports.h"
 #include "ir/edit.h"
 
@@ -126,6 +127,22 @@ static void close_frame(Executor *e) {
     arena_free(&f->arena);
 }
 
+Tensor output_room(Executor *e, int output, DType dtype, Ints sizes) {
+    Tensor t = tensor_in_order(dtype, sizes, e->orders[output]);
+    if (e->find_room) t.data = e->find_room(e->room_state, output, &t);
+    if (!t.data) t.data = arena_buffer(t.home = e->keep, tensor_count(&t), dtype_size(dtype));
+    return e->results[output] = t;
+}
+
+/* A foreign node may have put it there already. */
+static Tensor move_to_room(Executor *e, int output, const Tensor *t) {
+    if (t->form != FORM_ARRAY) return tensor_copy(e->keep, t);
+    if (e->results[output].data && tensors_identical(&e->results[output], t)) return e->results[output];
+    Tensor room = output_room(e, output, t->dtype, tensor_sizes(t)), from = in_memory_order(t, e->orders[output]);
+    tensor_read(e->keep, &from, t->dtype, tensor_buffer(&room));
+    return room;
+}
+
 static void run_graph(Runner *runner, const Graph *g, const Tensor *const *in, Tensor *out, Arena *keep) {
     Executor *e = (Executor *)runner;
     Context *cx = e->model->cx;
@@ -137,7 +154,7 @@ static void run_graph(Runner *runner, const Graph *g, const Tensor *const *in, T
         if (!failed(cx)) run_node(e, n);
     for (int i = 0; i < g->results->in_count && !failed(cx); i++) {
         const Tensor *t = tensor_of(e, g->results->in[i]);
-        if (t) out[i] = tensor_copy(keep, t);
+        if (t) out[i] = frame.outer ? tensor_copy(keep, t) : move_to_room(e, i, t);
     }
     close_frame(e);
 }
@@ -145,8 +162,8 @@ static void run_graph(Runner *runner, const Graph *g, const Tensor *const *in, T
 Executor *executor_new(Model *m, int threads, uint64_t seed) {
     Executor *e = NEW(&m->cx->arena, Executor, 1);
     Runner runner = {run_graph, seed, threads ? threads : (int)max_int(sysconf(_SC_NPROCESSORS_ONLN), 1)};
-    *e = (Executor){runner, m, .state = NEW(&m->cx->arena, const Tensor *, m->graph->in_count),
-                    .state_data = {.cx = m->cx}};
+    *e = (Executor){runner, m, .orders = NEW(&m->cx->arena, Ints, m->graph->results->in_count),
+                    .state = NEW(&m->cx->arena, const Tensor *, m->graph->in_count)};
     return e;
 }
 
@@ -162,24 +179,22 @@ static const Tensor *input_for(const Executor *e, int index, const Tensor *given
 const Tensor *execute(Executor *e, const Tensor *const *in, Arena *keep) {
     const Graph *g = e->model->graph;
     const Tensor **all = NEW(keep, const Tensor *, g->in_count);
-    Tensor *out = NEW(keep, Tensor, g->results->in_count);
     for (int i = 0; i < g->in_count; i++) all[i] = input_for(e, i, in[i], keep);
     e->frame = NULL; /* The last call may have run out of memory. */
-    if (check_inputs(e->model, all)) run_graph(&e->runner, g, all, out, keep);
-    return failed(keep->cx) ? NULL : out;
+    e->keep = keep;
+    e->results = NEW(keep, Tensor, g->results->in_count);
+    e->bindings = bindings_in(keep, e->model, BAD_USAGE);
+    if (check_inputs(&e->bindings, all)) run_graph(&e->runner, g, all, e->results, keep);
+    return failed(keep->cx) ? NULL : e->results;
 }
 
 void advance_state(Executor *e, const Tensor *out) {
-    reset_state(e);
     for (int i = 0; i < e->model->graph->results->in_count; i++) {
         const Port *port = &e->model->outputs[i];
-        if (port->role != PORT_STATE) continue;
-        Tensor copy = tensor_copy(&e->state_data, &out[i]);
-        e->state[port->input] = COPY(&e->state_data, Tensor, &copy, 1);
+        if (port->role == PORT_STATE) e->state[port->input] = &out[i];
     }
 }
 
 void reset_state(Executor *e) {
     for (int i = 0; i < e->model->graph->in_count; i++) e->state[i] = NULL;
-    arena_free(&e->state_data);
 }

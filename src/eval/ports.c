@@ -1,7 +1,6 @@
 #include "eval/ports.h"
 
 #include "codec/npy.h"
-#include "ir/bindings.h"
 
 int count_plain_ports(const Port *ports, int count) {
     while (count && ports[count - 1].role != PORT_PLAIN) count--;
@@ -30,7 +29,7 @@ Tensor to_caller(Arena *a, const Port *port, const Tensor *t) {
     if (is_complex_port(port) && t->rank)
         return tensor_over(port->source_dtype, (Ints){t->sizes, t->rank - 1}, t->data);
     DType dtype = npy_dtype_for(t->dtype);
-    return tensor_over(dtype, tensor_sizes(t), tensor_elements(a, t, dtype));
+    return dtype == t->dtype ? *t : tensor_over(dtype, tensor_sizes(t), tensor_elements(a, t, dtype));
 }
 
 static bool fits(const Tensor *t, const Value *v) {
@@ -42,7 +41,8 @@ static bool fits(const Tensor *t, const Value *v) {
     return t->rank == rank_of(v);
 }
 
-static void claim_input(Bindings *bindings, Arena *a, const char *name, const Value *v, const Tensor *t) {
+static void claim_input(Bindings *bindings, const char *name, const Value *v, const Tensor *t) {
+    Arena *a = bindings->values.arena;
     Dims dims;
     Type given = tensor_type_of(t, &dims);
     if (!fits(t, v))
@@ -53,11 +53,8 @@ static void claim_input(Bindings *bindings, Arena *a, const char *name, const Va
     if (v->elements && !t->rank) claim_size(bindings, name, -1, *v->elements, *tensor_ints(a, t));
 }
 
-bool check_inputs(Model *m, const Tensor *const *in) {
-    Arena a = {.cx = m->cx};
-    Bindings bindings = bindings_in(&a, m, BAD_USAGE);
-    for (int i = 0; i < m->graph->in_count; i++) claim_input(&bindings, &a, m->inputs[i].name, m->graph->in[i], in[i]);
-    bool fit = !failed(m->cx) && solve_bindings(&bindings);
-    arena_free(&a);
-    return fit;
+bool check_inputs(Bindings *bindings, const Tensor *const *in) {
+    const Model *m = bindings->model;
+    for (int i = 0; i < m->graph->in_count; i++) claim_input(bindings, m->inputs[i].name, m->graph->in[i], in[i]);
+    return !failed(m->cx) && solve_bindings(bindings);
 }

@@ -4,7 +4,7 @@
  * that NumPy lacks is the wider one that `npy_dtype_for` gives. */
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/bindings.h"
 
 /* The plain ports, which come first. */
 int count_plain_ports(const Port *ports, int count);
@@ -12,8 +12,9 @@ int count_plain_ports(const Port *ports, int count);
 Type callers_type(const Port *port, const Value *v);
 /* A tensor that does not fit stays as it is, for `check_inputs` to report. */
 Tensor from_caller(Arena *a, const Port *port, const Value *v, const Tensor *t);
-/* `t` is row-major, and so is the result. */
+/* `t` itself, unless its dtype changes: it is then row-major, and so is the result. */
 Tensor to_caller(Arena *a, const Port *port, const Tensor *t);
 
-/* Checks a tensor for each input of the graph against the dtypes, the sizes, the symbols' bounds and the guards. */
-bool check_inputs(Model *m, const Tensor *const *in);
+/* Checks a tensor for each input of the graph against the dtypes, the sizes, the symbols' bounds and the guards. The
+ * bindings, which are empty, then have the symbols' values. */
+bool check_inputs(Bindings *bindings, const Tensor *const *in);

@@ -67,6 +67,8 @@ Tensor tensor_unbroadcast(const Tensor *t);
 /* A complex tensor, of a rank below MAX_RANK, as a real one with a trailing axis of 2. */
 Tensor tensor_pairs(const Tensor *t);
 bool tensor_is_row_major(const Tensor *t);
+/* From the first byte that the view reads to the last. */
+Bytes tensor_span(const Tensor *t);
 
 /* Writes every element, row-major, as `dtype`. `scratch` is rewound afterwards. */
 void tensor_read(Arena *scratch, const Tensor *t, DType dtype, void *to);

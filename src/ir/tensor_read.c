@@ -178,8 +178,7 @@ static bool each_piece(const Tensor *t, int axis, PieceFn *visit, void *state) {
     return true;
 }
 
-/* From the first byte that the view reads to the last. */
-static Bytes span_of(const Tensor *t) {
+Bytes tensor_span(const Tensor *t) {
     int64_t first = t->offset, last = t->offset,
             bits = t->packed ? dtype_bits(t->stored) : 8 * (int64_t)dtype_size(t->stored);
     if (!tensor_count(t)) return (Bytes){0};
@@ -211,7 +210,7 @@ static size_t pack(Stream *s, int64_t count, unsigned width) {
 }
 
 static void release_behind(Stream *s, const Tensor *piece) {
-    const uint8_t *here = span_of(piece).at;
+    const uint8_t *here = tensor_span(piece).at;
     if (here - s->freed < LARGEST_PIECE_BYTES / 2) return;
     mapping_release(piece->file, (Bytes){s->freed, (size_t)(here - s->freed)});
     s->freed = here;
@@ -237,7 +236,7 @@ void tensor_stream(Sink *sink, const Tensor *t) {
         sink->position += tensor_file_size(t);
         return;
     }
-    Bytes span = span_of(t);
+    Bytes span = tensor_span(t);
     Stream s = {sink, {.cx = sink->cx}, .in_order = tensor_is_row_major(t), .freed = span.at};
     each_piece(t, 0, stream_piece, &s);
     if (s.bit_count) sink_write(sink, &(uint8_t){(uint8_t)s.bits}, 1);

@@ -159,9 +159,10 @@ static Bias bias_of(Builder *b, const Node *n, Value *queries, Value *keys) {
         bias.added = Where(b, bias.allowed, bias.added ? bias.added : scalar_float(b, dtype_of(queries), 0), -INFINITY);
     bias.opened = bias.added;
     if (bias.may_be_closed) {
-        Value *largest = reduce_axes(b, &op_ReduceMax, pad_rank_front(b, bias.added, 1), INTS(-1), true);
-        Value *open = Greater(b, largest, -INFINITY);
-        bias.opened = Where(b, open, bias.added, 0), bias.row_factor = cast_to(b, open, dtype_of(queries));
+        /* Some runtimes give a finite maximum for a row of infinities, so the comparison comes first. */
+        Value *open_keys = cast_to(b, Greater(b, pad_rank_front(b, bias.added, 1), -INFINITY), dtype_of(queries));
+        bias.row_factor = reduce_axes(b, &op_ReduceMax, open_keys, INTS(-1), true);
+        bias.opened = Where(b, Greater(b, bias.row_factor, 0), bias.added, 0);
     }
     return bias;
 }

@@ -39,15 +39,18 @@ bool is_among(const Op *op, const Op *const *ops) {
     return *ops != NULL;
 }
 
+static Interval product(Interval a, Interval b) {
+    return including(including(including(including(NOTHING, a.min * b.min), a.min * b.max), a.max * b.min),
+                     a.max * b.max);
+}
+
 static Interval of_pair(const Node *n, Interval a, Interval b) {
     const Op *op = n->op;
     if (op == &op_Add) return (Interval){a.min + b.min, a.max + b.max};
     if (op == &op_Sub) return (Interval){a.min - b.max, a.max - b.min};
     if (op == &op_Max) return (Interval){fmax(a.min, b.min), fmax(a.max, b.max)};
     if (op == &op_Min) return (Interval){fmin(a.min, b.min), fmin(a.max, b.max)};
-    if (op == &op_Mul)
-        return including(including(including(including(NOTHING, a.min * b.min), a.min * b.max), a.max * b.min),
-                         a.max * b.max);
+    if (op == &op_Mul) return product(a, b);
     if (b.min < 0 || is_float(dtype_of(n->out[0]))) return ANYTHING;
     return op == &op_Mod && !attr_int(n, "fmod") ? (Interval){0, b.max} : including(a, 0);
 }
@@ -59,16 +62,31 @@ static Interval cast_of(Interval x, DType to) {
 
 static Interval search(Arena *scratch, const Value *v, int depth);
 
+static double largest_size(Dim size) { return (double)min_int(dim_bounds(size).max, INT32_MAX); }
+
+/* Of any sum of `count` elements or fewer. */
+static Interval summed(Interval x, Dim count) {
+    return (Interval){fmin(x.min, 0) * largest_size(count), fmax(x.max, 0) * largest_size(count)};
+}
+
 static Interval of_node(Arena *scratch, const Node *n, int output, int depth) {
     const Op *op = n->op;
-    if (AMONG(op, &op_ArgMax, &op_ArgMin, &op_NonZero, &op_Shape) || (op == &op_TopK && output == 1)) return SIZE;
+    if (AMONG(op, &op_NonZero, &op_Shape)) return SIZE;
+    if (AMONG(op, &op_ArgMax, &op_ArgMin) || (op == &op_TopK && output == 1))
+        return (Interval){0, largest_size(dim_at(n->in[0], attr_int(n, "axis")))};
+    if (AMONG(op, &op_CumSum, &op_ReduceSum) && is_integer(dtype_of(n->in[0])))
+        return summed(search(scratch, n->in[0], depth), count_of(n->in[0]));
+    if (op == &op_MatMul && is_integer(dtype_of(n->in[0])))
+        return summed(product(search(scratch, n->in[0], depth), search(scratch, n->in[1], depth)),
+                      dim_at(n->in[0], -1));
     if (AMONG(op, &op_Relu, &op_Abs)) return (Interval){0, INFINITY};
     if (AMONG(op, &op_Neg, &op_Exp)) {
         Interval x = search(scratch, n->in[0], depth);
         return op == &op_Neg ? (Interval){-x.max, -x.min} : (Interval){0, expf((float)x.max)};
     }
     if (AMONG(op, &op_Reshape, &op_Squeeze, &op_Unsqueeze, &op_Flatten, &op_Transpose, &op_Slice, &op_Gather,
-              &op_Expand, &op_Tile, &op_ReduceMax, &op_ReduceMin, &op_Identity))
+              &op_Expand, &op_Tile, &op_ReduceMax, &op_ReduceMin, &op_Identity, &op_Split, &op_GatherElements,
+              &op_GatherND, &op_TopK))
         return search(scratch, n->in[0], depth);
     if (op == &op_Cast) return cast_of(search(scratch, n->in[0], depth), dtype_of(n->out[0]));
     if (op == &op_Clip && n->in[1] && n->in[2])

@@ -44,7 +44,8 @@ typedef struct {
     bool per_tensor; /* int8 weights get one scale, not one for each channel */
 
     /* Partitioning */
-    const char *device;
+    const struct nnferry_delegate *delegate; /* null for OpenVINO */
+    const char *device, *cache;
     Strings skip_ops, skip_nodes;
 
     /* Running */

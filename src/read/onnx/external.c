@@ -43,7 +43,7 @@ static Mapping *map_data_file(Reader *r, const char *location) {
 /* Null where the key is absent. */
 static const char *entry(Reader *r, Bytes tensor, const char *key) {
     const char *value = NULL;
-    EACH_FIELD(f, r->cx, tensor) {
+    EACH_FIELD (f, r->cx, tensor) {
         if (f.number != TENSOR_EXTERNAL || !bytes_equal(pb_find_bytes(r->cx, f.payload, ENTRY_KEY), bytes_of(key)))
             continue;
         if (value) fail(r->cx, BAD_INPUT, "its external data has more than one %s", key);
@@ -67,7 +67,10 @@ static const Mapping *data_file(Reader *r, const char *location) {
         fail(r->cx, BAD_INPUT, "its data is external, but has no location");
     else if (is_stripped(location))
         fail(r->cx, BAD_INPUT, "its data was stripped when this test case was written; export it again with its data");
+    else if (r->only_data && !same_text(location, r->only_data->path))
+        fail(r->cx, BAD_INPUT, "its data is in '%s', and not in this file", location);
     if (failed(r->cx)) return NULL;
+    if (r->only_data) return r->only_data;
     Mapping *file = map_get(&r->data_files, bytes_of(location));
     if (!file) file = map_data_file(r, location);
     return *map_slot(&r->data_files, bytes_of(location)) = file;

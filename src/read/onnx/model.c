@@ -122,15 +122,19 @@ static void read_contents(Reader *r) {
         read_function(r, &r->model->functions.at[i]);
 }
 
+Model *read_embedded_onnx(Context *cx, const Mapping *file, Bytes message, const Mapping *data) {
+    Reader r = {cx, model_new(cx), &cx->arena, {.cx = cx}, NEW(&cx->arena, OnnxModel, 1), .only_data = data};
+    r.functions = r.data_files = (Map){.arena = &r.work};
+    *r.source = (OnnxModel){message, file};
+    if (screen_model(cx, message)) read_contents(&r);
+    arena_free(&r.work);
+    mapping_release(file, message);
+    return failed(cx) ? NULL : r.model;
+}
+
 Model *read_onnx(Context *cx, Mapping *file, const Options *options) {
     (void)options;
-    Reader r = {cx, model_new(cx), &cx->arena, {.cx = cx}, NEW(&cx->arena, OnnxModel, 1)};
-    r.functions = r.data_files = (Map){.arena = &r.work};
-    *r.source = (OnnxModel){file->bytes, file};
-    if (screen_model(cx, file->bytes)) read_contents(&r);
-    arena_free(&r.work);
-    mapping_release(file, file->bytes);
-    return failed(cx) ? NULL : r.model;
+    return read_embedded_onnx(cx, file, file->bytes, NULL);
 }
 
 /* Writers put the IR version first, which also tells a file that is cut short. Any other order has to parse. */

@@ -14,6 +14,7 @@ typedef struct {
     OnnxModel *source;
     const OnnxImports *imports; /* of the function that is being read; else null */
     Map functions;              /* from a function's op at version 0, to the op that calls it */
+    const Mapping *only_data;   /* of an embedded model; else null */
     Map data_files;             /* by location */
 } Reader;
 

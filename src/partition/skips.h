@@ -1,0 +1,28 @@
+/* `--skip-op` and `--skip-node`. An op is a core op or the source's, which `conv2d`, `aten.conv2d` and
+ * `aten.conv2d.default` all name. A node goes by its own name or its output's, or by a module that holds it. */
+#pragma once
+
+#include "passes/job.h"
+
+typedef struct {
+    const char *option, *kind;
+    Strings typed;
+    bool *matched; /* by typed name, since `note_skips` was last called */
+    bool *known;   /* the same, at any time */
+    Strings names; /* that could have been typed */
+    Map listed;
+} SkipList;
+
+typedef struct {
+    Job *job;
+    SkipList ops, nodes;
+    Map origins; /* by `Origin`: why all that it becomes is skipped */
+} Skips;
+
+Skips skips_for(Job *job);
+/* Looks at the graph as it is now. Passes rename and remove nodes, so a name is valid if it ever matches. */
+void note_skips(Skips *s);
+/* Null where the node is not skipped. */
+const char *reason_to_skip(const Skips *s, const Node *n);
+/* After the last `note_skips`: a name that never matched is an error, and one that no longer does gets a note. */
+void check_skips(const Skips *s);

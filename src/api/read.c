@@ -2,6 +2,7 @@
 #include "api/api.h"
 #include "aten/aten.h"
 #include "passes/ports.h"
+#include "passes/quant.h"
 #include "passes/simplify.h"
 #include "read/onnx/onnx.h"
 #include "read/pt2/pt2.h"
@@ -74,7 +75,7 @@ Job *start_job(Model *m, const Options *options, const Target *target) {
     check_format_options(job, is_pt2);
     if (target && target->begin && !failed(m->cx)) target->begin(job);
     run_passes(job, (const Pass *const *const[]){is_pt2 ? aten_import : onnx_import_passes, is_pt2 ? pt2_passes : none,
-                                                 port_passes, simplify_passes, legalize_passes,
+                                                 port_passes, simplify_passes, quant_passes, legalize_passes,
                                                  target && target->passes ? target->passes : none, NULL});
     return job;
 }

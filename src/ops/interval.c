@@ -1,5 +1,7 @@
 #include "ops/interval.h"
 
+#include "ops/grid.h"
+
 #include <math.h>
 
 enum { DEPTH = 8, MOST_SCANNED = 1 << 20, MOST_BRANCHES = 4 };
@@ -71,6 +73,8 @@ static Interval summed(Interval x, Dim count) {
 
 static Interval of_node(Arena *scratch, const Node *n, int output, int depth) {
     const Op *op = n->op;
+    Grid g;
+    if (op == &op_FakeQuantize && grid_of(n, &g)) return (Interval){grid_min(g), grid_max(g)};
     if (AMONG(op, &op_NonZero, &op_Shape)) return SIZE;
     if (AMONG(op, &op_ArgMax, &op_ArgMin) || (op == &op_TopK && output == 1))
         return (Interval){0, largest_size(dim_at(n->in[0], attr_int(n, "axis")))};

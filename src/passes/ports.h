@@ -13,6 +13,9 @@ void fix_inputs(Job *job);
 void take_images(Job *job);
 void move_channels_last(Job *job);
 
+/* What `--image` gives for that input of the main graph; no numbers where it does not name it. */
+void image_statistics(Job *job, int input, Floats *mean, Floats *deviation);
+
 /* A copy of the main graph's ports, to be edited and then stored. */
 typedef struct {
     Port port;

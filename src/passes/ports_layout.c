@@ -75,6 +75,22 @@ static Floats parse_numbers(Arena *a, const char **text) {
     }
 }
 
+static bool parse_statistics(Arena *a, const char *text, Floats *mean, Floats *deviation) {
+    *mean = parse_numbers(a, &text), *deviation = (Floats){0};
+    if (*text == '/') text++, *deviation = parse_numbers(a, &text);
+    return mean->count && deviation->count && !*text;
+}
+
+void image_statistics(Job *job, int input, Floats *mean, Floats *deviation) {
+    *mean = *deviation = (Floats){0};
+    for (int64_t i = 0; i < job->options->images.count; i++) {
+        Ports p = load_ports(job);
+        const char *text;
+        if (named_input(&p, "--image", job->options->images.at[i], &text) == &p.inputs.at[input])
+            parse_statistics(p.builder.arena, text, mean, deviation);
+    }
+}
+
 static bool check_image(Job *job, const PortItem *item, Floats mean, Floats deviation) {
     const Value *v = item->value;
     const char *name = item->port.name, *type = type_text(&job->cx->arena, v->type);
@@ -101,9 +117,8 @@ static void take_image(Ports *p, const char *typed) {
     const char *text;
     PortItem *item = named_input(p, "--image", typed, &text);
     if (!item) return;
-    Floats mean = parse_numbers(b->arena, &text), deviation = {0};
-    if (*text == '/') text++, deviation = parse_numbers(b->arena, &text);
-    if (!mean.count || !deviation.count || *text)
+    Floats mean, deviation;
+    if (!parse_statistics(b->arena, text, &mean, &deviation))
         fail(b->cx, BAD_USAGE, "--image: '%s' is not NAME=MEAN/STD, such as x=123.7,116.3,103.5/58.4,57.1,57.4", typed);
     if (failed(b->cx) || !check_image(p->job, item, mean, deviation)) return;
     Value *old = item->value;

@@ -5,7 +5,7 @@
 
 #include <ctype.h>
 
-enum { DEFAULT_OPSET = 20, LOWEST_CHOICE = 11, DEEPEST_CALL = 64 };
+enum { DEFAULT_OPSET = 20, LOWEST_CHOICE = 11, DEEPEST_CALL = 64, FIRST_WITH_CHANNEL_SCALES = 13 };
 
 typedef struct {
     int opset;
@@ -19,6 +19,11 @@ static void begin(Job *job) {
     int given = job->options->opset, own = job->model->opset;
     OnnxState *state = job->target_state = NEW(&job->cx->arena, OnnxState, 1);
     state->opset = given ? given : own ? (int)max_int(own, OLDEST_OPSET) : DEFAULT_OPSET;
+    if (job->options->quantize && state->opset < FIRST_WITH_CHANNEL_SCALES) {
+        state->opset = FIRST_WITH_CHANNEL_SCALES;
+        given ? (void)fail(job->cx, BAD_USAGE, "--quantize needs --opset %d or later", state->opset)
+              : note(job->cx, "writing opset %d, the first with a scale for each channel", state->opset);
+    }
     if (given && given != own && (given < LOWEST_CHOICE || given > NEWEST_OPSET))
         fail(job->cx, BAD_USAGE, "--opset takes a number from %d to %d, not %d", LOWEST_CHOICE, NEWEST_OPSET, given);
 }
@@ -171,11 +176,14 @@ static const Pass settle_opset_pass = {"settle-opset", PHASE_LEGALIZE, 1, .run =
 const Target onnx_target = {
     .name = "onnx",
     .suffix = ".onnx",
+    .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(I8),
+    .quantizer = &onnx_quantizer,
     .begin = begin,
     .objects = objects,
     .kernels = kernels,
     .knows = knows,
     .rules = RULE_TABLES(onnx_tensor_rules, onnx_layer_rules),
-    .passes = (const Pass *const[]){&remove_transposes_pass, &settle_opset_pass, NULL},
+    .passes = (const Pass *const[]){&remove_transposes_pass, &onnx_integer_pass, &settle_opset_pass, &onnx_weights_pass,
+                                    NULL},
     .write = write_onnx,
 };

@@ -1,6 +1,6 @@
 /* Reshapes, transposes, slices, pads, and the other ops that only move elements. */
 #include "ops/layout.h"
-#include "write/tflite/rules.h"
+#include "write/tflite/quantized.h"
 
 /* XNNPACK joins at most this many. */
 enum { MOST_JOINED = 5 };
@@ -18,8 +18,9 @@ static Value *shape32(Builder *b, Value *x) {
 Value *copy_of(Builder *b, Value *x) {
     Dims dims = dims_of(x);
     int64_t sizes[MAX_RANK];
-    return reshape_builtin(b, x, type_of(x),
-                           fixed_shape(&dims, sizes) ? vector32(b, (Ints){sizes, dims.rank}) : shape32(b, x));
+    Value *shape = fixed_shape(&dims, sizes) ? vector32(b, (Ints){sizes, dims.rank}) : shape32(b, x);
+    Attrs grid = quantization_of(job_of(b), x).count ? grid_attrs(b, tensor_grid(b, x)) : (Attrs){0};
+    return TFL(b, RESHAPE, type_of(x), x, ((Values){&shape, dims.rank > 0}), grid);
 }
 
 /* Without `allowzero`, a 0 stands for the input's size. */

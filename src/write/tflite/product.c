@@ -8,10 +8,7 @@ Value *weights_of(Builder *b, Value *w) {
     return folded ? folded : w;
 }
 
-static bool is_stored(const Value *w) {
-    const Node *n = w->producer;
-    return is_constant(w) || (n && (n->op == &op_DequantizeLinear || n->op == &builtins[TFL_DEQUANTIZE]));
-}
+static bool is_stored(const Value *w) { return is_constant(w) || producer(w, &op_DequantizeLinear); }
 
 static const char *product_objects(Arena *a, const Node *n) {
     (void)a;
@@ -69,30 +66,9 @@ static Value *select_product(Builder *b, Node *n) {
     return split_axis(b, MatMul(b, merge_axes(b, x, 0, -2), with_batch(b, y, batch)), 0, batch);
 }
 
-/* Quantized weights stay so in the file. Any other DequantizeLinear is decomposed. */
-static const char *dequantize_objects(Arena *a, const Node *n) {
-    (void)a;
-    QuantParameters q = quant_parameters(n);
-    bool known = is_constant(n->in[0]) && is_constant(q.scale) && (!q.zero_point || is_constant(q.zero_point));
-    bool fits = q.dtype == I8 ? q.granularity != PER_BLOCK : q.dtype == U8 && q.granularity == PER_TENSOR;
-    if (known && q.zero_point && q.granularity == PER_AXIS)
-        fits &= tensor_is_uniform(a, q.zero_point->tensor, &(double){0});
-    return known && fits && dtype_of(n->out[0]) == F32 ? NULL : "only 8-bit weights are stored quantized";
-}
-
-static Value *select_dequantize(Builder *b, Node *n) {
-    QuantParameters q = quant_parameters(n);
-    int64_t count = tensor_count(q.scale->tensor);
-    Floats scales = {tensor_floats(b->arena, q.scale->tensor), count};
-    Ints zeros = {q.zero_point ? tensor_ints(b->arena, q.zero_point->tensor) : NEW(b->arena, int64_t, count), count};
-    Value *stored = TFL(b, STORED, type_of(n->in[0]), n->in[0], ATTR("scale", scales), ATTR("zero_point", zeros),
-                        ATTR("quantized_dimension", q.granularity == PER_AXIS ? q.axis : 0));
-    return TFL(b, DEQUANTIZE, type_of(n->out[0]), stored);
-}
-
 const Row product_rows[] = {
     {&op_MatMul, TFL_BATCH_MATMUL, FLOATS_ONLY, 0, select_product, product_objects},
-    {&op_DequantizeLinear, TFL_DEQUANTIZE, ANY_DTYPE, 0, select_dequantize, dequantize_objects},
+
     {0},
 };
 

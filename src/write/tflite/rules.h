@@ -34,9 +34,10 @@ bool is_avoided(const Job *job, const Node *n);
 extern const Rule avoiding_rules[];
 
 typedef struct {
-    bool selecting; /* the second legalization has begun */
-    bool keeps_f64; /* the caller will see 64-bit floats, so they may not be computed in 32 bits */
-    Map samples;    /* by symbol, a size at which the model runs */
+    bool selecting;  /* the second legalization has begun */
+    bool keeps_f64;  /* the caller will see 64-bit floats, so they may not be computed in 32 bits */
+    Map samples;     /* by symbol, a size at which the model runs */
+    Map input_grids; /* by value id, the quantization of an input */
 } TfliteState;
 
 static inline TfliteState *state_of(const Job *job) { return job->target_state; }

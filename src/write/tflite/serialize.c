@@ -1,6 +1,6 @@
 /* Writes a graph of builtins as a file. A body's captures become its inputs, and state becomes resource variables. */
 #include "write/tflite/buffers.h"
-#include "write/tflite/rules.h"
+#include "write/tflite/quantized.h"
 
 enum { SCHEMA_VERSION = 3, LAST_SHORT_CODE = 127, ABSENT = -1 };
 
@@ -31,12 +31,12 @@ static int64_t append(Writer *w, List *list, int64_t item) {
 
 /* Tensors */
 
-static FlatRef quantization_of(FlatWriter *flat, const Value *v) {
-    const Node *n = v->producer;
-    if (!n || v->index || !has_attr(n, "scale")) return 0;
-    FlatRef scales = flat_floats(flat, attr_floats(n, "scale")), zeros = flat_ints(flat, attr_ints(n, "zero_point"), 8);
+static FlatRef quantization_table(FlatWriter *flat, Attrs attrs) {
+    if (!attrs.count) return 0;
+    FlatRef scales = flat_floats(flat, attr_find(attrs, "scale")->floats);
+    FlatRef zeros = flat_ints(flat, attr_find(attrs, "zero_point")->ints, 8);
     return FLAT_TABLE(flat, {QUANTIZATION_PARAMETERS_SCALE, 0, scales}, {QUANTIZATION_PARAMETERS_ZERO_POINT, 0, zeros},
-                      {QUANTIZATION_PARAMETERS_QUANTIZED_DIMENSION, 4, attr_int(n, "quantized_dimension")});
+                      {QUANTIZATION_PARAMETERS_QUANTIZED_DIMENSION, 4, attr_find(attrs, "quantized_dimension")->i});
 }
 
 static int64_t add_tensor(Subgraph *s, const Value *v, const char *name) {
@@ -48,7 +48,8 @@ static int64_t add_tensor(Subgraph *s, const Value *v, const char *name) {
     FlatRef shape = flat_ints(&w->flat, (Ints){sizes, rank_of(v)}, 4);
     FlatRef dynamic = is_static(v) ? 0 : flat_ints(&w->flat, (Ints){signature, rank_of(v)}, 4);
     if (!name) name = v->name ? v->name : elements->name;
-    FlatRef text = name ? flat_string(&w->flat, name) : 0, quantization = quantization_of(&w->flat, v);
+    FlatRef text = name ? flat_string(&w->flat, name) : 0,
+            quantization = quantization_table(&w->flat, quantization_of(w->job, v));
     FlatRef table =
         FLAT_TABLE(&w->flat, {TENSOR_SHAPE, 0, shape}, {TENSOR_SHAPE_SIGNATURE, 0, dynamic}, {TENSOR_NAME, 0, text},
                    {TENSOR_QUANTIZATION, 0, quantization}, {TENSOR_BUFFER, 4, buffer},

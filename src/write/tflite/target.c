@@ -1,9 +1,9 @@
 #include "passes/layout.h"
-#include "write/tflite/rules.h"
+#include "write/tflite/quantized.h"
 #include "write/tflite/tflite.h"
 
 const Row *row_for(const Op *op) {
-    static const Row *const TABLES[] = {math_rows, movement_rows, index_rows, product_rows};
+    static const Row *const TABLES[] = {math_rows, movement_rows, index_rows, product_rows, quantized_rows};
     for (int i = 0; i < COUNT_OF(TABLES); i++)
         for (const Row *row = TABLES[i]; row->op; row++)
             if (row->op == op) return row;
@@ -39,7 +39,7 @@ static const char *row_objection(Job *job, const Node *n) {
 static const char *objects(Job *job, const Node *n) {
     const char *objection = row_objection(job, n);
     if (objection || !state_of(job)->selecting || is_foreign(n->op) || !has_kernels(job, n)) return objection;
-    return "no builtin fits it";
+    return n->op == &op_DequantizeLinear ? NULL : "no builtin fits it";
 }
 
 static Value *select_builtin(Builder *b, Node *n) {
@@ -52,9 +52,7 @@ static Value *select_builtin(Builder *b, Node *n) {
 }
 
 static const Rule selection[] = {{"tflite-select", NULL, select_builtin}, {0}};
-static const Rule *const rules[] = {avoiding_rules, selection,          dtype_rules, math_rules,
-                                    product_rules,  integer_rules,      index_rules, window_rules,
-                                    resize_rules,   control_flow_rules, NULL};
+static const Rule *const rules[] = {weight_view_rules, avoiding_rules, selection, dtype_rules, math_rules, product_rules, integer_rules, index_rules, window_rules, resize_rules, control_flow_rules, NULL};
 
 /* Those go first that ask what their inputs lie between, which only core nodes tell. */
 static void select_builtins(Job *job) {
@@ -80,9 +78,7 @@ static bool knows(const Op *op) {
 static void begin(Job *job) {
     job->target_state = NEW(&job->cx->arena, TfliteState, 1);
     state_of(job)->samples.arena = &job->cx->arena;
-    DType weights = job->options->weights;
-    if (weights && weights != F32 && weights != F16)
-        fail(job->cx, BAD_USAGE, "--weights: TFLite files cannot store %s weights", dtype_name(weights));
+    state_of(job)->input_grids.arena = &job->cx->arena;
 }
 
 static void check_port(Job *job, const char *kind, const Port *port, const Value *v) {
@@ -108,11 +104,13 @@ static void check_outputs(Job *job) {
 static const Pass *const passes[] = {
     &(const Pass){"tflite-inputs", PHASE_LEGALIZE, -3, .run = check_inputs},
     &(const Pass){"tflite-sample-sizes", PHASE_LEGALIZE, -2, .run = choose_sample_sizes},
+    &(const Pass){"tflite-quantized-ports", PHASE_LEGALIZE, -2, 0, has_quantized_nodes, select_quantized_ports},
     &(const Pass){"tflite-tune", PHASE_LEGALIZE, -1, 2, .rules = RULE_TABLES(tuning_rules)},
     &(const Pass){"tflite-reuse-concatenations", PHASE_LEGALIZE, 1, 1, .run = reuse_concatenations},
     &layout_pass,
     &(const Pass){"tflite-select-builtins", PHASE_FINISH, 1, .run = select_builtins},
     &(const Pass){"tflite-fuse", PHASE_FINISH, 2, 1, .rules = RULE_TABLES(fusion_rules)},
+    &(const Pass){"tflite-use-integers", PHASE_FINISH, 2, 0, has_quantized_nodes, use_integer_kernels},
     &(const Pass){"tflite-outputs", PHASE_FINISH, 3, .run = check_outputs},
     &(const Pass){"tflite-store-weights", PHASE_FINISH, 4, .run = store_weights},
     &(const Pass){"tflite-separate-outputs", PHASE_FINISH, 5, .run = separate_outputs},
@@ -124,6 +122,8 @@ const Target tflite_target = {
     .name = "tflite",
     .suffix = ".tflite",
     .keeps_state = true,
+    .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(I8),
+    .quantizer = &tflite_quantizer,
     .begin = begin,
     .objects = objects,
     .kernels = kernels,

@@ -16,7 +16,6 @@ typedef struct {
 static const Feature FEATURES[] = {
     {TFL_ABS, 5, I32},
     {TFL_ADD, 4, I64},
-    {TFL_BROADCAST_TO, 3, I8},
     {TFL_CAST, 2, U32},
     {TFL_CAST, 2, .result = U32},
     {TFL_CAST, 3, I8},
@@ -29,14 +28,13 @@ static const Feature FEATURES[] = {
     {TFL_CAST, 5, .result = F64},
     {TFL_CAST, 7, BF16},
     {TFL_CAST, 7, .result = BF16},
-    {TFL_CONCATENATION, 2, I8},
     {TFL_DEPTHWISE_CONV_2D, 2, .attribute = "dilation_h_factor", 1},
     {TFL_DEPTHWISE_CONV_2D, 2, .attribute = "dilation_w_factor", 1},
     {TFL_DEQUANTIZE, 2, I8},
+    {TFL_DEQUANTIZE, 3, I16},
     {TFL_DEQUANTIZE, 3, F16},
     {TFL_DIV, 2, .rank = 5},
     {TFL_FULLY_CONNECTED, 5, .attribute = "keep_num_dims"},
-    {TFL_GATHER, 2, I8},
     {TFL_GATHER, 3, BOOL},
     {TFL_GATHER, 5, .attribute = "batch_dims"},
     {TFL_MAXIMUM, 3, .rank = 5},
@@ -49,7 +47,6 @@ static const Feature FEATURES[] = {
     {TFL_RESIZE_NEAREST_NEIGHBOR, 3, .attribute = "half_pixel_centers"},
     {TFL_RESIZE_NEAREST_NEIGHBOR, 3, .attribute = "align_corners"},
     {TFL_SIGN, 2, I32},
-    {TFL_SLICE, 2, I8},
     {TFL_SLICE, 5, .rank = 5},
     {TFL_STRIDED_SLICE, 2, I8},
     {TFL_STRIDED_SLICE, 3, BOOL},
@@ -57,12 +54,65 @@ static const Feature FEATURES[] = {
     {TFL_SUB, 3, .rank = 5},
     {TFL_SUB, 4, I64},
     {TFL_TILE, 3, I8},
-    {TFL_TRANSPOSE, 2, I8},
     {TFL_TRANSPOSE, 3, BOOL},
     {TFL_TRANSPOSE, 4, .rank = 5},
     {TFL_TRANSPOSE, 6, .rank = 6},
     {TFL_TRANSPOSE_CONV, 3, F32, .input = 3},
 };
+
+/* The first versions for quantized tensors: 0 where the first of all has them. `dynamic` takes int8 weights and floats.
+ */
+static const struct {
+    int i8, i16, dynamic, dynamic_per_axis;
+} QUANTIZED[BUILTIN_COUNT] = {
+    [TFL_ABS] = {2, 4},
+    [TFL_ADD] = {2, 3},
+    [TFL_ARG_MAX] = {2},
+    [TFL_ARG_MIN] = {2},
+    [TFL_AVERAGE_POOL_2D] = {2, 3},
+    [TFL_BATCH_MATMUL] = {2, 3},
+    [TFL_BROADCAST_TO] = {3, 3},
+    [TFL_CONCATENATION] = {2, 3},
+    [TFL_CONV_2D] = {3, 4, 2, 5},
+    [TFL_DEPTHWISE_CONV_2D] = {3, 5},
+    [TFL_EXP] = {2, 2},
+    [TFL_FULLY_CONNECTED] = {4, 7, 3, 12},
+    [TFL_GATHER] = {2, 4},
+    [TFL_GELU] = {2},
+    [TFL_LEAKY_RELU] = {0, 2},
+    [TFL_LOGISTIC] = {2, 3},
+    [TFL_MAXIMUM] = {2, 4},
+    [TFL_MAX_POOL_2D] = {2, 3},
+    [TFL_MEAN] = {2, 3},
+    [TFL_MINIMUM] = {2, 4},
+    [TFL_MIRROR_PAD] = {2, 3},
+    [TFL_MUL] = {3, 4},
+    [TFL_PAD] = {2, 3},
+    [TFL_PADV2] = {2, 3},
+    [TFL_REDUCE_MAX] = {2, 3},
+    [TFL_REDUCE_MIN] = {2, 3},
+    [TFL_RELU] = {2, 3},
+    [TFL_RELU6] = {2, 3},
+    [TFL_RESIZE_BILINEAR] = {2, 4},
+    [TFL_RESIZE_NEAREST_NEIGHBOR] = {2, 4},
+    [TFL_RSQRT] = {2, 3},
+    [TFL_SLICE] = {2, 4},
+    [TFL_SOFTMAX] = {2, 3},
+    [TFL_SUB] = {2, 5},
+    [TFL_SUM] = {2, 2},
+    [TFL_TANH] = {2, 3},
+    [TFL_TRANSPOSE] = {2, 5},
+    [TFL_TRANSPOSE_CONV] = {3, 3},
+};
+
+static int quantized_version(const Node *n) {
+    Builtin builtin = builtin_of(n->op);
+    DType dtype = dtype_of(builtin == TFL_ARG_MAX || builtin == TFL_ARG_MIN ? n->in[0] : n->out[0]);
+    if (dtype != F32) return dtype == I8 ? QUANTIZED[builtin].i8 : dtype == I16 ? QUANTIZED[builtin].i16 : 0;
+    if (!QUANTIZED[builtin].dynamic || dtype_of(n->in[1]) != I8) return 0;
+    return attr_floats(n->in[1]->producer, "scale").count > 1 ? QUANTIZED[builtin].dynamic_per_axis
+                                                              : QUANTIZED[builtin].dynamic;
+}
 
 enum { GROUPED_CONV_VERSION = 6, PER_AXIS_DEQUANTIZE_VERSION = 5 };
 
@@ -78,7 +128,7 @@ int version_for(const Node *n) {
     if (builtin == TFL_CONV_2D && dim_differs(dim_at(n->in[0], 3), dim_at(n->in[1], 3))) return GROUPED_CONV_VERSION;
     if (builtin == TFL_DEQUANTIZE && n->in[0]->producer && attr_floats(n->in[0]->producer, "scale").count > 1)
         return PER_AXIS_DEQUANTIZE_VERSION;
-    int version = codes_of(builtin)->first_version;
+    int version = (int)max_int(codes_of(builtin)->first_version, quantized_version(n));
     for (const Feature *f = FEATURES; f < FEATURES + COUNT_OF(FEATURES); f++)
         if (f->builtin == builtin && f->version > version && holds(f, n)) version = f->version;
     return version;

@@ -1,51 +1,49 @@
-/* Weights that are stored as f16, behind a DEQUANTIZE that the runtime does once. */
-#include "write/tflite/rules.h"
+/* Weights that are stored in fewer bits, behind a DEQUANTIZE that the runtime does once, or for a kernel that takes
+ * int8 weights with float inputs. */
+#include "write/tflite/quantized.h"
 
-#include <math.h>
+enum { FEWEST_FOR_DYNAMIC_KERNEL = 1024 };
 
-enum { FEWEST_ELEMENTS = 64, CHUNK_BYTES = 1 << 16 };
-
-/* Other constants may be masks, grids and small numbers, which f16 would spoil. */
-static bool takes_weights(const Node *n, int input) {
+/* The axis of the channels, or -1. Other constants may be masks, grids and small numbers, which fewer bits would spoil.
+ */
+static int weights_axis(const Node *n, int input) {
     Builtin builtin = builtin_of(n->op);
-    if (builtin == TFL_GATHER) return input == 0;
-    if (builtin == TFL_BATCH_MATMUL) return true;
-    return input == 1 && (builtin == TFL_CONV_2D || builtin == TFL_DEPTHWISE_CONV_2D || builtin == TFL_TRANSPOSE_CONV ||
-                          builtin == TFL_FULLY_CONNECTED);
+    if (builtin == TFL_GATHER) return input == 0 ? 0 : -1;
+    if (builtin == TFL_BATCH_MATMUL) return rank_of(n->in[input]) - 2 + input;
+    return input != 1 || layer_input(n) < 0 ? -1 : builtin == TFL_DEPTHWISE_CONV_2D ? 3 : 0;
 }
 
-static void find_overflow(Context *cx, void *found, Bytes chunk) {
-    (void)cx;
-    bool overflows = false;
-    for (size_t i = 0; i < chunk.size; i += sizeof(float)) {
-        float x;
-        memcpy(&x, chunk.at + i, sizeof x);
-        overflows |= (fabsf(x) >= 65520.0F) & (fabsf(x) < INFINITY);
-    }
-    *(bool *)found |= overflows;
+static bool has_dynamic_kernel(const Node *n) {
+    bool is_dense = n->op == &builtins[TFL_CONV_2D] && dim_equal(dim_at(n->in[0], 3), dim_at(n->in[1], 3));
+    return (is_dense || n->op == &builtins[TFL_FULLY_CONNECTED]) &&
+           count_of(n->in[1]).value >= FEWEST_FOR_DYNAMIC_KERNEL;
 }
 
-static bool goes_as_f16(Job *job, Sink *checker, const Tensor *t) {
-    if (t->dtype != F32 || tensor_count(t) < FEWEST_ELEMENTS) return false;
-    if (job->options->weights != F16) return !job->options->weights && t->stored == F16 && !t->scale;
-    bool *overflows = checker->state;
-    *overflows = false;
-    tensor_stream(checker, t);
-    sink_flush(checker);
-    if (*overflows) note_once(job, "weights beyond the range of float16 are kept in float32");
-    return !*overflows;
+static Value *as_int8(Builder *b, Map *known, const Node *n, int input, Value *elements) {
+    if (rank_of(elements) < 2) return NULL;
+    Dims dims = dims_of(n->in[input]);
+    const Quantized *q = int8_weights(job_of(b), known, reshape_dims(b, NULL, elements, &dims), weights_axis(n, input));
+    if (!q) return NULL;
+    return has_dynamic_kernel(n) ? stored_integers(b, q) : dequantize_tensor(b, stored_integers(b, q));
+}
+
+static Value *as_f16(Builder *b, const Value *w, Value *elements) {
+    const Tensor *t = elements->tensor;
+    DType asked = job_of(b)->options->weights;
+    if (asked ? asked != F16 || !fits_f16(job_of(b), t) : t->stored != F16 || t->scale) return NULL;
+    return dequantize_tensor(b, TFL(b, STORED, with_dtype(w, F16), elements));
 }
 
 void store_weights(Job *job) {
-    bool overflows;
-    Sink *checker = sink_new(job->cx, find_overflow, &overflows, CHUNK_BYTES);
+    Map known = {.arena = &job->cx->arena};
     EACH_NODE_DEEP (n, job->model->graph) {
         for (int i = 0; i < n->in_count; i++) {
             Value *w = n->in[i], *elements = made_by(w, TFL_STORED) ? w->producer->in[0] : w;
-            if (!takes_weights(n, i) || !is_constant(elements) || !goes_as_f16(job, checker, elements->tensor))
-                continue;
+            if (!is_constant(elements) || dtype_of(w) != F32 || weights_axis(n, i) < 0) continue;
+            if (tensor_count(elements->tensor) < FEWEST_WEIGHTS) continue;
             Builder b = job_builder(job, n->graph, n->origin);
-            node_set_input(n, i, TFL(&b, DEQUANTIZE, type_of(w), TFL(&b, STORED, with_dtype(w, F16), elements)));
+            Value *stored = job->options->weights == I8 ? as_int8(&b, &known, n, i, elements) : as_f16(&b, w, elements);
+            if (stored) node_set_input(n, i, stored);
         }
     }
 }

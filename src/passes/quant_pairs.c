@@ -1,0 +1,143 @@
+/* Rules on models that are quantized already. None changes a scale or a zero point. */
+#include "ops/compose.h"
+#include "ops/layout.h"
+#include "passes/quant_rules.h"
+#include "passes/simplify.h"
+
+#include <math.h>
+
+enum { MOST_MOVES = 16 };
+
+static bool undoes(const Node *outer, const Op *inner) {
+    Grid own, other;
+    return grid_of(outer, &own) && grid_of(producer(outer->in[0], inner), &other) && same_grid(own, other);
+}
+
+static Value *drop_round_trip(Builder *b, Node *n) {
+    if (undoes(n, &op_FakeQuantize))
+        return OP(b, QuantizeLinear, n->in[0]->producer->in[0], n->in[1], n->in[2], n->attrs);
+    return undoes(n, &op_DequantizeLinear) ? n->in[0]->producer->in[0] : NULL;
+}
+
+static Value *drop_second_pair(Builder *b, Node *n) {
+    (void)b;
+    return undoes(n, &op_FakeQuantize) || undoes(n, &op_DequantizeLinear) ? n->in[0] : NULL;
+}
+
+/* The grid saturates where the clip would act. */
+static Value *drop_covered_clip(Builder *b, Node *n) {
+    const Node *clip = n->in[0]->producer;
+    Grid g;
+    double low = 0, high = INFINITY;
+    if (!clip || (clip->op != &op_Relu && clip->op != &op_Clip) || !grid_of(n, &g)) return NULL;
+    if (clip->op == &op_Clip) {
+        low = -INFINITY;
+        if (clip->in[1] && !known_float(b->arena, clip->in[1], &low)) return NULL;
+        if (clip->in[2] && !known_float(b->arena, clip->in[2], &high)) return NULL;
+    }
+    bool covered = low < grid_min(g) + g.scale / 2 && high > grid_max(g) - g.scale / 2;
+    return covered ? fake_quantize(b, clip->in[0], g) : NULL;
+}
+
+const Rule redundant_pair_rules[] = {
+    {"drop-redundant-pair", &op_QuantizeLinear, drop_round_trip, 1},
+    {"drop-redundant-pair", &op_FakeQuantize, drop_second_pair, 1},
+    {"drop-covered-clip", &op_FakeQuantize, drop_covered_clip, 0},
+    {0},
+};
+
+static Value *decompose(Builder *b, Node *n) { return n->op->decompose(b, n); }
+static Value *fold_quantized_weights(Builder *b, Node *n) { return as_constant(b, n->out[0]); }
+
+static Value *fold_parameters(Builder *b, Node *n) {
+    Value *in[3];
+    bool changed = false;
+    for (int i = 0; i < COUNT_OF(in); i++) {
+        if (!(in[i] = as_constant(b, n->in[i])) && n->in[i]) return NULL;
+        changed |= in[i] != n->in[i];
+    }
+    return changed ? OP(b, DequantizeLinear, in[0], in[1], in[2], n->attrs) : NULL;
+}
+
+static Value *join_pair(Builder *b, Node *n) {
+    Grid g;
+    return undoes(n, &op_QuantizeLinear) && grid_of(n, &g) ? fake_quantize(b, n->in[0]->producer->in[0], g) : NULL;
+}
+
+/* Integers that are only moved on their way from a QuantizeLinear, or from the caller, are moved as floats instead. */
+static Value *dequantize_before_move(Builder *b, Node *n) {
+    const Value *root = n->in[0];
+    const Node *move = root->producer;
+    Grid g;
+    for (int i = 0; i < MOST_MOVES && only_moves(root->producer); i++) root = root->producer->in[0];
+    bool has_grid = producer(root, &op_QuantizeLinear) || (!root->producer && !is_constant(root));
+    if (root == n->in[0] || !has_grid || !grid_of(n, &g)) return NULL;
+    Value *x = dequantize_from_grid(b, move->in[0], g);
+    Values rest = {move->in + 1, move->in_count - 1};
+    Value *y = build_operands(b, move->op, move->out_count, OPERANDS(x, rest, move->attrs)).at[n->in[0]->index];
+    return fake_quantize(b, y, g);
+}
+
+/* The factor of a product of two values that is not `known`; null where there is none. */
+static Value *other_factor(const Value *product, const Value *known) {
+    const Node *n = producer(product, &op_Mul);
+    return !n ? NULL : n->in[0] == known ? n->in[1] : n->in[1] == known ? n->in[0] : NULL;
+}
+
+/* `Cast(MatMulInteger(x, w)) * (x_scale * w_scale)`, after a DynamicQuantizeLinear, is a product between pairs. */
+static Value *dequantize_before_product(Builder *b, Node *n) {
+    int side = !producer(n->in[0], &op_Cast);
+    const Node *cast = producer(n->in[side], &op_Cast),
+               *product = cast ? producer(cast->in[0], &op_MatMulInteger) : NULL;
+    const Node *x = product ? producer(product->in[0], &op_DynamicQuantizeLinear) : NULL;
+    Value *scale = x && product->in[2] == x->out[2] ? other_factor(n->in[!side], x->out[1]) : NULL;
+    if (!is_constant(scale) || !is_constant(product->in[1]) || rank_of(product->in[1]) != 2 || rank_of(scale) > 1)
+        return NULL;
+    Value *zero = product->in[3];
+    if (zero && !dim_equal(count_of(zero), count_of(scale))) return NULL;
+    Value *weights = OP(b, DequantizeLinear, product->in[1], scale, zero, ATTR("axis", 1));
+    return MatMul(b, OP(b, DequantizeLinear, outputs_of(x)), weights);
+}
+
+const Rule pair_rules[] = {
+    {"quantized-to-pairs", &op_QLinearConv, decompose, 0, RULE_REQUIRED},
+    {"quantized-to-pairs", &op_QLinearMatMul, decompose, 0, RULE_REQUIRED},
+    {"quantized-to-pairs", &op_Mul, dequantize_before_product, 0, RULE_REQUIRED},
+    {"quantized-to-pairs", &op_QuantizeLinear, fold_quantized_weights, 0, RULE_REQUIRED},
+    {"quantized-to-pairs", &op_DequantizeLinear, fold_parameters, 0, RULE_REQUIRED},
+    {"quantized-to-pairs", &op_DequantizeLinear, dequantize_before_move, 0, RULE_REQUIRED},
+    {"quantized-to-pairs", &op_DequantizeLinear, join_pair, 0, RULE_REQUIRED},
+    {0},
+};
+
+static Value *transpose_weights(Builder *b, Node *n) {
+    Quantized q;
+    if (!quantized_constant(b->arena, n->in[0], &q)) return NULL;
+    Ints perm = transpose_perm(b->arena, n);
+    int axis = 0;
+    while (axis < perm.count && perm.at[axis] != q.axis) axis++;
+    q.integers = tensor_permute(&q.integers, perm.at), q.axis = axis;
+    return dequantized(b, &q);
+}
+
+/* The axis of the scales has to survive whole, with as many elements before it. */
+static Value *reshape_weights(Builder *b, Node *n) {
+    Quantized q;
+    if (!is_static(n->out[0]) || !quantized_constant(b->arena, n->in[0], &q)) return NULL;
+    int64_t sizes[MAX_RANK], before = checked_count((Ints){q.integers.sizes, q.axis});
+    int rank = rank_of(n->out[0]), axis = 0;
+    for (int i = 0; i < rank; i++) sizes[i] = size_at(n->out[0], i);
+    while (axis < rank && (sizes[axis] != q.scales.count || checked_count((Ints){sizes, axis}) != before)) axis++;
+    if (axis == rank && q.scales.count != 1) return NULL;
+    q.integers = tensor_reshape(b->arena, &q.integers, (Ints){sizes, rank}), q.axis = axis;
+    return dequantized(b, &q);
+}
+
+const Rule weight_view_rules[] = {
+    {"view-quantized-weights", &op_Transpose, transpose_weights, 0, RULE_REQUIRED},
+    {"view-quantized-weights", &op_Reshape, reshape_weights, 0, RULE_REQUIRED},
+    {"view-quantized-weights", &op_Squeeze, reshape_weights, 0, RULE_REQUIRED},
+    {"view-quantized-weights", &op_Unsqueeze, reshape_weights, 0, RULE_REQUIRED},
+    {"view-quantized-weights", &op_Flatten, reshape_weights, 0, RULE_REQUIRED},
+    {0},
+};

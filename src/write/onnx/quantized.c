@@ -1,0 +1,122 @@
+/* Quantized layers in the form that ONNX Runtime fuses, and weights that are stored in another dtype. */
+#include "ops/parameters.h"
+#include "passes/quant.h"
+#include "write/onnx/rules.h"
+
+/* Without VNNI, an x86 CPU adds each two products of u8 and i8 in 16 bits, with saturation. No two weights up to this
+ * size reach that. The kernels for depthwise layers, and the slower ones for u8 weights, never saturate. */
+enum { SAFE_WEIGHT = 64 };
+
+const Quantizer onnx_quantizer = {DTYPE_BIT(I8), U8, SAFE_WEIGHT};
+
+static bool is_integer_layer(Arena *a, const Node *n, Quantized *w) {
+    if (weights_input(n, &(int){0}) != 1 || !quantized_constant(a, n->in[1], w)) return false;
+    return pair_before(n->in[0]) || producer(n->in[0], &op_DequantizeLinear);
+}
+
+static bool may_saturate(const Node *n) {
+    Arena a = {.cx = n->graph->model->cx};
+    Quantized w;
+    bool found = false;
+    if (is_integer_layer(&a, n, &w) && w.integers.dtype == I8 && !is_depthwise(n)) {
+        const double *largest = largest_magnitudes(&a, &w.integers, 0);
+        for (int64_t i = 0; i < w.integers.sizes[0]; i++) found |= largest[i] > SAFE_WEIGHT;
+    }
+    arena_free(&a);
+    return found;
+}
+
+static Value *unsigned_pair(Builder *b, Node *n) {
+    Grid g;
+    return grid_of(n, &g) && g.dtype == I8 ? fake_quantize(b, n->in[0], grid_as(g, U8)) : NULL;
+}
+
+static Value *unsigned_constant(Builder *b, Node *n) {
+    Quantized q;
+    if (!quantized_constant(b->arena, n->out[0], &q) || q.integers.dtype != I8) return NULL;
+    q = shifted_to(b->arena, &q, U8);
+    return dequantized(b, &q);
+}
+
+static Value *integer_bias(Builder *b, Node *n) {
+    Quantized w, bias;
+    Grid input;
+    if (n->in_count < 3 || !is_constant(n->in[2]) || !is_integer_layer(b->arena, n, &w)) return NULL;
+    if (rank_of(n->in[2]) != 1 || !grid_of(pair_before(n->in[0]), &input) || dtype_bits(input.dtype) != 8) return NULL;
+    if (!quantized_bias(b->arena, n->in[2]->tensor, input, w.scales, I32, &bias)) return NULL;
+    bias.name = n->in[2]->name;
+    return APPLY(b, n->op, n->in[0], n->in[1], dequantized(b, &bias), n->attrs);
+}
+
+static void prepare_integer_layers(Job *job) {
+    static const Rule UNSIGNED[] = {
+        {"onnx-unsigned", &op_FakeQuantize, unsigned_pair, 0, RULE_REQUIRED},
+        {"onnx-unsigned", &op_DequantizeLinear, unsigned_constant, 0, RULE_REQUIRED},
+        {0},
+    };
+    static const Rule BIASES[] = {{"onnx-integer-bias", NULL, integer_bias, 0, RULE_REQUIRED}, {0}};
+    bool saturates = false;
+    EACH_NODE_DEEP (n, job->model->graph) saturates = saturates || may_saturate(n);
+    if (saturates)
+        note(job->cx, "int8 is written as uint8, with 128 added to each zero point: the values are the same, and ONNX "
+                      "Runtime's int8 kernels would saturate on CPUs without VNNI");
+    run_rules(job, saturates ? RULE_TABLES(UNSIGNED, BIASES) : RULE_TABLES(BIASES));
+}
+
+static bool has_own_pairs(const Job *job) {
+    if (job->model->opset && !job->options->quantize) return false;
+    EACH_NODE_DEEP (n, job->model->graph)
+        if (n->op == &op_DequantizeLinear) return true;
+    return false;
+}
+
+const Pass onnx_integer_pass = {"onnx-integer-layers", PHASE_LEGALIZE, -1, 0, has_own_pairs, prepare_integer_layers};
+
+/* The runtime folds a Cast and a Mul as it loads the model, while it would run a DequantizeLinear in every call. */
+static Value *stored_as(Builder *b, Map *known, const Value *w, int axis, DType dtype) {
+    Job *job = job_of(b);
+    if (dtype != I8) {
+        if (dtype == F16 && !fits_f16(job, w->tensor)) return NULL;
+        Tensor view = tensor_cast(b->arena, w->tensor, dtype);
+        return constant_new(b->model, &view, w->name);
+    }
+    const Quantized *q = int8_weights(job, known, w, axis);
+    if (!q) return NULL;
+    int64_t sizes[MAX_RANK];
+    for (int i = axis; i < rank_of(w); i++) sizes[i - axis] = i == axis ? q->scales.count : 1;
+    Value *scales = constant_floats(b, F32, (Ints){sizes, rank_of(w) - axis}, q->scales.at);
+    return Mul(b, cast_to(b, constant_new(b->model, &q->integers, w->name), F32), scales);
+}
+
+/* Tied weights reach a layer through a Transpose, and those that the runtime must widen through a Cast. */
+static void store_input(Job *job, Map *known, Value *v, int axis) {
+    Model *m = job->model;
+    DType dtype = job->options->weights;
+    for (; producer(v, &op_Transpose); v = v->producer->in[0])
+        axis = (int)transpose_perm(&m->arena, v->producer).at[axis];
+    const Value *w = producer(v, &op_Cast) ? v->producer->in[0] : v;
+    if (!is_constant(w) || !is_float(dtype_of(w)) || dtype_of(w) == dtype || tensor_count(w->tensor) < FEWEST_WEIGHTS)
+        return;
+    Builder b = job_builder(job, m->graph, NULL);
+    b.folding = FOLD_NOTHING;
+    Value *stored = stored_as(&b, known, w, axis, dtype);
+    if (!stored || failed(job->cx)) return;
+    Value *widened = cast_to(&b, stored, dtype_of(v));
+    node_place(widened->producer, m->graph->results->next);
+    replace_uses(v, widened);
+    if (v->producer) node_erase(v->producer);
+}
+
+static void store_weights(Job *job) {
+    Map known = {.arena = &job->cx->arena};
+    EACH_NODE_DEEP (n, job->model->graph) {
+        int axis, input = weights_input(n, &axis);
+        if (input >= 0) store_input(job, &known, n->in[input], axis);
+        bool recurs = n->op == &op_LSTM || n->op == &op_GRU || n->op == &op_RNN;
+        for (int i = 1; recurs && i <= 2; i++) store_input(job, &known, n->in[i], 1);
+    }
+}
+
+static bool stores_weights(const Job *job) { return job->options->weights; }
+
+const Pass onnx_weights_pass = {"onnx-store-weights", PHASE_FINISH, 90, 0, stores_weights, store_weights};

@@ -1,0 +1,221 @@
+/* From pairs to QUANTIZE and DEQUANTIZE, and what is said of the floats that remain. */
+#include "write/tflite/quantized.h"
+
+const Quantizer tflite_quantizer = {DTYPE_BIT(I8) | DTYPE_BIT(I16), I8, INT8_MAX};
+
+static Attrs quantization_attrs(Arena *a, Floats scales, Ints zeros, int axis) {
+    Attr attrs[] = {attr_keep(a, ATTR("scale", scales)), attr_keep(a, ATTR("zero_point", zeros)),
+                    ATTR("quantized_dimension", scales.count > 1 ? axis : 0)};
+    return (Attrs){COPY(a, Attr, attrs, COUNT_OF(attrs)), COUNT_OF(attrs)};
+}
+
+Attrs grid_attrs(Builder *b, Grid g) {
+    return quantization_attrs(b->arena, (Floats){&(double){g.scale}, 1}, INTS(g.zero), 0);
+}
+
+Attrs quantization_of(const Job *job, const Value *v) {
+    const Attrs *given = v->producer ? &v->producer->attrs : map_get_int(&state_of(job)->input_grids, (uint64_t)v->id);
+    return given && !(v->producer && v->index) && attr_find(*given, "scale") ? *given : (Attrs){0};
+}
+
+Grid tensor_grid(const Builder *b, const Value *q) {
+    Attrs attrs = quantization_of(job_of(b), q);
+    return (Grid){dtype_of(q), (float)attr_find(attrs, "scale")->floats.at[0],
+                  attr_find(attrs, "zero_point")->ints.at[0]};
+}
+
+void set_input_grid(Builder *b, const Value *input, Grid g) {
+    Arena *a = &b->cx->arena;
+    Attrs attrs = quantization_attrs(a, (Floats){&(double){g.scale}, 1}, INTS(g.zero), 0);
+    *map_slot_int(&state_of(job_of(b))->input_grids, (uint64_t)input->id) = COPY(a, Attrs, &attrs, 1);
+}
+
+Value *stored_integers(Builder *b, const Quantized *q) {
+    Value *elements = constant_new(b->model, &q->integers, q->name);
+    return TFL(b, STORED, type_of(elements), elements, quantization_attrs(b->arena, q->scales, q->zeros, q->axis));
+}
+
+Value *shifted_back(Builder *b, const Value *q, Grid g) {
+    const Node *n = made_by(q, TFL_QUANTIZE);
+    if (!n || !is_integer(dtype_of(n->in[0])) || !same_grid(tensor_grid(b, n->in[0]), g)) return NULL;
+    return same_grid(grid_as(tensor_grid(b, q), g.dtype), g) ? n->in[0] : NULL;
+}
+
+Value *quantize_tensor(Builder *b, Value *x, Grid g) {
+    if (is_constant(x)) {
+        Quantized q = quantized_on(b->arena, x->tensor, g);
+        return stored_integers(b, &q);
+    }
+    Value *original = shifted_back(b, x, g);
+    if (original) return original;
+    if (is_integer(dtype_of(x)) && same_grid(tensor_grid(b, x), g)) return x;
+    return TFL(b, QUANTIZE, with_dtype(x, g.dtype), x, grid_attrs(b, g));
+}
+
+Value *dequantize_tensor(Builder *b, Value *q) { return TFL(b, DEQUANTIZE, with_dtype(q, F32), q); }
+
+/* Kernels are signed. */
+static Grid signed_grid(Grid g) { return grid_as(g, dtype_bits(g.dtype) == 8 ? I8 : I16); }
+
+static const char *pair_objects(Arena *a, const Node *n) {
+    (void)a;
+    Grid g;
+    grid_of(n, &g);
+    return dtype_bits(g.dtype) == 8 || !signed_grid(g).zero ? NULL : "16-bit tensors have no zero point";
+}
+
+static Value *select_pair(Builder *b, Node *n) {
+    Grid g;
+    grid_of(n, &g);
+    Value *q = quantize_tensor(b, n->in[0], signed_grid(g));
+    value_set_name(b->model, q, n->out[0]->name);
+    return dequantize_tensor(b, q);
+}
+
+/* Any other DequantizeLinear is decomposed. */
+static const char *weights_objects(Arena *a, const Node *n) {
+    Quantized q;
+    bool fits = quantized_constant(a, n->out[0], &q);
+    DType dtype = fits ? q.integers.dtype : NO_DTYPE;
+    if (dtype == I8) fits = has_zeros(&q, q.zeros.at[0]);
+    if (dtype == U8) fits = q.scales.count == 1 || has_zeros(&q, -INT8_MIN);
+    if (dtype != I8 && dtype != U8) fits = dtype == I16 && q.scales.count == 1 && has_zeros(&q, 0);
+    return fits ? NULL : "TFLite cannot store constants on its grid";
+}
+
+const Row quantized_rows[] = {
+    {&op_FakeQuantize, TFL_QUANTIZE, FLOATS_ONLY, 0, select_pair, pair_objects},
+    {&op_DequantizeLinear, TFL_DEQUANTIZE, ANY_DTYPE, .objects = weights_objects},
+    {0},
+};
+
+/* Before legalization */
+
+static bool fits_port(const Node *n, Grid *g) {
+    return grid_of(n, g) && !n->graph->owner && (dtype_bits(g->dtype) == 8 || (g->dtype == I16 && !g->zero));
+}
+
+/* Every reader has to agree on the grid, since other kernels would take it into account too. */
+static Value *select_input(Builder *b, Node *n) {
+    Value *input = n->in[0];
+    Grid g, other;
+    if (input->producer || is_constant(input) || !fits_port(n, &g) || b->model->inputs[input->index].role) return NULL;
+    EACH_USE (use, input) {
+        bool agrees = use->node->op == &op_DequantizeLinear && grid_of(use->node, &other) && same_grid(g, other);
+        if (!agrees && builtin_of(use->node->op) == BUILTIN_COUNT) return NULL;
+    }
+    set_input_grid(b, input, g);
+    return dequantize_tensor(b, quantize_tensor(b, input, signed_grid(g)));
+}
+
+static Value *select_output(Builder *b, Node *n) {
+    Grid g;
+    EACH_USE (use, n->out[0])
+        if (!is_results(use->node)) return NULL;
+    return fits_port(n, &g) ? quantize_tensor(b, quantize_tensor(b, n->in[0], signed_grid(g)), g) : NULL;
+}
+
+/* A kernel's bias is rounded again from these floats, which gives the same integers. */
+static Value *bias_as_floats(Builder *b, Node *n) { return dtype_of(n->in[0]) == I32 ? fold_regardless(b, n) : NULL; }
+
+/* With float inputs and int8 weights, FULLY_CONNECTED quantizes its input itself. */
+static Value *select_dynamic_layer(Builder *b, Node *n) {
+    const Node *pair = producer(n->in[0], &op_DequantizeLinear);
+    const Node *x = pair ? producer(pair->in[0], &op_DynamicQuantizeLinear) : NULL;
+    Quantized w;
+    if (!x || pair->in[1] != x->out[1] || pair->in[2] != x->out[2] || rank_of(n->in[0]) < 2) return NULL;
+    if (!quantized_constant(b->arena, n->in[1], &w) || w.integers.rank != 2 || !make_symmetric(b->arena, &w)) return NULL;
+    if (w.scales.count > 1 && w.axis != 1) return NULL;
+    w.integers = tensor_permute(&w.integers, INTS(1, 0).at), w.axis = 0;
+    note_once(job_of(b),
+              "TFLite's dynamic kernels choose a scale for each row of an activation, where the source has one "
+              "for all, so they round a little finer");
+    return TFL(b, FULLY_CONNECTED, type_of(n->out[0]), x->in[0], stored_integers(b, &w), NULL,
+               ATTR("keep_num_dims", rank_of(n->in[0]) > 2), ATTR("asymmetric_quantize_inputs", 1));
+}
+
+static Value *signed_weights(Builder *b, Node *n) {
+    Quantized w;
+    bool shifts = dtype_of(n->in[0]) == U8 && quantized_constant(b->arena, n->out[0], &w) && make_symmetric(b->arena, &w);
+    return shifts ? dequantized(b, &w) : NULL;
+}
+
+static Value *say_if_widened(Builder *b, Node *n) {
+    const Node *w = weights_input(n, &(int){0}) == 1 ? producer(n->in[1], &op_DequantizeLinear) : NULL;
+    if (w && is_constant(w->in[0]) && weights_objects(b->arena, w))
+        note_once(
+            job_of(b),
+            "TFLite's kernels cannot take the grid of some weights, so their layers compute the same values in float");
+    return NULL;
+}
+
+bool has_quantized_nodes(const Job *job) {
+    EACH_NODE_DEEP (n, job->model->graph)
+        if (n->op == &op_DequantizeLinear || n->op == &op_QuantizeLinear || n->op == &op_FakeQuantize ||
+            n->op == &builtins[TFL_QUANTIZE])
+            return true;
+    return false;
+}
+
+void select_quantized_ports(Job *job) {
+    static const Rule RULES[] = {
+        {"tflite-quantized", &op_DequantizeLinear, select_input, 0, RULE_REQUIRED},
+        {"tflite-quantized", &op_DequantizeLinear, bias_as_floats, 0, RULE_REQUIRED},
+        {"tflite-quantized", &op_DequantizeLinear, signed_weights, 0, RULE_REQUIRED},
+        {"tflite-quantized", &op_QuantizeLinear, select_output, 0, RULE_REQUIRED},
+        {"tflite-quantized", &op_MatMul, select_dynamic_layer, 0, RULE_REQUIRED},
+        {"tflite-quantized", NULL, say_if_widened, 0, RULE_REQUIRED},
+        {0},
+    };
+    run_rules(job, RULE_TABLES(RULES));
+}
+
+/* After selection */
+
+static Value *select_weights(Builder *b, Node *n) {
+    Quantized q;
+    return quantized_constant(b->arena, n->out[0], &q) ? dequantize_tensor(b, stored_integers(b, &q)) : NULL;
+}
+
+static bool computes_in_float(const Node *n) {
+    Builtin builtin = builtin_of(n->op);
+    if (builtin == BUILTIN_COUNT || builtin == TFL_QUANTIZE || builtin == TFL_DEQUANTIZE || builtin == TFL_STORED)
+        return false;
+    for (int i = 0; i < n->in_count; i++)
+        if (n->in[i] && is_float(dtype_of(n->in[i]))) return true;
+    return is_float(dtype_of(n->out[0]));
+}
+
+static void note_float_layers(Job *job) {
+    EACH_NODE_DEEP (n, job->model->graph) {
+        int data = layer_input(n);
+        if (data >= 0 && made_by(n->in[data], TFL_DEQUANTIZE) && producer(n->in[1], &op_DequantizeLinear))
+            note_once(job,
+                      "some quantized layers do not fit TFLite's integer %s, so they compute the same values in float",
+                      n->op->name);
+    }
+}
+
+static void refuse_floats(Job *job) {
+    Arena *a = &job->cx->arena;
+    Text list = {.arena = a};
+    const Origin *last = NULL;
+    EACH_NODE_DEEP (n, job->model->graph) {
+        if (!computes_in_float(n) || n->origin == last) continue;
+        text_add(&list, "\n  %s: its %s stays in float", describe_node(a, n), n->op->name);
+        last = n->origin;
+    }
+    if (!last || failed(job->cx)) return;
+    fail(job->cx, UNSUPPORTED,
+         "--quantized-ports: some nodes have no integer kernel in tflite; name them in --keep-float to accept float "
+         "ops:");
+    job->cx->details = text_of(&list);
+}
+
+void use_integer_kernels(Job *job) {
+    static const Rule WEIGHTS[] = {{"tflite-quantized", &op_DequantizeLinear, select_weights, 0, RULE_REQUIRED}, {0}};
+    run_rules(job, RULE_TABLES(integer_kernel_rules));
+    note_float_layers(job);
+    run_rules(job, RULE_TABLES(WEIGHTS));
+    if (has_integer_ports(job) && !job->options->keep_float.count) refuse_floats(job);
+}

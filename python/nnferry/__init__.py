@@ -1,5 +1,6 @@
 """Converts neural networks from PyTorch and ONNX to the runtimes they ship on."""
 
+from . import onnx2tf, pnnx
 from .conversion import convert, inspect, ops
 from .errors import Error, InputError, MissingRuntimeError, Note, UnsupportedError, UsageError, VerificationError
 from .library import version
@@ -20,7 +21,9 @@ __all__ = [
     "convert",
     "export_testcase",
     "inspect",
+    "onnx2tf",
     "ops",
+    "pnnx",
     "run",
     "verify",
 ]

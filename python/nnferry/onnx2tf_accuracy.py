@@ -201,7 +201,11 @@ def check_accuracy(request: Report) -> str:
 
     A file that fails nnferry's own verification is a VerificationError, and so with -efot is one that misses onnx2tf's
     thresholds."""
-    flags, source, settings = request["flags"], Path(request["source"]), settings_of(request["options"])
+    flags, source, settings = (
+        request["flags"],
+        Path(request["source"]),
+        settings_of({name: texts for name, texts in request["options"].items() if texts}),
+    )
     close = float(flags[f"{CHECK}_rtol"]), float(flags[f"{CHECK}_atol"])
     bounds = (float(flags["eval_rtol"]), float(flags["eval_atol"])) if flags["eval_with_onnx"] else close
     count = int(flags["eval_num_samples"]) if flags["eval_with_onnx"] else 1

@@ -63,7 +63,7 @@ def load_model(script: Path) -> Any:
 def convert(ptpath: StrPath, *arguments: Any, **keywords: Any) -> Any:
     """Converts a `.pt2` or an ONNX file to PNNX and ncnn, and returns the `Model()` of the generated script.
 
-    The arguments are those of `pnnx.convert`. Where ncnn is refused, the PNNX files stay and UnsupportedError is raised.
+    The arguments are those of `pnnx.convert`. Where ncnn is refused, PNNX stays and UnsupportedError is raised.
     """
     keys = by_name((*PARAMETERS, "fp16"), arguments, keywords)
     for which in ("", "2"):

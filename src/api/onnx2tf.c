@@ -26,10 +26,6 @@ static bool is_wanted(const Flags *f, const Variant *v) {
     return !v->flag || flag_on(f, v->flag) || flag_on(f, "-oiqt");
 }
 
-static bool checks_accuracy(const Flags *f) {
-    return flag_on(f, "-coto") || flag_on(f, "-cotof") || flag_on(f, "-ewo");
-}
-
 /* `FOLDER/MODEL_`, which starts the name of every file. */
 static const char *prefix_of(const Flags *f) {
     Arena *a = f->series->arena;

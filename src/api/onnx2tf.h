@@ -21,6 +21,9 @@ Strings flag_values(const Flags *f, const char *brief);
 const char *flag_text(const Flags *f, const char *brief);
 bool flag_is(const Flags *f, const char *brief, const char *value);
 static inline bool flag_on(const Flags *f, const char *brief) { return flag_is(f, brief, "true"); }
+static inline bool checks_accuracy(const Flags *f) {
+    return flag_on(f, "-coto") || flag_on(f, "-cotof") || flag_on(f, "-ewo");
+}
 
 /* Sets the options that cut the graph, fix its sizes and move its channels. Returns the model with its ports cut and
  * fixed, but in the source's layout; null after an error. */

@@ -103,6 +103,7 @@ const Model *arrange_ports(const Flags *f) {
     o->cut_inputs = flag_values(f, "-inimc");
     o->cut_outputs = flag_values(f, "-onimc");
     o->input_shapes = flag_values(f, "-ois");
+    o->overwrites_sizes = !o->cut_inputs.count && !checks_accuracy(f); /* ONNX Runtime holds to the declared ones. */
     const Model *m = series_read(s, *o);
     if (m && batch && o->input_shapes.count) {
         series_note(s, "-b has no effect beside -ois");

@@ -156,6 +156,18 @@ static void offer_inputs(Map *holders, const Model *m) {
     }
 }
 
+/* An ONNX file's output has its tensor's name, which the node that now makes it may have lost. */
+static void offer_outputs(Map *holders, const Job *job) {
+    const Model *m = job->model;
+    for (int i = 0; m->opset && i < m->graph->results->in_count; i++) {
+        const Port *port = &m->outputs[i];
+        const Value *v = m->graph->results->in[i];
+        if (i < job->options->output_names.count || !v->producer) continue;
+        *holder_for(holders, port->name) =
+            (Holder){v, port->name, NULL, port->channels_last ? channels_last_order(holders->arena, port, v) : NULL};
+    }
+}
+
 static bool is_input(const Holder *h) { return h->value && !h->value->producer; }
 
 static void describe_holder(Text *json, const char *source, const Holder *h, const Map *port_names) {
@@ -169,6 +181,7 @@ static void describe_holder(Text *json, const char *source, const Holder *h, con
     text_add(json, "%s, \"dtype\": \"%s\", \"shape\": ", quoted(a, port ? port : h->name),
              long_dtype_name(a, dtype_of(h->value)));
     add_shape(json, h->value->type);
+    text_add(json, ", \"producer\": %s", quoted_or_null(a, h->value->producer ? h->value->producer->op->name : NULL));
     text_add(json, ", \"split\": %s, \"permutation\": %s}", quoted_or_null(a, h->split),
              h->permutation ? format(a, "[%s]", h->permutation) : "null");
 }
@@ -179,6 +192,7 @@ void describe_tensors(Text *json, const Job *job, SourceNodes source) {
     Map holders = {.arena = a}, port_names = {.arena = a};
     for (int64_t i = 0; i < source.count; i++)
         for (int64_t k = 0; k < source.at[i].outputs.count; k++) holder_for(&holders, source.at[i].outputs.at[k]);
+    offer_outputs(&holders, job);
     offer_inputs(&holders, m);
     EACH_NODE (n, m->graph)
         for (int i = 0; i < n->out_count; i++) offer(&holders, n->out[i]);

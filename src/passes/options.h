@@ -33,6 +33,7 @@ typedef struct {
     /* Only other converters' commands set these. */
     const char *suffix;                     /* chooses the target, whatever the output is called */
     const char *weights_file, *script_file; /* see `file_set` */
+    bool overwrites_sizes;                  /* `input_shapes` may contradict what an ONNX file declares */
     Strings avoided_ops;                    /* for TFLite, as are the next three */
     bool splits_groups, unfolds_products, unrolls_loops;
 

@@ -185,6 +185,7 @@ static bool cuts_calls(const Job *job) { return cuts(job) && same_text(job->mode
 static bool cuts_core_ops(const Job *job) { return cuts(job) && !cuts_calls(job); }
 static bool renames(const Job *job) { return job->options->input_names.count || job->options->output_names.count; }
 static bool fixes_shapes(const Job *job) { return job->options->input_shapes.count; }
+static bool overwrites_sizes(const Job *job) { return job->options->overwrites_sizes && job->model->opset; }
 static bool fixes_inputs(const Job *job) { return job->options->fixed_inputs.count; }
 static bool lacks_bf16(const Job *job) { return job->target && !job->target->takes_bf16; }
 static bool takes_images(const Job *job) { return job->options->images.count; }
@@ -192,6 +193,7 @@ static bool moves_channels(const Job *job) { return job->options->channels_last.
 
 /* PyTorch's calls have their types, and lose names when they are lowered; ONNX's nodes gain types by their upgrade. */
 const Pass *const port_passes[] = {
+    &(const Pass){"overwrite-sizes", PHASE_IMPORT, -1, 0, overwrites_sizes, overwrite_declared_sizes},
     &(const Pass){"cut", PHASE_IMPORT, PRIORITY_BEFORE_LOWERING, 0, cuts_calls, cut_graph},
     &(const Pass){"cut", PHASE_PORTS, 0, 0, cuts_core_ops, cut_graph},
     &(const Pass){"settle-writes", PHASE_PORTS, 1, 0, NULL, settle_writes},

@@ -8,6 +8,7 @@ extern const Pass *const port_passes[];
 
 /* The steps, which have files of their own. */
 void cut_graph(Job *job);
+void overwrite_declared_sizes(Job *job);
 void fix_input_shapes(Job *job);
 void fix_inputs(Job *job);
 void take_images(Job *job);

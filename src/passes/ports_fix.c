@@ -119,6 +119,23 @@ static void propagate(Ports *p, Bindings *b) {
     if (solve_bindings(b)) apply_bindings(p->job, b);
 }
 
+/* Before an ONNX model's upgrade, which infers every other size from the inputs'. */
+void overwrite_declared_sizes(Job *job) {
+    Ports p = load_ports(job);
+    for (int64_t i = 0; i < job->options->input_shapes.count && !failed(job->cx); i++) {
+        const char *text;
+        int64_t sizes[MAX_RANK];
+        const PortItem *item = named_input(&p, "--input-shape", job->options->input_shapes.at[i], &text);
+        if (!item || item->port.initial || parse_sizes(text, sizes) != rank_of(item->value)) continue;
+        Dims dims = dims_of(item->value);
+        for (int axis = 0; axis < dims.rank; axis++)
+            if (sizes[axis] != FREE && dim_is_static(dims.at[axis])) dims.at[axis] = dim_of(sizes[axis]);
+        Type type = *item->value->type;
+        type.dims = dims.at;
+        value_set_type(job->model, item->value, type);
+    }
+}
+
 void fix_input_shapes(Job *job) {
     Ports p = load_ports(job);
     Bindings b = bindings_in(&job->cx->arena, job->model, BAD_USAGE);

@@ -249,5 +249,5 @@ def export_testcase(
         check_input_names(path, plain)
         sets = write_testcase(path, Path(os.fsdecode(out_dir)), settings_of(plain), request, layout)
     if return_output:
-        return model(*args, **kwargs) if is_module else sets[0][1]
+        return model(*args, **kwargs or {}) if is_module else sets[0][1]
     return None

@@ -15,6 +15,7 @@ from ..library import encode
 from ..sources import as_array
 from . import compare
 from .feeds import Feed, Feeder, Given, match_inputs, read_inputs
+from .layers import layer_figures, source_name, varying_tensors
 from .plan import Settings, Wiring, context_with, read_arrays, setting, texts_of
 from .reference import Reference
 from .summary import add_to_report
@@ -107,19 +108,16 @@ class Check:
 
     def attempt(self, runtime: str, keywords: Mapping[str, Any]) -> Result:
         keywords = {**keywords, **{name: text for name, text in self.settings if name in self.target.options}}
-        calls, order = (
-            [self.inputs_for(feed) for feed, _ in self.runs],
-            self.wiring.source.state_order[: len(self.state)],
-        )
+        calls = [self.inputs_for(feed) for feed, _ in self.runs]
+        order = self.wiring.source.state_order if self.state else []
         try:
             played = isolation.isolated(self.target.play, self.path, keywords, calls, self.state, order)
         except (isolation.RuntimeFailure, InputError, UsageError, UnsupportedError) as error:
             return self.new_result(runtime) | {"remarks": [f"it does not run: {error}", SAME_OPTIONS]}
         result, count = self.new_result(runtime, played.precision), len(played.results[0])
         if count != len(self.wiring.result.outputs):
-            return result | {
-                "remarks": [f"it has {count} outputs, not {len(self.wiring.result.outputs)}", SAME_OPTIONS]
-            }
+            problem = f"it has {count} outputs, not {len(self.wiring.result.outputs)}"
+            return result | {"remarks": [problem, SAME_OPTIONS]}
         pairs = with_scales(self.wiring.outputs, played.output_scales)
         scales = [scale if "float" in (port["dtype"] or "") else None for port, scale in pairs]
         self.calls = played.calls
@@ -155,18 +153,17 @@ class Check:
         steps = slice(0 if self.wiring.has_state else k, k + 1)
         outputs = {port["tensor"]: (g, w) for port, g, w in zip(plan.outputs, self.results[k], self.runs[k][1])}
         ports = {port["name"] for port in self.wiring.result.inputs + self.wiring.result.outputs}
-        wanted = {name for node in plan.facts["nodes"] for name in node["outputs"]} - ports - outputs.keys()
-        got = (
-            isolation.isolated(self.target.tensors, self.path, self.calls[steps], wanted) if self.target.tensors else {}
-        )
-        got = {name: x for name, x in got.items() if isinstance(x, np.ndarray)}
-        names = sorted({compare.source_name(name, wanted) or "" for name in got})
+        varying = varying_tensors(plan.facts["nodes"], (port["tensor"] for port in plan.inputs))
+        wanted = varying - ports - outputs.keys() - {port["tensor"] for port in plan.inputs}
+        inside = isolation.isolated(self.target.tensors, self.path, self.calls[steps], wanted)
+        got = {name: x for name, x in inside.items() if isinstance(x, np.ndarray)}
+        names = sorted({source_name(name, wanted) or "" for name in got})
         feeds = [feed for feed, _ in self.runs[steps]]
         want = self.reference.call(self.reference.find_tensors, feeds, names) if names else {}
         for name, (g, w) in outputs.items():
             if isinstance(g, np.ndarray) and isinstance(w, np.ndarray):
                 got[name], want[name] = g, w
-        return compare.layer_figures(plan.facts["nodes"], got, want, self.request.bounds)
+        return layer_figures(plan.facts["nodes"], got, want, self.request.bounds)
 
     def explain(self, result: Result) -> None:
         try:
@@ -188,6 +185,9 @@ class Check:
             wrong = [f"'{output['name']}' differs" for output in earlier["outputs"] if not output["passed"]]
             too = "" if result["passed"] else " too"
             result["remarks"].append(f"in {earlier['runtime']} it fails{too}: {[*wrong, *earlier['remarks']][0]}")
+        is_dynamic = any(sizes != self.wiring.source.facts["sizes"][0] for sizes in self.wiring.source.facts["sizes"])
+        if is_dynamic and len({str(run["shapes"]) for run in result["runs"]}) == 1:
+            result["remarks"].append(f"its sizes may vary, but only {result['runs'][0]['shapes']} were run")
         if result["outputs"] and (not result["passed"] or self.request.layers or texts_of(self.settings, "report")):
             self.explain(result)
         return result

@@ -1,7 +1,6 @@
-"""How far a result is from the source's: for an output, and along the layers."""
+"""How far a result is from the source's."""
 
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,6 @@ Bounds = tuple[float, float] | None  # `rtol` and `atol`, to have `allclose` amo
 
 # What a share of the range may be wrong, by the coarser precision of the two models. The finest comes first.
 TOLERANCES = {"fp32": 1e-3, "fp16": 2e-2, "bf16": 5e-2, "int8": 0.2}
-
-RELAID = re.compile(r"(?P<name>.*?)(?:\|(?P<split>[^|]+))??(?:\|(?P<order>(?:\d+,)*0(?:,\d+)*))?", re.DOTALL)
 
 
 def leaves(value: Any) -> Iterator[Array]:
@@ -101,54 +98,3 @@ def over_runs(runs: Sequence[Figures], tolerance: float) -> Figures:
     if "allclose" in found:
         found["allclose"] = all(run.get("allclose") for run in runs)
     return found
-
-
-def source_name(name: str, known: Collection[str]) -> str | None:
-    """Of a tensor that is called NAME, `NAME|PERM` or `NAME|SIZES|PERM`; see `src/passes/layout.h`."""
-    match = RELAID.fullmatch(name)
-    return name if name in known else match["name"] if match and match["name"] in known else None
-
-
-def as_laid_in_source(name: str, x: Array, want: Array, is_own_name: bool) -> Array | None:
-    """None where the name does not lead to the source's shape."""
-    match = None if is_own_name else RELAID.fullmatch(name)
-    if x.size != want.size or (x.dtype.kind == "f") != (want.dtype.kind == "f"):
-        return None
-    if match and match["order"]:
-        order = [int(axis) for axis in match["order"].split(",")]
-        sizes = (
-            [int(size) if size.isdigit() else -1 for size in match["split"].split(",")]
-            if match["split"]
-            else want.shape
-        )
-        if len(sizes) != len(order) or list(sizes).count(-1) > 1:
-            return None
-        x = x.reshape([sizes[axis] for axis in order]).transpose(np.argsort(order))
-    return x.reshape(want.shape).astype(want.dtype)
-
-
-def layer_figures(
-    nodes: Sequence[Mapping[str, Any]], got: Mapping[str, Array], want: Mapping[str, Array], bounds: Bounds
-) -> list[Figures]:
-    """For each tensor that both have, in the source's order.
-
-    `noise` is the error's RMS as a share of the tensor's. `added` is the part of it that did not come in with the
-    nearest such tensors before it, where errors are taken to be independent."""
-    held = {source_name(name, want): name for name in reversed(got)}
-    layers, noises = [], dict[str, float]()
-    for node in nodes:
-        inherited = max((noises.get(name, 0.0) for name in node["inputs"]), default=0.0)
-        for name in node["outputs"]:
-            noises[name] = inherited
-            w = as_pairs(want[name]) if name in held else np.zeros(0)
-            if (
-                not w.size
-                or (g := as_laid_in_source(held[name], as_pairs(got[held[name]]), w, held[name] == name)) is None
-            ):
-                continue
-            found = figures(g, w, bounds)
-            noises[name] = found["rmse"] / found["ref_rms"] if found.get("ref_rms") else min(badness(found), 1.0)
-            added = float(np.sqrt(max(noises[name] ** 2 - inherited**2, 0)))
-            place = {"tensor": name, "node": node["name"], **{key: node[key] for key in ("op", "module", "location")}}
-            layers.append({**place, "shape": list(w.shape), **found, "noise": noises[name], "added": added})
-    return layers

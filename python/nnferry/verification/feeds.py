@@ -174,7 +174,7 @@ class Feeder:
     def feed(self, kind: str, pinned: Given, sizes: Sequence[Mapping[str, Any]], turn: int = 0) -> Feed:
         arrays = [pinned[i] if i in pinned else self.draw(i, size, turn) for i, size in enumerate(sizes)]
         for i, image in self.wiring.images.items():
-            arrays[i] = image.normalized(image.pixels(arrays[i]), arrays[i].dtype)
+            arrays[i] = image.normalized(image.pixels(arrays[i]), arrays[i].dtype.name)
         for i, size in enumerate(sizes if self.wiring.has_state else ()):
             self.positions[i] = self.positions.get(i, 0) + (size["shape"] or [1])[-1]
         return Feed(kind, arrays)

@@ -17,6 +17,7 @@ from .plan import Plan, setting, texts_of
 from .targets import carrying, onnx_session
 
 T = TypeVar("T")
+Runs = list[tuple[Feed, list[Any]]]
 
 TITLES = {"pytorch": "PyTorch", "onnxruntime": "ONNX Runtime", "eval": "nnferry's evaluator"}
 FRAMEWORKS = {"pt2": "pytorch", "onnx": "onnxruntime"}
@@ -74,9 +75,11 @@ class Reference:
             other = "" if self.name == "eval" else "\n`--reference eval` runs it on nnferry's evaluator"
             raise InputError(f"{TITLES[self.name]} cannot run '{self.plan.path}': {error}{other}") from error
 
-    def find_runs(self, feeder: Feeder, count: int) -> list[tuple[Feed, list[Any]]]:
+    def find_runs(self, feeder: Feeder, count: int) -> Runs:
         """Up to `count` feeds with their results. A random one that fails or makes NaNs is taken to be invalid."""
-        run, runs, spoiled, reason = self.load(), [], [], ""
+        run, reason = self.load(), ""
+        runs: Runs = []
+        spoiled: Runs = []
         for feed in feeder.candidates(count):
             try:
                 results = run(feed.arrays)

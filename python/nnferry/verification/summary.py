@@ -16,9 +16,10 @@ LISTED_LAYERS = 5
 
 def place_text(layer: Mapping[str, Any]) -> str:
     module = f" in {layer['module']}" if layer["module"] else ""
-    return f"'{layer['tensor']}', made by {layer['op']}{module}" + (
-        f" ({layer['location']})" if layer["location"] else ""
-    )
+    location = f" ({layer['location']})" if layer["location"] and not layer["location"].startswith("output") else ""
+    others = dict.fromkeys(node["module"] or node["node"] or node["op"] for node in layer["after"])
+    after = ", ".join(other for other in others if other != layer["module"])
+    return f"'{layer['tensor']}', made by {layer['op']}{module}{location}" + (f" after {after}" if after else "")
 
 
 def figures_text(found: Mapping[str, Any], with_agreement: bool) -> str:

@@ -14,7 +14,7 @@ from .. import onnx_wire as wire
 from ..errors import Error, UsageError
 from ..model import Model
 from ..runtimes import Array, Run, as_pairs
-from .compare import source_name
+from .layers import source_name
 from .plan import make_plan
 
 Calls = Sequence[Sequence[Any]]  # the inputs of each call
@@ -128,7 +128,8 @@ def tflite_precision(path: Path) -> str:
 
 
 def tflite_scale(tensor: Mapping[str, Any]) -> Scale | None:
-    return Scale(*tensor["quantization"], tensor["dtype"]) if tensor["quantization"][0] else None
+    step, zero = tensor["quantization"]
+    return Scale(step, zero, tensor["dtype"]) if step else None
 
 
 def tflite_scales(path: Path) -> tuple[Scales, Scales]:
@@ -143,7 +144,8 @@ def tflite_tensors(path: Path, calls: Calls, wanted: Collection[str]) -> dict[st
     run = runner(model)
     for arrays in calls:
         run(arrays)
-    tensors = [t for t in model.get_tensor_details() if source_name(t["name"], wanted) and t["shape"].all()]
+    tensors = [t for t in model.get_tensor_details() if source_name(t["name"], wanted)]
+    tensors = [t for t in tensors if t["shape"].all() and np.dtype(t["dtype"]).kind in "biufc"]
     return {t["name"]: dequantized(model.get_tensor(t["index"]), tflite_scale(t)) for t in tensors}
 
 
@@ -164,8 +166,8 @@ def ncnn_tensors(path: Path, calls: Calls, wanted: Collection[str]) -> dict[str,
         extractor.set_light_mode(False)
         for i, (port, x) in enumerate(zip(script["INPUTS"], calls[-1])):
             extractor.input(f"in{i}", script["to_mat"](port, x))
-        for name in blobs:
-            status, mat = extractor.extract(name) if source_name(name, wanted) else (1, None)
+        for name in (name for name in blobs if source_name(name, wanted)):
+            status, mat = extractor.extract(name)
             if not status and not mat.empty():
                 tensors[name] = np.array(mat.numpy(batch_index=0) if getattr(mat, "n", 1) > 1 else mat)
     return tensors
@@ -189,7 +191,7 @@ class Target:
     suffix: str
     ways: Mapping[str, Mapping[str, Any]]  # to load it, by their titles; the next is tried only where one fails
     precision: Callable[[Path], str] = precision_as_read
-    tensors: Callable[[Path, Calls, Collection[str]], dict[str, Array]] | None = None
+    tensors: Callable[[Path, Calls, Collection[str]], dict[str, Array]] = evaluated_tensors
     scales: Callable[[Path], tuple[Scales, Scales]] | None = None  # of the inputs and the outputs
     options: Collection[str] = ()  # those of the user's that `load` takes
     keeps_state: bool = True
@@ -234,7 +236,7 @@ TARGETS = [
         tflite_scales,
     ),
     Target("ncnn", ".ncnn.param", {"ncnn": {}}, ncnn_precision, ncnn_tensors, keeps_state=False, planar_pixels=True),
-    Target("pnnx", ".pnnx.param", {"PyTorch, as generated code": {}}, tensors=evaluated_tensors),
+    Target("pnnx", ".pnnx.param", {"PyTorch, as generated code": {}}),
     Target("nnf", ".nnf", {"nnferry's runtime": {}}, options=("device", "fallback", "precision", "threads")),
 ]
 

@@ -137,3 +137,9 @@ def test_image(source, more, tmp_path):
     pixels = np.random.default_rng(0).integers(0, 256, (2, 5, 6, 3), np.uint8)
     x = ((pixels - np.float32([120, 110, 100])) / np.float32(58)).transpose(0, 3, 1, 2)
     assert_close(converted(source, tmp_path, "onnx", "--image", "x=120,110,100/58", *more)([pixels, GAIN]), want(x))
+
+
+@pytest.mark.parametrize("target", ["tflite", "ncnn"])
+def test_an_input_with_a_default_becomes_a_constant(target, tmp_path):
+    proto = model("(float[1,3] x, float[3,2] w) => (float[1,2] y) { y = MatMul(x, w) }", w=noise(3, 2))
+    assert_close(converted(save(proto, tmp_path), tmp_path, target)([noise(1, 3)]), [noise(1, 3) @ noise(3, 2)])

@@ -7,4 +7,4 @@ static const char *objects(Job *job, const Node *n) {
     return knows(n->op) ? NULL : "there is no evaluator for this op";
 }
 
-const Target eval_target = {"run", .keeps_state = true, .objects = objects, .knows = knows};
+const Target eval_target = {"run", .keeps_state = true, .keeps_defaults = true, .objects = objects, .knows = knows};

@@ -157,6 +157,23 @@ static void settle_writes(Job *job) {
     store_ports(&p);
 }
 
+/* Exporters that list every weight as an input mean them as constants, so one note serves for all. */
+static void freeze_defaults(Job *job) {
+    Ports p = load_ports(job);
+    const char *first = NULL;
+    for (int64_t i = 0; i < p.inputs.count; i++) {
+        PortItem *item = &p.inputs.at[i];
+        if (item->port.role != PORT_PLAIN || !item->port.initial) continue;
+        redefine(&p, item->value, constant_new(job->model, item->port.initial, item->port.name));
+        item->value = NULL;
+        if (!first) first = item->port.name;
+    }
+    if (!first) return;
+    note(job->cx, "inputs that have a default, such as '%s', become constants", first);
+    store_ports(&p);
+    infer_everything(job, job->model->graph);
+}
+
 static bool widen_port(Ports *p, PortItem *item) {
     if (dtype_of(item->value) != BF16 || !type_is_tensor(item->value->type)) return false;
     note_once(p->job, "the bf16 port '%s' becomes float32", item->port.name);
@@ -187,6 +204,7 @@ static bool renames(const Job *job) { return job->options->input_names.count || 
 static bool fixes_shapes(const Job *job) { return job->options->input_shapes.count; }
 static bool overwrites_sizes(const Job *job) { return job->options->overwrites_sizes && job->model->opset; }
 static bool fixes_inputs(const Job *job) { return job->options->fixed_inputs.count; }
+static bool lacks_defaults(const Job *job) { return job->target && !job->target->keeps_defaults; }
 static bool lacks_bf16(const Job *job) { return job->target && !job->target->takes_bf16; }
 static bool takes_images(const Job *job) { return job->options->images.count; }
 static bool moves_channels(const Job *job) { return job->options->channels_last.count; }
@@ -201,6 +219,7 @@ const Pass *const port_passes[] = {
     &(const Pass){"fix-input-shapes", PHASE_PORTS, 3, 0, fixes_shapes, fix_input_shapes},
     &(const Pass){"widen-bf16-ports", PHASE_PORTS, 4, 0, lacks_bf16, widen_bf16_ports},
     &(const Pass){"fix-inputs", PHASE_PORTS, 5, 0, fixes_inputs, fix_inputs},
+    &(const Pass){"freeze-defaults", PHASE_PORTS, 5, 0, lacks_defaults, freeze_defaults},
     &(const Pass){"take-images", PHASE_PORTS, 6, 0, takes_images, take_images},
     &(const Pass){"move-channels-last", PHASE_PORTS, 7, 0, moves_channels, move_channels_last},
     NULL,

@@ -16,6 +16,8 @@ void move_channels_last(Job *job);
 
 /* What `--image` gives for that input of the main graph; no numbers where it does not name it. */
 void image_statistics(Job *job, int input, Floats *mean, Floats *deviation);
+/* Sharpens every type, after inputs have become better known. */
+void infer_everything(Job *job, const Graph *g);
 
 /* A copy of the main graph's ports, to be edited and then stored. */
 typedef struct {

@@ -100,7 +100,7 @@ static void apply_bindings(Job *job, Bindings *b) {
 }
 
 /* A body may be one that these sizes never reach, so only the main graph has to be valid. */
-static void infer_everything(Job *job, const Graph *g) {
+void infer_everything(Job *job, const Graph *g) {
     EACH_NODE (n, g) {
         for (int i = 0; i < n->body_count; i++) infer_everything(job, n->bodies[i]);
         infer_again(job->model, n);

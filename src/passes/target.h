@@ -11,14 +11,15 @@
 typedef struct Quantizer Quantizer;
 
 struct Target {
-    const char *name;           /* `onnx` */
-    const char *suffix;         /* of its output's name: `.onnx` */
-    bool keeps_state;           /* otherwise a model with state is refused, unless `state_io` made ports of it */
-    bool writes_inputs;         /* it carries PORT_WRITTEN outputs back; otherwise they are dropped, with a warning */
-    bool takes_bf16;            /* at its ports; otherwise they become f32, with a note */
-    bool planar_pixels;         /* an image input holds its pixel values as floats, channels first */
-    bool takes_aten;            /* it gets a PyTorch program before lowering */
-    DTypes weights;             /* what it honours as `--weights`; the rest is refused */
+    const char *name;    /* `onnx` */
+    const char *suffix;  /* of its output's name: `.onnx` */
+    bool keeps_state;    /* otherwise a model with state is refused, unless `state_io` made ports of it */
+    bool writes_inputs;  /* it carries PORT_WRITTEN outputs back; otherwise they are dropped, with a warning */
+    bool keeps_defaults; /* an input may have a value for when it is left out; otherwise it becomes that constant */
+    bool takes_bf16;     /* at its ports; otherwise they become f32, with a note */
+    bool planar_pixels;  /* an image input holds its pixel values as floats, channels first */
+    bool takes_aten;     /* it gets a PyTorch program before lowering */
+    DTypes weights;      /* what it honours as `--weights`; the rest is refused */
     const Quantizer *quantizer; /* see `passes/quant.h`; null where it has no integer kernels */
 
     /* Called before the first pass, to check the options and to set `Job.target_state`. May be null. */

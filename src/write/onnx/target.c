@@ -178,6 +178,7 @@ const Target onnx_target = {
     .suffix = ".onnx",
     .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(I8),
     .quantizer = &onnx_quantizer,
+    .keeps_defaults = true,
     .begin = begin,
     .objects = objects,
     .kernels = kernels,

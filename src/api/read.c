@@ -5,6 +5,7 @@
 #include "passes/quant.h"
 #include "passes/simplify.h"
 #include "read/onnx/onnx.h"
+#include "read/pnnx/pnnx.h"
 #include "read/pt2/pt2.h"
 
 #include <ctype.h>
@@ -31,6 +32,7 @@ static const struct {
     {0, "\x80\x04", "a Python pickle, not an exported model. " EXPORT_LINES},
     {8, "{\"", "a safetensors checkpoint, which holds weights but no graph. " EXPORT_LINES},
     {4, "TFL3", "a TFLite model, which nnferry writes but does not read"},
+    {0, "\x89NNF", "a bundle, which nnferry runs and inspects but does not convert; convert its source"},
     {0, "GGUF", "a GGUF model, which nnferry does not read"},
     {0, "\x89HDF", "an HDF5 (Keras) model, which nnferry does not read; export it to ONNX first"},
 };
@@ -55,6 +57,8 @@ Model *read_model(Context *cx, const char *path, const Options *options) {
     Model *m = NULL;
     if (bytes_start_with(file->bytes, "PK"))
         m = read_pt2(cx, file, options);
+    else if (looks_like_pnnx(file->bytes))
+        m = read_pnnx(cx, file);
     else if (!what && looks_like_onnx(file->bytes))
         m = read_onnx(cx, file, options);
     else
@@ -68,14 +72,21 @@ static void check_format_options(Job *job, bool is_pt2) {
     if (!is_pt2 && job->options->lists_as_sequences) fail(job->cx, BAD_USAGE, "--lists applies to a .pt2 archive only");
 }
 
+static const Pass *const *import_passes(const Model *m, const Target *target) {
+    static const Pass *const to_core_ops[] = {&functionalize_pass, &lower_pass, NULL}, *const to_pure_calls[] = {
+                                                                                           &functionalize_pass, NULL};
+    if (same_text(m->format, "onnx")) return onnx_import_passes;
+    return target && target->takes_aten ? to_pure_calls : to_core_ops;
+}
+
 Job *start_job(Model *m, const Options *options, const Target *target) {
-    static const Pass *const none[] = {NULL}, *const aten_import[] = {&functionalize_pass, &lower_pass, NULL};
+    static const Pass *const none[] = {NULL};
     Job *job = job_new(m, options, target);
     bool is_pt2 = same_text(m->format, "pt2");
     check_format_options(job, is_pt2);
     if (target && target->begin && !failed(m->cx)) target->begin(job);
-    run_passes(job, (const Pass *const *const[]){is_pt2 ? aten_import : onnx_import_passes, is_pt2 ? pt2_passes : none,
-                                                 port_passes, simplify_passes, quant_passes, legalize_passes,
+    run_passes(job, (const Pass *const *const[]){import_passes(m, target), is_pt2 ? pt2_passes : none, port_passes,
+                                                 simplify_passes, quant_passes, legalize_passes,
                                                  target && target->passes ? target->passes : none, NULL});
     return job;
 }

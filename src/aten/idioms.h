@@ -85,6 +85,8 @@ Indexing resolve_indices(Builder *b, Value *x, Values indices);
 Value *scatter_slices(Builder *b, Value *x, int axis, Value *index, Value *updates, const char *reduction);
 /* The diagonal that the call's `offset`, `dim1` and `dim2` name, as an index into the last axis. */
 Indexing resolve_diagonal(Builder *b, Call *c, Value *x);
+/* The order of the axes in which the tensor fills a run of its storage. False where it has gaps or repeats. */
+bool storage_order(const Type *t, int64_t *perm);
 /* The elements that the call's `size`, `stride` and `storage_offset` name, as an index into `self` in storage order. */
 Indexing resolve_strides(Builder *b, Call *c, Value *x);
 /* Integer indices, each brought within its axis. */

@@ -65,8 +65,7 @@ Indexing resolve_diagonal(Builder *b, Call *c, Value *x) {
     return at;
 }
 
-/* The order of the axes in which the tensor fills a run of its storage. False where it has gaps or repeats. */
-static bool storage_order(const Type *t, int64_t *perm) {
+bool storage_order(const Type *t, int64_t *perm) {
     bool taken[MAX_RANK] = {0};
     Dim run = dim_of(1);
     for (int place = t->rank - 1; place >= 0; place--) {
@@ -81,7 +80,8 @@ static bool storage_order(const Type *t, int64_t *perm) {
 /* The storage beyond the tensor is not in the graph. */
 static void require_within(Builder *b, Value *x, Value *first, Value *last) {
     Dim end = dim_plus(count_of(x), -1);
-    if ((first->elements && dim_less(*first->elements, dim_of(0))) || (last->elements && dim_less(end, *last->elements)))
+    if ((first->elements && dim_less(*first->elements, dim_of(0))) ||
+        (last->elements && dim_less(end, *last->elements)))
         refuse(b, "it reaches into storage outside its input");
 }
 

@@ -1,0 +1,187 @@
+/* pnnx's operators that are more than one call, or that need their arguments completed first. */
+#include "read/pnnx/reader.h"
+
+#include <math.h>
+
+typedef Values CompositeFn(Reader *r, Line *line);
+
+static Values just(Reader *r, Value *v) { return (Values){COPY(r->arena, Value *, &v, 1), 1}; }
+
+/* The tensor under that key, else the next operand; null where it is neither. */
+static Value *take_tensor(Reader *r, Line *line, const char *key) {
+    Attr given = take(&line->arguments, key);
+    if (given.kind == ATTR_NONE && line->operands.count) given = *line->operands.at++, line->operands.count--;
+    return value_of(r, &given);
+}
+
+static Value *weight(Reader *r, const Line *line, const char *name) {
+    Attr given = peek(&line->weights, name);
+    return value_of(r, &given);
+}
+
+static int64_t int_or(const Line *line, const char *key, int64_t otherwise) {
+    Attr given = peek(&line->arguments, key);
+    return given.kind == ATTR_INT || given.kind == ATTR_BOOL ? given.i : otherwise;
+}
+
+static Values unchanged(Reader *r, Line *line) {
+    Value *x = take_tensor(r, line, "input");
+    return x && !int_or(line, "training", 0) ? just(r, x) : (Values){0};
+}
+
+/* Any padding but zeros is applied first. */
+static Values convolution(Reader *r, Line *line) {
+    Attr mode = peek(&line->arguments, "padding_mode"), padding = peek(&line->arguments, "padding");
+    if (mode.kind != ATTR_STRING || same_text(mode.s, "zeros") || padding.kind != ATTR_LIST ||
+        line->operands.count != 1)
+        return read_call(r, line);
+    int64_t count = padding.list.count, *amounts = NEW(r->arena, int64_t, 2 * count);
+    for (int64_t i = 0; i < 2 * count; i++) amounts[i] = padding.list.at[count - 1 - i / 2].i;
+    take(&line->arguments, "padding_mode"), take(&line->arguments, "padding");
+    Value *padded = CALL(&r->builder, "pad", value_of(r, &line->operands.at[0]), ((Ints){amounts, 2 * count}),
+                         ATTR("mode", mode.s));
+    line->operands.at[0] = operand_of(r, padded);
+    return read_call(r, line);
+}
+
+/* Its weights become one list, and its states start at zero unless they are given. */
+static Values recurrence(Reader *r, Line *line) {
+    Builder *b = &r->builder;
+    int64_t layers = int_or(line, "num_layers", 1), hidden = int_or(line, "hidden_size", 0),
+            projection = int_or(line, "proj_size", 0);
+    bool both_ways = int_or(line, "bidirectional", 0), starts_at_zero = line->operands.count == 1;
+    Value *x = line->operands.count ? value_of(r, &line->operands.at[0]) : NULL;
+    if (!x || layers < 1 || layers > line->weights.count) return (Values){0};
+    Strings names = recurrent_weight_names(r->arena, layers, both_ways, int_or(line, "bias", 1), projection);
+    Attr *weights = NEW(r->arena, Attr, names.count);
+    for (int64_t i = 0; i < names.count; i++) weights[i] = take(&line->weights, names.at[i]);
+    PUSH(r->arena, line->weights, list_attr("params", (Attrs){weights, names.count}));
+    for (int i = 0; starts_at_zero && i <= same_text(line->type, "nn.LSTM"); i++) {
+        Value *batch = CALL(b, "sym_size.int", x, (int)!int_or(line, "batch_first", 0));
+        Value *width = python_int(b, !i && projection ? projection : hidden);
+        Attr zeros = operand_of(r, CALL(b, "new_zeros", x, VALUES(python_int(b, layers << both_ways), batch, width)));
+        PUSH(r->arena, line->operands, zeros);
+    }
+    return read_call(r, line);
+}
+
+/* Queries, keys or values, as (batch, head, position, feature). */
+static Value *project(Reader *r, const Line *line, Value *x, int which) {
+    Builder *b = &r->builder;
+    Value *packed = weight(r, line, "in_proj_weight"), *bias = weight(r, line, "in_proj_bias");
+    Value *w = packed ? CALLS(b, 3, "chunk", packed, 3).at[which]
+                      : weight(r, line, format(r->arena, "%c_proj_weight", "qkv"[which]));
+    x = CALL(b, "linear", x, w, bias ? CALLS(b, 3, "chunk", bias, 3).at[which] : NULL);
+    x = CALL(b, "unflatten.int", x, -1, INTS(int_or(line, "num_heads", 1), -1));
+    return CALL(b, "permute", x, int_or(line, "batch_first", 0) ? INTS(0, 2, 1, 3) : INTS(1, 2, 0, 3));
+}
+
+static Values multihead_attention(Reader *r, Line *line) {
+    Builder *b = &r->builder;
+    Attr masked = take(&line->arguments, "attn_mask");
+    Value *mask = value_of(r, &masked), *q = take_tensor(r, line, "query"), *k = take_tensor(r, line, "key"),
+          *v = take_tensor(r, line, "value");
+    int64_t heads = int_or(line, "num_heads", 1);
+    if (!q || rank_of(q) == 2 || heads < 1 || line->operands.count || int_or(line, "add_bias_kv", 0) ||
+        int_or(line, "add_zero_attn", 0) || peek(&line->arguments, "key_padding_mask").kind != ATTR_NONE ||
+        (mask && rank_of(mask) < 2))
+        return (Values){0};
+    k = k ? k : q, v = project(r, line, v ? v : k, 2), k = project(r, line, k, 1), q = project(r, line, q, 0);
+    double scale = sqrt((double)heads / (double)int_or(line, "embed_dim", 1));
+    Value *scores = CALL(b, "mul.Tensor", CALL(b, "matmul", q, CALL(b, "transpose.int", k, -2, -1)), scale);
+    Value *per_head = mask && rank_of(mask) == 3 ? CALL(b, "unflatten.int", mask, 0, INTS(-1, heads)) : mask;
+    if (mask)
+        scores = dtype_of(mask) == BOOL ? CALL(b, "masked_fill.Scalar", scores, per_head, -INFINITY)
+                                        : CALL(b, "add.Tensor", scores, per_head);
+    Value *shares = CALL(b, "softmax.int", scores, -1);
+    Value *y = CALL(b, "permute", CALL(b, "matmul", shares, v),
+                    int_or(line, "batch_first", 0) ? INTS(0, 2, 1, 3) : INTS(2, 0, 1, 3));
+    Value *results[] = {CALL(b, "linear", CALL(b, "flatten.using_ints", y, 2), weight(r, line, "out_proj.weight"),
+                             weight(r, line, "out_proj.bias")),
+                        CALL(b, "mean.dim", shares, INTS(1))};
+    return (Values){COPY(r->arena, Value *, results, 2), 2};
+}
+
+static Attr named(const char *name, Attr value) { return value.name = name, value; }
+
+static Values normalize(Reader *r, Line *line) {
+    Builder *b = &r->builder;
+    Value *x = take_tensor(r, line, "input");
+    Attr p = peek(&line->arguments, "p"), eps = peek(&line->arguments, "eps");
+    if (!x || !attr_coerce(r->arena, &p, ATTR_FLOAT) || !attr_coerce(r->arena, &eps, ATTR_FLOAT) ||
+        peek(&line->arguments, "dim").kind != ATTR_INT)
+        return (Values){0};
+    Value *norm = CALL(b, "linalg_vector_norm", x, p.f, INTS(int_or(line, "dim", 1)), 1);
+    return just(r, CALL(b, "div.Tensor", x, CALL(b, "clamp_min", norm, eps.f)));
+}
+
+/* What a slice says of one of its axes: under the key's plural, where pnnx has merged several. */
+static Attr slice_field(const Line *line, const char *key, const char *plural, int64_t index) {
+    Attr all = peek(&line->arguments, plural),
+         one = index < item_count(&all) ? item_of(&all, index) : peek(&line->arguments, key);
+    return one.kind == ATTR_INT && one.i == OPEN_END ? (Attr){key} : named(key, one);
+}
+
+static Value *slice_one_axis(Reader *r, const Line *line, Value *x, int64_t index) {
+    Attr selected = slice_field(line, "select", "selects", index);
+    Line call = {selected.kind == ATTR_NONE ? "Tensor.slice" : "Tensor.select"};
+    PUSH(r->arena, call.operands, operand_of(r, x));
+    PUSH(r->arena, call.arguments, slice_field(line, "dim", "dims", index));
+    PUSH(r->arena, call.arguments,
+         selected.kind == ATTR_NONE ? slice_field(line, "start", "starts", index) : named("index", selected));
+    if (selected.kind == ATTR_NONE) PUSH(r->arena, call.arguments, slice_field(line, "end", "ends", index));
+    if (selected.kind == ATTR_NONE) PUSH(r->arena, call.arguments, slice_field(line, "step", "steps", index));
+    Values results = read_call(r, &call);
+    return results.count ? results.at[0] : NULL;
+}
+
+/* The axes are the input's, in ascending order, so none may be dropped before one that is counted past it. */
+static Value *sliced(Reader *r, const Line *line, Value *x) {
+    Attr axes = peek(&line->arguments, "dims");
+    int64_t count = item_count(&axes) < 0 ? 1 : item_count(&axes);
+    for (int64_t i = count - 1; x && i >= 0; i--)
+        if (slice_field(line, "dim", "dims", i).i >= 0) x = slice_one_axis(r, line, x, i);
+    for (int64_t i = 0; x && i < count; i++)
+        if (slice_field(line, "dim", "dims", i).i < 0) x = slice_one_axis(r, line, x, i);
+    return x;
+}
+
+static Values slice(Reader *r, Line *line) {
+    Value *x = sliced(r, line, take_tensor(r, line, "input"));
+    return x && !line->operands.count ? just(r, x) : (Values){0};
+}
+
+static const struct {
+    const char *types;
+    CompositeFn *read;
+} composites[] = {
+    {" nn.Identity nn.Dropout nn.Dropout2d nn.Dropout3d nn.AlphaDropout ", unchanged},
+    {" nn.Conv1d nn.Conv2d nn.Conv3d ", convolution},
+    {" nn.LSTM nn.GRU nn.RNN ", recurrence},
+    {" nn.MultiheadAttention ", multihead_attention},
+    {" F.normalize ", normalize},
+    {" Tensor.slice ", slice},
+};
+
+/* One of PyTorch's ops that has no schema here keeps its name, so that it can be written again. */
+static Values unknown_operator(Reader *r, Line *line) {
+    bool is_call =
+        starts_with(line->type, "aten::") && strchr(line->type, '.') && !line->operands.count && !line->weights.count;
+    const Op *op = is_call ? callee_named(r->model, line->type) : foreign_op(r->model, "pnnx", line->type, 0);
+    for (int64_t i = 0; i < line->operands.count; i++)
+        PUSH(r->arena, line->arguments, named("operand", line->operands.at[i]));
+    if (schema_of(r->model, op)) fail(r->cx, BAD_INPUT, "its arguments are not those of %s", line->type);
+    Node *n = build_call(&r->builder, op, (Attrs){line->arguments.at, line->arguments.count}, r->values.at,
+                         (int)line->outputs.count);
+    node_append(n);
+    return outputs_of(n);
+}
+
+Values read_operator(Reader *r, Line *line) {
+    const char *type = format(r->arena, " %s ", line->type);
+    CompositeFn *read = NULL;
+    for (int i = 0; i < COUNT_OF(composites); i++)
+        if (strstr(composites[i].types, type)) read = composites[i].read;
+    Values results = read ? read(r, line) : read_call(r, line);
+    return results.count || failed(r->cx) ? results : unknown_operator(r, line);
+}

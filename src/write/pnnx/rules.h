@@ -1,0 +1,12 @@
+/* What turns a functional graph of calls into one that Python can run line by line. */
+#pragma once
+
+#include "passes/rules.h"
+
+/* `cond` becomes both branches and a choice; `scan` and `map` are unrolled. */
+extern const Rule pnnx_control_rules[];
+/* Sizes that are known become numbers, and calls that read strides get the strides that they assume. */
+extern const Rule pnnx_call_rules[];
+
+/* Appends a `copy_` for each state and each written input. Nothing may erase unused nodes afterwards. */
+void carry_writes_back(Job *job);

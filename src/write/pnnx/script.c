@@ -1,0 +1,160 @@
+/* `X_pnnx.py`: its imports, the model's class, and the helpers that pnnx's scripts have. */
+#include "write/pnnx/code.h"
+
+#include <inttypes.h>
+
+/* The names that the script itself uses. */
+#define SCRIPT_NAMES                                                                                                   \
+    "Dim F HERE Model Path ValueError abs check_inputs check_shape collections complex dict dynamic_sizes "            \
+    "export_exported_program "                                                                                         \
+    "export_ncnn export_onnx export_pnnx export_torchscript getattr int isinstance len load_layer load_tensor math "   \
+    "max min nn "                                                                                                      \
+    "pytree round sample_inputs self shutil subprocess sum sys test_inference torch torchvision tuple with_dicts zip " \
+    "zipfile WEIGHTS "                                                                                                 \
+    "any list print str convert RuntimeError"
+
+static const char loaders[] =
+    "\n\ndef load_tensor(archive, name, shape, dtype):\n"
+    "    data = bytearray(archive.read(name))\n"
+    "    return torch.frombuffer(data, dtype=dtype).reshape(shape) if data else torch.empty(shape, dtype=dtype)\n"
+    "\n\ndef load_layer(archive, name, layer):\n"
+    "    for key, tensor in layer.state_dict().items():\n"
+    "        if key != \"num_batches_tracked\":\n"
+    "            tensor.copy_(load_tensor(archive, f\"{name}.{key}\", tensor.shape, tensor.dtype))\n"
+    "\n\ndef check_shape(name, tensor, shape):\n"
+    "    \"\"\"None stands for any size.\"\"\"\n"
+    "    if tensor.dim() != len(shape) or any(want not in (None, size) for want, size in zip(shape, tensor.shape)):\n"
+    "        raise ValueError(f\"{name} must have the shape {shape}, not {tuple(tensor.shape)}\")\n";
+
+static const char with_dicts[] =
+    "\n\ndef with_dicts(outputs):\n"
+    "    \"\"\"Named tuples become dicts, so that a saved program loads without this file.\"\"\"\n"
+    "    is_named = lambda node: hasattr(node, \"_asdict\")\n"
+    "    return pytree.tree_map(lambda node: with_dicts(node._asdict()) if is_named(node) else node, outputs, "
+    "is_named)\n";
+
+static const char dynamic_export[] =
+    "    try:\n"
+    "        program = torch.export.export(net, inputs, dynamic_shapes=dynamic_sizes())\n"
+    "    except torch._dynamo.exc.UserError:  # The model assumes more than ranges can say; PyTorch finds out what.\n"
+    "        free = lambda size: Dim.AUTO(min=size.min, max=size.max) if isinstance(size, Dim) else size\n"
+    "        program = torch.export.export(net, inputs, dynamic_shapes=pytree.tree_map(free, dynamic_sizes()))\n";
+
+static const char helpers[] =
+    "    torch.export.save(program, HERE.with_suffix(\".pt2\"))\n"
+    "    return program\n"
+    "\n\ndef export_torchscript():\n"
+    "    net = Model()\n"
+    "    net.register_forward_hook(lambda _, inputs, out: tuple(filter(torch.is_tensor, pytree.tree_leaves(out))) if "
+    "isinstance(out, (tuple, list, dict)) else out)\n"
+    "    torch.jit.trace(net, tuple(map(torch.as_tensor, sample_inputs())), check_trace=False).save(f\"{HERE}.pt\")\n"
+    "\n\ndef convert(output):\n"
+    "    export_exported_program()\n"
+    "    command = shutil.which(\"nnferry\", path=Path(sys.executable).parent) or \"nnferry\"\n"
+    "    subprocess.run([command, \"convert\", HERE.with_suffix(\".pt2\"), \"-o\", output], check=True)\n"
+    "\n\ndef export_onnx():\n"
+    "    torch.onnx.export(export_exported_program(), f=f\"{HERE}.onnx\")\n"
+    "\n\ndef export_pnnx():\n"
+    "    convert(f\"{HERE}.pnnx.param\")\n"
+    "\n\ndef export_ncnn():\n"
+    "    convert(f\"{HERE}.ncnn.param\")\n"
+    "\n\n@torch.no_grad()\n"
+    "def test_inference():\n"
+    "    return Model()(*sample_inputs())\n"
+    "\n\nif __name__ == \"__main__\":\n"
+    "    print(test_inference())\n";
+
+static void print_stored(Script *s, Text *t, const Stored *stored) {
+    Attr shape = ints_attr(NULL, tensor_sizes(stored->tensor));
+    const char *code = format(s->arena, "load_tensor(archive, %s, %s, %s)",
+                              string_literal(s->arena, format(s->arena, "%s.data", stored->name)),
+                              literal_code(s, &shape).text, torch_dtype_name(stored->tensor->dtype));
+    text_add(t,
+             stored->is_parameter ? "            self.%s = nn.Parameter(%s)\n"
+                                  : "            self.register_buffer(\"%s\", %s)\n",
+             stored->member, code);
+}
+
+static void print_constructor(Script *s, Text *t) {
+    const Listing *l = s->listing;
+    Text loads = {.arena = s->arena};
+    text_add(t, "    def __init__(self):\n        super().__init__()\n");
+    EACH_NODE (n, l->model->graph) {
+        const Operator *o = &l->operators[n->id];
+        if (o->member) text_add(t, "        self.%s = %s\n", o->member, constructor_code(s, o));
+        if (o->weights.count)
+            text_add(&loads, "            load_layer(archive, %s, self.%s)\n", string_literal(s->arena, o->name),
+                     o->member);
+    }
+    for (int64_t i = 0; i < l->stored.count; i++) print_stored(s, &loads, l->stored.at[i]);
+    if (loads.size) text_add(t, "\n        with zipfile.ZipFile(WEIGHTS) as archive:\n%s", loads.at);
+    text_add(t, "        self.eval()\n");
+}
+
+static void print_class(Script *s, Text *t) {
+    const Listing *l = s->listing;
+    Strings arguments = {0};
+    for (int64_t i = 0; i < l->inputs.count; i++) {
+        int port = l->inputs.at[i];
+        s->arguments[port] = claim_identifier(&s->names, l->model->inputs[port].name, "input");
+        PUSH(s->arena, arguments, s->arguments[port]);
+    }
+    const char *list = joined(s->arena, arguments);
+    text_add(t, "\n\nclass Model(nn.Module):\n");
+    print_constructor(s, t);
+    text_add(t, "\n    def forward(self%s%s):\n        check_inputs(%s)\n", *list ? ", " : "", list, list);
+    print_forward(s, t);
+}
+
+static bool calls_into(const Model *m, const char *domain) {
+    EACH_NODE (n, m->graph)
+        if (same_text(n->op->domain, domain)) return true;
+    return false;
+}
+
+static void print_head(Script *s, Text *t, bool dynamic) {
+    const Listing *l = s->listing;
+    text_add(
+        t,
+        "\"\"\"A model as plain PyTorch. Edit it freely; the `export_*` functions save what it has become.\"\"\"\n\n");
+    text_add(t, "%s%s", s->classes.size ? "import collections\n" : "", s->uses_math ? "import math\n" : "");
+    text_add(
+        t, "import shutil\nimport subprocess\nimport sys\nimport zipfile\nfrom pathlib import Path\n\nimport torch\n");
+    if (calls_into(l->model, "quantized_decomposed"))
+        text_add(t, "import torch.ao.quantization.fx._decomposed  # defines the quantized operators\n");
+    text_add(t, "import torch.nn as nn\nimport torch.nn.functional as F\n");
+    if (calls_into(l->model, "torchvision")) text_add(t, "import torchvision  # defines its operators\n");
+    text_add(t, "%sfrom torch.utils import _pytree as pytree\n\n", dynamic ? "from torch.export import Dim\n" : "");
+    text_add(t, "HERE = Path(__file__).resolve()\nWEIGHTS = HERE.parent / %s\n",
+             string_literal(s->arena, l->files.weights_from_script));
+    if (s->classes.size) text_add(t, "\n%s", s->classes.at);
+}
+
+static void print_exports(const Script *s, Text *t, bool dynamic) {
+    text_add(t, "%s\n\ndef export_exported_program(example_inputs=None):\n", s->classes.size ? with_dicts : "");
+    text_add(t, "    net, inputs = Model(), sample_inputs() if example_inputs is None else tuple(example_inputs)\n    "
+                "check_inputs(*inputs)\n");
+    if (s->classes.size) text_add(t, "    net.register_forward_hook(lambda _, inputs, outputs: with_dicts(outputs))\n");
+    text_add(t, "%s%s", dynamic ? dynamic_export : "    program = torch.export.export(net, inputs)\n", helpers);
+}
+
+void write_script(const Listing *l) {
+    Arena arena = {.cx = l->job->cx};
+    Script s = {l,
+                &arena,
+                python_names(&arena, SCRIPT_NAMES),
+                NEW(&arena, const char *, l->model->graph->in_count),
+                NEW(&arena, const char *, l->model->value_ids),
+                {&arena},
+                {&arena}};
+    Text head = {.arena = &arena}, body = {.arena = &arena};
+    print_class(&s, &body);
+    text_add(&body, "%s", loaders);
+    bool dynamic = print_contract(&s, &body);
+    print_exports(&s, &body, dynamic);
+    print_head(&s, &head, dynamic);
+    Sink *sink = sink_file(l->job->cx, l->files.script);
+    sink_write(sink, head.at, head.size);
+    sink_write(sink, body.at, body.size);
+    arena_free(&arena);
+}

@@ -1,0 +1,83 @@
+/* What PNNX takes: any call that plain PyTorch can make, and no core op. */
+#include "aten/raise.h"
+#include "passes/unroll.h"
+#include "write/pnnx/listing.h"
+#include "write/pnnx/pnnx.h"
+#include "write/pnnx/rules.h"
+
+static bool is_sayable(const Attr *value) {
+    for (int64_t i = 0; value->kind == ATTR_LIST && i < value->list.count; i++)
+        if (value->list.at[i].name || !is_sayable(&value->list.at[i])) return false;
+    return value->kind != ATTR_DTYPE || torch_dtype_name((DType)value->i);
+}
+
+/* The script names such an op and its arguments in code, so they have to be plain words. */
+static bool is_plain_aten(Arena *a, const Node *n) {
+    const char *dot = strchr(n->op->name, '.');
+    for (int64_t i = 0; i < n->attrs.count; i++)
+        if (!is_word(n->attrs.at[i].name)) return false;
+    return same_text(n->op->domain, "aten") && dot && *n->op->name != '.' && is_word(dot + 1) &&
+           !starts_with(n->op->name, "__") && is_word(format(a, "%.*s", (int)(dot - n->op->name), n->op->name));
+}
+
+static const char *objects(Job *job, const Node *n) {
+    Model *m = job->model;
+    if (n->body_count) return "PNNX has no subgraphs";
+    if (!is_foreign(n->op)) return "it has no translation to PyTorch";
+    if (number_function(n->op)) return n->attrs.count && n->out_count == 1 ? NULL : "it has no arguments";
+    const Schema *schema = schema_of(m, n->op);
+    if (!schema && !is_plain_aten(&m->scratch, n)) return "it is not one of PyTorch's own operators";
+    if (calls_one_of(n, "sym_stride sym_storage_offset")) return "it depends on where its input lies in memory";
+    for (const Attr *given = n->attrs.at; given < n->attrs.at + n->attrs.count; given++)
+        if ((schema && !find_argument(schema, given->name)) || !is_sayable(given))
+            return format(&m->scratch, "its argument '%s' is not known", given->name);
+    for (int i = 0; schema && i < schema->argument_count; i++) {
+        const Parameter *p = &schema->arguments[i];
+        if (p->required && !p->optional && !attr_find(n->attrs, p->name))
+            return format(&m->scratch, "its argument '%s' is missing", p->name);
+    }
+    return NULL;
+}
+
+static bool knows(const Op *op) { return can_raise(op) || op == &op_If || op == &op_Loop; }
+
+static void begin(Job *job) {
+    const Model *m = job->model;
+    if (job->options->lists_as_sequences)
+        fail(job->cx, BAD_USAGE, "--lists sequence does not apply to PNNX, which keeps the source's nesting");
+    for (int i = 0; job->options->fixed_inputs.count && i < m->graph->in_count; i++)
+        if (is_complex(dtype_of(m->graph->in[i])))
+            fail(job->cx, UNSUPPORTED, "--fix-input is not supported for PNNX where an input is complex");
+}
+
+static void write_files(Job *job, const char *path) {
+    Listing listing = list_operators(job, path);
+    if (failed(job->cx)) return;
+    write_graph_file(&listing);
+    write_weights_file(&listing);
+    write_script(&listing);
+}
+
+static const Rule raise_rules[] = {{"raise", NULL, raise_node}, {0}};
+
+/* The first comes before control flow is inlined, which forgets strides. */
+static const Pass *const passes[] = {
+    &(const Pass){"prepare-calls", PHASE_LEGALIZE, -10, .rules = RULE_TABLES(pnnx_call_rules)},
+    &(const Pass){"carry-writes-back", PHASE_FINISH, 1000, .run = carry_writes_back},
+    NULL,
+};
+
+const Target pnnx_target = {
+    "pnnx",
+    ".pnnx.param",
+    .keeps_state = true,
+    .writes_inputs = true,
+    .takes_bf16 = true,
+    .takes_aten = true,
+    .begin = begin,
+    .objects = objects,
+    .knows = knows,
+    .rules = RULE_TABLES(pnnx_control_rules, unroll_rules, raise_rules),
+    .passes = passes,
+    .write = write_files,
+};

@@ -18,7 +18,7 @@ from nnferry import isolation
 from nnferry.verification import compare
 from verifying import DIGITS, WITH_PYTHON, archive
 
-TARGETS = ["onnx", "tflite", "ncnn"]
+TARGETS = ["onnx", "tflite", "ncnn", "nnf"]
 WITH_INNER_TENSORS = ["onnx", "tflite", "ncnn"]
 LINE = "(float[2,3] x) => (float[2,3] y) { a = Relu(x) b = %s(a) y = Neg(b) }"
 
@@ -138,6 +138,26 @@ def test_a_module_in_half_precision_has_a_wider_tolerance(tmp_path):
     nnferry.convert(model, tmp_path / "m.onnx", (x,))
     result = nnferry.verify(model, tmp_path / "m.onnx", (x,))
     assert (result["precision"], result["tolerance"], result["outputs"][0]["top1"]) == ("fp16", 2e-2, 1)
+
+
+@pytest.mark.parametrize("target", ["onnx", "tflite", "ncnn"])
+def test_the_file_tells_its_precision(target, tmp_path):
+    result = nnferry.verify(DIGITS, converted(DIGITS, tmp_path, target, weights="fp16"), reference="eval")
+    assert (result["precision"], result["tolerance"]) == ("fp16", 2e-2)
+
+
+@pytest.mark.parametrize("ports", [None, "uint8"])
+@pytest.mark.parametrize("target", ["onnx", "tflite"])
+def test_quantized_layers_are_ranked(target, ports, tmp_path):
+    """One huge weight leaves the others of its filter no steps."""
+    torch.manual_seed(0)
+    model, x = torch.nn.Sequential(*(torch.nn.Conv2d(8, 8, 1) for _ in range(3))), torch.randn(32, 8, 5, 6)
+    with torch.no_grad():
+        model[0].weight[0], model[0].bias[0], model[1].weight[:, 0] = 0, 0, 20
+    options = {"quantize": "int8", "calibrate": x, "quantized_ports": ports, "report": tmp_path / "r.json"}
+    result = nnferry.convert(model, tmp_path / f"m.{target}", (x[:1],), verify=True, **options)["accuracy"]
+    assert (result["precision"], result["runs"][0]["inputs"]) == ("int8", "calibration")
+    assert result["ranking"][0]["module"] == "1" and 0.9 < result["outputs"][0]["cosine"] < 1
 
 
 def test_delegates_come_first_and_a_fallback_is_stated(tmp_path, monkeypatch):

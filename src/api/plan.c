@@ -35,12 +35,19 @@ static bool is_any(const bool *marked, Values values) {
     return false;
 }
 
-/* For each value, whether it depends on a random op. */
+static bool has_planned_sizes(const Value *v) {
+    for (int i = 0; i < rank_of(v); i++)
+        if (dim_is_anonymous(dim_at(v, i))) return false;
+    return rank_of(v) != UNKNOWN_RANK;
+}
+
+/* For each value, whether it depends on a random op. The known sizes of a random tensor do not. */
 static const bool *find_random(Arena *a, const Model *m) {
     bool *random = NEW(a, bool, m->value_ids);
     EACH_NODE (n, m->graph) {
         bool is_random = draws(a, n) || is_any(random, inputs_of(n)) || is_any(random, captures_of(a, n));
-        for (int i = 0; i < n->out_count; i++) random[n->out[i]->id] = is_random && n->op != &op_Shape;
+        for (int i = 0; i < n->out_count; i++)
+            random[n->out[i]->id] = is_random && !(n->op == &op_Shape && has_planned_sizes(n->in[0]));
     }
     return random;
 }
@@ -79,8 +86,16 @@ static void describe_inputs(Text *json, const Model *m) {
     text_add(json, "]");
 }
 
-static void describe_outputs(Text *json, const Model *m) {
-    const bool *random = find_random(json->arena, m);
+static void describe_random_tensors(Text *json, const Model *m, const bool *random) {
+    text_add(json, ", \"random_tensors\": [");
+    EACH_NODE (n, m->graph)
+        for (int i = 0; i < n->out_count; i++)
+            if (random[n->out[i]->id] && n->out[i]->name)
+                next_item(json), text_add_quoted(json, bytes_of(n->out[i]->name));
+    text_add(json, "]");
+}
+
+static void describe_outputs(Text *json, const Model *m, const bool *random) {
     text_add(json, ", \"outputs\": [");
     for (int i = 0; i < m->graph->results->in_count; i++) {
         const Value *v = m->graph->results->in[i];
@@ -155,7 +170,9 @@ static void plan(Context *cx, void *state) {
     start_job(m, &options, NULL);
     if (failed(cx)) return;
     describe_inputs(&json, m);
-    describe_outputs(&json, m);
+    const bool *random = find_random(&cx->arena, m);
+    describe_outputs(&json, m, random);
+    describe_random_tensors(&json, m, random);
     describe_valid_sizes(&json, m);
     text_add(&json, ", \"precision\": \"%s\"}", precision_of(m));
     if (r->samples) write_samples(m, &samples, r->samples);

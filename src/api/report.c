@@ -20,7 +20,8 @@ static void describe_counters(Text *json, const Job *job, bool of_rules) {
                  "{\"id\": %s, \"calls\": %" PRId64 ", \"visits\": %" PRId64 ", \"changes\": %" PRId64
                  ", \"rollbacks\": %" PRId64,
                  quoted(json->arena, c->id), c->calls, c->visits, c->changes, c->rollbacks);
-        text_add(json, of_rules ? "}" : ", \"seconds\": %.6f}", c->seconds);
+        if (!of_rules) text_add(json, ", \"growth\": %" PRId64 ", \"seconds\": %.6f", c->growth, c->seconds);
+        text_add(json, "}");
     }
     text_add(json, "]");
 }

@@ -11,6 +11,7 @@ typedef struct {
     const char *id;
     bool is_rule;
     int64_t calls, visits, changes, rollbacks;
+    int64_t growth; /* of a pass: how many more nodes it left than it found */
     double seconds; /* of a pass */
 } Counters;
 

@@ -115,12 +115,13 @@ static void run_pass(Job *job, const Pass *pass) {
     if (pass->level > job->options->level || (pass->level && is_disabled(job, pass->id))) return;
     if (pass->applies && !pass->applies(job)) return;
     Counters *counters = counters_for(job, pass->id);
-    int64_t changes = rule_changes(job);
+    int64_t changes = rule_changes(job), nodes = count_nodes(job->model->graph);
     double start = now();
     pass->level ? run_optional(job, pass) : run_rounds(job, pass);
     if (failed(job->cx)) return;
     collect_stores(job->model);
     counters->changes += rule_changes(job) - changes;
+    counters->growth += count_nodes(job->model->graph) - nodes;
     counters->seconds += now() - start;
     if (job->options->dump_ir) dump(job, format(&job->cx->arena, "after %s", pass->id));
 }

@@ -129,7 +129,7 @@ class Check:
         ports, tolerance = self.wiring.source.outputs, result["tolerance"]
         found = [
             [
-                compare.figures(g, w, self.request.bounds, port["random"])
+                compare.output_figures(g, w, port, self.request.bounds)
                 for port, g, w in zip(ports, [*got, *[None] * len(ports)], want)
             ]
             for got, (_, want) in zip(self.results, self.runs)
@@ -153,15 +153,15 @@ class Check:
         steps = slice(0 if self.wiring.has_state else k, k + 1)
         outputs = {port["tensor"]: (g, w) for port, g, w in zip(plan.outputs, self.results[k], self.runs[k][1])}
         ports = {port["name"] for port in self.wiring.result.inputs + self.wiring.result.outputs}
-        varying = varying_tensors(plan.facts["nodes"], (port["tensor"] for port in plan.inputs))
-        wanted = varying - ports - outputs.keys() - {port["tensor"] for port in plan.inputs}
+        inputs, random = {port["tensor"] for port in plan.inputs}, set(plan.facts["random_tensors"])
+        wanted = varying_tensors(plan.facts["nodes"], inputs) - inputs - random - ports - outputs.keys()
         inside = isolation.isolated(self.target.tensors, self.path, self.calls[steps], wanted)
         got = {name: x for name, x in inside.items() if isinstance(x, np.ndarray)}
         names = sorted({source_name(name, wanted) or "" for name in got})
         feeds = [feed for feed, _ in self.runs[steps]]
         want = self.reference.call(self.reference.find_tensors, feeds, names) if names else {}
         for name, (g, w) in outputs.items():
-            if isinstance(g, np.ndarray) and isinstance(w, np.ndarray):
+            if name not in random and isinstance(g, np.ndarray) and isinstance(w, np.ndarray):
                 got[name], want[name] = g, w
         return layer_figures(plan.facts["nodes"], got, want, self.request.bounds)
 

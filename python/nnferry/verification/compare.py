@@ -62,12 +62,10 @@ def float_figures(got: Array, want: Array) -> Figures:
     }
 
 
-def figures(got: Any, want: Any, bounds: Bounds, is_random: bool = False) -> Figures:
+def figures(got: Any, want: Any, bounds: Bounds) -> Figures:
     """`error` is null beside a `problem`. For what is not a float, it is the share of the elements that differ."""
     if type_text(got) != type_text(want):
         return {"error": None, "problem": f"is {type_text(got)}, not {type_text(want)}"}
-    if is_random:
-        return {"error": 0.0, "random": True}
     found = [
         float_figures(g, w) if w.dtype.kind == "f" else {"error": float(np.mean(g != w)), "discrete": True}
         for g, w in zip(leaves(got), leaves(want))
@@ -78,6 +76,16 @@ def figures(got: Any, want: Any, bounds: Bounds, is_random: bool = False) -> Fig
         pairs = zip(leaves(got), leaves(want))
         worst["allclose"] = all(np.allclose(g, w, *bounds, equal_nan=True) for g, w in pairs if w.dtype.kind != "O")
     return worst
+
+
+def output_figures(got: Any, want: Any, port: Mapping[str, Any], bounds: Bounds) -> Figures:
+    """What depends on a random op has only its dtype and its static sizes to agree in."""
+
+    def form(value: Any) -> list[Any]:
+        static = [axis for axis, size in enumerate(port["shape"] or ()) if isinstance(size, int)]
+        return [(x.dtype, x.ndim, [x.shape[axis : axis + 1] for axis in static]) for x in leaves(value)]
+
+    return {"error": 0.0, "random": True} if port["random"] and form(got) == form(want) else figures(got, want, bounds)
 
 
 def badness(found: Figures) -> float:

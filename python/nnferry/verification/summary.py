@@ -26,7 +26,7 @@ def figures_text(found: Mapping[str, Any], with_agreement: bool) -> str:
     if found.get("problem"):
         return str(found["problem"])
     if found.get("random"):
-        return "is random, so only its shape and dtype were checked"
+        return "is random, so only its dtype and static sizes were checked"
     if found.get("discrete"):
         return f"{100 * found['error']:.3g}% of its elements differ" if found["error"] else "exact"
     text = f"error {found['error']:.2g}"

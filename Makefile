@@ -4,12 +4,14 @@ VENV ?= .venv
 PYTHON ?= python3
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_FLAGS ?=
+FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
+FUZZ_SECONDS ?= 600
 
 BIN = $(abspath $(VENV))/bin
 RUN = PATH="$(BIN):$$PATH" NNFERRY_BUILD="$(abspath $(BUILD))" PYTHONPATH="$(CURDIR)/python:$(CURDIR)/tests"
 C_FILES = $(shell find src include tests examples -name '*.c' -o -name '*.h' -o -name '*.cpp' -o -name '*.hpp')
 
-.PHONY: all demo install test ready packages test-build lint format zoo sweeps bench clean
+.PHONY: all demo install test ready packages test-build lint format zoo sweeps bench sanitize fuzz test-aarch64 clean
 
 all:
 	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) --log-level=NOTICE
@@ -49,6 +51,34 @@ sweeps: ready
 
 bench: ready
 	for script in $(filter-out %/measure.py,$(wildcard bench/*.py)); do echo $$script; $(RUN) python $$script || exit; done
+
+# Adding 0 to a null pointer is harmless, and has been defined since, but older Clangs report it as an overflow.
+ASAN = -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=pointer-overflow -fno-sanitize-recover=all
+TSAN = -O1 -g -fsanitize=thread
+CROSS = -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc
+
+# $(call variant,FOLDER,CMAKE FLAGS,TARGETS) builds in a folder of its own.
+variant = cmake -S . -B $(BUILD)/$1 -DNNFERRY_TESTS=ON $2 $(CMAKE_FLAGS) --log-level=NOTICE && \
+	cmake --build $(BUILD)/$1 --parallel $(JOBS) --target $3
+clang = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='$1'
+SUITES = $(basename $(notdir $(wildcard tests/c/test_*.c)))
+# $(call run_suites,FOLDER,SUITES,EMULATOR)
+run_suites = cd $(BUILD)/$1 && rm -rf scratch && for suite in $2; do \
+	mkdir -p scratch/$$suite && (cd scratch/$$suite && $3 ../../tests/$$suite) || exit; done
+
+sanitize:
+	$(call variant,asan,$(call clang,$(ASAN)),$(SUITES))
+	$(call run_suites,asan,$(SUITES))
+	$(call variant,tsan,$(call clang,$(TSAN)),test_threads)
+	$(call run_suites,tsan,test_threads)
+
+fuzz: ready
+	$(call variant,asan,$(call clang,$(ASAN)),$(addprefix fuzz_,$(FUZZERS)))
+	$(RUN) python tests/fuzz/run.py $(BUILD)/asan/fuzz $(FUZZ_SECONDS) $(FUZZERS)
+
+test-aarch64:
+	$(call variant,aarch64,$(CROSS),$(SUITES))
+	$(call run_suites,aarch64,$(SUITES),qemu-aarch64 -L /usr/aarch64-linux-gnu)
 
 lint: ready
 	$(RUN) clang-format --dry-run --Werror $(C_FILES)

@@ -8,8 +8,21 @@ foreach(source ${test_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE nnferry_internals ${CMOCKA})
+  target_compile_definitions(${name} PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
 endforeach()
+target_link_options(test_faults PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=free,--wrap=write)
+
+# Each tests/fuzz/NAME.c becomes fuzz/NAME, where the flags instrument the code for libFuzzer.
+if(CMAKE_C_FLAGS MATCHES fuzzer-no-link)
+  file(GLOB fuzzer_sources CONFIGURE_DEPENDS tests/fuzz/*.c)
+  foreach(source ${fuzzer_sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(fuzz_${name} ${source})
+    target_link_libraries(fuzz_${name} PRIVATE nnferry_internals -fsanitize=fuzzer)
+    set_target_properties(fuzz_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY fuzz)
+  endforeach()
+endif()
 
 # Each examples/NAME.c or NAME.cpp becomes examples/NAME_c or NAME_cpp, on the public library alone.
 enable_language(CXX)

@@ -75,8 +75,9 @@ static void convert(Context *cx, void *state) {
         target->write(job, r->output);
         write_first_state(job, r->output);
     }
-    uint64_t bytes = failed(cx) ? 0 : commit_outputs(cx);
+    uint64_t bytes = failed(cx) ? 0 : finish_outputs(cx);
     if (!failed(cx)) summarize(r, job, bytes, now() - start);
+    if (!failed(cx)) commit_outputs(cx);
     if (reports) add_to_reports(r->owner, job, source, r->model, r->output);
 }
 

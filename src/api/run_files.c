@@ -129,8 +129,8 @@ static void run_files(Context *cx, void *state) {
     double seconds = now() - start;
     for (int i = 0; out && i < loaded->output_count; i++)
         write_array(sink_file(cx, output_path(&cx->arena, r->folder, i)), &out[i]);
-    commit_outputs(cx);
     if (!failed(cx)) summarize(r, loaded, out, seconds);
+    commit_outputs(cx);
 }
 
 nnferry_status nnferry_run_files(nnferry_context *context, const char *model, const char *const *inputs,

@@ -2,9 +2,16 @@
 
 #include "base/context.h"
 
-#if defined(__SANITIZE_ADDRESS__)
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+
+/* Under AddressSanitizer, a poisoned gap follows each allocation. */
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 #include <sanitizer/asan_interface.h>
+enum { GAP = 16 };
 #else
+enum { GAP = 0 };
 #define ASAN_POISON_MEMORY_REGION(at, size) ((void)(at), (void)(size))
 #define ASAN_UNPOISON_MEMORY_REGION(at, size) ((void)(at), (void)(size))
 #endif
@@ -45,7 +52,7 @@ static uint8_t *find_room(Arena *a, size_t size, size_t alignment) {
 static void *take(Arena *a, int64_t count, size_t size, size_t alignment) {
     size_t total;
     if (count < 0 || __builtin_mul_overflow((size_t)count, size, &total) || total > SIZE_MAX / 4) out_of_memory(a->cx);
-    void *at = find_room(a, total, alignment);
+    void *at = find_room(a, total + GAP, alignment);
     ASAN_UNPOISON_MEMORY_REGION(at, total);
     return at;
 }

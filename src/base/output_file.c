@@ -121,17 +121,24 @@ void sink_overwrite(Sink *s, uint64_t offset, Bytes bytes) {
     seek(s->cx, s->state, s->position);
 }
 
-uint64_t commit_outputs(Context *cx) {
+uint64_t finish_outputs(Context *cx) {
     uint64_t total = 0;
-    for (OutputFile *file = cx->outputs; file; file = file->older) sink_flush(file->sink);
+    for (OutputFile *file = cx->outputs; file; file = file->older) {
+        sink_flush(file->sink);
+        total += file->sink->position;
+    }
     await_checks(cx);
+    return total;
+}
+
+void commit_outputs(Context *cx) {
+    finish_outputs(cx);
     for (OutputFile *file = cx->outputs; file && !failed(cx); file = file->older) {
         if (file->reserved > file->sink->position && ftruncate(file->fd, (off_t)file->sink->position))
             cannot_write(cx, file, errno);
         take_temporary_name(cx, file);
         if (close(file->fd)) cannot_write(cx, file, errno);
         file->fd = -1;
-        total += file->sink->position;
     }
     for (OutputFile *file = cx->outputs; file && !failed(cx); file = file->older) {
         if (rename(file->temporary, file->path)) {
@@ -142,5 +149,4 @@ uint64_t commit_outputs(Context *cx) {
         file->folders.count = 0;
     }
     cx->outputs = NULL;
-    return total;
 }

@@ -31,6 +31,7 @@ Sink *sink_file(Context *cx, const char *path);
 /* Replaces bytes that a sink from `sink_file` has taken already. */
 void sink_overwrite(Sink *s, uint64_t offset, Bytes bytes);
 
-/* Awaits the background checks, and then gives every pending file its name, the first one opened last. Returns their
- * total size. */
-uint64_t commit_outputs(Context *cx);
+/* Flushes the pending files, awaits the background checks, and returns the files' total size. */
+uint64_t finish_outputs(Context *cx);
+/* Does that, and gives each file its name, the first one opened last. Whatever else may fail goes before it. */
+void commit_outputs(Context *cx);

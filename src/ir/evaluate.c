@@ -3,6 +3,12 @@
 #include "ir/build.h"
 #include "ir/infer.h"
 
+#include <math.h>
+
+/* What folding one node may take: elements beyond those that its inputs store, and arithmetic. */
+static const double MOST_NEW_ELEMENTS = 0x1p26;
+static const int64_t MOST_FLOPS = (int64_t)1 << 32;
+
 /* An output that was written in another dtype than its own. */
 struct Staged {
     DType dtype;
@@ -75,25 +81,52 @@ static void evaluate_decomposition(Model *m, Eval *e, Node *bound) {
     arena_free(&temporary);
 }
 
+/* A size that is not known yet counts as 1. */
+static double least_count(const Tensor *t) {
+    double count = 1;
+    for (int i = 0; i < t->rank; i++) count *= t->sizes[i] < 0 ? 1 : (double)t->sizes[i];
+    return count;
+}
+
+/* A few bytes of a file can ask for gigabytes, or for hours. The steps of a decomposition come through here too. */
+static bool is_cheap(const Eval *e) {
+    const Node *n = e->node;
+    double stored = 0, largest = 0;
+    for (int i = 0; i < n->in_count; i++) {
+        Tensor distinct = e->in[i] ? tensor_unbroadcast(e->in[i]) : (Tensor){0};
+        stored += least_count(&distinct);
+        largest = fmax(largest, e->in[i] ? least_count(e->in[i]) : 0);
+    }
+    for (int i = 0; i < n->out_count; i++) largest = fmax(largest, wanted(e, i) ? least_count(&e->out[i]) : 0);
+    Dim flops = n->op->flops ? n->op->flops(n) : dim_of(0);
+    return dim_is_static(flops) && flops.value >= 0 && flops.value <= MOST_FLOPS &&
+           largest <= stored + MOST_NEW_ELEMENTS;
+}
+
+/* Copies of the outputs, with the types of this very run. */
+static Value **typed_outputs(Model *m, const Node *bound, const Infer *s) {
+    Value **outputs = NEW(&m->scratch, Value *, bound->out_count);
+    for (int i = 0; i < bound->out_count; i++) {
+        outputs[i] = COPY(&m->scratch, Value, bound->out[i], 1);
+        outputs[i]->type = &s->out[i];
+    }
+    return outputs;
+}
+
 static void evaluate_bound(Model *m, Eval *e, Node *bound) {
     Infer s;
+    const Op *op = bound->op;
     if (!infer_types(m, bound, &s)) return;
     for (int i = 0; i < bound->out_count; i++) e->out[i] = tensor_of_type(&s.out[i]);
-    if (bound->op->eval) bound->op->eval(e);
-    if ((!bound->op->eval || e->declined) && bound->op->decompose) {
-        Value **outputs = NEW(&m->scratch, Value *, bound->out_count); /* with the types of this very run */
-        for (int i = 0; i < bound->out_count; i++) {
-            outputs[i] = COPY(&m->scratch, Value, bound->out[i], 1);
-            outputs[i]->type = &s.out[i];
-        }
-        bound->out = outputs;
-        evaluate_decomposition(m, e, bound);
-    }
+    bound->out = typed_outputs(m, bound, &s);
+    if (!e->runner && !(op->flags & OP_VIEW) && !is_cheap(e)) fail(m->cx, UNSUPPORTED, "it is too large to fold");
+    if (op->eval && !failed(m->cx)) op->eval(e);
+    if ((!op->eval || e->declined) && op->decompose && !failed(m->cx)) evaluate_decomposition(m, e, bound);
     if (!failed(m->cx)) round_staged(e);
     for (int i = 0; i < bound->out_count; i++)
         if (wanted(e, i) && !e->out[i].data && e->out[i].form == FORM_ARRAY)
             fail(m->cx, UNSUPPORTED, "output %d cannot be evaluated", i);
-    blame(m->cx, "%s", bound->op->name);
+    blame(m->cx, "%s", op->name);
 }
 
 bool evaluate_node(Model *m, const Node *n, const Tensor *const *in, Tensor *out, Arena *keep, Runner *runner) {

@@ -1,0 +1,77 @@
+"""Random graphs through every target and its runtime, against ONNX Runtime without its optimizer.
+
+`RANDOM_GRAPHS=1000:5000` picks other seeds. A failure is shrunk before it is shown.
+"""
+
+import os
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+
+import harness
+from onnx_models import run
+from onnx_text import noise, save
+from rewritable_graphs import RewritableGraph, random_recipe
+
+SEEDS = range(*map(int, os.environ.get("RANDOM_GRAPHS", "0:40").split(":")))
+TOLERANCE = 2e-4
+# The share of the graphs that a target may refuse.
+REFUSALS = {"run": 0, "onnx": 0, "tflite": 0, "ncnn": 0.3, "nnf": 0}
+
+
+def agree(got, want, tolerance):
+    close = lambda g, w: g.shape == w.shape and np.abs(g - w).max() <= tolerance * max(np.abs(w).max(), 1)
+    return len(got) == len(want) and all(map(close, got, want))
+
+
+def examples(source, shape):
+    """Inputs with their outputs, but for those where rounding alone would change the result."""
+    for free in (1, 2, 5) if None in shape else (0,):
+        x = noise(*(n or free + i * (free > 1) for i, n in enumerate(shape)), seed=free)
+        want, shaken = (run(source, [y], optimize=False) for y in (x, x + noise(*x.shape, seed=9) * np.float32(1e-6)))
+        if agree(shaken, want, TOLERANCE / 4):
+            yield [x], want
+
+
+def outcome(shape, steps, target, level, folder):
+    """None where all is well, "refused", or what went wrong."""
+    graph = RewritableGraph(shape, steps)
+    if not graph.nodes:
+        return None
+    path, output = save(graph.model(), folder), folder / f"converted{harness.SUFFIXES.get(target)}"
+    cases = list(examples(path, shape))
+    try:
+        if target != "run":
+            command = [harness.COMMAND, "convert", path, "-o", output, "-O", level]
+            done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+            if done.returncode == 3 and REFUSALS[target]:
+                return "refused"
+            assert done.returncode == 0 and "internal error" not in done.stderr, done.stderr
+        model = harness.evaluator(path, "-O", level) if target == "run" else harness.load(output, target)
+        for inputs, want in cases:
+            assert agree(model(inputs), want, TOLERANCE), f"the outputs differ for an input of {inputs[0].shape}"
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+    return None
+
+
+def shrunk(shape, steps, *how):
+    """The failure of as few of the steps as will still fail."""
+    for i in reversed(range(len(steps))):
+        if outcome(shape, fewer := steps[:i] + steps[i + 1 :], *how) not in (None, "refused"):
+            return shrunk(shape, fewer, *how)
+    return f"{outcome(shape, steps, *how)}\n{onnx.printer.to_text(RewritableGraph(shape, steps).model().graph)}"
+
+
+@pytest.mark.parametrize("level", "02")
+@pytest.mark.parametrize("target", REFUSALS)
+def test_random_graphs(target, level, tmp_path):
+    refused = 0
+    for seed in SEEDS:
+        case = *random_recipe(seed), target, level, tmp_path
+        result = outcome(*case)
+        assert result in (None, "refused"), f"seed {seed}: {shrunk(*case)}"
+        refused += result == "refused"
+    assert refused <= REFUSALS[target] * len(SEEDS)

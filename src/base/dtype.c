@@ -1,6 +1,7 @@
 #include "base/dtype.h"
 
 #include "base/minifloat.h"
+#include "base/vectors.h"
 
 #include <float.h>
 #include <math.h>
@@ -278,7 +279,10 @@ void convert_elements(DType to_type, void *to, DType from_type, const void *from
         int64_t n = min_int(RUN, count - done);
         const void *source = skip(from, from_type, done * stride);
         void *target = (void *)skip(to, to_type, done);
-        if (by_float) {
+        if (from_type == F32 && to_type == F16) {
+            if (stride != 1) copy_elements(sizeof(float), (uint8_t *)floats, source, stride, n);
+            narrow_floats(target, stride == 1 ? source : floats, n);
+        } else if (by_float) {
             load_floats(from_type, source, stride, n, floats);
             store_floats(to_type, target, n, floats);
         } else {

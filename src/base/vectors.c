@@ -55,3 +55,31 @@ void multiply_floats(float *to, const void *from, const float *factors, bool eac
         *(Four *)(to + i) = *(const Four *)(in + i) * *(const Four *)(factors + i);
     for (; i < count; i++) to[i] = in[i] * factors[each ? i : 0];
 }
+
+typedef int32_t Bits __attribute__((vector_size(16)));
+typedef uint32_t Unsigned __attribute__((vector_size(16)));
+typedef uint16_t Halves __attribute__((vector_size(8)));
+
+static inline Bits choose(Bits where, Bits a, Bits b) { return (a & where) | (b & ~where); }
+
+/* A normal result is rounded in the integer bits. For a subnormal one, adding 0.5 leaves its steps in the lowest. */
+static inline Halves narrow_four(Bits x) {
+    enum { LEAST_NORMAL = 113 << 23, TOO_LARGE = 143 << 23, INFINITE = 255 << 23, ONE_HALF = 126 << 23, DROPPED = 13 };
+    Bits size = x & INT32_MAX, capped = choose(size < TOO_LARGE, size, (Bits){0} + TOO_LARGE);
+    Bits normal = (capped - (112 << 23) + 0xfff + (capped >> DROPPED & 1)) >> DROPPED;
+    Bits half =
+        choose(size < LEAST_NORMAL, (Bits)((Four)capped + 0.5F) - ONE_HALF, normal) | ((size > INFINITE) & 0x200);
+    return __builtin_convertvector((Unsigned)half | ((Unsigned)x >> 16 & 0x8000), Halves);
+}
+
+void narrow_floats(void *to, const void *from, int64_t count) {
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        Halves halves = narrow_four((Bits) * (const Four *)((const Single *)from + i));
+        memcpy((uint8_t *)to + 2 * i, &halves, sizeof halves);
+    }
+    Bits rest = {0};
+    memcpy(&rest, (const Single *)from + i, (size_t)(count - i) * sizeof(float));
+    Halves halves = narrow_four(rest);
+    memcpy((uint8_t *)to + 2 * i, &halves, (size_t)(count - i) * sizeof(uint16_t));
+}

@@ -19,8 +19,9 @@ struct Quantizer {
 
 /* Whether the node's results are elements of its first input, so that they stay on its grid. Accepts null. */
 bool only_moves(const Node *n);
-/* The FakeQuantize whose elements `v` holds, a few moves later; or null. */
-Node *pair_before(const Value *v);
+/* The value whose elements `v` holds, up to a few moves earlier. */
+const Value *before_moves(const Value *v);
+static inline Node *pair_before(const Value *v) { return producer(before_moves(v), &op_FakeQuantize); }
 
 /* The nearest of the grid's integers to each element. */
 Quantized quantized_on(Arena *a, const Tensor *t, Grid g);

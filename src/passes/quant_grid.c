@@ -16,9 +16,9 @@ bool only_moves(const Node *n) {
     return only_reshapes(n);
 }
 
-Node *pair_before(const Value *v) {
+const Value *before_moves(const Value *v) {
     for (int i = 0; i < MOST_MOVES && only_moves(v->producer); i++) v = v->producer->in[0];
-    return producer(v, &op_FakeQuantize);
+    return v;
 }
 
 Quantized quantized_on(Arena *a, const Tensor *t, Grid g) {

@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-enum { MOST_MOVES = 16 };
-
 static bool undoes(const Node *outer, const Op *inner) {
     Grid own, other;
     return grid_of(outer, &own) && grid_of(producer(outer->in[0], inner), &other) && same_grid(own, other);
@@ -64,18 +62,28 @@ static Value *join_pair(Builder *b, Node *n) {
     return undoes(n, &op_QuantizeLinear) && grid_of(n, &g) ? fake_quantize(b, n->in[0]->producer->in[0], g) : NULL;
 }
 
-/* Integers that are only moved on their way from a QuantizeLinear, or from the caller, are moved as floats instead. */
-static Value *dequantize_before_move(Builder *b, Node *n) {
-    const Value *root = n->in[0];
-    const Node *move = root->producer;
+static Values moved_again(Builder *b, const Node *move, Value *x) {
+    return build_operands(b, move->op, move->out_count,
+                          OPERANDS(x, ((Values){move->in + 1, move->in_count - 1}), move->attrs));
+}
+
+/* Integers that are only moved, after a QuantizeLinear or on their way from the caller, are moved as floats instead. */
+static Value *quantize_after_move(Builder *b, Node *n) {
+    const Node *before = only_moves(n) ? producer(n->in[0], &op_QuantizeLinear) : NULL;
     Grid g;
-    for (int i = 0; i < MOST_MOVES && only_moves(root->producer); i++) root = root->producer->in[0];
-    bool has_grid = producer(root, &op_QuantizeLinear) || (!root->producer && !is_constant(root));
-    if (root == n->in[0] || !has_grid || !grid_of(n, &g)) return NULL;
-    Value *x = dequantize_from_grid(b, move->in[0], g);
-    Values rest = {move->in + 1, move->in_count - 1};
-    Value *y = build_operands(b, move->op, move->out_count, OPERANDS(x, rest, move->attrs)).at[n->in[0]->index];
-    return fake_quantize(b, y, g);
+    if (!grid_of(before, &g)) return NULL;
+    Values moved = moved_again(b, n, fake_quantize(b, before->in[0], g));
+    for (int i = 0; i < n->out_count; i++)
+        if (is_used(n->out[i])) also_replace(b, n->out[i], quantize_to_grid(b, moved.at[i], g));
+    return NULL;
+}
+
+static Value *dequantize_before_move(Builder *b, Node *n) {
+    const Value *root = before_moves(n->in[0]);
+    const Node *move = n->in[0]->producer;
+    Grid g;
+    if (!move || root->producer || is_constant(root) || !grid_of(n, &g)) return NULL;
+    return fake_quantize(b, moved_again(b, move, dequantize_from_grid(b, move->in[0], g)).at[n->in[0]->index], g);
 }
 
 /* The factor of a product of two values that is not `known`; null where there is none. */
@@ -107,6 +115,7 @@ const Rule pair_rules[] = {
     {"quantized-to-pairs", &op_DequantizeLinear, fold_parameters, 0, RULE_REQUIRED},
     {"quantized-to-pairs", &op_DequantizeLinear, dequantize_before_move, 0, RULE_REQUIRED},
     {"quantized-to-pairs", &op_DequantizeLinear, join_pair, 0, RULE_REQUIRED},
+    {"quantized-to-pairs", NULL, quantize_after_move, 0, RULE_REQUIRED},
     {0},
 };
 

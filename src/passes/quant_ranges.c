@@ -106,6 +106,7 @@ static Grid grid_over(double low, double high, DType dtype, bool symmetric) {
 static double squared_error(const Range *r, Grid g) {
     double sum = 0, width = 2.0 * r->bound / BINS, low = grid_min(g), high = grid_max(g);
     for (int i = 0; i < BINS; i++) {
+        if (!r->bins[i]) continue;
         double x = (i + 0.5) * width - r->bound, beyond = x < low ? low - x : x > high ? x - high : 0;
         sum += (double)r->bins[i] * (CLIPPING_COST * beyond * beyond + (double)g.scale * g.scale / 12);
     }
@@ -119,8 +120,7 @@ static void draw_in(const Range *r, double ends[static 2], int end, DType dtype,
         double share = (double)i / CANDIDATES, low = given[0] * (symmetric || !end ? share : 1),
                high = given[1] * (symmetric || end ? share : 1);
         double error = squared_error(r, grid_over(low, high, dtype, symmetric));
-        if (error > least) break;
-        least = error, ends[0] = low, ends[1] = high;
+        if (error < least) least = error, ends[0] = low, ends[1] = high;
     }
 }
 

@@ -120,6 +120,15 @@ double *largest_magnitudes(Arena *a, const Tensor *t, int axis) {
     return largest;
 }
 
+double largest_magnitude(Context *cx, const Tensor *t) {
+    Tensor ordered = in_memory_order(t, &(int){0});
+    Scan s = {&(int32_t){0}, 1, INT64_MAX};
+    double largest;
+    stream_floats(cx, &ordered, scan_chunk, &s);
+    load_floats(F32, s.largest, 1, 1, &largest);
+    return isnan(largest) ? INFINITY : largest;
+}
+
 static void find_overflow(Context *cx, void *found, Bytes chunk) {
     enum { FIRST_OVERFLOW = 0x477ff000, INFINITE = 0x7f800000 }; /* 65520 */
     (void)cx;

@@ -32,6 +32,7 @@ bool make_symmetric(Arena *a, Quantized *q);
 void stream_floats(Context *cx, const Tensor *t, SinkFn *read, void *state);
 /* The largest magnitude at each index along `axis`; a NaN counts as infinite. */
 double *largest_magnitudes(Arena *a, const Tensor *t, int axis);
+double largest_magnitude(Context *cx, const Tensor *t);
 /* Whether the finite elements stay so in f16. If not, a note says that they are kept wider. */
 bool fits_f16(Job *job, const Tensor *t);
 

@@ -1,4 +1,5 @@
 /* Layers for matrix products, attention and embeddings. */
+#include "write/ncnn/int8.h"
 #include "write/ncnn/rules.h"
 
 #include <math.h>
@@ -20,13 +21,17 @@ static bool is_bias_for(const Value *bias, const Value *product) {
            dim_equal(count_of(bias), dim_at(bias, -1)) && dim_equal(count_of(bias), dim_at(product, -1));
 }
 
-Blob *inner_product(Plan *p, const Value *x, const Tensor *weights, const Value *bias) {
-    Blob *y = apply(p, "InnerProduct", blob_as(p, x, SHAPE(count_of(x))), SHAPE(dim_of(weights->sizes[0])));
+Blob *fully_connected(Plan *p, Blob *x, Shape shape, const Tensor *weights, const Value *bias) {
+    Blob *y = apply(p, "InnerProduct", x, shape);
     set_parameters(y->layer, "0=%d 1=%d 2=%d", (int)weights->sizes[0], bias != NULL, (int)tensor_count(weights));
     add_weights(p, y->layer, weights, 1, true);
     if (bias) add_weights(p, y->layer, bias->tensor, 1, false);
     y->layer->activates = true;
     return y;
+}
+
+Blob *inner_product(Plan *p, const Value *x, const Tensor *weights, const Value *bias) {
+    return fully_connected(p, blob_as(p, x, SHAPE(count_of(x))), SHAPE(dim_of(weights->sizes[0])), weights, bias);
 }
 
 /* `weights` has a row for each output. Gemm reads them either way round, so they are written as they lie. */
@@ -45,6 +50,7 @@ static Blob *gemm(Plan *p, Blob *x, bool transposed, const Tensor *weights, cons
 static Blob *linear(Plan *p, const Node *n, const Value *bias) {
     const Value *x = n->in[0];
     Tensor weights = attr_int(n, "transB") ? *n->in[1]->tensor : tensor_permute(n->in[1]->tensor, (int64_t[]){1, 0});
+    if (runs_in_int8(p, n, &weights)) return int8_linear(p, n, &weights, bias);
     if (dim_is(count_of(x), weights.sizes[1])) return inner_product(p, x, &weights, bias);
     Shape matrix = SHAPE(product_between(x, 0, rank_of(x) - 1), dim_at(x, -1));
     return gemm(p, blob_as(p, x, matrix), attr_int(n, "transA"), &weights, bias);

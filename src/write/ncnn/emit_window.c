@@ -2,6 +2,7 @@
  * the fast ones. */
 #include "ops/resize.h"
 #include "ops/window.h"
+#include "write/ncnn/int8.h"
 #include "write/ncnn/rules.h"
 
 #include <math.h>
@@ -77,11 +78,12 @@ static bool sees_one_pixel(const Node *n) {
 static Blob *emit_conv(Plan *p, const Node *n) {
     const Value *w = n->in[1], *bias = n->in[2];
     bool fixed = has_constant_filters(n, bias);
-    if (fixed && sees_one_pixel(n)) return inner_product(p, n->in[0], w->tensor, bias);
+    bool in_int8 = fixed && runs_in_int8(p, n, w->tensor);
+    if (fixed && !in_int8 && sees_one_pixel(n)) return inner_product(p, n->in[0], w->tensor, bias);
     Blob *y = convolution(p, n, "Convolution", bias);
     if (fixed) {
         add_filters(p, y->layer, w->tensor, bias);
-        return y;
+        return in_int8 ? make_int8(p, n, y) : y;
     }
     Plane plane = plane_of(n);
     add_input(p, y->layer, blob_as(p, w, SHAPE(dim_at(w, 0), dim_at(w, 1), plane.rows.kernel, plane.columns.kernel)));

@@ -1,9 +1,9 @@
 /* The param file and the weights. */
-#include "write/ncnn/plan.h"
+#include "write/ncnn/int8.h"
 
 #include <inttypes.h>
 
-enum { MAGIC = 7767517, F16_TAG = 0x01306B47, LONGEST_NAME = 200 };
+enum { MAGIC = 7767517, I8_TAG = 0x000D4B38, TABLE_TAG = 1, F16_TAG = 0x01306B47, LONGEST_NAME = 200 };
 
 /* Parameter 31: no fp16 arithmetic, fp16 storage, bf16 storage or Vulkan. */
 enum { FLOAT32_ONLY = 1 | 2 | 4 | 16 };
@@ -61,9 +61,10 @@ static void write_param(Plan *p, Sink *sink) {
 }
 
 static void write_weights(Arena *scratch, Sink *sink, const Weights *w) {
-    uint32_t tag = w->stored == F16 ? F16_TAG : 0;
+    uint32_t tag = w->stored == F16 ? F16_TAG : w->stored == I8 ? I8_TAG : w->stored == U8 ? TABLE_TAG : 0;
     if (w->tagged) sink_write(sink, &tag, sizeof tag);
-    for (int i = 0; i < w->count; i++) {
+    if (w->stored == U8) write_with_table(sink, w);
+    for (int i = 0; w->stored != U8 && i < w->count; i++) {
         ArenaMark mark = arena_mark(scratch);
         Tensor part = tensor_cast(scratch, &w->parts[i], w->stored);
         tensor_stream(sink, &part);

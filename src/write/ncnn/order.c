@@ -1,9 +1,9 @@
 /* Puts the layers that the outputs need in order, and adds those that the runtime needs between them.
  *
  * The order follows the inputs of each layer, so it does not depend on the order in which they were made. */
-#include "write/ncnn/plan.h"
+#include "write/ncnn/int8.h"
 
-enum { CHUNK_BYTES = 1 << 16 };
+#include <math.h>
 
 typedef VEC(Layer *) Layers;
 
@@ -29,36 +29,26 @@ static void add_with_sources(Plan *p, Layers *order, Layer *last) {
     }
 }
 
-static void find_largest(Context *cx, void *largest, Bytes chunk) {
-    (void)cx;
-    uint32_t most = *(uint32_t *)largest;
-    for (size_t i = 0; i < chunk.size; i += sizeof most) {
-        uint32_t bits;
-        memcpy(&bits, chunk.at + i, sizeof bits);
-        most = (bits & INT32_MAX) > most ? bits & INT32_MAX : most;
-    }
-    *(uint32_t *)largest = most;
+static float largest_weight(Plan *p, const Weights *w) {
+    double largest = 0;
+    for (int i = 0; i < w->count; i++) largest = fmax(largest, largest_magnitude(p->job->cx, &w->parts[i]));
+    return (float)largest;
 }
 
 /* Whether the largest weight is a normal float16, so that none is off by more than a small share of it. */
-static bool survives_f16(Plan *p, Sink *checker, const Weights *w) {
-    float largest;
-    *(uint32_t *)checker->state = 0;
-    for (int i = 0; i < w->count; i++) {
-        Tensor part = tensor_cast(p->arena, &w->parts[i], F32);
-        tensor_stream(checker, &part);
-    }
-    sink_flush(checker);
-    memcpy(&largest, checker->state, sizeof largest);
+static bool survives_f16(Plan *p, const Weights *w) {
+    float largest = largest_weight(p, w);
     return largest == 0 || (largest >= 0x1p-14F && largest < 65520.0F);
 }
 
-static void choose_storage(Plan *p, Sink *checker, Layer *l) {
+static void choose_storage(Plan *p, Layer *l) {
     DType asked = p->job->options->weights;
     for (Weights *w = l->weights.at; w != l->weights.at + l->weights.count; w++) {
         bool was_f16 = w->parts->stored == F16 && !w->parts->scale;
-        if (!w->tagged || !(asked == F16 || (!asked && was_f16))) continue;
-        if (was_f16 || survives_f16(p, checker, w)) {
+        if (!w->tagged || w->stored == I8) continue;
+        if (asked == I8 && suits_table(l, w) && isfinite(w->largest = largest_weight(p, w))) w->stored = U8;
+        if (!(asked == F16 || (!asked && was_f16))) continue;
+        if (was_f16 || survives_f16(p, w)) {
             w->stored = F16;
         } else {
             l->exact = true;
@@ -105,12 +95,11 @@ static Layers needed_layers(Plan *p) {
 }
 
 void order_layers(Plan *p) {
-    uint32_t largest;
-    Sink *checker = sink_new(p->job->cx, find_largest, &largest, CHUNK_BYTES);
+
     p->exact = false;
     Layers needed = needed_layers(p), order = {0};
     for (int64_t i = 0; i < needed.count; i++) {
-        choose_storage(p, checker, needed.at[i]);
+        choose_storage(p, needed.at[i]);
         widen_inputs(p, &order, needed.at[i]);
         PUSH(p->arena, order, needed.at[i]);
     }

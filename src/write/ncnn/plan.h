@@ -42,12 +42,13 @@ struct Blob {
     VEC(Blob **) readers; /* while the layers are put in order */
 };
 
-/* A tagged buffer may be stored in 16 bits. Its parts follow one another. */
+/* A tagged buffer may be stored in fewer bits. Its parts follow one another. */
 typedef struct {
     const Tensor *parts;
     int count;
     bool tagged;
-    DType stored;
+    DType stored;  /* U8 stands for indices into a table, */
+    float largest; /* whose entries reach this far */
 } Weights;
 
 struct Layer {
@@ -180,6 +181,8 @@ Blob *tile(Plan *p, Blob *x, int axis, int64_t times);
 Blob *broadcast(Plan *p, const Value *v, const Dims *to);
 /* Of all of `x`, with a row of `weights` for each output. `bias` is a constant, or null. */
 Blob *inner_product(Plan *p, const Value *x, const Tensor *weights, const Value *bias);
+/* The same layer, on a vector or on each row of a matrix. */
+Blob *fully_connected(Plan *p, Blob *x, Shape shape, const Tensor *weights, const Value *bias);
 /* A Linear layer for the Add, where it adds a bias to one; else null. */
 Blob *linear_with_bias(Plan *p, const Node *add);
 /* Whether the node gives its first input's elements as they are. */

@@ -1,12 +1,13 @@
 #include "passes/layout.h"
 #include "passes/simplify.h"
 #include "passes/unroll.h"
+#include "write/ncnn/int8.h"
 #include "write/ncnn/ncnn.h"
 #include "write/ncnn/rules.h"
 
 const Row *layer_row(const Op *op) {
-    static const Row *const TABLES[] = {pointwise_layers, movement_layers, window_layers,
-                                        product_layers,   norm_layers,     recurrent_layers};
+    static const Row *const TABLES[] = {pointwise_layers, movement_layers,  window_layers, product_layers,
+                                        norm_layers,      recurrent_layers, int8_layers};
     for (int i = 0; i < COUNT_OF(TABLES); i++)
         for (const Row *row = TABLES[i]; row->op; row++)
             if (row->op == op) return row;
@@ -49,11 +50,13 @@ static void begin(Job *job) {
 
 static const Pass *const passes[] = {
     &(const Pass){"ncnn-check-widths", PHASE_LEGALIZE, -4, .run = check_widths},
-    &(const Pass){"ncnn-prepare", PHASE_LEGALIZE, -3, .rules = RULE_TABLES(weight_rules, quotient_rules)},
+    &(const Pass){"ncnn-prepare", PHASE_LEGALIZE, -3,
+                  .rules = RULE_TABLES(int8_weight_rules, weight_rules, quotient_rules)},
     &(const Pass){"ncnn-tune", PHASE_LEGALIZE, -1, 2, .rules = RULE_TABLES(ncnn_tuning_rules)},
     &(const Pass){"ncnn-correct", PHASE_LEGALIZE, 1, .rules = RULE_TABLES(weight_rules, correcting_rules)},
     &layout_pass,
     &(const Pass){"ncnn-legalize-again", PHASE_FINISH, 1, .run = legalize},
+    &(const Pass){"ncnn-int8-inputs", PHASE_FINISH, 1, .rules = RULE_TABLES(int8_input_rules)},
     &(const Pass){"ncnn-plan-layers", PHASE_FINISH, 2, .run = plan_layers},
     NULL,
 };
@@ -62,7 +65,8 @@ const Target ncnn_target = {
     .name = "ncnn",
     .suffix = ".ncnn.param",
     .planar_pixels = true,
-    .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16),
+    .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(I8),
+    .quantizer = &ncnn_quantizer,
     .begin = begin,
     .objects = objects,
     .knows = knows,

@@ -17,11 +17,8 @@ static bool is_integer_layer(Arena *a, const Node *n, Quantized *w) {
 static bool may_saturate(const Node *n) {
     Arena a = {.cx = n->graph->model->cx};
     Quantized w;
-    bool found = false;
-    if (is_integer_layer(&a, n, &w) && w.integers.dtype == I8 && !is_depthwise(n)) {
-        const double *largest = largest_magnitudes(&a, &w.integers, 0);
-        for (int64_t i = 0; i < w.integers.sizes[0]; i++) found |= largest[i] > SAFE_WEIGHT;
-    }
+    bool found = is_integer_layer(&a, n, &w) && w.integers.dtype == I8 && !is_depthwise(n) &&
+                 largest_magnitude(a.cx, &w.integers) > SAFE_WEIGHT;
     arena_free(&a);
     return found;
 }
@@ -48,19 +45,32 @@ static Value *integer_bias(Builder *b, Node *n) {
     return APPLY(b, n->op, n->in[0], n->in[1], dequantized(b, &bias), n->attrs);
 }
 
+/* The runtime fuses a layer only with a pair that comes right before it. */
+static Value *repeat_pair(Builder *b, Node *n) {
+    Quantized w;
+    Grid g;
+    if (!is_integer_layer(b->arena, n, &w) || !only_moves(n->in[0]->producer) || !grid_of(pair_before(n->in[0]), &g))
+        return NULL;
+    return APPLY(b, n->op, fake_quantize(b, n->in[0], g), ((Values){n->in + 1, n->in_count - 1}), n->attrs);
+}
+
 static void prepare_integer_layers(Job *job) {
     static const Rule UNSIGNED[] = {
         {"onnx-unsigned", &op_FakeQuantize, unsigned_pair, 0, RULE_REQUIRED},
         {"onnx-unsigned", &op_DequantizeLinear, unsigned_constant, 0, RULE_REQUIRED},
         {0},
     };
-    static const Rule BIASES[] = {{"onnx-integer-bias", NULL, integer_bias, 0, RULE_REQUIRED}, {0}};
+    static const Rule LAYERS[] = {
+        {"onnx-integer-layer", NULL, repeat_pair, 0, RULE_REQUIRED},
+        {"onnx-integer-layer", NULL, integer_bias, 0, RULE_REQUIRED},
+        {0},
+    };
     bool saturates = false;
     EACH_NODE_DEEP (n, job->model->graph) saturates = saturates || may_saturate(n);
     if (saturates)
         note(job->cx, "int8 is written as uint8, with 128 added to each zero point: the values are the same, and ONNX "
                       "Runtime's int8 kernels would saturate on CPUs without VNNI");
-    run_rules(job, saturates ? RULE_TABLES(UNSIGNED, BIASES) : RULE_TABLES(BIASES));
+    run_rules(job, saturates ? RULE_TABLES(UNSIGNED, LAYERS) : RULE_TABLES(LAYERS));
 }
 
 static bool has_own_pairs(const Job *job) {

@@ -25,7 +25,7 @@ static Value *fuse_activation(Builder *b, Node *n) {
     return NULL;
 }
 
-static Value *fuse_bias(Builder *b, Node *n) {
+Value *fuse_bias(Builder *b, Node *n) {
     for (int i = 0; i < 2; i++) {
         const Node *layer = sole_producer(n->in[i]);
         Value *bias = n->in[1 - i];

@@ -201,6 +201,7 @@ const Rule integer_kernel_rules[] = {
     {"tflite-integer-kernels", &builtins[TFL_SHAPE], read_integers, 0, RULE_REQUIRED},
     {"tflite-integer-kernels", &builtins[TFL_ARG_MAX], read_integers, 0, RULE_REQUIRED},
     {"tflite-integer-kernels", &builtins[TFL_ARG_MIN], read_integers, 0, RULE_REQUIRED},
+    {"tflite-integer-kernels", &builtins[TFL_ADD], fuse_bias, 0, RULE_REQUIRED},
     {"tflite-integer-kernels", NULL, move_integers, 0, RULE_REQUIRED},
     {0},
 };

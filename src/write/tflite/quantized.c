@@ -124,7 +124,8 @@ static Value *select_dynamic_layer(Builder *b, Node *n) {
     const Node *x = pair ? producer(pair->in[0], &op_DynamicQuantizeLinear) : NULL;
     Quantized w;
     if (!x || pair->in[1] != x->out[1] || pair->in[2] != x->out[2] || rank_of(n->in[0]) < 2) return NULL;
-    if (!quantized_constant(b->arena, n->in[1], &w) || w.integers.rank != 2 || !make_symmetric(b->arena, &w)) return NULL;
+    if (!quantized_constant(b->arena, n->in[1], &w) || w.integers.rank != 2 || !make_symmetric(b->arena, &w))
+        return NULL;
     if (w.scales.count > 1 && w.axis != 1) return NULL;
     w.integers = tensor_permute(&w.integers, INTS(1, 0).at), w.axis = 0;
     note_once(job_of(b),
@@ -136,7 +137,8 @@ static Value *select_dynamic_layer(Builder *b, Node *n) {
 
 static Value *signed_weights(Builder *b, Node *n) {
     Quantized w;
-    bool shifts = dtype_of(n->in[0]) == U8 && quantized_constant(b->arena, n->out[0], &w) && make_symmetric(b->arena, &w);
+    bool shifts =
+        dtype_of(n->in[0]) == U8 && quantized_constant(b->arena, n->out[0], &w) && make_symmetric(b->arena, &w);
     return shifts ? dequantized(b, &w) : NULL;
 }
 
@@ -196,6 +198,7 @@ static void note_float_layers(Job *job) {
     }
 }
 
+/* Another converter's command, which sets the two sides by themselves, has no way to accept floats. */
 static void refuse_floats(Job *job) {
     Arena *a = &job->cx->arena;
     Text list = {.arena = a};
@@ -206,6 +209,10 @@ static void refuse_floats(Job *job) {
         last = n->origin;
     }
     if (!last || failed(job->cx)) return;
+    if (!job->options->quantized_ports) {
+        note(job->cx, "warning: some nodes have no integer kernel in tflite:%s", text_of(&list));
+        return;
+    }
     fail(job->cx, UNSUPPORTED,
          "--quantized-ports: some nodes have no integer kernel in tflite; name them in --keep-float to accept float "
          "ops:");

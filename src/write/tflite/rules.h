@@ -28,6 +28,8 @@ extern const Rule dtype_rules[], math_rules[], integer_rules[], index_rules[], w
     product_rules[], control_flow_rules[];
 /* Optimizations: of core nodes before the layout is solved, and of builtins at the end. */
 extern const Rule tuning_rules[], fusion_rules[];
+/* An ADD into the FULLY_CONNECTED before it. An integer kernel needs that at any level. */
+Value *fuse_bias(Builder *b, Node *n);
 void reuse_concatenations(Job *job);
 /* For the nodes that the options ask to be composed from others. */
 bool is_avoided(const Job *job, const Node *n);

@@ -1,0 +1,137 @@
+#include "write/ncnn/int8.h"
+
+#include "ops/compose.h"
+
+#include <math.h>
+
+enum { UNARY_ROUND = 18, TABLE_SIZE = 256, TABLE_ZERO = 128, FEWEST_FOR_TABLE = 512 };
+
+/* A grouped layer has one scale for each group, and only convolutions of up to two axes have int8 kernels. */
+static bool takes_layer(const Node *n) {
+    if (n->op != &op_Conv) return n->op != &op_ConvTranspose && !attr_int(n, "transA");
+    return rank_of(n->in[1]) <= 4 && (attr_int(n, "group") == 1 || is_depthwise(n));
+}
+
+const Quantizer ncnn_quantizer = {DTYPE_BIT(I8), I8, INT8_MAX, true, takes_layer};
+
+static void note_float_layers(Job *job) {
+    note_once(job, "ncnn's int8 layers need inputs and weights with fixed scales and no zero points, so some quantized "
+                   "layers compute the same values in float");
+}
+
+static Value *view_weights(Builder *b, Node *n) {
+    Quantized q;
+    if (!quantized_constant(b->arena, n->out[0], &q) || q.integers.rank < 2) return NULL;
+    if (!make_symmetric(b->arena, &q)) {
+        note_float_layers(job_of(b));
+        return NULL;
+    }
+    double *factors = NEW(b->arena, double, q.integers.sizes[q.axis]);
+    for (int64_t i = 0; i < q.integers.sizes[q.axis]; i++) factors[i] = q.scales.at[i % q.scales.count];
+    Tensor floats = tensor_cast(b->arena, &q.integers, F32), view = tensor_scale(b->arena, &floats, q.axis, factors);
+    return constant_new(b->model, &view, q.name);
+}
+
+const Rule int8_weight_rules[] = {{"ncnn-int8", &op_DequantizeLinear, view_weights, 0, RULE_REQUIRED}, {0}};
+
+/* Elements are moved first and rounded after, next to the layer that takes them. */
+static Value *move_before_pair(Builder *b, Node *n) {
+    const Node *pair = only_moves(n) && n->op != &op_Split ? producer(n->in[0], &op_FakeQuantize) : NULL;
+    Grid g;
+    if (!grid_of(pair, &g)) return NULL;
+    return fake_quantize(b, APPLY(b, n->op, pair->in[0], ((Values){n->in + 1, n->in_count - 1}), n->attrs), g);
+}
+
+const Rule int8_input_rules[] = {{"ncnn-int8", NULL, move_before_pair, 0, RULE_REQUIRED}, {0}};
+
+/* For the readers of a pair that are not int8 layers. */
+static Blob *emit_pair(Plan *p, const Node *n) {
+    Grid g;
+    grid_of(n, &g);
+    Blob *steps = with_scalar(p, BINARY_DIV, whole(p, n->in[0]), g.scale);
+    Blob *rounded = apply(p, "UnaryOp", steps, steps->shape), *clipped = apply(p, "Clip", rounded, steps->shape);
+    set_parameters(rounded->layer, "0=%d", UNARY_ROUND);
+    set_parameters(clipped->layer, "0=%s 1=%s", real(p, dtype_min(g.dtype) - (double)g.zero),
+                   real(p, dtype_max(g.dtype) - (double)g.zero));
+    return with_scalar(p, BINARY_MUL, clipped, g.scale);
+}
+
+const Row int8_layers[] = {{&op_FakeQuantize, emit_pair}, {0}};
+
+static bool has_scale_for_each_output(const Tensor *w) {
+    for (int64_t i = 0; i < w->sizes[w->scale_axis]; i++)
+        if (!isnormal(w->scale[i]) || (w->scale_axis && w->scale[i] != w->scale[0])) return false;
+    return true;
+}
+
+bool runs_in_int8(Plan *p, const Node *n, const Tensor *weights) {
+    if (weights->stored != I8 || !weights->scale) return false;
+    Grid g;
+    bool symmetric =
+        grid_of(producer(n->in[0], &op_FakeQuantize), &g) && dtype_bits(g.dtype) == 8 && !grid_as(g, I8).zero;
+    if (symmetric && takes_layer(n) && has_scale_for_each_output(weights)) return true;
+    note_float_layers(p->job);
+    return false;
+}
+
+/* ncnn's scales multiply a float to give its integer. */
+static void add_scales(Plan *p, Layer *l, const float *steps, int64_t stride, int64_t count) {
+    Tensor scales = tensor_new(p->arena, F32, INTS(count));
+    for (int64_t i = 0; i < count; i++) ((float *)tensor_buffer(&scales))[i] = 1 / steps[i * stride];
+    add_weights(p, l, &scales, 1, false);
+}
+
+Blob *make_int8(Plan *p, const Node *n, Blob *y) {
+    Layer *l = y->layer;
+    const Node *pair = n->in[0]->producer;
+    Grid g;
+    grid_of(pair, &g);
+    Tensor w = *l->weights.at[0].parts, *integers = COPY(p->arena, Tensor, &w, 1);
+    integers->dtype = I8, integers->scale = NULL;
+    l->weights.at[0] = (Weights){integers, 1, true, I8};
+    l->in.at[0] = blob_as(p, pair->in[0], l->in.at[0]->shape);
+    set_parameters(l, "8=1");
+    add_scales(p, l, w.scale, !w.scale_axis, w.sizes[0]);
+    add_scales(p, l, &g.scale, 0, 1);
+    return y;
+}
+
+Blob *int8_linear(Plan *p, const Node *n, const Tensor *weights, const Value *bias) {
+    Dim rows = product_between(n->in[0], 0, rank_of(n->in[0]) - 1), inputs = dim_at(n->in[0], -1);
+    Dim outputs = dim_of(weights->sizes[0]);
+    Blob *x = blob_as(p, n->in[0], dim_is(rows, 1) ? SHAPE(inputs) : SHAPE(rows, inputs));
+    return make_int8(p, n,
+                     fully_connected(p, x, dim_is(rows, 1) ? SHAPE(outputs) : SHAPE(rows, outputs), weights, bias));
+}
+
+/* Depthwise filters are few, and differ too much to share a table. */
+bool suits_table(const Layer *l, const Weights *w) {
+    return w->parts->rank > 1 && tensor_count(w->parts) >= FEWEST_FOR_TABLE && !ends_with(l->type, "DepthWise");
+}
+
+typedef struct {
+    Sink *sink;
+    float unit; /* entry `i` is `unit * i * |i|`, which leaves fine steps for the filters whose weights are small */
+} Table;
+
+static void write_indices(Context *cx, void *state, Bytes chunk) {
+    (void)cx;
+    const Table *t = state;
+    uint8_t indices[TABLE_SIZE];
+    float floats[TABLE_SIZE];
+    for (size_t done = 0, size; done < chunk.size; done += size) {
+        size = chunk.size - done < sizeof floats ? chunk.size - done : sizeof floats;
+        memcpy(floats, chunk.at + done, size);
+        for (size_t i = 0; i < size / sizeof *floats; i++)
+            indices[i] = (uint8_t)(TABLE_ZERO + 0.5F + copysignf(sqrtf(fabsf(floats[i]) / t->unit), floats[i]));
+        sink_write(t->sink, indices, size / sizeof *floats);
+    }
+}
+
+void write_with_table(Sink *sink, const Weights *w) {
+    Table t = {sink, fmaxf(w->largest / (INT8_MAX * INT8_MAX), 0x1p-100F)};
+    float entries[TABLE_SIZE];
+    for (int i = 0; i < TABLE_SIZE; i++) entries[i] = t.unit * (float)(i - TABLE_ZERO) * fabsf((float)(i - TABLE_ZERO));
+    sink_write(sink, entries, sizeof entries);
+    for (int i = 0; i < w->count; i++) stream_floats(sink->cx, &w->parts[i], write_indices, &t);
+}

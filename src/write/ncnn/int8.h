@@ -1,0 +1,25 @@
+/* Layers that compute in int8, and weights that are stored in 8 bits.
+ *
+ * An int8 layer takes floats and rounds them itself, with a scale but no zero point, so it stands for the pair before
+ * it too. Its weights come as a float view of their integers, so any layer that cannot run in int8 still takes them. */
+#pragma once
+
+#include "passes/quant.h"
+#include "write/ncnn/plan.h"
+
+extern const Quantizer ncnn_quantizer;
+extern const Row int8_layers[];
+/* Before legalization, and after the layout is solved. */
+extern const Rule int8_weight_rules[], int8_input_rules[];
+
+/* The node's `weights`, with the outputs on axis 0, go with its input into an int8 layer. If they are quantized but
+ * cannot, a note says so. */
+bool runs_in_int8(Plan *p, const Node *n, const Tensor *weights);
+/* Makes the float layer that gives `y`, with its weights and bias, an int8 one. Returns `y`. */
+Blob *make_int8(Plan *p, const Node *n, Blob *y);
+/* An InnerProduct on each row of the node's input. */
+Blob *int8_linear(Plan *p, const Node *n, const Tensor *weights, const Value *bias);
+
+/* `--weights int8`: a buffer may be bytes that index a table of floats, which the runtime looks up as it loads. */
+bool suits_table(const Layer *l, const Weights *w);
+void write_with_table(Sink *sink, const Weights *w);

@@ -1,0 +1,77 @@
+"""--weights: files get smaller, and compute nearly the same."""
+
+import numpy as np
+import onnx
+import pytest
+
+import harness
+from onnx_models import model, noise, run
+from quantized_models import TARGETS, assert_runs_as, filters, saved
+
+LAYERS = """(float[1,16,7,9] x) => (float[1,40] y) {
+    a = Conv(x, w1)
+    b = BatchNormalization(a, gain, shift, shift, gain)
+    c = Conv<group=48>(b, w2)
+    d = ConvTranspose(c, w3)
+    e = Flatten(d)
+    y = MatMul(e, w4)
+}"""
+
+
+def layers(**changed):
+    weights = dict(w1=filters(48, 16, 3, 3), w2=filters(48, 1, 3, 3), w3=filters(48, 20, 2, 2), w4=filters(40, 480).T)
+    return model(LAYERS, gain=np.abs(noise(48)) / 3 + 0.5, shift=noise(48) / 9, **(weights | changed))
+
+
+def size(path):
+    return (path.with_suffix(".bin") if path.suffix == ".param" else path).stat().st_size
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("flags", "share", "tolerance"),
+    [("fp32", 1.01, 1e-5), ("fp16", 0.53, 2e-3), ("int8", 0.32, 0.03), ("int8 --weight-scales tensor", 0.32, 0.08)],
+)
+def test_size_and_error(tmp_path, target, flags, share, tolerance):
+    source, x = saved(layers(), tmp_path), noise(1, 16, 7, 9)
+    output = harness.convert(source, tmp_path, target, "--weights", *flags.split())
+    assert size(output) < share * size(harness.convert(source, tmp_path / "plain", target))
+    assert_runs_as(output, target, [x], run(source, [x]), tolerance)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_weights_beyond_float16_stay_wide(tmp_path, target):
+    source, x = saved(layers(w3=filters(48, 20, 2, 2) * 1e7), tmp_path), noise(1, 16, 7, 9)
+    output = tmp_path / f"m{harness.SUFFIXES[target]}"
+    assert "kept in float32" in harness.nnferry("convert", source, "-o", output, "--weights", "fp16").stderr
+    assert_runs_as(output, target, [x], run(source, [x]), 2e-3)
+
+
+@pytest.mark.parametrize("target", ["onnx", "tflite"])
+@pytest.mark.parametrize(("dtype", "width"), [("fp16", 2), ("int8", 1)])
+def test_tied_weights_stay_tied(tmp_path, target, dtype, width):
+    graph = "(int64[1,5] ids) => (float[1,5,300] y) { e = Gather(w, ids) t = Transpose(w) y = MatMul(e, t) }"
+    source, ids = saved(model(graph, w=filters(300, 128)), tmp_path), np.int64([[3, 299, 0, 150, 7]])
+    output = harness.convert(source, tmp_path, target, "--weights", dtype)
+    assert size(output) < 1.3 * 300 * 128 * width
+    assert_runs_as(output, target, [ids], run(source, [ids]), 0.02)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("dtype", "width"), [("fp32", 4), ("int8", 1)])
+def test_a_float16_source(tmp_path, target, dtype, width):
+    graph = "(float16[3,128] x) => (float16[3,200] y) { y = MatMul(x, w) }"
+    source, x = saved(model(graph, w=filters(128, 200).astype(np.float16)), tmp_path), noise(3, 128, dtype=np.float16)
+    output = harness.convert(source, tmp_path, target, "--weights", dtype)
+    assert 1 <= size(output) / (128 * 200 * width) < 1.2
+    assert_runs_as(output, target, [x], run(source, [x]), 0.02)
+
+
+def test_float16_rounds_as_numpy_does(tmp_path):
+    """Every float16, every tie between two of them, and the floats next to those."""
+    exact = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(np.float32)
+    ties = (exact[1:] + exact[:-1]) / 2
+    w = np.concatenate([exact, -ties, np.nextafter(ties, 0), np.nextafter(ties, 1e9), np.float32([-np.inf, np.nan])])
+    source = saved(model("(int64[1] i) => (float[1,?] y) { y = Gather(w, i) }", w=w[None]), tmp_path)
+    (stored,) = onnx.load(harness.convert(source, tmp_path, "onnx", "--weights", "fp16")).graph.initializer
+    np.testing.assert_array_equal(onnx.numpy_helper.to_array(stored)[0], w.astype(np.float16), strict=True)

@@ -138,9 +138,11 @@ def test_cutting(tmp_path):
 @pytest.mark.parametrize(
     "flags, graph, weights, op, before, after",
     [
-        (["-dgc"], "(float[1,6,5,7] x) => (y) { y = Conv<group=3>(x, w, b) }", {"w": (9, 2, 2, 2), "b": (9,)}, "CONV_2D", 1, 3),
+        (["-dgc"], "(float[1,6,5,7] x) => (y) { y = Conv<group=3>(x, w, b) }",
+         {"w": (9, 2, 2, 2), "b": (9,)}, "CONV_2D", 1, 3),
         (["-ebu"], "(float[2,3,4,5] x, float[3,5,6] z) => (y) { y = MatMul(x, z) }", {}, "BATCH_MATMUL", 1, 6),
-        (["-eru"], "(float[40,1,3] x) => (y) { y = GRU<hidden_size=2>(x, w, u) }", {"w": (1, 6, 3), "u": (1, 6, 2)}, "WHILE", 1, 0),
+        (["-eru"], "(float[40,1,3] x) => (y) { y = GRU<hidden_size=2>(x, w, u) }",
+         {"w": (1, 6, 3), "u": (1, 6, 2)}, "WHILE", 1, 0),
         (["-rtpo", "PReLU"], "(float[2,3] x) => (y) { y = PRelu(x, w) }", {"w": (3,)}, "PRELU", 1, 0),
         (["-rtpo", "abs", "Neg"], "(float[2,3] x) => (y) { a = Abs(x) y = Neg(a) }", {}, "ABS|NEG", 2, 0),
         (["-rtpo", "GeLU", "Erf"], "(float[2,3] x) => (y) { y = Gelu(x) }", {}, "GELU", 1, 0),
@@ -156,6 +158,25 @@ def test_operators_are_replaced(tmp_path, flags, graph, weights, op, before, aft
         assert sum(name in op.split("|") for name in operators(read(file()))) == count
     (want,) = onnx_runtime.load(source)(inputs := random_inputs(model))
     assert_close(load(file())(inputs), [last(want) if op == "CONV_2D" else want])
+
+
+def test_what_is_dynamic_stays_whole_with_a_note(tmp_path):
+    model = with_weights(
+        "(float[n,1,3] x, float[n,1,2,4] z) => (y) { h = GRU<hidden_size=2>(x, w, u) y = MatMul(h, z) }",
+        w=(1, 6, 3),
+        u=(1, 6, 2),
+    )
+    source, said, file = converted(model, tmp_path, "-eru", "-ebu", "-k", "z")
+    assert "not unrolled" in said and "not unfolded" in said
+    inputs = [noise(5, 1, 3), noise(5, 1, 2, 4)]
+    assert_close(load(file())(inputs), onnx_runtime.load(source)(inputs))
+
+
+def test_weights_that_are_listed_as_inputs_stay_weights(tmp_path):
+    model = with_weights("(float[1,3,6,8] x, float[4,3,2,2] w) => (y) { y = Conv(x, w) }", w=(4, 3, 2, 2))
+    source, _, file = converted(model, tmp_path)
+    x = noise(1, 3, 6, 8)
+    assert_close(load(file())([last(x)]), [last(onnx_runtime.load(source)([x])[0])])
 
 
 def test_correspondence_names_real_tensors(tmp_path):
@@ -237,7 +258,7 @@ def test_the_call_of_ultralytics(tmp_path, capfd):
         output_signaturedefs=True,
         disable_group_convolution=False,
     )
-    assert capfd.readouterr() == ("", "")
+    assert capfd.readouterr() == ("", "") and onnx2tf.__version__ == nnferry.__version__
     x = pixels[:1].astype(np.float32) / 255
     for name, dtype in {
         "dynamic_range_quant": np.float32,

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 
 import numpy as np
 import pytest
@@ -86,7 +87,7 @@ def test_default_files_and_precision(source):
 def test_every_level_keeps_the_order_of_outputs(source, level):
     command("pnnx", source, f"optlevel={level}", "fp16=0")
     assert_both_compute(*scripts(source), inputs())
-    assert ("BatchNorm" in source.with_name("my_net.v1.pnnx.param").read_text()) == (level < 2)
+    assert ("BatchNorm" in source.with_name("my_net.v1.ncnn.param").read_text()) == (level < 2)
 
 
 def test_files_go_anywhere_and_move_together(source, tmp_path):
@@ -108,15 +109,15 @@ def test_files_go_anywhere_and_move_together(source, tmp_path):
         (["inputshape=[[1,3,7,9],[1,4]]"], "1,3,7,9"),
         (["inputshape=(1,3,7,9)float32,(1,4)int64"], "1,3,7,9"),
         (["input=x.npy,ids.npy"], "1,3,7,9"),
-        (["inputshape=[1,3,7,9],[1,4]", "inputshape2=[1,3,7,12],[1,4]"], "1,3,7,width"),
-        (["inputshape=[1,3,5,9],[1,4]", "input2=x.npy,ids.npy"], "1,3,height,9"),
+        (["inputshape=[1,3,7,9],[1,4]", "inputshape2=[1,3,7,12],[1,4]"], r"1,3,7,s\d+"),
+        (["inputshape=[1,3,5,9],[1,4]", "input2=x.npy,ids.npy"], r"1,3,s\d+,9"),
     ],
 )
 def test_spellings_of_shapes(source, words, sizes):
     for name, x in zip(("x", "ids"), inputs(7, 9)):
         np.save(source.with_name(f"{name}.npy"), x.numpy())
     said = command("pnnx", source.name, "fp16=0", *words, cwd=source.parent).stderr
-    assert said.count(f"x: f32[{sizes}]") == 2
+    assert len(re.findall(rf"x: f32\[{sizes}\]", said)) == 2
     assert_both_compute(*scripts(source), inputs(7, 9))
 
 
@@ -126,7 +127,7 @@ def test_spellings_of_shapes(source, words, sizes):
         ("inputshape=[1,3,7,9]", "has 1 entries, but the model has 2 inputs"),
         ("inputshape=[1,3,7],[1,4]", "inputshape: input 'x'"),
         ("inputshape=[1,4,7,9],[1,4]", "inputshape: "),
-        ("inputshape=[1,3,7,99],[1,4]", "width"),
+        ("inputshape=[1,3,7,99],[1,4]", "range 4..20"),
         ("inputshape=[1,3,7,9],[1,4]f32", "input 'ids' is i64, not f32"),
         ("inputshape=[1,3,7,9],[1,4] inputshape2=[1,3,7,9],[1,5]", "inputshape2: "),
         ("inputshape2=[1,3,7,9],[1,4]", "needs inputshape"),
@@ -156,17 +157,17 @@ def test_onnx_input_and_harmless_keys(tmp_path):
     assert_close([pnnx.convert(source, input_shapes=[1, 3, 5], input_types="f32")(torch.from_numpy(x)).numpy()], want)
 
 
-class Roots(torch.nn.Module):
+class Positives(torch.nn.Module):
     def forward(self, x):
-        return torch.linalg.eigvalsh(x @ x.T)
+        return (x > 0.5).nonzero()
 
 
 def test_pnnx_files_stay_when_ncnn_is_refused(tmp_path):
-    with pytest.raises(nnferry.UnsupportedError, match="eig"):
-        pnnx.export(Roots(), tmp_path / "m.pt", x := torch.rand(3, 4))
+    with pytest.raises(nnferry.UnsupportedError, match="nonzero"):
+        pnnx.export(Positives(), tmp_path / "m.pt", x := torch.rand(3, 4))
     assert "The PNNX files were written" in command("pnnx", tmp_path / "m.pt", status=3).stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.pnnx.bin", "m.pnnx.param", "m.pt", "m_pnnx.py"]
-    torch.testing.assert_close(script(tmp_path / "m_pnnx.py").Model()(x), Roots()(x))
+    torch.testing.assert_close(script(tmp_path / "m_pnnx.py").Model()(x), Positives()(x))
 
 
 def test_export_makes_differing_sizes_dynamic(tmp_path):

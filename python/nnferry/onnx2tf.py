@@ -13,9 +13,10 @@ from .errors import Error
 from .library import Context, decode, is_list
 from .onnx2tf_accuracy import check_accuracy
 from .sources import source_file
-from .words import call_with_words
+from .words import call_with_words, version_attribute
 
 __all__ = ["check_accuracy", "convert"]
+__getattr__ = version_attribute
 
 
 def words_for(name: str, value: Any) -> Iterator[str]:

@@ -59,7 +59,7 @@ def chosen_inputs(plan: Plan, request: Report, count: int) -> Iterator[dict[str,
                 inputs[name] = sample_at(data[name], k, port["shape"] or ())
             elif name in values:
                 inputs[name] = np.full(shape, values[name], port["dtype"])
-            elif are_pixels and port["dtype"].startswith("float") and not port["has_default"]:
+            elif are_pixels and str(port["dtype"]).startswith("float") and not port["has_default"]:
                 inputs[name] = rng.uniform(0, 255, shape)
         yield inputs
 

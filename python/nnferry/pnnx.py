@@ -9,7 +9,9 @@ from typing import Any
 
 from .errors import UsageError
 from .library import Context, StrPath, is_list
-from .words import call_with_words
+from .words import call_with_words, version_attribute
+
+__getattr__ = version_attribute
 
 # What pnnx's functions take after `ptpath`, in their order.
 PARAMETERS = (

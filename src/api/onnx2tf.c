@@ -110,9 +110,9 @@ static void convert_all(const Flags *f, const char *samples) {
         Options options = options_for(f, v, samples);
         const char *path = path_of(f, v->name);
         status = series_try(s, &options, path);
-        if (status != NNFERRY_UNSUPPORTED) continue;
+        if (status != NNFERRY_UNSUPPORTED || v->signals != I16 || flag_is(f, "-ett", v->name)) continue;
         series_note(s, format(s->arena, "%s was not written: %s", path, nnferry_error(s->worker)));
-        if (v->signals == I16 && !flag_is(f, "-ett", v->name)) status = NNFERRY_OK;
+        status = NNFERRY_OK;
     }
     series_fail(s, status, nnferry_error(s->worker));
 }

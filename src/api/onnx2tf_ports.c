@@ -30,7 +30,7 @@ static void find_readers(const Value *v, int detours, Readers *readers) {
 
 static bool has_rank(const Port *port, const Value *v, int least) {
     int rank = rank_of(v) - is_complex(port->source_dtype);
-    return port->role == PORT_PLAIN && type_is_tensor(v->type) && rank >= least && rank <= 5;
+    return port->role == PORT_PLAIN && !port->initial && type_is_tensor(v->type) && rank >= least && rank <= 5;
 }
 
 static bool moves_input(const Flags *f, const Port *port, const Value *v) {

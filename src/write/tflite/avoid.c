@@ -13,21 +13,20 @@ static bool is_named(const Job *job, const Op *op) {
     return false;
 }
 
-/* Of a product whose batch is fixed and of a moderate size; else 0. A batch times one matrix is a single product. */
-static int64_t matrix_count(const Node *n) {
-    if (n->op != &op_MatMul || rank_of(n->in[0]) < 2 || rank_of(n->in[1]) < 3) return 0;
+/* Of a product that is to be unfolded; else 0. A batch times one matrix is a single product already. */
+static int64_t matrix_count(Job *job, const Node *n) {
+    if (!job->options->unfolds_products || n->op != &op_MatMul || rank_of(n->in[0]) < 2 || rank_of(n->in[1]) < 3)
+        return 0;
     int64_t count = 1;
-    for (int axis = 0; axis < rank_of(n->out[0]) - 2; axis++) {
+    for (int axis = 0; count && axis < rank_of(n->out[0]) - 2; axis++) {
         int64_t size = size_at(n->out[0], axis);
-        if (size < 1 || size > MOST_MATRICES / count) return 0;
-        count *= size;
+        count = size < 1 || size > MOST_MATRICES / count ? 0 : count * size;
     }
+    if (!count) note_once(job, "a product whose batch is dynamic, or above %d, is not unfolded", MOST_MATRICES);
     return count;
 }
 
-bool is_avoided(const Job *job, const Node *n) {
-    return (job->options->unfolds_products && matrix_count(n)) || (n->op->decompose && is_named(job, n->op));
-}
+bool is_avoided(Job *job, const Node *n) { return matrix_count(job, n) || (n->op->decompose && is_named(job, n->op)); }
 
 static Value *as_matrices(Builder *b, Value *x, const Value *product) {
     int64_t sizes[MAX_RANK], rank = rank_of(product);
@@ -36,7 +35,7 @@ static Value *as_matrices(Builder *b, Value *x, const Value *product) {
 }
 
 static Value *unfold_product(Builder *b, Node *n) {
-    int64_t count = job_of(b)->options->unfolds_products ? matrix_count(n) : 0;
+    int64_t count = matrix_count(job_of(b), n);
     if (!count) return NULL;
     Value *x = as_matrices(b, n->in[0], n->out[0]), *y = as_matrices(b, n->in[1], n->out[0]);
     Value **products = NEW(b->arena, Value *, count);
@@ -60,9 +59,12 @@ static Value *split_groups(Builder *b, Node *n) {
 }
 
 static Value *unroll_loop(Builder *b, Node *n) {
-    for (const Rule *rule = unroll_rules; job_of(b)->options->unrolls_loops && rule->id; rule++)
-        if (rule->op == &op_Loop) return rule->apply(b, n);
-    return NULL;
+    if (!job_of(b)->options->unrolls_loops) return NULL;
+    const Rule *rule = unroll_rules;
+    while (rule->op != &op_Loop) rule++;
+    Value *result = rule->apply(b, n);
+    if (failed(b->cx)) note_once(job_of(b), "a loop whose length is dynamic, or very large, is not unrolled");
+    return result;
 }
 
 /* A negative base gives NaN either way, unless the exponent is whole. */

@@ -32,7 +32,7 @@ extern const Rule tuning_rules[], fusion_rules[];
 Value *fuse_bias(Builder *b, Node *n);
 void reuse_concatenations(Job *job);
 /* For the nodes that the options ask to be composed from others. */
-bool is_avoided(const Job *job, const Node *n);
+bool is_avoided(Job *job, const Node *n);
 extern const Rule avoiding_rules[];
 
 typedef struct {

@@ -273,6 +273,15 @@ def test_the_call_of_ultralytics(tmp_path, capfd):
         assert all(len(t["quantization_parameters"]["scales"]) < 2 for t in Interpreter(str(path)).get_tensor_details())
 
 
+def test_an_op_without_an_integer_kernel_gets_a_note(tmp_path):
+    model = with_weights("(float[1,6] x) => (float[1,4] y) { p = MatMul(x, w) y = Sin(p) }", w=(6, 4))
+    np.save(tmp_path / "x.npy", x := noise(20, 6))
+    flags = "-oiqt", "-cind", "x", tmp_path / "x.npy", "-coto", "-ett", "full_integer_quant"
+    source, said, file = converted(model, tmp_path, *flags)
+    assert "no integer kernel" in said and report(file("accuracy_report.json"))["has_quantized_outputs"]
+    assert_close(on_floats(file("full_integer_quant.tflite"), x[:1]), onnx_runtime.load(source)([x[:1]]), 0.1)
+
+
 def test_quantized_ports_and_channel_statistics(tmp_path):
     mean, deviation = np.array([10, 20, 30]), np.array([2, 4, 8])
     x = np.random.default_rng(0).uniform(0, 1, (20, 6, 8, 3)).astype(np.float32)

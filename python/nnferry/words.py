@@ -8,7 +8,9 @@ from .library import Context, encode, version
 
 
 def call_with_words(context: Context, command: str, words: Sequence[Any]) -> None:
-    context.call(command, (ctypes.c_char_p * (len(words) + 1))(*map(encode, words), None))
+    """It takes the place of `Context.call`, so that a note points at the user's line."""
+    array = (ctypes.c_char_p * (len(words) + 1))(*map(encode, words), None)
+    context.check(getattr(context.native, f"nnferry_{command}")(context.handle, array))
 
 
 def version_attribute(name: str) -> str:

@@ -29,5 +29,19 @@ typedef struct {
     Tree inputs; /* a tuple of the positional arguments and a dict of the keyword ones */
     Tree outputs;
     const char *in_spec, *out_spec; /* the same, as PyTorch's `treespec_loads` takes them */
+    Map low_minima;                 /* see `declared_minimum` */
     const void *source;             /* the reader's own record */
 } Program;
+
+/* PyTorch lets a size that was declared as at least 1 or 2 be 0 too, and so do a symbol's bounds. These two keep what
+ * was declared, for a program that is exported again. */
+static inline void declare_minimum(Program *p, Dim symbol, int64_t minimum) {
+    static const int64_t low[] = {1, 2};
+    if (!p->low_minima.arena) p->low_minima.arena = &symbol.expr->pool->cx->arena;
+    if (minimum == 1 || minimum == 2) *map_slot_int(&p->low_minima, (uintptr_t)symbol.expr) = (void *)&low[minimum - 1];
+}
+
+static inline int64_t declared_minimum(const Program *p, Dim symbol) {
+    const int64_t *low = p ? map_get_int(&p->low_minima, (uintptr_t)symbol.expr) : NULL;
+    return low ? *low : symbol.expr->bounds.min;
+}

@@ -1,6 +1,8 @@
 /* Finding a node's row, and turning the integer tensors in which core ops hold sizes into Python's numbers. */
 #include "aten/raise.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -39,7 +41,8 @@ double shortest_float(DType dtype, double x) {
     for (int digits = 1; dtype == F32 && digits <= MOST_DIGITS; digits++) {
         char text[32];
         snprintf(text, sizeof text, "%.*g", digits, x);
-        if ((float)strtod(text, NULL) == (float)x) return strtod(text, NULL);
+        double shorter = strtod(text, NULL);
+        if (fabs(shorter) <= FLT_MAX && (float)shorter == (float)x) return shorter;
     }
     return x;
 }

@@ -137,7 +137,8 @@ const SpellingRow spelling_rows[] = {
      "fft_hfft "
      "fft_hfft2 fft_hfftn fft_ifft fft_ifft2 fft_ifftn fft_ifftshift fft_ihfft fft_ihfft2 fft_ihfftn fft_irfft "
      "fft_irfft2 "
-     "fft_irfftn fft_rfft fft_rfft2 fft_rfftn fmax fmin frac full full_like gather ge gt hamming_window hann_window "
+     "fft_irfftn fft_rfft fft_rfft2 fft_rfftn fill fmax fmin frac full full_like gather ge gt hamming_window "
+     "hann_window "
      "hstack hypot "
      "imag index_add index_copy index_fill index_select isclose isfinite isin isinf isnan kron kthvalue le lerp lgamma "
      "linalg_cholesky linalg_cross linalg_det linalg_inv linalg_solve linalg_vector_norm linspace log2 logcumsumexp "
@@ -167,6 +168,7 @@ const SpellingRow spelling_rows[] = {
     {"Tensor.reshape", "view.default _unsafe_view", "input, shape: size"},
     {"Tensor.reshape_as", "view_as"},
     {"Tensor.view", "reshape"},
+    {"Tensor.clone", "clone"},
     {"Tensor.expand", "expand", "input, sizes: size"},
     {"Tensor.expand", "expand", "input, shape: size"},
     {"Tensor.repeat", "repeat", "input, sizes: repeats"},

@@ -151,6 +151,23 @@ static Values slice(Reader *r, Line *line) {
     return x && !line->operands.count ? just(r, x) : (Values){0};
 }
 
+static Values fill(Reader *r, Line *line) {
+    Line call = *line;
+    call.type = "torch.fill";
+    return read_call(r, &call);
+}
+
+/* A write to a slice of a copy, which functionalization resolves. `Tensor.copy` writes all of it. */
+static Values overwrite(Reader *r, Line *line) {
+    Value *x = take_tensor(r, line, "self"), *source = take_tensor(r, line, "src");
+    if (!x || !source) return (Values){0};
+    Value *copy = CALL(&r->builder, "clone", x);
+    value_set_type(r->model, copy, *x->type);
+    Value *part = same_text(line->type, "Tensor.copy") ? copy : sliced(r, line, copy);
+    if (part) node_append(CALL(&r->builder, "copy_", part, source)->producer);
+    return part ? just(r, copy) : (Values){0};
+}
+
 static const struct {
     const char *types;
     CompositeFn *read;
@@ -161,6 +178,8 @@ static const struct {
     {" nn.MultiheadAttention ", multihead_attention},
     {" F.normalize ", normalize},
     {" Tensor.slice ", slice},
+    {" Tensor.slice_copy Tensor.copy ", overwrite},
+    {" Tensor.fill ", fill},
 };
 
 /* One of PyTorch's ops that has no schema here keeps its name, so that it can be written again. */

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { MOST_PORTS = 1 << 20, DEEPEST_LIST = 100 };
+enum { MOST_ITEMS = 1 << 18, DEEPEST_LIST = 100 };
 
 bool looks_like_pnnx(Bytes bytes) {
     return bytes_start_with(bytes, PNNX_MAGIC "\n") || bytes_start_with(bytes, PNNX_MAGIC "\r\n");
@@ -31,7 +31,8 @@ static void read_ranges(Reader *r, Attr ranges) {
         Bounds bounds = {at[1].kind == ATTR_INT ? at[1].i : INT64_MIN, at[2].kind == ATTR_INT ? at[2].i : INT64_MAX};
         if (!dim_is_symbol(symbol) || bounds.min > bounds.max) fail(r->cx, BAD_INPUT, "its ranges are malformed");
         if (failed(r->cx)) return;
-        symbol_set_bounds(symbol, bounds);
+        declare_minimum(r->program, symbol, bounds.min);
+        symbol_set_bounds(symbol, (Bounds){bounds.min == 1 || bounds.min == 2 ? 0 : bounds.min, bounds.max});
         if (at[3].kind == ATTR_INT) symbol_set_example(symbol, at[3].i);
     }
 }
@@ -68,14 +69,13 @@ static Attr read_input(Reader *r, Line *line) {
     return operand_of(r, v);
 }
 
-static Tree read_result(Reader *r, const Attr *operand, const char *name, int depth) {
-    if (depth > DEEPEST_LIST || r->outputs.count > MOST_PORTS) fail(r->cx, BAD_INPUT, "it has too many outputs");
+static Tree read_result(Reader *r, const Attr *operand, const char *name) {
+    if (r->outputs.count > MOST_ITEMS) fail(r->cx, BAD_INPUT, "it has too many outputs");
     if (operand->kind == ATTR_LIST && !failed(r->cx)) {
         Tree tuple = {TREE_TUPLE, "builtins.tuple", .children = NEW(&r->cx->arena, Tree, operand->list.count),
                       .count = operand->list.count};
         for (int64_t i = 0; i < tuple.count && !failed(r->cx); i++) {
-            tuple.children[i] =
-                read_result(r, &operand->list.at[i], format(&r->cx->arena, "%s_%" PRId64, name, i), depth + 1);
+            tuple.children[i] = read_result(r, &operand->list.at[i], format(&r->cx->arena, "%s_%" PRId64, name, i));
             tuple.children[i].key = int_attr(NULL, i);
         }
         return tuple;
@@ -91,17 +91,16 @@ static void read_output(Reader *r, const Line *line) {
     if (!r->output_trees.count) r->output_nesting = peek(&line->arguments, "nesting");
     Attr result = line->operands.count == 1 ? line->operands.at[0]
                                             : list_attr(NULL, (Attrs){line->operands.at, line->operands.count});
-    Tree tree = read_result(r, &result, port_name(r, line, "pnnx_output_", "out"), 0);
+    Tree tree = read_result(r, &result, port_name(r, line, "pnnx_output_", "out"));
     tree.key = int_attr(NULL, r->output_trees.count);
     PUSH(&r->cx->arena, r->output_trees, tree);
 }
 
-/* Lists may hold lists, but no deeper: each level could double what an operand stands for. */
-static Attr checked_list(Reader *r, Attr operand, int depth) {
-    if (operand.kind == ATTR_LIST && depth > 3) fail(r->cx, UNSUPPORTED, "its lists are nested too deeply");
-    for (int64_t i = 0; operand.kind == ATTR_LIST && i < operand.list.count && !failed(r->cx); i++)
-        checked_list(r, operand.list.at[i], depth + 1);
-    return operand;
+/* Lists may hold lists, so each line could double what an operand stands for. */
+static void check_size(Reader *r, const Attr *operand, int depth, int64_t *items) {
+    if (++*items > MOST_ITEMS || depth > DEEPEST_LIST) fail(r->cx, BAD_INPUT, "its list is too large");
+    for (int64_t i = 0; operand->kind == ATTR_LIST && i < operand->list.count && !failed(r->cx); i++)
+        check_size(r, &operand->list.at[i], depth + 1, items);
 }
 
 /* The operators that make one operand and no call of their own. False for any other. */
@@ -113,11 +112,12 @@ static bool read_operand(Reader *r, Line *line, Attr *made) {
     else if (same_text(line->type, "pnnx.Attribute") && line->weights.count == 1)
         *made = line->weights.at[0];
     else if (starts_with(line->type, "pnnx.") && text.kind == ATTR_STRING)
-        *made = checked_list(r, read_expression(r, line, text.s), 0);
+        *made = read_expression(r, line, text.s);
     else if (same_text(line->type, "prim::TupleConstruct") || same_text(line->type, "prim::ListConstruct"))
-        *made = checked_list(r, list_attr(NULL, (Attrs){line->operands.at, line->operands.count}), 0);
+        *made = list_attr(NULL, (Attrs){line->operands.at, line->operands.count});
     else
         return false;
+    check_size(r, made, 0, &(int64_t){0});
     return true;
 }
 
@@ -194,7 +194,7 @@ static Tree nesting_of(Reader *r, const Attr *field, int64_t ports, Tree otherwi
 
 static void finish_model(Reader *r) {
     Model *m = r->model;
-    Program *program = NEW(&r->cx->arena, Program, 1);
+    Program *program = r->program;
     Tree all = {TREE_TUPLE, "builtins.tuple", .children = r->output_trees.at, .count = r->output_trees.count};
     program->inputs = nesting_of(r, &r->input_nesting, r->inputs.count, (Tree){TREE_PORT});
     program->outputs = nesting_of(r, &r->output_nesting, r->outputs.count, all.count == 1 ? all.children[0] : all);
@@ -214,6 +214,7 @@ Model *read_pnnx(Context *cx, const Mapping *file) {
                 m,
                 &arena,
                 builder_in(m->graph, NULL),
+                NEW(&cx->arena, Program, 1),
                 vocabulary_new(m),
                 format(&cx->arena, "%.*s.bin", stem, file->path),
                 .operands = {&arena}};

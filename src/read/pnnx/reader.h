@@ -13,6 +13,7 @@ typedef struct {
     Model *model;
     Arena *arena; /* until the file is read */
     Builder builder;
+    Program *program;
     Vocabulary *vocabulary;
     const char *weights_path;
     Zip *weights; /* opened when it is first needed */

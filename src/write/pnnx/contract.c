@@ -1,5 +1,5 @@
 /* What the script knows about its inputs: how to check them, how to make some, and which of their sizes may vary. */
-#include "ir/bindings.h"
+
 #include "write/pnnx/code.h"
 
 #include <inttypes.h>
@@ -62,7 +62,13 @@ static int64_t example_size(Contract *c, Dim d, int axis) {
     return dim_is_static(known) ? known.value : dim_example(d, axis ? SOME_SIZE : SOME_BATCH).value;
 }
 
-static void print_check(Contract *c, Text *t, const char *condition) {
+static void print_guard(Contract *c, Text *t, const Guard *guard) {
+    static const char *const relations[] = {[GUARD_ZERO] = "==", [GUARD_NONZERO] = "!=", [GUARD_NOT_NEGATIVE] = ">="};
+    Dim d = guard->difference;
+    const char *left = d.expr ? size_code(c, (Dim){d.expr, 0}) : NULL;
+    if (!left) return;
+    const char *condition =
+        format(c->arena, "%s %s %s", left, relations[guard->holds], dim_text(c->arena, dim_times(dim_of(d.value), -1)));
     text_add(t, "    if not %s:\n        raise ValueError(%s)\n", condition,
              string_literal(c->arena, format(c->arena, "the sizes must satisfy %s", condition)));
 }
@@ -105,11 +111,7 @@ static void print_checks(Contract *c, Text *t, const char *arguments) {
     for (int64_t i = 0; i < l->inputs.count; i++) print_input_check(c, t, l->inputs.at[i], false);
     for (int64_t i = 0; i < c->sizes.count; i++) print_size(c, t, c->sizes.at[i]);
     for (int64_t i = 0; c->sizes.count && i < l->inputs.count; i++) print_input_check(c, t, l->inputs.at[i], true);
-    for (int64_t i = 0; i < c->model->guards.count; i++) {
-        Guard guard = {dim_substitute(c->model->guards.at[i].difference, variable_for, c),
-                       c->model->guards.at[i].holds};
-        if (guard.difference.expr && !dim_is_unknown(guard.difference)) print_check(c, t, guard_text(c->arena, &guard));
-    }
+    for (int64_t i = 0; i < c->model->guards.count; i++) print_guard(c, t, &c->model->guards.at[i]);
 }
 
 /* As pnnx makes them. */
@@ -147,6 +149,7 @@ static void print_dynamic_sizes(Contract *c, Text *t) {
         const char *name = c->sizes.at[i]->variable.expr->name;
         Bounds bounds = c->sizes.at[i]->symbol.expr->bounds;
         text_add(t, "    %s = Dim(\"%s\"", name, name);
+        bounds.min = declared_minimum(l->program, c->sizes.at[i]->symbol);
         if (bounds.min > 0) text_add(t, ", min=%" PRId64, bounds.min);
         if (bounds.max < INT64_MAX) text_add(t, ", max=%" PRId64, bounds.max);
         text_add(t, ")\n");

@@ -12,6 +12,7 @@ typedef struct {
     Arena *arena;
     Text *text;
     int *cost;          /* by value id: of its expression, where it has no variable */
+    int *inner_cost;    /* by node id: of the expressions that stand in its own */
     int64_t *uses_left; /* by value id */
     bool *reusable;     /* by value id: its variable may take another value */
     Strings free;
@@ -19,9 +20,7 @@ typedef struct {
 } Body;
 
 static int cost_of(const Body *b, const Node *n) {
-    int cost = n->out_count && holds_number(n->out[0]) ? NUMBER_COST : TENSOR_COST;
-    for (int i = 0; i < n->in_count && cost <= MOST_COST; i++) cost += b->cost[n->in[i]->id];
-    return cost;
+    return b->inner_cost[n->id] + (n->out_count && holds_number(n->out[0]) ? NUMBER_COST : TENSOR_COST);
 }
 
 static bool gives_list(const Node *n) {
@@ -43,10 +42,17 @@ static bool may_inline(const Body *b, const Node *n) {
     const Value *v = n->out_count == 1 ? n->out[0] : NULL;
     if (!has_one_use(v) || gives_list(n) || operators[n->id].member || has_bounds(v, &(Bounds){0})) return false;
     const Node *user = v->uses->node;
-    if (is_results(user) || operators[user->id].member) return false;
+    if (is_results(user)) return user->in_count == 1;
+    if (operators[user->id].member) return false;
     if (calls_one_of(n, "detach")) return true;
     if (calls_one_of(user, "copy_ detach")) return false;
     return cost_of(b, user) + cost_of(b, n) <= MOST_COST;
+}
+
+static void stand_in_user(Body *b, const Node *n) {
+    const Value *v = n->out[0];
+    b->cost[v->id] = cost_of(b, n);
+    b->inner_cost[v->uses->node->id] += b->cost[v->id];
 }
 
 static void release_inputs(Body *b, const Node *n) {
@@ -181,13 +187,13 @@ void print_forward(Script *s, Text *t) {
               s->arena,
               t,
               NEW(s->arena, int, m->value_ids),
+              NEW(s->arena, int, m->node_ids),
               NEW(s->arena, int64_t, m->value_ids),
               NEW(s->arena, bool, m->value_ids)};
     for (int64_t i = 0; i < l->stored.count; i++)
         s->variables[l->stored.at[i]->value->id] = format(s->arena, "self.%s", l->stored.at[i]->member);
     for (int64_t i = 0; i < l->inputs.count; i++)
         bind_input(&b, m->graph->in[l->inputs.at[i]], s->arguments[l->inputs.at[i]]);
-    EACH_NODE (n, m->graph)
-        may_inline(&b, n) ? (void)(b.cost[n->out[0]->id] = cost_of(&b, n)) : print_statement(&b, &l->operators[n->id]);
+    EACH_NODE (n, m->graph) may_inline(&b, n) ? stand_in_user(&b, n) : print_statement(&b, &l->operators[n->id]);
     text_add(t, "        return %s\n", result_code(s));
 }

@@ -164,9 +164,9 @@ static void add_contract(Printer *p, Line *line) {
     VEC(Attr) ranges = {0}, guards = {0};
     for (int64_t i = 0; i < m->symbols.named.count; i++) {
         const Expr *symbol = m->symbols.named.at[i];
-        const Attr items[] = {string_attr(NULL, symbol->text), bound_or_none(symbol->bounds.min),
-                              bound_or_none(symbol->bounds.max),
-                              symbol->has_example ? int_attr(NULL, symbol->example) : (Attr){0}};
+        const Attr items[] = {
+            string_attr(NULL, symbol->text), bound_or_none(declared_minimum(p->listing->program, (Dim){symbol, 0})),
+            bound_or_none(symbol->bounds.max), symbol->has_example ? int_attr(NULL, symbol->example) : (Attr){0}};
         for (int k = 0; k < COUNT_OF(items); k++) PUSH(p->arena, ranges, items[k]);
     }
     for (int64_t i = 0; i < m->guards.count; i++)

@@ -59,9 +59,9 @@ static void add_operator(Listing *l, Vocabulary *vocabulary, Map *members, const
     Operator *o = &l->operators[n->id];
     *o = spell_call(vocabulary, l->arena, n);
     for (int64_t i = 0; i < o->fields.count; i++) add_constants_in(l, members, n, &o->fields.at[i].value);
-    const char *name = is_module(o->spelling) ? module_path(l, o) : n->origin->name ? n->origin->name : n->op->name;
-    o->name = operator_name(l, name);
-    if (is_module(o->spelling)) o->member = claim_identifier(members, name, "layer");
+    if (!is_module(o->spelling)) return;
+    const char *path = module_path(l, o);
+    o->name = operator_name(l, path), o->member = claim_identifier(members, path, "layer");
 }
 
 static int64_t count_ports(const Tree *tree) {
@@ -72,7 +72,7 @@ static int64_t count_ports(const Tree *tree) {
 
 static void find_trees(Listing *l) {
     const Options *o = l->job->options;
-    const Program *program = same_text(l->model->format, "onnx") ? NULL : l->model->source;
+    const Program *program = l->program = same_text(l->model->format, "onnx") ? NULL : l->model->source;
     if (!program) return;
     if (!o->cut_inputs.count && program->inputs.kind != TREE_PORT && count_ports(&program->inputs) == l->inputs.count)
         l->input_tree = &program->inputs;
@@ -107,13 +107,17 @@ static void add_ports(Listing *l, Map *members) {
 Listing list_operators(Job *job, const char *path) {
     Model *m = job->model;
     Arena *a = &job->cx->arena;
-    Listing l = {job,         m, a, file_set(job, path), NEW(a, Operator, m->node_ids), NEW(a, Stored *, m->value_ids),
-                 .names = {a}};
+    Listing l = {
+        job,         m, a, file_set(job, path), NULL, NEW(a, Operator, m->node_ids), NEW(a, Stored *, m->value_ids),
+        .names = {a}};
     Map members = python_names(a, MODULE_MEMBERS);
     Vocabulary *vocabulary = vocabulary_new(m);
     add_ports(&l, &members);
     find_trees(&l);
     EACH_NODE (n, m->graph)
         if (!failed(job->cx)) add_operator(&l, vocabulary, &members, n);
+    EACH_NODE (n, m->graph) /* Modules have had the first choice. */
+        if (!l.operators[n->id].name)
+            l.operators[n->id].name = operator_name(&l, n->origin->name ? n->origin->name : n->op->name);
     return l;
 }

@@ -40,8 +40,9 @@ typedef struct {
     Model *model;
     Arena *arena;
     FileSet files;
-    Operator *operators; /* by node id */
-    Stored **stored_as;  /* by value id */
+    const Program *program; /* null for ONNX input */
+    Operator *operators;    /* by node id */
+    Stored **stored_as;     /* by value id */
     VEC(Stored *) stored;
     VEC(int) inputs;                          /* the ports that a caller passes */
     int output_count;                         /* of plain ports */

@@ -21,7 +21,7 @@ static Value *call_on(Builder *b, const Node *n, Value *x, Attr more) {
     return build_call(b, n->op, (Attrs){arguments, n->attrs.count}, inputs, 1)->out[0];
 }
 
-static bool made_by(const Value *v, const char *calls) { return v->producer && calls_one_of(v->producer, calls); }
+static bool made_by(const Value *v, const char *calls) { return v && v->producer && calls_one_of(v->producer, calls); }
 
 /* These need their last axis to be dense. */
 static Value *reinterpret_densely(Builder *b, Node *n) {
@@ -33,7 +33,8 @@ static Value *reinterpret_densely(Builder *b, Node *n) {
 /* `as_strided` gets a flat copy, in the order and at the start of the storage that the source had. */
 static Value *stride_a_copy(Builder *b, Node *n) {
     Value *x = calls_one_of(n, "as_strided as_strided_copy as_strided_scatter") ? call_input(n, "self") : NULL;
-    if (!x || (made_by(x, "clone") && made_by(x->producer->in[0], "flatten") && !x->type->strides)) return NULL;
+    if (!x || (made_by(x, "clone") && made_by(call_input(x->producer, "self"), "flatten") && !x->type->strides))
+        return NULL;
     int64_t rank = max_int(rank_of(x), 0), order[MAX_RANK], inverse[MAX_RANK];
     for (int i = 0; i < rank; i++) order[i] = i;
     Attr offset = *attr_of(n, "storage_offset");

@@ -8,5 +8,8 @@ extern const Rule pnnx_control_rules[];
 /* Sizes that are known become numbers, and calls that read strides get the strides that they assume. */
 extern const Rule pnnx_call_rules[];
 
+/* The layers of a decomposed program get their own calls back. */
+extern const Rule pnnx_layer_rules[];
+
 /* Appends a `copy_` for each state and each written input. Nothing may erase unused nodes afterwards. */
 void carry_writes_back(Job *job);

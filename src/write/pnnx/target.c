@@ -5,6 +5,8 @@
 #include "write/pnnx/pnnx.h"
 #include "write/pnnx/rules.h"
 
+#include <ctype.h>
+
 static bool is_sayable(const Attr *value) {
     for (int64_t i = 0; value->kind == ATTR_LIST && i < value->list.count; i++)
         if (value->list.at[i].name || !is_sayable(&value->list.at[i])) return false;
@@ -20,13 +22,25 @@ static bool is_plain_aten(Arena *a, const Node *n) {
            !starts_with(n->op->name, "__") && is_word(format(a, "%.*s", (int)(dot - n->op->name), n->op->name));
 }
 
+static bool is_custom(Model *m, const Node *n) {
+    return is_foreign(n->op) && !n->body_count && !number_function(n->op) && !schema_of(m, n->op) &&
+           !is_plain_aten(&m->scratch, n);
+}
+
+static bool is_complete(const Node *n) {
+    int64_t operands = same_text(n->op->name, "neg") || same_text(n->op->name, "pos") ? 1 : 2;
+    return n->out_count == 1 &&
+           (isalpha((uint8_t)*number_function(n->op)->python) ? n->attrs.count > 0 : n->attrs.count == operands);
+}
+
 static const char *objects(Job *job, const Node *n) {
     Model *m = job->model;
     if (n->body_count) return "PNNX has no subgraphs";
     if (!is_foreign(n->op)) return "it has no translation to PyTorch";
-    if (number_function(n->op)) return n->attrs.count && n->out_count == 1 ? NULL : "it has no arguments";
+    if (number_function(n->op)) return is_complete(n) ? NULL : "it has the wrong number of arguments";
     const Schema *schema = schema_of(m, n->op);
-    if (!schema && !is_plain_aten(&m->scratch, n)) return "it is not one of PyTorch's own operators";
+    if (is_custom(m, n)) return "it is not one of PyTorch's own operators";
+    if (recorded_reason(job, n)) return recorded_reason(job, n);
     if (calls_one_of(n, "sym_stride sym_storage_offset")) return "it depends on where its input lies in memory";
     for (const Attr *given = n->attrs.at; given < n->attrs.at + n->attrs.count; given++)
         if ((schema && !find_argument(schema, given->name)) || !is_sayable(given))
@@ -58,11 +72,32 @@ static void write_files(Job *job, const char *path) {
     write_script(&listing);
 }
 
+/* Lowering would change these ports. */
+static bool has_special_port(Values ports) {
+    for (int i = 0; i < ports.count; i++)
+        if (is_complex(dtype_of(ports.at[i])) || is_python_number(ports.at[i])) return true;
+    return false;
+}
+
+/* The script could not call another library's op, but there may be a lowering for it. */
+static bool needs_lowering(const Job *job) {
+    Model *m = job->model;
+    if (!same_text(m->format, "pt2") || has_special_port(graph_inputs(m->graph)) ||
+        has_special_port(graph_outputs(m->graph)))
+        return false;
+    EACH_NODE_DEEP (n, m->graph)
+        if (is_custom(m, n)) return true;
+    return false;
+}
+
+static void lower(Job *job) { lower_pass.run(job); }
+
 static const Rule raise_rules[] = {{"raise", NULL, raise_node}, {0}};
 
-/* The first comes before control flow is inlined, which forgets strides. */
+/* Calls are prepared before control flow is inlined, which forgets strides. */
 static const Pass *const passes[] = {
-    &(const Pass){"prepare-calls", PHASE_LEGALIZE, -10, .rules = RULE_TABLES(pnnx_call_rules)},
+    &(const Pass){"lower", PHASE_IMPORT, 100, .applies = needs_lowering, .run = lower},
+    &(const Pass){"prepare-calls", PHASE_LEGALIZE, -10, .rules = RULE_TABLES(pnnx_call_rules, pnnx_layer_rules)},
     &(const Pass){"carry-writes-back", PHASE_FINISH, 1000, .run = carry_writes_back},
     NULL,
 };

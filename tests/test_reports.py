@@ -56,6 +56,13 @@ def test_every_output_is_reported_and_so_is_a_refusal(tmp_path):
     assert refused["coverage"]["nodes"][0]["reason"] in refused["error"] and not (tmp_path / "a.tflite").exists()
 
 
+def test_a_bundle_says_where_each_node_runs(tmp_path):
+    harness.convert(DIGITS, tmp_path, "nnf", "--skip-op", "Softmax", "--report", tmp_path / "r.json")
+    nodes = {node["name"]: node for node in conversions(tmp_path / "r.json")[0]["coverage"]["nodes"]}
+    assert [nodes[name]["runs_on"] for name in ("relu", "softmax")] == [["openvino, step 1"], ["evaluator, step 2"]]
+    assert "--skip-op" in nodes["softmax"]["reason"]
+
+
 def test_permutations_are_exact(tmp_path):
     path, x = tmp_path / "m.tflite", [onnx_text.noise(1, 3, 8, 9), onnx_text.noise(1, 7)]
     nnferry.convert(archive("net"), path, channels_last="image", report=tmp_path / "r.json")

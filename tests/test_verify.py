@@ -18,8 +18,8 @@ from nnferry import isolation
 from nnferry.verification import compare
 from verifying import DIGITS, WITH_PYTHON, archive
 
-TARGETS = ["onnx", "tflite", "ncnn", "nnf"]
-WITH_INNER_TENSORS = ["onnx", "tflite", "ncnn"]
+TARGETS = ["onnx", "tflite", "ncnn", "pnnx", "nnf"]
+WITH_INNER_TENSORS = ["onnx", "tflite", "ncnn", "pnnx"]
 LINE = "(float[2,3] x) => (float[2,3] y) { a = Relu(x) b = %s(a) y = Neg(b) }"
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -111,7 +111,7 @@ def test_made_up_inputs_are_valid(tmp_path):
     graph = """(int64[n,m] ids, int64[n,m] divisor, float[n,m] x, float[3] table) => (float[n,m] y, int64[n,m] q)
         <float[3] table = {1, 2, 3}> { e = Gather(table, ids) r = Sqrt(x) y = Mul(e, r) q = Div(ids, divisor) }"""
     source = onnx_file(graph, tmp_path)
-    result = nnferry.convert(source, tmp_path / "m.onnx", verify=True)["accuracy"]
+    result = nnferry.convert(source, tmp_path / "m.tflite", verify=True)["accuracy"]
     assert len({str(run["shapes"]) for run in result["runs"]}) == 3
     mismatch(source, onnx_file(graph.replace("2, 3}", "2, 4}"), tmp_path, "wrong.onnx"))
 

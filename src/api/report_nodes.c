@@ -1,5 +1,6 @@
 /* What became of the source's nodes and tensors. Nodes are matched by their origin, and tensors by their names. */
 #include "api/report.h"
+#include "partition/target.h"
 
 #include <inttypes.h>
 
@@ -42,17 +43,24 @@ typedef struct {
     const char *refusal, *why_there;
 } Fate;
 
+/* A bundle holds copies of origins, so the key is the content. */
 static Fate *fate_of(Map *fates, const Origin *origin) {
-    void **slot = map_slot_int(fates, (uintptr_t)origin);
+    void **slot = map_slot(fates, (Bytes){(const uint8_t *)origin, sizeof *origin});
     return *slot ? *slot : (*slot = NEW(fates->arena, Fate, 1));
 }
 
-static void add_place(Job *job, Fate *fate, const Node *n) {
-    Arena *a = &job->cx->arena;
-    const char *why = NULL, *place = job->target->place(job, n, &why);
-    if (!place || (fate->places.count && same_text(place, fate->places.at[fate->places.count - 1]))) return;
-    PUSH(a, fate->places, format(a, "%s", place));
-    if (why) fate->why_there = format(a, "%s", why);
+static void add_places(Map *fates, const Bundle *bundle) {
+    for (int64_t i = 0; bundle && i < bundle->steps.count; i++) {
+        const Step *step = &bundle->steps.at[i];
+        const char *place =
+            format(fates->arena, "%s, step %" PRId64, step->delegated ? bundle->delegate : "evaluator", i + 1);
+        for (const Placement *p = step->nodes.at; p && p < step->nodes.at + step->nodes.count; p++) {
+            Fate *fate = fate_of(fates, &p->origin);
+            if (!fate->places.count || fate->places.at[fate->places.count - 1] != place)
+                PUSH(fates->arena, fate->places, place);
+            if (p->reason) fate->why_there = p->reason;
+        }
+    }
 }
 
 static Map find_fates(Job *job) {
@@ -61,8 +69,8 @@ static Map find_fates(Job *job) {
     EACH_NODE_DEEP (n, job->model->graph) {
         Fate *fate = fate_of(&fates, n->origin);
         PUSH(a, fate->ops, n->op->name);
-        if (job->target->place && !failed(job->cx)) add_place(job, fate, n);
     }
+    if (!failed(job->cx)) add_places(&fates, written_bundle(job));
     Refusals refusals = job->cx->status == UNSUPPORTED && job->legal ? find_refusals(a, job) : (Refusals){0};
     for (int64_t i = 0; i < refusals.count; i++)
         fate_of(&fates, refusals.at[i].node->origin)->refusal = refusals.at[i].reason;
@@ -101,7 +109,7 @@ void describe_coverage(Text *json, Job *job, SourceNodes source) {
         text_add(json, ", \"status\": \"%s\", \"reason\": %s", outcomes[outcome].name,
                  quoted_or_null(json->arena, reason));
         add_strings(json, "emitted", outcome == CONVERTED ? fate->ops : (Strings){0});
-        if (job->target->place) add_strings(json, "runs_on", fate->places);
+        if (written_bundle(job)) add_strings(json, "runs_on", fate->places);
         text_add(json, "}");
     }
     text_add(json, "], \"total\": %" PRId64, source.count);

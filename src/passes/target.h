@@ -37,8 +37,6 @@ struct Target {
 
     /* Writes through `sink_file`, the file at `path` first. The caller commits the outputs. */
     void (*write)(Job *job, const char *path);
-    /* For the reports, after `write`: where the node runs, and why. Null for a target whose nodes all run alike. */
-    const char *(*place)(Job *job, const Node *n, const char **why);
 };
 
 /* Why the job's target does not take the node as it is, dtypes included; null where it does. */

@@ -81,7 +81,7 @@ class Check:
 
     def inputs_for(self, feed: Feed) -> list[Any]:
         pairs = zip(self.wiring.inputs, self.wiring.inputs_for(feed.arrays, self.target.planar_pixels))
-        return [x for port, x in pairs if not (port["has_default"] and self.target.keeps_defaults)]
+        return [x for port, x in pairs if not port["has_default"]]
 
     def new_result(self, runtime: str, precision: str = "fp32") -> Result:
         asked = {setting(self.settings, name).lower() for name in ("weights", "quantize", "precision")}
@@ -155,7 +155,8 @@ class Check:
         ports = {port["name"] for port in self.wiring.result.inputs + self.wiring.result.outputs}
         inputs, random = {port["tensor"] for port in plan.inputs}, set(plan.facts["random_tensors"])
         wanted = varying_tensors(plan.facts["nodes"], inputs) - inputs - random - ports - outputs.keys()
-        inside = isolation.isolated(self.target.tensors, self.path, self.calls[steps], wanted)
+        probe = self.target.tensors
+        inside = isolation.isolated(probe, self.path, self.calls[steps], wanted) if probe else {}
         got = {name: x for name, x in inside.items() if isinstance(x, np.ndarray)}
         names = sorted({source_name(name, wanted) or "" for name in got})
         feeds = [feed for feed, _ in self.runs[steps]]
@@ -172,6 +173,8 @@ class Check:
             result["remarks"].append(f"the tensors inside could not be compared: {error}")
             return
         result["ranking"] = sorted((x for x in layers if x["added"]), key=lambda x: -x["added"])[:RANKED_LAYERS]
+        if not result["passed"] and not self.target.tensors:
+            result["remarks"].append("only its outputs can be seen; --cut-outputs makes outputs of earlier tensors")
         if not result["passed"]:
             result["first_difference"] = next((x for x in layers if not compare.passes(x, result["tolerance"])), None)
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from .. import onnx_wire as wire
 from ..errors import Error, UsageError
+from ..library import Context, encode
 from ..model import Model
 from ..runtimes import Array, Run, as_pairs
 from .layers import source_name
@@ -107,10 +108,24 @@ def onnx_scales(path: Path) -> tuple[Scales, Scales]:
 
 
 def precision_as_read(path: Path) -> str:
+    """This also shows that a PNNX graph is whole, which its script does not read."""
+    return str(make_plan(path, []).facts["precision"])
+
+
+def onnx_precision(path: Path) -> str:
     try:
-        return str(make_plan(path, []).facts["precision"])
+        return precision_as_read(path)
     except Error:
-        return "fp32"  # Whether the file is valid is for its runtime to say.
+        return "fp32"  # ONNX Runtime has taken the file, and that is what counts.
+
+
+def bundle_precision(path: Path) -> str:
+    context = Context()
+    context.call("inspect", encode(path))
+    bundle = context.result()["bundle"]
+    if any("uantize" in node["op"] for step in bundle["steps"] for node in step["nodes"]):
+        return "int8"
+    return {"f16": "fp16", "bf16": "bf16"}.get(bundle["precision"], "fp32")
 
 
 def tflite_model(path: Path, **options: Any) -> Any:
@@ -174,7 +189,7 @@ def ncnn_tensors(path: Path, calls: Calls, wanted: Collection[str]) -> dict[str,
 
 
 def evaluated_tensors(path: Path, calls: Calls, wanted: Collection[str]) -> dict[str, Array]:
-    """For a file that nnferry reads, where its own runtime does not show them."""
+    """On the evaluator, for PNNX, whose script does not name its tensors."""
     plan = make_plan(path, [])
     names = [name for node in plan.facts["nodes"] for name in node["outputs"] if name in wanted]
     if not names:
@@ -190,12 +205,11 @@ class Target:
     name: str  # of its module in `nnferry.runtimes`
     suffix: str
     ways: Mapping[str, Mapping[str, Any]]  # to load it, by their titles; the next is tried only where one fails
-    precision: Callable[[Path], str] = precision_as_read
-    tensors: Callable[[Path, Calls, Collection[str]], dict[str, Array]] = evaluated_tensors
+    precision: Callable[[Path], str]
+    tensors: Callable[[Path, Calls, Collection[str]], dict[str, Array]] | None = None
     scales: Callable[[Path], tuple[Scales, Scales]] | None = None  # of the inputs and the outputs
     options: Collection[str] = ()  # those of the user's that `load` takes
     keeps_state: bool = True
-    keeps_defaults: bool = False  # an input that has a default is not among those that `Run` takes
     planar_pixels: bool = False
 
     def state_file(self, path: Path) -> Path:
@@ -222,10 +236,10 @@ TARGETS = [
         "onnx",
         ".onnx",
         {"ONNX Runtime": {}},
-        tensors=onnx_tensors,
-        scales=onnx_scales,
+        onnx_precision,
+        onnx_tensors,
+        onnx_scales,
         keeps_state=False,
-        keeps_defaults=True,
     ),
     Target(
         "tflite",
@@ -236,8 +250,14 @@ TARGETS = [
         tflite_scales,
     ),
     Target("ncnn", ".ncnn.param", {"ncnn": {}}, ncnn_precision, ncnn_tensors, keeps_state=False, planar_pixels=True),
-    Target("pnnx", ".pnnx.param", {"PyTorch, as generated code": {}}),
-    Target("nnf", ".nnf", {"nnferry's runtime": {}}, options=("device", "fallback", "precision", "threads")),
+    Target("pnnx", ".pnnx.param", {"PyTorch, as generated code": {}}, precision_as_read, evaluated_tensors),
+    Target(
+        "nnf",
+        ".nnf",
+        {"nnferry's bundle runtime": {}},
+        bundle_precision,
+        options=("device", "fallback", "precision", "threads"),
+    ),
 ]
 
 

@@ -110,6 +110,17 @@ def test_the_script_reads_like_the_source(network, level, tmp_path):
     check(harness.load(graph, "pnnx"), model, *network_inputs(5, 8))
 
 
+def test_a_decomposed_program_gets_its_layers_back(tmp_path):
+    model = nn.Sequential(
+        nn.ConvTranspose1d(3, 4, 2), nn.BatchNorm1d(4), nn.GroupNorm(2, 4), nn.Linear(6, 5), nn.LayerNorm(5)
+    )
+    program = torch.export.export(programs.randomize(model), (randn(2, 3, 5),))
+    torch.export.save(program.run_decompositions(), tmp_path / "model.pt2")
+    graph = harness.convert(tmp_path / "model.pt2", tmp_path, "pnnx")
+    assert [type(layer) for layer in script_of(graph).Model().children()] == [type(layer) for layer in model]
+    check(harness.load(graph, "pnnx"), model, randn(2, 3, 5))
+
+
 def test_the_files_have_pnnx_s_form(network, tmp_path):
     graph = harness.convert(network[1], tmp_path, "pnnx")
     magic, counts, *lines = (line.split() for line in graph.read_text().splitlines())
@@ -246,6 +257,26 @@ def test_state_and_written_inputs(tmp_path):
         harness.assert_close(programs.leaves((got, mine)), programs.leaves((model(x, narrow), x)))
 
 
+def test_state_is_exported_again(tmp_path):
+    model = Counter()
+    inputs = randn(2, 3), randn(3).bfloat16()
+    again = (
+        script_of(harness.convert(export(model, inputs, tmp_path), tmp_path, "pnnx")).export_exported_program().module()
+    )
+    for _ in range(2):
+        harness.assert_close(*(programs.leaves(m(*copy.deepcopy(inputs))) for m in (again, model)))
+
+
+def test_a_number_as_an_input(tmp_path):
+    model = programs.Function(lambda x, count: (x.repeat(count, 1) * count, count + x.size(0)))
+    source = export(model, (randn(2, 3), 4), tmp_path, ((None, Dim.DYNAMIC),))
+    script = script_of(harness.convert(harness.convert(source, tmp_path / "first", "pnnx"), tmp_path, "pnnx"))
+    x = randn(2, 3)
+    for run, count in ((script.Model(), torch.tensor(5)), (script.export_exported_program().module(), 5)):
+        repeated, total = run(x, count)
+        assert torch.equal(repeated, model(x, 5)[0]) and total == 7
+
+
 def test_decoder_keeps_its_cache(tmp_path):
     steps = decoder.save(tmp_path / "decoder.pt2")
     run = harness.converted(tmp_path / "decoder.pt2", tmp_path, "pnnx")
@@ -277,7 +308,7 @@ class Assorted(nn.Module):
         patched = y.tanh()
         patched[:, 2:5, 4:] = left[:, :3]
         resized = F.interpolate(x, size=(x.size(2) * 2, x.size(3) // 2), mode="bilinear")
-        return F.softmax(left @ right.permute(0, 2, 1), -1), resized[:, 1, 1:-1, 2:], patched, y.max(1)[0]
+        return F.softmax(left @ right.permute(0, 2, 1), -1), resized, patched, y[:, 1:-1:2, 3], y.max(1)[0]
 
 
 def test_files_that_pnnx_wrote(tmp_path):

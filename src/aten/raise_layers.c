@@ -123,6 +123,8 @@ static Value *max_pool(Builder *b, Node *n, const Raising *row) {
 static Value *average_pool(Builder *b, Node *n, const Raising *row) {
     Sliding s;
     if (!sliding_of(b, n, &s) || !s.even || !s.poolable || s.dilated || overhangs(&s)) return NULL;
+    for (int i = 0; s.kernel.count == 3 && i < 3; i++) /* `avg_pool3d` compares the kernel with the unpadded size. */
+        if (s.padding.at[i] && !dim_at_most(dim_of(s.kernel.at[i]), dim_at(n->in[0], i + 2))) return NULL;
     return CALL(b, call_for(b, row->call, s.kernel.count), n->in[0], s.kernel, s.stride, s.padding, 0,
                 attr_int(n, "count_include_pad"));
 }
@@ -134,13 +136,20 @@ static Value *batch_norm(Builder *b, Node *n, const Raising *row) {
     return CALL(b, row->call, n->in[0], n->in[1], n->in[2], n->in[3], n->in[4], 0, 0.1, epsilon_of(n), 0);
 }
 
+/* PyTorch's functions raise where a statistic would be of one element. */
+static bool has_many_positions(const Value *x) {
+    return rank_of(x) > 2 && dim_less(dim_of(1), dim_product(x->type->dims + 2, rank_of(x) - 2));
+}
+
 static Value *instance_norm(Builder *b, Node *n, const Raising *row) {
-    return is_plain(n) ? CALL(b, row->call, n->in[0], n->in[1], n->in[2], NULL, NULL, 1, 0.1, epsilon_of(n), 0) : NULL;
+    if (!is_plain(n) || !has_many_positions(n->in[0])) return NULL;
+    return CALL(b, row->call, n->in[0], n->in[1], n->in[2], NULL, NULL, 1, 0.1, epsilon_of(n), 0);
 }
 
 static Value *group_norm(Builder *b, Node *n, const Raising *row) {
-    return is_plain(n) ? CALL(b, row->call, n->in[0], attr_int(n, "num_groups"), n->in[1], n->in[2], epsilon_of(n))
-                       : NULL;
+    int64_t groups = attr_int(n, "num_groups");
+    if (!is_plain(n) || !(size_at(n->in[0], 1) > groups || has_many_positions(n->in[0]))) return NULL;
+    return CALL(b, row->call, n->in[0], groups, n->in[1], n->in[2], epsilon_of(n));
 }
 
 /* LayerNormalization and RMSNormalization. PyTorch does not broadcast their weights. */

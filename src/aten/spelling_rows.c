@@ -10,13 +10,15 @@
 #define MAX_POOL "input, kernel_size, stride, padding, dilation, ceil_mode, "
 #define RESIZE "input, size: output_size = none, scale_factor: scale_factors = none, ~recompute_scale_factor = false, "
 #define SMOOTH(mode) RESIZE "^mode = \"" mode "\", align_corners = false"
-#define RESIZE_ROWS(type)                                                                                              \
-    {type, "upsample_nearest#d.vec", RESIZE "~mode = \"nearest\"", SPELT_FOR_RANK},                                    \
-        {type, "_upsample_nearest_exact#d.vec", RESIZE "^mode = \"nearest-exact\"", SPELT_FOR_RANK},                   \
-        {type, "upsample_linear1d.vec", SMOOTH("linear")}, {type, "upsample_bilinear2d.vec", SMOOTH("bilinear")},      \
-        {type, "upsample_trilinear3d.vec", SMOOTH("trilinear")}, {                                                     \
-        type, "upsample_bicubic2d.vec", SMOOTH("bicubic")                                                              \
-    }
+// clang-format off
+#define RESIZE_ROWS(type) \
+    {type, "upsample_nearest#d.vec", RESIZE "~mode = \"nearest\"", SPELT_FOR_RANK}, \
+    {type, "_upsample_nearest_exact#d.vec", RESIZE "^mode = \"nearest-exact\"", SPELT_FOR_RANK}, \
+    {type, "upsample_linear1d.vec", SMOOTH("linear")}, \
+    {type, "upsample_bilinear2d.vec", SMOOTH("bilinear")}, \
+    {type, "upsample_trilinear3d.vec", SMOOTH("trilinear")}, \
+    {type, "upsample_bicubic2d.vec", SMOOTH("bicubic")}
+// clang-format on
 
 const SpellingRow spelling_rows[] = {
     /* Modules with weights. */

@@ -1,6 +1,5 @@
 """PyTorch, running the script that is written beside a PNNX graph."""
 
-import importlib.util
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
@@ -13,11 +12,9 @@ from . import Array, Run
 def script_of(path: Path) -> ModuleType:
     """`X_pnnx.py`, imported, for `X.pnnx.param`."""
     script = path.with_name(path.name[: -len(".pnnx.param")] + "_pnnx.py")
-    spec = importlib.util.spec_from_file_location("converted_pnnx", script)
-    if spec is None or spec.loader is None:
-        raise FileNotFoundError(script)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    module = ModuleType(script.stem)
+    module.__file__ = str(script)
+    exec(compile(script.read_bytes(), script, "exec"), module.__dict__)  # An import would leave a cache beside it.
     return module
 
 

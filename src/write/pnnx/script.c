@@ -4,14 +4,11 @@
 #include <inttypes.h>
 
 /* The names that the script itself uses. */
-#define SCRIPT_NAMES                                                                                                   \
-    "Dim F HERE Model Path ValueError abs check_inputs check_shape collections complex dict dynamic_sizes "            \
-    "export_exported_program "                                                                                         \
-    "export_ncnn export_onnx export_pnnx export_torchscript getattr int isinstance len load_layer load_tensor math "   \
-    "max min nn "                                                                                                      \
-    "pytree round sample_inputs self shutil subprocess sum sys test_inference torch torchvision tuple with_dicts zip " \
-    "zipfile WEIGHTS "                                                                                                 \
-    "any list print str convert RuntimeError"
+static const char script_names[] =
+    "Dim F HERE Model Path ValueError WEIGHTS abs check_inputs check_shape any collections complex convert "
+    "dynamic_sizes export_exported_program export_ncnn export_onnx export_pnnx export_torchscript filter getattr "
+    "hasattr int isinstance len load_layer load_tensor map math max min nn print pytree round sample_inputs self "
+    "shutil subprocess sum sys test_inference torch torchvision tuple with_dicts zip zipfile";
 
 static const char loaders[] =
     "\n\ndef load_tensor(archive, name, shape, dtype):\n"
@@ -30,8 +27,8 @@ static const char with_dicts[] =
     "\n\ndef with_dicts(outputs):\n"
     "    \"\"\"Named tuples become dicts, so that a saved program loads without this file.\"\"\"\n"
     "    is_named = lambda node: hasattr(node, \"_asdict\")\n"
-    "    return pytree.tree_map(lambda node: with_dicts(node._asdict()) if is_named(node) else node, outputs, "
-    "is_named)\n";
+    "    plain = lambda node: with_dicts(node._asdict()) if is_named(node) else node\n"
+    "    return pytree.tree_map(plain, outputs, is_leaf=is_named)\n";
 
 static const char dynamic_export[] =
     "    try:\n"
@@ -46,8 +43,7 @@ static const char helpers[] =
     "\n\ndef export_torchscript():\n"
     "    net = Model()\n"
     "    tensors = lambda tree: tuple(filter(torch.is_tensor, pytree.tree_leaves(tree)))\n"
-    "    net.register_forward_hook(lambda _, inputs, outputs: outputs if torch.is_tensor(outputs) else "
-    "tensors(outputs))\n"
+    "    net.register_forward_hook(lambda _, inputs, tree: tree if torch.is_tensor(tree) else tensors(tree))\n"
     "    torch.jit.trace(net, tuple(map(torch.as_tensor, sample_inputs())), check_trace=False).save(f\"{HERE}.pt\")\n"
     "\n\ndef convert(output):\n"
     "    export_exported_program()\n"
@@ -143,7 +139,7 @@ void write_script(const Listing *l) {
     Arena arena = {.cx = l->job->cx};
     Script s = {l,
                 &arena,
-                python_names(&arena, SCRIPT_NAMES),
+                python_names(&arena, script_names),
                 NEW(&arena, const char *, l->model->graph->in_count),
                 NEW(&arena, const char *, l->model->value_ids),
                 {&arena},

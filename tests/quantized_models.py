@@ -31,8 +31,13 @@ def classifier(**changed):
         j = Flatten(i)
         [head] y = Gemm<transB=1>(j, w4, b4)
     }"""
-    weights = dict(w1=filters(24, 3, 3, 3), w2=filters(24, 1, 3, 3), w3=filters(24, 24, 1, 1), w4=filters(10, 24))
-    biases = dict(b1=noise(24) / 9, b3=noise(24, seed=1) / 9, b4=noise(10) / 9)
+    weights = {
+        "w1": filters(24, 3, 3, 3),
+        "w2": filters(24, 1, 3, 3),
+        "w3": filters(24, 24, 1, 1),
+        "w4": filters(10, 24),
+    }
+    biases = {"b1": noise(24) / 9, "b3": noise(24, seed=1) / 9, "b4": noise(10) / 9}
     return model(graph, zero=np.float32(0), six=np.float32(6), **(weights | biases | changed))
 
 

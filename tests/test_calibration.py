@@ -60,7 +60,8 @@ LAYERS = {
 @pytest.mark.parametrize("name", LAYERS)
 def test_kinds_of_layer(tmp_path, name, target):
     text, sizes, weights = LAYERS[name]
-    graph = f"(float{[1, *sizes]} x) => (float[{','.join('?' * (len(sizes) + 1))}] y) {{ {'t' if 'y =' in text else 'y'} = {text} }}"
+    ports = f"(float{[1, *sizes]} x) => (float[1{',?' * len(sizes)}] y)"
+    graph = f"{ports} {{ {'t' if 'y =' in text else 'y'} = {text} }}"
     proto, data = model(graph, w=filters(*weights), b=noise(8) / 9), noise(12, *sizes)
     if target == "ncnn" and name in ("groups", "multiplier", "transposed"):
         assert "no layer" in harness.refusal(saved(proto, tmp_path), tmp_path, target, *calibration(tmp_path, data))
@@ -174,7 +175,7 @@ BLOCKS = """(float[1,3,14,18] x) => (float[1,63,8] y) {
 
 
 def blocks():
-    constants = dict(scales=np.float32([1, 1, 2, 2]), shape=np.int64([1, 8, 63]), offsets=noise(8) / 9)
+    constants = {"scales": np.float32([1, 1, 2, 2]), "shape": np.int64([1, 8, 63]), "offsets": noise(8) / 9}
     return model(BLOCKS, w1=filters(6, 3, 1, 1), w2=filters(8, 12, 1, 1), **constants)
 
 

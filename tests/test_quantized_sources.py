@@ -30,17 +30,28 @@ QLINEAR = """xq = QuantizeLinear(x, xs, xz)
     yq = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(cq)
     y = DequantizeLinear(yq, ys, yz)"""
 GRIDS = {
-    "symmetric": dict(xz=np.int8(0), yz=np.int8(0)),
-    "signed": dict(xz=np.int8(-9), yz=np.int8(14)),
-    "unsigned": dict(xz=np.uint8(120), yz=np.uint8(140)),
-    "unsigned weights": dict(
-        xz=np.uint8(120), yz=np.uint8(140), w=(W + 90.0).astype(np.uint8), ws=SCALES[2], wz=np.uint8(90)
-    ),
+    "symmetric": {"xz": np.int8(0), "yz": np.int8(0)},
+    "signed": {"xz": np.int8(-9), "yz": np.int8(14)},
+    "unsigned": {"xz": np.uint8(120), "yz": np.uint8(140)},
+    "unsigned weights": {
+        "xz": np.uint8(120),
+        "yz": np.uint8(140),
+        "w": (W + 90.0).astype(np.uint8),
+        "ws": SCALES[2],
+        "wz": np.uint8(90),
+    },
 }
 
 
 def convolution(body, ports="(float[1,4,7,9] x) => (float[1,6,2,3] y)", **changed):
-    stored = dict(xs=np.float32(0.025), ys=np.float32(0.02), w=W, ws=SCALES, wz=np.zeros(6, np.int8), b=BIAS) | changed
+    stored = {
+        "xs": np.float32(0.025),
+        "ys": np.float32(0.02),
+        "w": W,
+        "ws": SCALES,
+        "wz": np.zeros(6, np.int8),
+        "b": BIAS,
+    } | changed
     return model(f"{ports} {{ {body} }}", bs=stored["xs"] * stored["ws"], **stored)
 
 
@@ -126,9 +137,9 @@ def test_a_dynamic_product(tmp_path, target):
     }"""
     source = saved(model(graph, w=W.reshape(6, 36).T, ws=SCALES, wz=np.zeros(6, np.int8), b=noise(6) / 9), tmp_path)
     output, x = convert(source, target)[0], noise(1, 5, 36)
-    assert_runs_as(output, target, [x], run(source, [x]), 0.02)
+    assert_runs_as(output, target, [x], run(source, [x]), 1e-6)
     if target == "tflite":
-        assert tflite_files.versions(tflite_files.read(output)) == {("FULLY_CONNECTED", 12)}
+        assert output.read_bytes().count(W[0].tobytes()) == 1
 
 
 @pytest.fixture(scope="module")

@@ -19,7 +19,12 @@ LAYERS = """(float[1,16,7,9] x) => (float[1,40] y) {
 
 
 def layers(**changed):
-    weights = dict(w1=filters(48, 16, 3, 3), w2=filters(48, 1, 3, 3), w3=filters(48, 20, 2, 2), w4=filters(40, 480).T)
+    weights = {
+        "w1": filters(48, 16, 3, 3),
+        "w2": filters(48, 1, 3, 3),
+        "w3": filters(48, 20, 2, 2),
+        "w4": filters(40, 480).T,
+    }
     return model(LAYERS, gain=np.abs(noise(48)) / 3 + 0.5, shift=noise(48) / 9, **(weights | changed))
 
 

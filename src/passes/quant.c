@@ -92,9 +92,7 @@ static bool changes_ports(const Job *job) { return has_target(job) && has_intege
 
 static bool is_quantized(const Job *job) {
     EACH_NODE_DEEP (n, job->model->graph)
-        if (n->op == &op_DequantizeLinear || n->op == &op_QLinearConv || n->op == &op_QLinearMatMul ||
-            n->op == &op_MatMulInteger)
-            return true;
+        if (n->op == &op_DequantizeLinear || n->op == &op_QLinearConv || n->op == &op_QLinearMatMul) return true;
     return false;
 }
 

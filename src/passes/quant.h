@@ -23,6 +23,8 @@ bool only_moves(const Node *n);
 const Value *before_moves(const Value *v);
 static inline Node *pair_before(const Value *v) { return producer(before_moves(v), &op_FakeQuantize); }
 
+static inline bool multiplies_integers(const Node *n) { return n->op == &op_MatMulInteger || n->op == &op_ConvInteger; }
+
 /* The nearest of the grid's integers to each element. */
 Quantized quantized_on(Arena *a, const Tensor *t, Grid g);
 /* A bias on the grid of a layer's sums, as i32 or i64. False where it would overflow. */

@@ -86,31 +86,10 @@ static Value *dequantize_before_move(Builder *b, Node *n) {
     return fake_quantize(b, moved_again(b, move, dequantize_from_grid(b, move->in[0], g)).at[n->in[0]->index], g);
 }
 
-/* The factor of a product of two values that is not `known`; null where there is none. */
-static Value *other_factor(const Value *product, const Value *known) {
-    const Node *n = producer(product, &op_Mul);
-    return !n ? NULL : n->in[0] == known ? n->in[1] : n->in[1] == known ? n->in[0] : NULL;
-}
-
-/* `Cast(MatMulInteger(x, w)) * (x_scale * w_scale)`, after a DynamicQuantizeLinear, is a product between pairs. */
-static Value *dequantize_before_product(Builder *b, Node *n) {
-    int side = !producer(n->in[0], &op_Cast);
-    const Node *cast = producer(n->in[side], &op_Cast),
-               *product = cast ? producer(cast->in[0], &op_MatMulInteger) : NULL;
-    const Node *x = product ? producer(product->in[0], &op_DynamicQuantizeLinear) : NULL;
-    Value *scale = x && product->in[2] == x->out[2] ? other_factor(n->in[!side], x->out[1]) : NULL;
-    if (!is_constant(scale) || !is_constant(product->in[1]) || rank_of(product->in[1]) != 2 || rank_of(scale) > 1)
-        return NULL;
-    Value *zero = product->in[3];
-    if (zero && !dim_equal(count_of(zero), count_of(scale))) return NULL;
-    Value *weights = OP(b, DequantizeLinear, product->in[1], scale, zero, ATTR("axis", 1));
-    return MatMul(b, OP(b, DequantizeLinear, outputs_of(x)), weights);
-}
-
 const Rule pair_rules[] = {
     {"quantized-to-pairs", &op_QLinearConv, decompose, 0, RULE_REQUIRED},
     {"quantized-to-pairs", &op_QLinearMatMul, decompose, 0, RULE_REQUIRED},
-    {"quantized-to-pairs", &op_Mul, dequantize_before_product, 0, RULE_REQUIRED},
+
     {"quantized-to-pairs", &op_QuantizeLinear, fold_quantized_weights, 0, RULE_REQUIRED},
     {"quantized-to-pairs", &op_DequantizeLinear, fold_parameters, 0, RULE_REQUIRED},
     {"quantized-to-pairs", &op_DequantizeLinear, dequantize_before_move, 0, RULE_REQUIRED},

@@ -32,7 +32,16 @@ static Value *view_weights(Builder *b, Node *n) {
     return constant_new(b->model, &view, q.name);
 }
 
-const Rule int8_weight_rules[] = {{"ncnn-int8", &op_DequantizeLinear, view_weights, 0, RULE_REQUIRED}, {0}};
+static Value *note_integer_product(Builder *b, Node *n) {
+    if (multiplies_integers(n)) note_float_layers(job_of(b));
+    return NULL;
+}
+
+const Rule int8_weight_rules[] = {
+    {"ncnn-int8", &op_DequantizeLinear, view_weights, 0, RULE_REQUIRED},
+    {"ncnn-int8", NULL, note_integer_product, 0, RULE_REQUIRED},
+    {0},
+};
 
 /* Elements are moved first and rounded after, next to the layer that takes them. */
 static Value *move_before_pair(Builder *b, Node *n) {

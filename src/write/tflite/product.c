@@ -1,10 +1,12 @@
 /* Matrix products, and the weights that they and convolutions take. */
+#include "ops/layout.h"
 #include "write/tflite/rules.h"
 
 enum { MOST_AXES = 5, GPU_AXES = 4 };
 
 Value *weights_of(Builder *b, Value *w) {
-    Value *folded = producer(w, &op_DequantizeLinear) ? NULL : as_constant(b, w);
+    const Value *whole = w->producer && only_reshapes(w->producer) ? w->producer->in[0] : w;
+    Value *folded = producer(whole, &op_DequantizeLinear) ? NULL : as_constant(b, w);
     return folded ? folded : w;
 }
 

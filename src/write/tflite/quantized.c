@@ -1,5 +1,6 @@
 /* From pairs to QUANTIZE and DEQUANTIZE, and what is said of the floats that remain. */
 #include "write/tflite/quantized.h"
+#include "passes/tables.h"
 
 const Quantizer tflite_quantizer = {DTYPE_BIT(I8) | DTYPE_BIT(I16), I8, INT8_MAX};
 
@@ -118,21 +119,41 @@ static Value *select_output(Builder *b, Node *n) {
 /* A kernel's bias is rounded again from these floats, which gives the same integers. */
 static Value *bias_as_floats(Builder *b, Node *n) { return dtype_of(n->in[0]) == I32 ? fold_regardless(b, n) : NULL; }
 
-/* With float inputs and int8 weights, FULLY_CONNECTED quantizes its input itself. */
-static Value *select_dynamic_layer(Builder *b, Node *n) {
-    const Node *pair = producer(n->in[0], &op_DequantizeLinear);
-    const Node *x = pair ? producer(pair->in[0], &op_DynamicQuantizeLinear) : NULL;
-    Quantized w;
-    if (!x || pair->in[1] != x->out[1] || pair->in[2] != x->out[2] || rank_of(n->in[0]) < 2) return NULL;
-    if (!quantized_constant(b->arena, n->in[1], &w) || w.integers.rank != 2 || !make_symmetric(b->arena, &w))
+/* A row for each output, and `spare` more columns of zeros. */
+static Tensor widened_rows(Builder *b, const Tensor *w, int64_t spare) {
+    Tensor rows = tensor_new(store_new(b->model), I8, INTS(w->sizes[1], w->sizes[0] + spare));
+    int8_t *to = memset(tensor_buffer(&rows), 0, (size_t)tensor_count(&rows));
+    Tensor transposed = tensor_permute(w, INTS(1, 0).at);
+    const int8_t *from = tensor_elements(&b->model->scratch, &transposed, I8);
+    for (int64_t i = 0; i < rows.sizes[0]; i++)
+        memcpy(to + i * rows.sizes[1], from + i * w->sizes[0], (size_t)w->sizes[0]);
+    return rows;
+}
+
+/* With float inputs and int8 weights, FULLY_CONNECTED quantizes each row itself, between its extremes. Two more columns
+ * that hold the ends of the dtype, and meet zeros, make that scale 1. Its sums are then those of the MatMulInteger. */
+static Value *select_integer_product(Builder *b, Node *cast) {
+    enum { ENDS = 2 };
+    const Node *n = has_one_use(cast->in[0]) ? producer(cast->in[0], &op_MatMulInteger) : NULL;
+    if (!n || dtype_of(cast->out[0]) != F32) return NULL;
+    Value *x = n->in[0], *y = n->out[0], *zero = n->in[2];
+
+    double weight_zero = 0;
+    if (zero && !dim_is(count_of(zero), 1)) return NULL;
+    if (rank_of(x) < 2 || !is_constant(n->in[1]) || rank_of(n->in[1]) != 2 || !tensor_count(n->in[1]->tensor))
         return NULL;
-    if (w.scales.count > 1 && w.axis != 1) return NULL;
-    w.integers = tensor_permute(&w.integers, INTS(1, 0).at), w.axis = 0;
-    note_once(job_of(b),
-              "TFLite's dynamic kernels choose a scale for each row of an activation, where the source has one "
-              "for all, so they round a little finer");
-    return TFL(b, FULLY_CONNECTED, type_of(n->out[0]), x->in[0], stored_integers(b, &w), NULL,
-               ATTR("keep_num_dims", rank_of(n->in[0]) > 2), ATTR("asymmetric_quantize_inputs", 1));
+    if (n->in[3] && !uniform_value(b, n->in[3], &weight_zero)) return NULL;
+    Quantized w = {*n->in[1]->tensor, {&(double){1}, 1}, INTS((int64_t)weight_zero), .name = n->in[1]->name};
+    if (!make_symmetric(b->arena, &w)) return NULL;
+    w.integers = widened_rows(b, &w.integers, ENDS);
+    int64_t columns = w.integers.sizes[1];
+    double *ends = NEW(b->arena, double, columns);
+    ends[columns - 2] = dtype_min(dtype_of(x)), ends[columns - 1] = dtype_max(dtype_of(x));
+    Value *shift = constant_floats(b, F32, INTS(columns), ends);
+    if (zero) shift = Sub(b, shift, reshape_ints(b, cast_to(b, zero, F32), (Ints){0}));
+    Value *centred = Add(b, OP(b, Pad, cast_to(b, x, F32), INTS(0, ENDS), NULL, INTS(-1)), shift);
+    return TFL(b, FULLY_CONNECTED, with_dtype(y, F32), centred, stored_integers(b, &w), NULL,
+               ATTR("keep_num_dims", rank_of(x) > 2), ATTR("asymmetric_quantize_inputs", 1));
 }
 
 static Value *signed_weights(Builder *b, Node *n) {
@@ -142,19 +163,20 @@ static Value *signed_weights(Builder *b, Node *n) {
     return shifts ? dequantized(b, &w) : NULL;
 }
 
-static Value *say_if_widened(Builder *b, Node *n) {
+static bool lacks_integer_kernel(Arena *a, const Node *n) {
     const Node *w = weights_input(n, &(int){0}) == 1 ? producer(n->in[1], &op_DequantizeLinear) : NULL;
-    if (w && is_constant(w->in[0]) && weights_objects(b->arena, w))
-        note_once(
-            job_of(b),
-            "TFLite's kernels cannot take the grid of some weights, so their layers compute the same values in float");
-    return NULL;
+    return multiplies_integers(n) || (w && is_constant(w->in[0]) && weights_objects(a, w));
+}
+
+static void note_float_layers(Job *job) {
+    note_once(job,
+              "some quantized layers do not fit TFLite's integer kernels, so they compute the same values in float");
 }
 
 bool has_quantized_nodes(const Job *job) {
     EACH_NODE_DEEP (n, job->model->graph)
         if (n->op == &op_DequantizeLinear || n->op == &op_QuantizeLinear || n->op == &op_FakeQuantize ||
-            n->op == &builtins[TFL_QUANTIZE])
+            n->op == &builtins[TFL_QUANTIZE] || multiplies_integers(n))
             return true;
     return false;
 }
@@ -165,11 +187,13 @@ void select_quantized_ports(Job *job) {
         {"tflite-quantized", &op_DequantizeLinear, bias_as_floats, 0, RULE_REQUIRED},
         {"tflite-quantized", &op_DequantizeLinear, signed_weights, 0, RULE_REQUIRED},
         {"tflite-quantized", &op_QuantizeLinear, select_output, 0, RULE_REQUIRED},
-        {"tflite-quantized", &op_MatMul, select_dynamic_layer, 0, RULE_REQUIRED},
-        {"tflite-quantized", NULL, say_if_widened, 0, RULE_REQUIRED},
+        {"tflite-quantized", &op_Cast, select_integer_product, 0, RULE_REQUIRED},
+
         {0},
     };
     run_rules(job, RULE_TABLES(RULES));
+    EACH_NODE_DEEP (n, job->model->graph)
+        if (lacks_integer_kernel(&job->cx->arena, n)) note_float_layers(job);
 }
 
 /* After selection */
@@ -188,14 +212,9 @@ static bool computes_in_float(const Node *n) {
     return is_float(dtype_of(n->out[0]));
 }
 
-static void note_float_layers(Job *job) {
-    EACH_NODE_DEEP (n, job->model->graph) {
-        int data = layer_input(n);
-        if (data >= 0 && made_by(n->in[data], TFL_DEQUANTIZE) && producer(n->in[1], &op_DequantizeLinear))
-            note_once(job,
-                      "some quantized layers do not fit TFLite's integer %s, so they compute the same values in float",
-                      n->op->name);
-    }
+static bool is_left_in_float(const Node *n) {
+    int data = layer_input(n);
+    return data >= 0 && made_by(n->in[data], TFL_DEQUANTIZE) && producer(n->in[1], &op_DequantizeLinear);
 }
 
 /* Another converter's command, which sets the two sides by themselves, has no way to accept floats. */
@@ -222,7 +241,8 @@ static void refuse_floats(Job *job) {
 void use_integer_kernels(Job *job) {
     static const Rule WEIGHTS[] = {{"tflite-quantized", &op_DequantizeLinear, select_weights, 0, RULE_REQUIRED}, {0}};
     run_rules(job, RULE_TABLES(integer_kernel_rules));
-    note_float_layers(job);
+    EACH_NODE_DEEP (n, job->model->graph)
+        if (is_left_in_float(n)) note_float_layers(job);
     run_rules(job, RULE_TABLES(WEIGHTS));
     if (has_integer_ports(job) && !job->options->keep_float.count) refuse_floats(job);
 }

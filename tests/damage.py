@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 
 import onnx
@@ -24,6 +25,12 @@ def inflate(data, r):
     near = r.randrange(min(len(data), 1500))
     at, ones = r.choice([near, len(data) - 1 - near, r.randrange(len(data))]), b"\xff" * r.choice([1, 3, 7]) + b"\x7f"
     return (data[:at] + ones + data[at + len(ones) :])[: len(data)]
+
+
+def in_number(data, r):
+    """A text with another number."""
+    number = r.choice(list(re.finditer(rb"\d+", data)))
+    return data[: number.start()] + b"%d" % r.choice(NUMBERS) + data[number.end() :]
 
 
 def members_of(data):

@@ -3,7 +3,7 @@
 import random
 
 import numpy as np
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from random_graphs import RandomGraph
 
@@ -24,15 +24,26 @@ def random_recipe(seed):
 class RewritableGraph(RandomGraph):
     def __init__(self, shape, steps):
         self.nodes, self.weights, self.values = [], [], [("x", list(shape))]
+        self.inner_nodes = []
         for maker, seed in steps:
             self.random = random.Random(seed)
             x, sizes = self.pick(*self.values[-1:] * 6, *self.values[-3:])
-            before = len(self.nodes), len(self.weights)
+            before = len(self.nodes), len(self.weights), len(self.inner_nodes)
             made = getattr(self, maker)(x, list(sizes), self.random.randrange(len(sizes)))
             if made and 0 < len(made[1]) <= MOST_AXES and np.prod([n or 4 for n in made[1]]) <= MOST_ELEMENTS:
                 self.values.append(made)
             else:
-                del self.nodes[before[0] :], self.weights[before[1] :]
+                del self.nodes[before[0] :], self.weights[before[1] :], self.inner_nodes[before[2] :]
+
+    def model(self):
+        """Half of the dynamic sizes have names."""
+        inner = {node.output[0] for node in self.inner_nodes}
+        self.nodes = [node for node in self.nodes if node.output[0] not in inner]
+        model = super().model()
+        for i, size in enumerate(model.graph.input[0].type.tensor_type.shape.dim):
+            if not size.dim_value and self.pick(True, False):
+                size.dim_param = f"n{i}"
+        return model
 
     def pick(self, *choices):
         return self.random.choice(choices)
@@ -92,9 +103,8 @@ class RewritableGraph(RandomGraph):
         return self.either_order(self.pick("Add", "Mul", "Sub", "PRelu"), x, expanded), shape
 
     def add_sibling(self, x, shape, axis):
-        fits = lambda sizes: (
-            len(sizes) <= len(shape) and all(a == 1 or a == b != None for a, b in zip(sizes[::-1], shape[::-1]))
-        )  # noqa: E711
+        pairs = lambda sizes: zip(sizes[::-1], shape[::-1])
+        fits = lambda sizes: len(sizes) <= len(shape) and all(a == 1 or (a and a == b) for a, b in pairs(sizes))
         other = self.pick(x, *(name for name, sizes in self.values if fits(sizes)))
         return self.either_order(self.pick("Add", "Sub", "Max", "Mul"), x, self.node("Sin", other)), shape
 
@@ -154,8 +164,9 @@ class RewritableGraph(RandomGraph):
         if self.rarely():
             sizes = [n and -(-n // s) for n, s in zip(shape[2:], strides)]
             kernel = [max(k, s) for k, s in zip(kernel, strides)]
-            return dict(kernel_shape=kernel, strides=strides, auto_pad=self.pick("SAME_UPPER", "SAME_LOWER")), sizes
-        return dict(kernel_shape=kernel, strides=strides, pads=pads), sizes
+            padding = self.pick("SAME_UPPER", "SAME_LOWER")
+            return {"kernel_shape": kernel, "strides": strides, "auto_pad": padding}, sizes
+        return {"kernel_shape": kernel, "strides": strides, "pads": pads}, sizes
 
     def add_convolution(self, x, shape, axis):
         if len(shape) > 2 and shape[1]:
@@ -195,7 +206,7 @@ class RewritableGraph(RandomGraph):
         if len(shape) == 2 and shape[flipped := self.pick(0, 1)] and self.pick(True, False):
             transposed, rows = self.pick(0, 1), shape[1 - flipped]
             bias = self.pick("", self.noise(*self.pick([], [n], [1, n], [rows or 1, 1], [rows or 1, n])))
-            factors = dict(alpha=self.pick(1.0, 0.5), beta=self.pick(1.0, 1.0, 2.0))
+            factors = {"alpha": self.pick(1.0, 0.5), "beta": self.pick(1.0, 1.0, 2.0)}
             weights = self.shared(*[shape[flipped], n][:: -1 if transposed else 1])
             return self.node("Gemm", x, weights, bias, transA=1 - flipped, transB=transposed, **factors), [rows, n]
         if len(shape) > 1 and shape[-2] and self.rarely():
@@ -319,3 +330,53 @@ class RewritableGraph(RandomGraph):
         if self.pick(True, False):
             return self.node("Slice", x, half, [END], [axis]), shape
         return self.node("Slice", x, [0], self.node("Sub", self.size(x, axis), half), [axis]), shape
+
+    def add_integer_arithmetic(self, x, shape, axis):
+        dtype = self.pick(np.int32, np.int64)
+        x = self.node("Mul", self.node("Sin", x), f32(9.7))
+        x = self.node("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+        for _ in range(self.pick(1, 2, 3)):
+            op = self.pick("Add", "Sub", "Mul", "Div", "Div", "Mod", "Max")
+            x = self.node(op, x, dtype(self.pick(-3, -1, 1, 2, 4)))
+        return self.node("Cast", x, to=TensorProto.FLOAT), shape
+
+    def add_unbroadcast(self, x, shape, axis):
+        """A slice of one element, or of all, so only the runtime knows whether it is broadcast."""
+        count = self.node("Where", self.node("Less", self.size(x, -1), [3]), [1], [END])
+        return self.either_order("Add", x, self.node("Slice", x, [0], count, [axis])), shape
+
+    def add_largest(self, x, shape, axis):
+        k = self.random.randint(1, shape[axis] or 1)
+        values, _ = self.outputs(2, "TopK", x, [k], axis=self.spelt(axis, shape), largest=self.pick(0, 1))
+        index = self.node(self.pick("ArgMax", "ArgMin"), x, axis=self.spelt(axis, shape))
+        chosen, shape[axis] = self.pick((values, k), (self.node("GatherElements", x, index, axis=axis), 1))
+        return chosen, shape
+
+    def add_blocks(self, x, shape, axis):
+        if len(shape) == 4 and shape[1] and shape[1] % 4 == 0:
+            sizes = [shape[0], shape[1] // 4, *(n and 2 * n for n in shape[2:])]
+            return self.node("DepthToSpace", x, blocksize=2, mode=self.pick("DCR", "CRD")), sizes
+        if len(shape) > 1:
+            return self.node("Trilu", x, self.pick(-1, 0, 1), upper=self.pick(0, 1)), shape
+
+    def body(self, x, shape, inputs=(), outputs=()):
+        """A graph that computes from `x`, and may use the values around it."""
+        first, values, self.values = len(self.nodes), self.values, [*self.values, (x, shape)]
+        for _ in range(self.pick(1, 2)):
+            maker = self.pick(self.add_channel_arithmetic, self.add_sibling, self.add_activation, self.add_round_trip)
+            x, _ = maker(x, list(shape), 0)
+        nodes, self.values = self.nodes[first:], values
+        self.inner_nodes += nodes
+        return helper.make_graph(nodes, "body", inputs, [*outputs, helper.make_tensor_value_info(x, 1, None)])
+
+    def add_branch(self, x, shape, axis):
+        by_data = self.node("Less", self.node("ReduceMean", x, keepdims=0), f32(0.1))
+        by_size = self.node("Squeeze", self.node("Less", self.size(x, axis), [3]))
+        branches = {name: self.body(x, shape) for name in ("then_branch", "else_branch")}
+        return self.node("If", self.pick(by_data, by_size), **branches), shape
+
+    def add_loop(self, x, shape, axis):
+        kinds = (TensorProto.INT64, []), (TensorProto.BOOL, []), (TensorProto.FLOAT, None)
+        inputs = [helper.make_tensor_value_info(f"in{len(self.nodes)}_{i}", *kind) for i, kind in enumerate(kinds)]
+        body = self.body(inputs[2].name, shape, inputs, inputs[1:2])
+        return self.node("Loop", self.pick(0, 1, 3), "", x, body=body), shape

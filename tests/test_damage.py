@@ -22,7 +22,7 @@ from rewritable_graphs import RewritableGraph, random_recipe
 
 TIMES = int(os.environ.get("DAMAGES", 25))
 DIGITS = harness.ROOT / "examples/digits/digits.pt2"
-TARGETS = ["onnx", "tflite", "ncnn", "nnf"]
+TARGETS = ["onnx", "tflite", "ncnn", "pnnx", "nnf"]
 ANYWHERE = [damage.cut, damage.flip, damage.inflate]
 ARCHIVES = [DIGITS, *sorted((harness.ROOT / "tests/data").glob("*.pt2"))]
 
@@ -63,6 +63,13 @@ def test_pt2(harm, tmp_path):
 @pytest.mark.parametrize("harm", [*ANYWHERE, damage.in_proto])
 def test_onnx(harm, tmp_path):
     check_damaged(lambda r: RewritableGraph(*random_recipe(r.random())).model().SerializeToString(), harm, tmp_path)
+
+
+@pytest.mark.parametrize("harm", [*ANYWHERE, damage.in_number])
+def test_pnnx(harm, tmp_path):
+    path = harness.convert(DIGITS, tmp_path, "pnnx")
+    path.with_suffix(".bin").rename(tmp_path / "damaged.bin")
+    check_damaged(lambda _: path.read_bytes(), harm, tmp_path)
 
 
 @pytest.mark.parametrize("harm", ANYWHERE)
@@ -116,6 +123,18 @@ def test_functions_that_double_at_each_level(tmp_path):
     assert done.returncode and "out of memory" not in done.stderr
 
 
+def chain(name, op, length):
+    return " ".join(f"{name}{i + 1} = {op}({name}{i}, {name}{i})" for i in range(length))
+
+
+def nested_loops(depth, trips, x, y):
+    if not depth:
+        return f"{y} = Sin({x})"
+    ports = f"(int64 i{depth}, bool go{depth}, float[1, 1] v{depth}) => (bool on{depth}, float[1, 1] w{depth})"
+    nodes = f"on{depth} = Identity(go{depth}) " + nested_loops(depth - 1, trips, f"v{depth}", f"w{depth}")
+    return f'{y} = Loop({trips}, "", {x}) <body = b {ports} {{ {nodes} }}>'
+
+
 # Valid graphs of a few bytes. Each makes `big` of constants, which would take gigabytes or hours.
 ABSURD = {
     "fill": "big = ConstantOfShape(huge)",
@@ -126,25 +145,25 @@ ABSURD = {
     "pad": "big = Pad(one, pads)",
     "one-hot": "big = OneHot(column, far, pair)",
     "resize": 'big = Resize(one, "", "", huge)',
-    "doubling": "d0 = Neg(one) "
-    + " ".join(f"d{i + 1} = Concat<axis=0>(d{i}, d{i})" for i in range(30))
-    + " big = Neg(d30)",
-    "window": "big = MaxPool<kernel_shape=[2000000000, 2000000000], pads=[999999999, 999999999, 1000000000, 1000000000]>(image)",
+    "doubling": "d0 = Neg(one) " + chain("d", "Concat<axis=0>", 30) + " big = Neg(d30)",
+    "window": f"big = MaxPool<kernel_shape={[2 * 10**9 + 1] * 2}, pads={[10**9] * 4}>(image)",
     "convolution": "big = Conv<pads=[30000, 30000, 30000, 30000]>(image, image)",
     "transform": "big = DFT(signal, length)",
-    "loop": 'big = Loop(length, "", one) <body = b (int64 i, bool go, float[1, 1] v) => (bool on, float[1, 1] w) '
-    "{ on = Identity(go) w = Sin(v) }>",
+    "loop": nested_loops(1, "length", "one", "big"),
+    "nested loops": nested_loops(4, "many", "one", "big"),
+    "size": "s0 = Size(free) " + chain("s", "Mul", 60) + " big = Cast<to=1>(s60)",
 }
 
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", ABSURD)
 def test_what_is_too_large_is_not_folded(name, target, tmp_path):
-    floats = dict(one=[[1]], zero=0, unit=1, far=2e9, pair=[0, 1], image=[[[[1]]]], signal=[[[1], [2]]])
+    floats = {"one": [[1]], "zero": 0, "unit": 1, "far": 2e9, "pair": [0, 1]}
+    floats |= {"image": [[[[1]]]], "signal": [[[1], [2]]]}
     constants = {key: np.float32(value) for key, value in floats.items()}
-    constants |= dict(huge=[40000, 40000], column=[40000, 1], pads=[20000] * 4, length=2**30)
+    constants |= {"huge": [40000, 40000], "column": [40000, 1], "pads": [20000] * 4, "length": 2**30, "many": 1000}
     nodes = f"{ABSURD[name]} sum = ReduceSum<keepdims=0>(big) y = Add(x, sum)"
-    source = model(f"(float[2] x) => (float[2] y) {{ {nodes} }}", **constants)
+    source = model(f"(float[2] x, float[n] free) => (float[2] y) {{ {nodes} }}", **constants)
     onnx.checker.check_model(source, full_check=True)
     done, output = attempt(source.SerializeToString(), tmp_path, target)
     assert done.returncode in ((0,) if target == "onnx" else (0, 3)), done.stderr

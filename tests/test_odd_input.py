@@ -17,7 +17,7 @@ from onnx_models import model, noise, run
 from onnx_text import save
 
 DIGITS = harness.ROOT / "examples/digits/digits.pt2"
-TARGETS = ["onnx", "tflite", "ncnn", "nnf"]
+TARGETS = ["onnx", "tflite", "ncnn", "pnnx", "nnf"]
 NAMES = [
     *("class", "None", "self", "torch", "forward", "a b", "a_b", "0", "in0", "out0", "a:0", "a=b", "a,b", "a|1,0"),
     *(

@@ -13,6 +13,21 @@ static Value *inline_decided_if(Builder *b, Node *n) {
     return NULL;
 }
 
+/* A loop that never starts gives what it was to carry. */
+static Value *drop_idle_loop(Builder *b, Node *n) {
+    int64_t trips, condition;
+    int carried = n->in_count - 2;
+    if (!(known_int(b->arena, n->in[0], &trips) && trips <= 0) &&
+        !(known_int(b->arena, n->in[1], &condition) && !condition))
+        return NULL;
+    for (int i = 0; i < n->out_count; i++)
+        if (i >= carried ? is_used(n->out[i])
+                         : !n->in[2 + i] || n->in[2 + i]->type->optional != n->out[i]->type->optional)
+            return NULL;
+    for (int i = 0; i < carried; i++) also_replace(b, n->out[i], n->in[2 + i]);
+    return NULL;
+}
+
 static bool items_of(const Value *sequence, Values *items) {
     *items = producer(sequence, &op_SequenceConstruct) ? inputs_of(sequence->producer) : (Values){0};
     return items->count || producer(sequence, &op_SequenceEmpty);
@@ -75,7 +90,8 @@ static Value *split_to_known_sequence(Builder *b, Node *n) {
     if (!sizes || size_at(sizes, 0) > LONGEST_SEQUENCE) return NULL;
     int count = (int)size_at(sizes, 0), axis = node_axis(n);
     Value **pieces = COPY(b->arena, Value *, OUTPUTS(b, count, Split, n->in[0], sizes, ATTR("axis", axis)).at, count);
-    for (int i = 0; !n->in[1] && !attr_int(n, "keepdims") && i < count; i++) pieces[i] = Squeeze(b, pieces[i], INTS(axis));
+    for (int i = 0; !n->in[1] && !attr_int(n, "keepdims") && i < count; i++)
+        pieces[i] = Squeeze(b, pieces[i], INTS(axis));
     return OP(b, SequenceConstruct, ((Values){pieces, count}));
 }
 
@@ -88,6 +104,7 @@ static Value *read_known_optional(Builder *b, Node *n) {
 
 const Rule control_rules[] = {
     {"inline-decided-if", &op_If, inline_decided_if, 1},
+    {"drop-idle-loop", &op_Loop, drop_idle_loop, 1},
     {"read-known-sequence", &op_SequenceAt, read_known_sequence, 1},
     {"read-known-sequence", &op_SequenceLength, read_known_sequence, 1},
     {"read-known-sequence", &op_ConcatFromSequence, read_known_sequence, 1},

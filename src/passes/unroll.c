@@ -18,6 +18,18 @@ static bool runs_all_trips(Builder *b, const Node *n, const Graph *body) {
     return !n->in[LOOP_CONDITION] || (is_true(b, n->in[LOOP_CONDITION]) && (next == body->in[1] || is_true(b, next)));
 }
 
+/* With the loops inside it unrolled too. */
+static double unrolled_nodes(Builder *b, const Graph *g) {
+    double count = 1;
+    EACH_NODE (n, g) {
+        int64_t trips;
+        if (n->op != &op_Loop || !known_int(b->arena, n->in[LOOP_TRIPS], &trips) || trips < 1) trips = 1;
+        for (int i = 0; i < n->body_count; i++) count += (double)trips * unrolled_nodes(b, n->bodies[i]);
+        count++;
+    }
+    return count;
+}
+
 static Value *unroll_loop(Builder *b, Node *n) {
     const Graph *body = attr_graph(n, "body");
     int carried = n->in_count - LOOP_CARRIED;
@@ -25,7 +37,7 @@ static Value *unroll_loop(Builder *b, Node *n) {
     if (!n->in[LOOP_TRIPS] || !known_int(b->arena, n->in[LOOP_TRIPS], &trips) || !runs_all_trips(b, n, body) ||
         trips < 1)
         return refuse(b, "the format has no loops, and this one does not run a fixed number of times");
-    if (trips > MOST_UNROLLED_NODES / (count_nodes(body) + 1))
+    if ((double)trips * unrolled_nodes(b, body) > MOST_UNROLLED_NODES)
         return refuse(b, "the format has no loops, and %" PRId64 " steps are too many to unroll", trips);
     Value **in = COPY(b->arena, Value *, n->in, n->in_count), **piles = NEW(b->arena, Value *, n->out_count * trips);
     in[LOOP_CONDITION] = scalar_int(b, BOOL, 1);

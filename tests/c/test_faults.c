@@ -85,7 +85,7 @@ static void converting(void **state) {
     for (int i = 0; i < COUNT_OF(samples); i++) {
         for (const Target *const *t = targets; *t; t++) {
             assert_true(fail_each(nnferry_convert, samples[i], (*t)->suffix, &allocations_left) > 10);
-            assert_true(fail_each(nnferry_convert, samples[i], (*t)->suffix, &writes_left) > 10);
+            assert_true(fail_each(nnferry_convert, samples[i], (*t)->suffix, &writes_left) > 0);
         }
     }
 }

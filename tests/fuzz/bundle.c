@@ -9,7 +9,7 @@ static void parse(Context *cx, Bytes input) {
     if (input.size >= sizeof *preamble && preamble->size >= sizeof *preamble && preamble->size <= input.size)
         preamble->checksum =
             header_checksum(preamble, (Bytes){input.at + sizeof *preamble, preamble->size - sizeof *preamble});
-    const Mapping *file = map_file(cx, as_file((Bytes){(const uint8_t *)preamble, input.size}));
+    const Mapping *file = map_file(cx, as_file("input", (Bytes){(const uint8_t *)preamble, input.size}));
     const Bundle *bundle = is_bundle(file) ? read_bundle(cx, file) : NULL;
     for (int64_t i = 0; bundle && i < bundle->steps.count; i++) read_step(bundle, &bundle->steps.at[i]);
 }

@@ -21,10 +21,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     return 0;
 }
 
-static inline const char *as_file(Bytes input) {
-    FILE *file = fopen("input", "wb");
+static inline const char *as_file(const char *path, Bytes input) {
+    FILE *file = fopen(path, "wb");
     if (!file || fwrite(input.at, 1, input.size, file) != input.size || fclose(file)) abort();
-    return "input";
+    return path;
 }
 
 /* The bytes choose the target, so that a finding repeats. The output never gets a name. */

@@ -63,13 +63,21 @@ def pt2_seeds():
         yield b"".join(b"%s\n%s\n--end--\n" % (name.encode(), x) for name, x in damage.members_of(archive).items())
 
 
-def bundle_seeds():
+def conversions(suffix):
     with tempfile.TemporaryDirectory() as folder:
-        source, output = Path(folder, "source"), Path(folder, "a.nnf")
+        source, output = Path(folder, "source"), Path(folder, f"a{suffix}")
         for data in archives() + onnx_seeds()[:20]:
             source.write_bytes(data)
             if not subprocess.run([harness.COMMAND, "convert", source, "-o", output], capture_output=True).returncode:
-                yield output.read_bytes()
+                yield output
+
+
+def bundle_seeds():
+    return [path.read_bytes() for path in conversions(".nnf")]
+
+
+def pnnx_seeds():
+    return [path.read_bytes() + b"\0" + path.with_suffix(".bin").read_bytes() for path in conversions(".pnnx.param")]
 
 
 def limit_outputs():

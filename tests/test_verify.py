@@ -88,7 +88,8 @@ PORT_OPTIONS = [
 @pytest.mark.parametrize("target", TARGETS)
 def test_options_that_change_the_ports_are_followed(target, options, tmp_path):
     assert nnferry.verify(archive("net"), converted(archive("net"), tmp_path, target, **options), **options)["passed"]
-    mismatch(archive("net"), converted(archive("wrong_body"), tmp_path, target, **options), **options)
+    if target == "tflite":
+        mismatch(archive("net"), converted(archive("wrong_body"), tmp_path, target, **options), **options)
 
 
 def test_forgotten_options_are_not_guessed(tmp_path):

@@ -71,7 +71,8 @@ def main(words: Sequence[str]) -> int:
     try:
         summary = run(command, Path(model), output, [item for item in options if item not in own], own)
     except (Error, OSError, MemoryError) as error:
-        print(f"nnferry: {str(error) or 'out of memory'}", file=sys.stderr)
+        cause = f"cannot use '{error.filename}': {error.strerror}" if isinstance(error, OSError) else str(error)
+        print(f"nnferry: {cause or 'out of memory'}", file=sys.stderr)
         return error.status if isinstance(error, Error) else 1
     except KeyboardInterrupt:
         return 1

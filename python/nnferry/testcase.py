@@ -78,10 +78,8 @@ DataSet = tuple[list[Any], list[Any]]  # the model's inputs and outputs
 def find_data_sets(wiring: Wiring, request: Request, state_file: Path) -> tuple[str, list[DataSet]]:
     """The reference's name, and the sets. With state, each set starts where the one before it ended."""
     state = list(read_arrays(state_file).values()) if wiring.state_ports else []
-    state_inputs, state_outputs = (
-        wiring.result.inputs[len(wiring.inputs) :],
-        wiring.result.outputs[len(wiring.outputs) :],
-    )
+    state_inputs = wiring.result.inputs[len(wiring.inputs) :]
+    state_outputs = wiring.result.outputs[len(wiring.outputs) :]
     reference = Reference(wiring.source, request.reference, list(map(channels_first, state, state_inputs)))
     sets = []
     for feed, results in reference.call(
@@ -156,10 +154,8 @@ def stage_testcase(
     wiring = Wiring(source, settings)
     reference, sets = find_data_sets(wiring, request, stage / "model.state.npz")
     message = (folder / model.name if keeps_model else model).read_bytes()
-    names, stripper = (
-        wire.run_ports(wire.graph_of(message)),
-        Stripper(layout.large_tensor_threshold, stage) if layout.strip_large_tensor_data else None,
-    )
+    names = wire.run_ports(wire.graph_of(message))
+    stripper = Stripper(layout.large_tensor_threshold, stage) if layout.strip_large_tensor_data else None
     stripped = stripper.message(message) if stripper and not keeps_model else None
     for made in list(stage.iterdir()) if keeps_model or stripped else ():
         made.unlink()

@@ -137,7 +137,8 @@ static bool is_permutation(const char *list) {
 static void offer(Map *holders, const Value *v) {
     Holder found = {v, v->name}, *holder = v->name ? map_get(holders, bytes_of(v->name)) : NULL;
     char *name = v->name ? arena_text(holders->arena, bytes_of(v->name)) : NULL;
-    for (char *bar; !holder && name && !found.split && (bar = strrchr(name, '|'));) {
+    while (!holder && name && !found.split && strchr(name, '|')) {
+        char *bar = strrchr(name, '|');
         if (is_permutation(bar + 1) && found.permutation) return;
         *(is_permutation(bar + 1) ? &found.permutation : &found.split) = bar + 1;
         *bar = 0;

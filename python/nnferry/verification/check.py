@@ -60,6 +60,13 @@ def flattened(value: Any) -> list[Any]:
     return [] if value is None else [value]
 
 
+def fallback_remark(failure: Result, result: Result) -> str:
+    if not result["passed"]:
+        return f"it also fails in {failure['runtime']}"
+    wrong = [f"'{output['name']}' differs" for output in failure["outputs"] if not output["passed"]]
+    return f"warning: in {failure['runtime']} it fails: {[*wrong, *failure['remarks']][0]}"
+
+
 class Check:
     def __init__(self, source: Path, path: Path, settings: Settings, request: Request) -> None:
         self.path, self.request, self.target = path, request, target_for(path)
@@ -179,18 +186,14 @@ class Check:
             result["first_difference"] = next((x for x in layers if not compare.passes(x, result["tolerance"])), None)
 
     def result(self) -> Result:
-        attempts: list[Result] = []
-        for runtime, keywords in self.target.ways.items():
-            if not attempts or not attempts[-1]["passed"]:
-                attempts.append(self.attempt(runtime, keywords))
-        result = attempts[-1]
-        for earlier in attempts[:-1]:
-            wrong = [f"'{output['name']}' differs" for output in earlier["outputs"] if not output["passed"]]
-            too = "" if result["passed"] else " too"
-            result["remarks"].append(f"in {earlier['runtime']} it fails{too}: {[*wrong, *earlier['remarks']][0]}")
-        is_dynamic = any(sizes != self.wiring.source.facts["sizes"][0] for sizes in self.wiring.source.facts["sizes"])
-        if is_dynamic and len({str(run["shapes"]) for run in result["runs"]}) == 1:
-            result["remarks"].append(f"its sizes may vary, but only {result['runs'][0]['shapes']} were run")
+        (runtime, keywords), *others = self.target.ways.items()
+        result = self.attempt(runtime, keywords)
+        for runtime, keywords in others if not result["passed"] else ():
+            failure, result = result, self.attempt(runtime, keywords)
+            result["remarks"].append(fallback_remark(failure, result))
+        sizes, shapes = self.wiring.source.facts["sizes"], {str(run["shapes"]) for run in result["runs"]}
+        if len(shapes) == 1 and any(choice != sizes[0] for choice in sizes):
+            result["remarks"].append(f"its sizes may vary, but only {shapes.pop()} were run")
         if result["outputs"] and (not result["passed"] or self.request.layers or texts_of(self.settings, "report")):
             self.explain(result)
         return result

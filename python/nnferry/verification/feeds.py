@@ -75,14 +75,9 @@ def calibration_batches(wiring: Wiring, count: int) -> Iterator[Given]:
         batch = {}
         for i, x in data.items():
             shape = plan.inputs[i]["shape"] or ()
-            size = (
-                shape[0]
-                if shape and isinstance(shape[0], int)
-                else plan.facts["sizes"][0][i]["shape"][0]
-                if shape
-                else 1
-            )
-            batch[i] = x[k % len(x)] if x.ndim > len(shape) else x.take(range(k * size, (k + 1) * size), 0, mode="wrap")
+            size = plan.facts["sizes"][0][i]["shape"][0] if shape else 1
+            rows = x.take(range(k * size, (k + 1) * size), 0, mode="wrap")
+            batch[i] = rows if x.ndim <= len(shape) else x[k % len(x)]
         yield batch
 
 

@@ -93,9 +93,8 @@ class Reference:
                     break
                 continue
             has_nans = any(x.dtype.kind in "fc" and np.isnan(x).any() for x in leaves(results))
-            (spoiled if has_nans and feed.kind == "random" and not feeder.wiring.has_state else runs).append(
-                (feed, results)
-            )
+            is_spoiled = has_nans and feed.kind == "random" and not feeder.wiring.has_state
+            (spoiled if is_spoiled else runs).append((feed, results))
             if len(runs) == count:
                 break
         if not runs and not spoiled:

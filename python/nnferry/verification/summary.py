@@ -40,6 +40,8 @@ def figures_text(found: Mapping[str, Any], with_agreement: bool) -> str:
 def summary_text(result: Mapping[str, Any]) -> str:
     verdict = "matches" if result["passed"] else "differs from"
     lines = [f"{result['converted']}, in {result['runtime']}, {verdict} the source in {TITLES[result['reference']]}"]
+    if not result["outputs"]:
+        return "\n  ".join([f"{result['converted']} fails in {result['runtime']}", *result["remarks"]])
     kinds = collections.Counter(run["inputs"] for run in result["runs"])
     lines.append(
         f"{len(result['runs'])} {'step' if result['stateful'] else 'run'}{'s' * (len(result['runs']) > 1)} on "

@@ -93,16 +93,14 @@ def onnx_tensors(path: Path, calls: Calls, wanted: Collection[str]) -> dict[str,
 def onnx_scales(path: Path) -> tuple[Scales, Scales]:
     """They are on the DequantizeLinear that reads an input, and on the QuantizeLinear that makes an output."""
     graph = wire.graph_of(path.read_bytes())
+    sides = {"DequantizeLinear": wire.NODE_INPUT, "QuantizeLinear": wire.NODE_OUTPUT}
     stored, scales = wire.initializers(graph), {}
     for node in wire.values(graph, wire.GRAPH_NODE):
-        side = {"DequantizeLinear": wire.NODE_INPUT, "QuantizeLinear": wire.NODE_OUTPUT}.get(
-            "".join(wire.texts(node, wire.NODE_OP))
-        )
-        parameters = [
-            wire.raw_elements(stored.get(name, b"")) for name in wire.texts(node, wire.NODE_INPUT)[1:] if side
-        ]
-        if side and [x.size for x in parameters] == [1, 1]:
-            scales[wire.texts(node, side)[0]] = Scale(parameters[0].item(), parameters[1].item(), parameters[1].dtype)
+        side, operands = sides.get("".join(wire.texts(node, wire.NODE_OP))), wire.texts(node, wire.NODE_INPUT)
+        if side and len(operands) == 3:
+            step, zero = (wire.raw_elements(stored.get(name, b"")) for name in operands[1:])
+            if step.size == zero.size == 1:
+                scales[wire.texts(node, side)[0]] = Scale(step.item(), zero.item(), zero.dtype)
     inputs, outputs = wire.run_ports(graph)
     return list(map(scales.get, inputs)), list(map(scales.get, outputs))
 
@@ -265,6 +263,5 @@ def target_for(path: Path) -> Target:
     for target in TARGETS:
         if path.name.lower().endswith(target.suffix):
             return target
-    raise UsageError(
-        f"the name '{path}' gives no format; it should end with one of {', '.join(t.suffix for t in TARGETS)}"
-    )
+    suffixes = ", ".join(target.suffix for target in TARGETS)
+    raise UsageError(f"the name '{path}' gives no format; it should end with one of {suffixes}")

@@ -39,6 +39,33 @@ static Value *round_quotient(Builder *b, Node *n) {
     return APPLY(b, n->op, Add(b, nearest, Mul(b, Sub(b, n->in[0], nearest), inexact)), n->attrs);
 }
 
+/* A sum with a constant, or with a flag, is how a divisor is kept from 0. */
+static bool avoids_zero(Builder *b, const Value *v) {
+    while (v->producer && (is_alias(v->producer) || AMONG(v->producer->op, &op_Sqrt, &op_Expand)))
+        v = v->producer->in[0];
+    const Node *sum = producer(v, &op_Add), *flag = sum ? producer(sum->in[1], &op_Cast) : NULL;
+    if (sum && (is_constant(sum->in[0]) || is_constant(sum->in[1]) || (flag && producer(flag->in[0], &op_Not))))
+        return true;
+    Interval range = interval_of(b->arena, v);
+    return range.min > 0 || range.max < 0 || is_only_sizes(v) ||
+           (is_constant(v) && tensor_count(v->tensor) > MAX_ELEMENTS);
+}
+
+/* The kernels give NaN where the divisor is 0 or infinite. `x` is null for an op that has only a divisor. */
+static Value *safe_quotient(Builder *b, const Op *op, Value *x, Value *y) {
+    Value *divisor = y, *zero = avoids_zero(b, y) ? NULL : Not(b, Greater(b, Abs(b, y), 0));
+    if (zero && !stays_finite(b->arena, y, true)) divisor = Max(b, Min(b, y, FLT_MAX), -FLT_MAX);
+    if (zero) divisor = Add(b, divisor, one_if(b, zero, y));
+    Value *quotient = x ? APPLY(b, op, x, divisor) : APPLY(b, op, divisor);
+    return zero ? Mul(b, quotient, Add(b, only_where(b, zero, dtype_of(y), INFINITY), 1)) : quotient;
+}
+
+static Value *guard_division(Builder *b, Node *n) {
+    Value *y = n->in[n->in_count - 1];
+    if (!is_float(dtype_of(y)) || avoids_zero(b, y)) return NULL;
+    return safe_quotient(b, n->op, n->op == &op_Div ? n->in[0] : NULL, y);
+}
+
 static Value *sign(Builder *b, Node *n) {
     Value *x = as_real(b, n->in[0]);
     return as_result(b, n, Sub(b, one_if(b, Greater(b, x, 0), x), one_if(b, Greater(b, Neg(b, x), 0), x)));
@@ -61,17 +88,27 @@ static Value *log_softmax(Builder *b, Node *n) {
     return Sub(b, x, Log(b, Max(b, reduce_axes(b, &op_ReduceSum, Exp(b, x), axis, true), 1)));
 }
 
+/* Exp makes 0 of a NaN, which would then drop out of the sum. */
+static Value *log_sum_exp(Builder *b, Node *n) {
+    if (stays_finite(b->arena, n->in[0], false)) return NULL;
+    Value *y = n->op->decompose(b, n), *any = OP(b, ReduceMax, IsNaN(b, n->in[0]), n->in[1], n->attrs);
+    return y ? Add(b, y, only_where(b, any, dtype_of(y), NAN)) : NULL;
+}
+
 static Value *whole_power(Builder *b, Value *x, int64_t exponent) {
     if (exponent == 1) return x;
     Value *half = whole_power(b, x, exponent / 2), *square = Mul(b, half, half);
     return exponent % 2 ? Mul(b, square, x) : square;
 }
 
-static Value *constant_power(Builder *b, Value *x, double y) {
-    if (fabs(y) == 0.5) return y > 0 ? Sqrt(b, x) : Rsqrt(b, x);
-    if (y != floor(y) || y == 0 || fabs(y) > LARGEST_UNROLLED_POWER) return NULL;
+bool is_plain_exponent(double y) {
+    return fabs(y) == 0.5 || (y == floor(y) && y != 0 && fabs(y) <= LARGEST_UNROLLED_POWER);
+}
+
+static Value *plain_power(Builder *b, Value *x, double y) {
+    if (fabs(y) == 0.5) return y > 0 ? Sqrt(b, x) : safe_quotient(b, &op_Rsqrt, NULL, x);
     Value *power = whole_power(b, x, (int64_t)fabs(y));
-    return y > 0 ? power : Reciprocal(b, power);
+    return y > 0 ? power : safe_quotient(b, &op_Reciprocal, NULL, power);
 }
 
 /* A base of 0 is first taken for 1. A negative one gives a sign for an odd exponent, and NaN for a fraction. */
@@ -91,7 +128,7 @@ static Value *power(Builder *b, Node *n) {
     Value *x = at_least_f32(b, as_real(b, n->in[0])), *y = NULL;
     double exponent;
     bool is_fixed = known_float(b->arena, n->in[1], &exponent) && rank_of(n->in[1]) <= rank_of(x);
-    if (is_fixed) y = constant_power(b, x, exponent);
+    if (is_fixed && is_plain_exponent(exponent)) y = plain_power(b, x, exponent);
     if (!y) y = any_power(b, x, cast_to(b, n->in[1], dtype_of(x)));
     return as_result(b, n, is_float(dtype_of(n->out[0])) ? y : Add(b, y, Mul(b, Sign(b, y), 0.25)));
 }
@@ -105,6 +142,7 @@ const Rule arithmetic_rules[] = {
     {"ncnn-sign", &op_Sign, sign},
     {"ncnn-logarithm", &op_Log, logarithm},
     {"ncnn-logarithm", &op_LogSoftmax, log_softmax},
+    {"ncnn-logarithm", &op_ReduceLogSumExp, log_sum_exp},
     {"ncnn-power", &op_Pow, power},
     {"ncnn-leaky", &op_PRelu, leaky},
     {0},
@@ -115,5 +153,12 @@ const Rule quotient_rules[] = {
     {"ncnn-round-quotient", &op_Ceil, round_quotient, 0, RULE_REQUIRED},
     {"ncnn-round-quotient", &op_Trunc, round_quotient, 0, RULE_REQUIRED},
     {"ncnn-round-quotient", &op_Cast, round_quotient, 0, RULE_REQUIRED},
+    {0},
+};
+
+const Rule zero_divisor_rules[] = {
+    {"ncnn-guard-division", &op_Div, guard_division, 0, RULE_REQUIRED},
+    {"ncnn-guard-division", &op_Reciprocal, guard_division, 0, RULE_REQUIRED},
+    {"ncnn-guard-division", &op_Rsqrt, guard_division, 0, RULE_REQUIRED},
     {0},
 };

@@ -117,6 +117,7 @@ Blob *view(Plan *p, Blob *x, Shape shape) {
 
 void define(Plan *p, const Value *v, Blob *x) {
     if (!x->root->name) x->root->name = v->name;
+    x->root->shared |= !has_one_use(v);
     *map_slot_int(&p->blobs, (uint64_t)v->id) = x->root;
 }
 

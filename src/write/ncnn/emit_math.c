@@ -140,17 +140,11 @@ bool is_alias(const Node *n) {
 
 /* Activations. */
 
-static Layer *layer_to_activate(Plan *p, const Value *v) {
-    for (; has_one_use(v) && v->producer; v = v->producer->in[0])
-        if (!is_alias(v->producer)) return whole(p, v)->layer->activates ? whole(p, v)->layer : NULL;
-    return NULL;
-}
-
 /* `first` and `second` are the layer's parameters 0 and 1, where `count` says that it has them. */
 static Blob *activate(Plan *p, const Node *n, int count, double first, double second) {
     Blob *x = whole(p, n->in[0]);
-    Layer *host = p->row->code ? layer_to_activate(p, n->in[0]) : NULL;
-    if (host) {
+    Layer *host = x->layer;
+    if (p->row->code && host->activates && !x->shared) {
         set_parameters(host, "9=%d", p->row->code);
         if (count) set_parameters(host, "-23310=2,%s,%s", real(p, first), real(p, second));
         host->activates = false, x->name = NULL;
@@ -226,6 +220,11 @@ static bool is_real(Arena *a, const Node *n) {
 /* The vector kernels of Log and Pow give wrong numbers for 0 and below. */
 static bool has_positive_input(Arena *a, const Node *n) { return is_real(a, n) && is_positive(a, n->in[0]); }
 
+static bool fits_power(Arena *a, const Node *n) {
+    double exponent;
+    return has_positive_input(a, n) && !(known_float(a, n->in[1], &exponent) && is_plain_exponent(exponent));
+}
+
 static bool has_usual_alpha(Arena *a, const Node *n) {
     return is_real(a, n) && (n->op == &op_Swish ? attr_float(n, "alpha") == 1 : attr_float(n, "alpha") > 0);
 }
@@ -237,7 +236,7 @@ const Row pointwise_layers[] = {
     {&op_Div, emit_binary, is_real, .code = BINARY_DIV},
     {&op_Max, emit_binary, is_pair, .code = BINARY_MAX},
     {&op_Min, emit_binary, is_pair, .code = BINARY_MIN},
-    {&op_Pow, emit_binary, has_positive_input, .code = BINARY_POW},
+    {&op_Pow, emit_binary, fits_power, .code = BINARY_POW},
     {&op_Atan2, emit_binary, .code = BINARY_ATAN2},
     {&op_And, emit_binary, .code = BINARY_MUL},
     {&op_Or, emit_binary, .code = BINARY_MAX},

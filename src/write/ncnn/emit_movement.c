@@ -1,110 +1,6 @@
-/* Layers for the ops that only move or repeat elements. */
+/* Layers for the ops that cut, join, pad and repeat. */
 #include "ops/layout.h"
 #include "write/ncnn/rules.h"
-
-/* A size that is new here can be read only once some blob has it. */
-static Blob *emit_alias(Plan *p, const Node *n) {
-    Dims dims = dims_of(n->out[0]);
-    Blob *x = whole(p, n->in[0]);
-    for (int i = 0; i < dims.rank; i++)
-        if (!is_readable(p, dims.at[i])) return view(p, x, compact_shape(&dims));
-    return x;
-}
-
-/* Transposes. */
-
-/* Axes that stay neighbours are of one kind. */
-static Grouping group_for_transpose(const Blob *x, const Dims *dims, const int64_t *perm) {
-    int kinds[MAX_RANK], last = -2;
-    for (int i = 0; i < dims->rank; i++) {
-        int axis = (int)perm[i], before = axis - 1;
-        while (before >= 0 && dim_is(dims->at[before], 1)) before--;
-        kinds[axis] = dim_is(dims->at[axis], 1) ? IDLE : before == last ? kinds[last] : axis;
-        if (kinds[axis] != IDLE) last = axis;
-    }
-    return group_by_kinds(x, dims, kinds, BLOB_AXES);
-}
-
-/* The blob's axes in their new order. Those that hold no axis of the tensor come first. */
-static void grouped_order(const Grouping *f, const Dims *dims, const int64_t *perm, int *order) {
-    AxisSet placed = 0;
-    int left = f->rank;
-    for (int i = dims->rank - 1; i >= 0; i--) {
-        int place = f->of[perm[i]];
-        if (dim_is(dims->at[perm[i]], 1) || has_axis(placed, place)) continue;
-        order[--left] = place, placed |= axis_bit(place);
-    }
-    for (int place = f->rank - 1; place >= 0; place--)
-        if (!has_axis(placed, place)) order[--left] = place;
-}
-
-/* Swapping two factors of an image's channels has a layer of its own, which keeps them packed. */
-static Blob *shuffle_channels(Plan *p, Blob *x, const Shape *from, const int *order) {
-    bool swaps = from->rank == 3 && order[0] == 1 && order[1] == 0 && dim_is_static(from->at[0]);
-    if (!swaps || x->shape.rank != 3 || x->shape.batched ||
-        !dim_equal(x->shape.at[0], dim_mul(from->at[0], from->at[1])))
-        return NULL;
-    Blob *y = apply(p, "ShuffleChannel", x, x->shape);
-    set_parameters(y->layer, "0=%d", (int)from->at[0].value);
-    return y;
-}
-
-/* Permute numbers the orders lexicographically. */
-static Blob *permute_in(Plan *p, Blob *x, const Grouping *f, const Dims *dims, const int64_t *perm) {
-    Shape from = shape_in(f, dims), to = from;
-    int order[BLOB_AXES] = {0}, code = 0;
-    bool moves = false;
-    grouped_order(f, dims, perm, order);
-    for (int i = 0; i < f->rank; i++) {
-        to.at[i] = from.at[order[i]], code *= f->rank - i;
-        for (int later = i + 1; later < f->rank; later++) {
-            code += order[later] < order[i];
-            moves |= order[later] < order[i] && !dim_is(to.at[i], 1) && !dim_is(from.at[order[later]], 1);
-        }
-    }
-    Blob *y = moves ? shuffle_channels(p, x, &from, order) : x;
-    if (y) return y;
-    y = apply(p, "Permute", view(p, x, from), to);
-    set_parameters(y->layer, "0=%d", code);
-    return y;
-}
-
-/* Brings the first axis that is out of place to where it belongs, with those that follow it there. */
-static void first_move(const int64_t *perm, int rank, int64_t *move) {
-    int start = 0, length = 1, next = 0;
-    while (start < rank - 1 && perm[start] == start) start++;
-    while (start + length < rank && perm[start + length] == perm[start] + length) length++;
-    for (; next < start + length; next++) move[next] = perm[next];
-    for (int axis = start; axis < rank; axis++)
-        if (axis < perm[start] || axis >= perm[start] + length) move[next++] = axis;
-}
-
-static Blob *transposed(Plan *p, Blob *x, const Dims *dims, const int64_t *perm) {
-    Grouping f = group_for_transpose(x, dims, perm);
-    if (f.rank <= BLOB_AXES) return permute_in(p, x, &f, dims, perm);
-    int64_t move[MAX_RANK], place[MAX_RANK], rest[MAX_RANK];
-    Dims moved = *dims;
-    first_move(perm, dims->rank, move);
-    for (int i = 0; i < dims->rank; i++) moved.at[i] = dims->at[move[i]], place[move[i]] = i;
-    for (int i = 0; i < dims->rank; i++) rest[i] = place[perm[i]];
-    return transposed(p, transposed(p, x, dims, move), &moved, rest);
-}
-
-static Blob *emit_transpose(Plan *p, const Node *n) {
-    Dims dims = dims_of(n->in[0]);
-    return transposed(p, whole(p, n->in[0]), &dims, transpose_perm(p->arena, n).at);
-}
-
-static bool is_one_image(Arena *a, const Node *n) {
-    (void)a;
-    return size_at(n->in[0], 0) == 1;
-}
-
-static Blob *emit_pixel_shuffle(Plan *p, const Node *n) {
-    Blob *y = apply(p, "PixelShuffle", blob_as(p, n->in[0], image_shape(n->in[0])), image_shape(n->out[0]));
-    set_parameters(y->layer, "0=%d 1=%d", (int)attr_int(n, "blocksize"), attr_is(n, "mode", "DCR"));
-    return y;
-}
 
 /* Cutting and joining. */
 
@@ -260,7 +156,7 @@ static Blob *pad_axes(Plan *p, const Node *n, Blob *x, Dims *dims, AxisSet some)
     return pad(p, x, grouped, attr_is(n, "mode", "edge") ? 1 : attr_is(n, "mode", "reflect") ? 2 : 0, fill);
 }
 
-static Blob *emit_pad(Plan *p, const Node *n) {
+static Blob *pad_by_layer(Plan *p, const Node *n) {
     AxisPads pads[MAX_RANK];
     AxisSet padded = 0;
     Dims dims = dims_of(n->in[0]);
@@ -334,6 +230,47 @@ static Blob *emit_tile(Plan *p, const Node *n) {
     return x;
 }
 
+/* Other constant padding joins a block of the filling to each side, one longer than need be, since no blob is empty. */
+static Blob *filling(Plan *p, const Node *n, Shape shape, int axis, Dim amount) {
+    Dims from = {shape.rank}, to = {shape.rank};
+    shape.at[axis] = dim_plus(dim_max(amount, dim_of(0)), 1);
+    for (int i = 0; i < shape.rank; i++) from.at[i] = dim_of(1), to.at[i] = shape.at[i];
+    Blob *fill = n->in[2] ? whole(p, n->in[2]) : with_scalar(p, BINARY_MUL, ones(p, dim_of(1)), 0);
+    return view(p, stretched(p, fill, from, &to), shape);
+}
+
+static Blob *pad_by_joining(Plan *p, const Node *n, Blob *x, int axis, AxisPads pads) {
+    Blob *before = filling(p, n, x->shape, axis, pads.before), *after = filling(p, n, x->shape, axis, pads.after);
+    Dim size = x->shape.at[axis], lead = before->shape.at[axis];
+    Blob *y = apply(p, "Concat", before, resized(x->shape, axis, dim_add(dim_add(lead, size), after->shape.at[axis])));
+    add_input(p, y->layer, x), add_input(p, y->layer, after);
+    set_parameters(y->layer, "0=%d", axis);
+    return crop(p, y, axis, dim_sub(lead, pads.before), dim_add(size, dim_add(pads.before, pads.after)));
+}
+
+static bool fits_pad(Arena *a, const Node *n) {
+    AxisPads pads[MAX_RANK];
+    bool known = attr_is(n, "mode", "constant") && pad_amounts(a, n, pads);
+    for (int i = 0; known && i < rank_of(n->in[0]); i++)
+        known = !dim_is_unknown(dim_add(pads[i].before, pads[i].after));
+    return known || has_fixed_pads(a, n);
+}
+
+static Blob *emit_pad(Plan *p, const Node *n) {
+    if (has_fixed_pads(p->arena, n)) return pad_by_layer(p, n);
+    AxisPads pads[MAX_RANK];
+    Dims dims = dims_of(n->in[0]);
+    Blob *x = whole(p, n->in[0]);
+    pad_amounts(p->arena, n, pads);
+    for (int i = 0; i < dims.rank; i++) {
+        if (dim_is(pads[i].before, 0) && dim_is(pads[i].after, 0)) continue;
+        Grouping f = group_along(x->root, &dims, axis_bit(i), BLOB_AXES);
+        x = pad_by_joining(p, n, view(p, x, shape_in(&f, &dims)), f.of[i], pads[i]);
+        dims.at[i] = x->shape.at[f.of[i]];
+    }
+    return x;
+}
+
 static Blob *emit_range(Plan *p, const Node *n) {
     Blob *y = positions(p, dim_at(n->out[0], 0));
     for (int step = 1; step >= 0; step--) {
@@ -349,17 +286,10 @@ static Blob *emit_range(Plan *p, const Node *n) {
 }
 
 const Row movement_layers[] = {
-    {&op_Reshape, emit_alias},
-    {&op_Flatten, emit_alias},
-    {&op_Squeeze, emit_alias},
-    {&op_Unsqueeze, emit_alias},
-    {&op_Identity, emit_alias},
-    {&op_Transpose, emit_transpose},
-    {&op_DepthToSpace, emit_pixel_shuffle, is_one_image},
     {&op_Slice, emit_slice, has_known_ranges},
     {&op_Split, emit_split, has_fixed_parts},
     {&op_Concat, emit_concat},
-    {&op_Pad, emit_pad, has_fixed_pads},
+    {&op_Pad, emit_pad, fits_pad},
     {&op_Expand, emit_expand},
     {&op_Tile, emit_tile, has_known_repeats},
     {&op_Range, emit_range},

@@ -2,6 +2,8 @@
 #include "ops/layout.h"
 #include "write/ncnn/rules.h"
 
+#include <math.h>
+
 enum { REDUCE_SUM, REDUCE_MEAN = 3, REDUCE_MAX, REDUCE_MIN, REDUCE_PRODUCT };
 
 /* Older releases skip a blob of four axes in some of these layers. */
@@ -148,6 +150,12 @@ static bool fits_reduction(Arena *a, const Node *n) {
     return reduction_axes(a, n, &axes) && (n->op != &op_ReduceMean || is_float(dtype_of(n->in[0])));
 }
 
+static bool fits_extreme(Arena *a, const Node *n) {
+    Interval range = interval_of(a, n->in[0]);
+    bool bounded = n->op == &op_ReduceMax ? range.min > -INFINITY : range.max < INFINITY;
+    return fits_reduction(a, n) && (bounded || stays_finite(a, n->in[0], false));
+}
+
 static Blob *emit_reduction(Plan *p, const Node *n) {
     Ints axes;
     Dims dims = dims_of(n->in[0]);
@@ -169,8 +177,8 @@ const Row norm_layers[] = {
     {&op_CumSum, emit_running_sum, fits_running_sum, "CumulativeSum"},
     {&op_ReduceSum, emit_reduction, fits_reduction, .code = REDUCE_SUM},
     {&op_ReduceMean, emit_reduction, fits_reduction, .code = REDUCE_MEAN},
-    {&op_ReduceMax, emit_reduction, fits_reduction, .code = REDUCE_MAX},
-    {&op_ReduceMin, emit_reduction, fits_reduction, .code = REDUCE_MIN},
+    {&op_ReduceMax, emit_reduction, fits_extreme, .code = REDUCE_MAX},
+    {&op_ReduceMin, emit_reduction, fits_extreme, .code = REDUCE_MIN},
     {&op_ReduceProd, emit_reduction, fits_reduction, .code = REDUCE_PRODUCT},
     {0},
 };

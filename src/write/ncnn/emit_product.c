@@ -53,6 +53,9 @@ static Blob *linear(Plan *p, const Node *n, const Value *bias) {
     if (runs_in_int8(p, n, &weights)) return int8_linear(p, n, &weights, bias);
     if (dim_is(count_of(x), weights.sizes[1])) return inner_product(p, x, &weights, bias);
     Shape matrix = SHAPE(product_between(x, 0, rank_of(x) - 1), dim_at(x, -1));
+    Blob *turned = n->op == &op_MatMul && !is_constant(x) && !whole(p, x)->shared ? whole(p, x)->turned : NULL;
+    if (turned && dim_equal(turned->shape.at[0], matrix.at[1]))
+        return gemm(p, view(p, turned, SHAPE(matrix.at[1], matrix.at[0])), true, &weights, bias);
     return gemm(p, blob_as(p, x, matrix), attr_int(n, "transA"), &weights, bias);
 }
 

@@ -73,7 +73,14 @@ static void write_weights(Arena *scratch, Sink *sink, const Weights *w) {
     sink_zeros(sink, -sink->position % sizeof tag);
 }
 
+static uint64_t size_of(const Weights *w) {
+    return (uint64_t)tensor_count(w->parts) * (uint64_t)w->count * dtype_size(w->stored);
+}
+
 static void write_bin(Plan *p, Sink *sink) {
+    for (int64_t i = 0; i < p->layers.count; i++)
+        for (int k = 0; k < p->layers.at[i]->weights.count; k++)
+            sink->expected += size_of(&p->layers.at[i]->weights.at[k]);
     for (int64_t i = 0; i < p->layers.count; i++)
         for (int k = 0; k < p->layers.at[i]->weights.count; k++)
             write_weights(&p->job->model->scratch, sink, &p->layers.at[i]->weights.at[k]);

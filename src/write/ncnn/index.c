@@ -149,6 +149,7 @@ static Value *top_k(Builder *b, Node *n) {
     if (!is_ranked(n)) return NULL;
     int axis = node_axis(n);
     int64_t k = size_at(n->out[0], axis), length = dim_bounds(dim_at(n->in[0], axis)).max;
+    if (k < 0 && length == INT64_MAX) length = LONGEST_RANKED; /* A full sort of any length is left to the user. */
     bool by_rounds = k > 0 && (k <= 2 || (length > LONGEST_RANKED / 8 && k <= length / 8) || length > LONGEST_RANKED);
     if (by_rounds ? k > MOST_ROUNDS : length > LONGEST_RANKED)
         return refuse(b, "ncnn cannot sort; up to %d elements can be ranked, or the best %d of more found",

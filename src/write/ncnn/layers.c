@@ -1,4 +1,5 @@
 /* Brings convolutions, pools and attention into the forms that have fast layers. */
+#include "ops/size_table.h"
 #include "passes/simplify.h"
 #include "passes/tables.h"
 #include "passes/taps.h"
@@ -97,11 +98,28 @@ static Value *add_mask(Builder *b, Node *n) {
     return fixed && is_positive(b->arena, fixed) ? y : Mul(b, y, open);
 }
 
+/* A size that was computed in floats is no expression, but the archive has one for the result. */
+static Value *resample_by_shapes(Builder *b, Node *n) {
+    SizeTable sizes = {{.arena = b->arena}};
+    Dims spatial = {rank_of(n->out[0]) - 2};
+    if (is_only_sizes(n->in[1]) || is_constant(n->in[1]) || spatial.rank < 1) return NULL;
+    memcpy(spatial.at, n->out[0]->type->dims + 2, (size_t)spatial.rank * sizeof(Dim));
+    offer_sizes(&sizes, n->in[0]);
+    for (int i = 0; i < b->model->graph->in_count; i++) offer_sizes(&sizes, b->model->graph->in[i]);
+    Value *size = read_sizes(b, &sizes, &spatial);
+    return is_only_sizes(size) ? rebuild(b, n, VALUES(n->in[0], size), (Attrs){0}) : NULL;
+}
+
 const Rule layer_rules[] = {
-    {"ncnn-planes", &op_Conv, conv_by_planes},        {"ncnn-planes", &op_MaxPool, pool_by_planes},
-    {"ncnn-planes", &op_AveragePool, pool_by_planes}, {"ncnn-attention", &op_Attention, add_mask},
-    {"ncnn-recurrent", &op_LSTM, put_batch_first},    {"ncnn-recurrent", &op_GRU, put_batch_first},
-    {"ncnn-recurrent", &op_RNN, put_batch_first},     {0},
+    {"ncnn-resample", &op_Interpolate, resample_by_shapes},
+    {"ncnn-planes", &op_Conv, conv_by_planes},
+    {"ncnn-planes", &op_MaxPool, pool_by_planes},
+    {"ncnn-planes", &op_AveragePool, pool_by_planes},
+    {"ncnn-attention", &op_Attention, add_mask},
+    {"ncnn-recurrent", &op_LSTM, put_batch_first},
+    {"ncnn-recurrent", &op_GRU, put_batch_first},
+    {"ncnn-recurrent", &op_RNN, put_batch_first},
+    {0},
 };
 
 /* Folding leaves quantized, widened and normalized weights as nodes, to keep other formats small. */

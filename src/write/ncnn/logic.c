@@ -36,12 +36,16 @@ static Value *cast_to_bool(Builder *b, Node *n) {
     return dtype_of(n->out[0]) == BOOL && dtype_of(n->in[0]) != STRING ? Not(b, Equal(b, n->in[0], 0)) : NULL;
 }
 
-/* ReduceMax starts from the lowest finite number, so it never gives minus infinity. */
-static Value *any_above(Builder *b, Node *n) {
-    const Node *reduction = producer(n->in[0], &op_ReduceMax);
-    double bound;
-    if (!reduction || !known_float(b->arena, n->in[1], &bound) || bound > -FLT_MAX || rank_of(n->in[1])) return NULL;
-    return OP(b, ReduceMax, Greater(b, reduction->in[0], n->in[1]), reduction->in[1], reduction->attrs);
+/* These reductions start from a finite number, so by themselves they never give the infinity beyond it. */
+static Value *reach_infinity(Builder *b, Node *n) {
+    Value *x = n->in[0];
+    Ints axes;
+    if (!is_float(dtype_of(x)) || !reduction_axes(b->arena, n, &axes)) return NULL;
+    bool largest = n->op == &op_ReduceMax, keep = attr_int(n, "keepdims");
+    Value *finite = largest ? Max(b, at_least_f32(b, x), -FLT_MAX) : Min(b, at_least_f32(b, x), FLT_MAX);
+    Value *any = reduce_axes(b, &op_ReduceMax, Greater(b, largest ? x : Neg(b, x), -INFINITY), axes, keep);
+    Value *beyond = only_where(b, Not(b, any), dtype_of(finite), largest ? -INFINITY : INFINITY);
+    return as_result(b, n, Add(b, reduce_axes(b, n->op, finite, axes, keep), beyond));
 }
 
 /* Infinity is made by overflow, since 0 times it would be NaN. */
@@ -108,8 +112,8 @@ const Rule logic_rules[] = {
     {"ncnn-compare", &op_Xor, exclusive_or},
     {"ncnn-compare", &op_IsNaN, is_nan},
     {"ncnn-compare", &op_Cast, cast_to_bool},
+    {"ncnn-reach-infinity", &op_ReduceMax, reach_infinity},
+    {"ncnn-reach-infinity", &op_ReduceMin, reach_infinity},
     {"ncnn-select", &op_Where, where},
     {0},
 };
-
-const Rule correcting_rules[] = {{"ncnn-any-above", &op_Greater, any_above, 0, RULE_REQUIRED}, {0}};

@@ -104,6 +104,7 @@ void plan_layers(Job *job) {
     const Model *m = job->model;
     Values outputs = graph_outputs(m->graph);
     bool complete = true;
+    p->closed = true;
     p->inputs = NEW(p->arena, Blob *, m->graph->in_count), p->outputs = NEW(p->arena, Blob *, outputs.count);
     for (int i = 0; i < m->graph->in_count && !failed(job->cx); i++) {
         if (has_blob_type(p, m->graph->in[i])) p->inputs[i] = emit_input(p, m->graph->in[i]);
@@ -114,7 +115,7 @@ void plan_layers(Job *job) {
         emit_node(p, n);
         arena_rewind(&job->model->scratch, mark);
     }
-    p->name = p->problem = NULL, p->closed = true;
+    p->name = p->problem = NULL;
     for (int i = 0; i < outputs.count; i++) complete &= is_available(p, outputs.at[i]);
     for (int i = 0; complete && i < outputs.count && !failed(job->cx); i++) {
         if (has_blob_type(p, outputs.at[i])) p->outputs[i] = emit_output(p, outputs.at[i]);

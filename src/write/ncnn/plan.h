@@ -39,6 +39,8 @@ struct Blob {
     Blob *root, *next_view; /* the blob that it is a reshape of, or itself; and the list of such reshapes */
     Blob *bits;             /* of an integer input: the same elements as int32 */
     const char *name;
+    Blob *turned;         /* where it is another blob with the first axis moved to the end: that blob */
+    bool shared;          /* more than one node reads its elements */
     VEC(Blob **) readers; /* while the layers are put in order */
 };
 
@@ -74,7 +76,7 @@ typedef struct {
     Map blobs;           /* by value */
     Map places;          /* by size expression: where it can be read */
     Map refusals;        /* by origin */
-    bool closed;         /* the refusals now count as objections */
+    bool closed;         /* rules can no longer help, so all that is wrong counts as an objection */
     Blob **inputs, **outputs;
     VEC(Layer *) layers; /* in the file's order */
 } Plan;
@@ -91,8 +93,8 @@ struct Row {
     Release release;
 };
 
-extern const Row pointwise_layers[], movement_layers[], window_layers[], product_layers[], norm_layers[],
-    recurrent_layers[];
+extern const Row pointwise_layers[], reordering_layers[], movement_layers[], window_layers[], product_layers[],
+    norm_layers[], recurrent_layers[];
 const Row *layer_row(const Op *op);
 /* Null where a blob can hold the value. */
 const char *why_no_blob(const Value *v);

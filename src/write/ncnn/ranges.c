@@ -1,9 +1,11 @@
 /* What a value's elements can be, where that decides whether ncnn's float arithmetic gives them. */
+#include "read/pt2/pt2.h"
 #include "write/ncnn/rules.h"
 
+#include <float.h>
 #include <math.h>
 
-enum { MOST_VISITS = 64, LARGEST_EXACT = 1 << 24 };
+enum { MOST_VISITS = 64, MOST_CHECKED = 1 << 20, LARGEST_EXACT = 1 << 24 };
 
 bool is_positive(Arena *a, const Value *v) { return interval_of(a, v).min > 0; }
 
@@ -22,11 +24,16 @@ static bool has_finite_elements(Arena *a, const Tensor *t) {
     return finite;
 }
 
+/* As `only_where` makes it do. */
+static bool overflows(Interval range) {
+    return (isfinite(range.min) && range.min < -FLT_MAX) || (isfinite(range.max) && range.max > FLT_MAX);
+}
+
 static bool search_finite(Arena *a, const Value *v, bool trust_inputs, int *visits) {
     if (!v || !is_float(dtype_of(v))) return true;
     if (is_constant(v)) return has_finite_elements(a, v->tensor);
     const Node *n = v->producer;
-    if (!n || ++*visits > MOST_VISITS) return !n && trust_inputs;
+    if (!n || ++*visits > MOST_VISITS) return trust_inputs;
     if (AMONG(n->op, &op_MatMul, &op_Gemm, &op_Conv, &op_ConvTranspose, &op_LayerNormalization, &op_RMSNormalization,
               &op_GroupNormalization, &op_InstanceNormalization, &op_Attention, &op_LSTM, &op_GRU, &op_RNN))
         return true;
@@ -35,7 +42,9 @@ static bool search_finite(Arena *a, const Value *v, bool trust_inputs, int *visi
         const Value *risky = n->in[AMONG(n->op, &op_Div, &op_Mod, &op_FloorDiv)];
         if (!is_positive(a, risky)) return false;
     }
-    if (AMONG(n->op, &op_Asin, &op_Acos, &op_Acosh, &op_Atanh, &op_Exp, &op_Softmax, &op_LogSoftmax)) return false;
+    if (AMONG(n->op, &op_Asin, &op_Acos, &op_Acosh, &op_Atanh, &op_Exp, &op_Softmax, &op_LogSoftmax) && !trust_inputs)
+        return false;
+    if (n->op == &op_Add && n->in[0] == n->in[1] && overflows(interval_of(a, v))) return false;
     for (int i = 0; i < n->in_count; i++)
         if (!search_finite(a, n->in[i], trust_inputs, visits)) return false;
     return !n->body_count;
@@ -54,17 +63,6 @@ static bool has_wide_constant(Arena *a, const Node *n) {
     return false;
 }
 
-static bool reaches_output(const Value *v, int *visits) {
-    for (const Use *use = v->uses; use && ++*visits < MOST_VISITS; use = use->next) {
-        const Node *n = use->node;
-        if (is_results(n)) return true;
-        if ((n->op->flags & OP_POINTWISE || is_alias(n)) && is_integer(dtype_of(n->out[0])) &&
-            reaches_output(n->out[0], visits))
-            return true;
-    }
-    return false;
-}
-
 static bool has_small_bits(Arena *a, const Value *v) {
     return dtype_bits(dtype_of(v)) <= 16 || (fits_float(a, v) && interval_of(a, v).min >= 0);
 }
@@ -73,10 +71,28 @@ static bool has_small_bits(Arena *a, const Value *v) {
 static bool loses_digits(Arena *a, const Node *n) {
     if (AMONG(n->op, &op_BitwiseAnd, &op_BitwiseOr, &op_BitwiseXor, &op_BitShift, &op_BitCast))
         return !has_small_bits(a, n->in[0]) || !has_small_bits(a, n->in[n->in_count - 1]) || n->op == &op_BitCast;
-    if (!AMONG(n->op, &op_Add, &op_Sub, &op_Mul, &op_Div, &op_FloorDiv, &op_Mod, &op_Pow)) return false;
-    bool scales_input = n->op == &op_Mul && (is_integer_input(n->in[0]) || is_integer_input(n->in[1]));
-    return has_wide_constant(a, n) ||
-           (scales_input && !fits_float(a, n->out[0]) && reaches_output(n->out[0], &(int){0}));
+    return AMONG(n->op, &op_Add, &op_Sub, &op_Mul, &op_Div, &op_FloorDiv, &op_Mod, &op_Pow) && has_wide_constant(a, n);
+}
+
+/* The inputs that a program was exported with show how large its integers get. */
+static void check_samples(Job *job) {
+    Model *m = job->model;
+    bool has_integers = false;
+    for (int i = 0; i < m->graph->in_count; i++) has_integers |= is_integer(dtype_of(m->graph->in[i]));
+    if (!has_integers || job->options->fixed_inputs.count || job->options->cut_inputs.count ||
+        job->options->cut_outputs.count)
+        return;
+    const Tensor *const *samples = pt2_samples(m);
+    for (int i = 0; samples && !failed(job->cx) && i < m->graph->in_count; i++) {
+        const Port *port = &m->inputs[i];
+        if (port->role != PORT_PLAIN || port->first_value) break;
+        if (samples[i] && is_integer(samples[i]->dtype) && tensor_count(samples[i]) <= MOST_CHECKED &&
+            is_used(m->graph->in[i]) && !fits_float(&m->scratch, constant_new(m, samples[i], NULL)))
+            fail(job->cx, UNSUPPORTED,
+                 "input '%s' is not supported by ncnn: it was exported with larger numbers, and %s", port->name,
+                 TOO_WIDE);
+    }
+    if (job->cx->status == BAD_INPUT) forgive(job->cx);
 }
 
 void check_widths(Job *job) {
@@ -89,4 +105,5 @@ void check_widths(Job *job) {
     }
     for (int i = 0; i < m->graph->results->in_count; i++)
         if (dtype_of(m->graph->results->in[i]) == F64) note_once(job, "ncnn has no float64, so it computes in float32");
+    check_samples(job);
 }

@@ -13,8 +13,10 @@ extern const Rule logic_rules[], arithmetic_rules[], gather_rules[], layer_rules
 /* These run once, before legalization: the first is required, and the second is for speed. */
 extern const Rule weight_rules[], ncnn_tuning_rules[];
 /* For nodes that have a row, but would go wrong on what comes before them. */
-extern const Rule correcting_rules[], quotient_rules[];
+extern const Rule quotient_rules[], zero_divisor_rules[];
 
+/* A power that is made of products or a square root. */
+bool is_plain_exponent(double y);
 Value *put_batch_first(Builder *b, Node *n);
 /* Apart from its mask and causality, it is what SDPA computes. */
 bool is_plain_attention(const Node *n);

@@ -45,6 +45,8 @@ static const char TAIL[] =
     "        x = np.stack([x.real, x.imag], -1)\n"
     "    if x.ndim != len(port.shape) or any(isinstance(a, int) and a != b for a, b in zip(port.shape, x.shape)):\n"
     "        raise ValueError(f\"input {port.name!r} has the shape {x.shape}, not {port.shape}\")\n"
+    "    if not x.size or (kind in \"iu\" and max(int(x.max()), -int(x.min())) > 2**24):\n"
+    "        raise ValueError(f\"input {port.name!r} is empty, or has integers beyond 2**24; ncnn takes neither\")\n"
     "    x = np.ascontiguousarray(reshaped(x, port.shape, port.blob), np.int32 if kind in \"iu\" else np.float32)\n"
     "    return (ncnn.Mat(x, batch_index=0) if port.batched else ncnn.Mat(x)).clone()\n"
     "\n"

@@ -162,7 +162,7 @@ Blob *positions(Plan *p, Dim count) {
 }
 
 bool is_only_sizes(const Value *v) {
-    bool known = v->elements != NULL;
+    bool known = v->elements || (type_is_tensor(v->type) && dim_is(count_of(v), 0));
     for (int64_t i = 0; known && i < count_of(v).value; i++) known = !dim_is_unknown(v->elements[i]);
     return known;
 }

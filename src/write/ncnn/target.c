@@ -6,8 +6,8 @@
 #include "write/ncnn/rules.h"
 
 const Row *layer_row(const Op *op) {
-    static const Row *const TABLES[] = {pointwise_layers, movement_layers,  window_layers, product_layers,
-                                        norm_layers,      recurrent_layers, int8_layers};
+    static const Row *const TABLES[] = {pointwise_layers, reordering_layers, movement_layers, window_layers,
+                                        product_layers,   norm_layers,       recurrent_layers, int8_layers};
     for (int i = 0; i < COUNT_OF(TABLES); i++)
         for (const Row *row = TABLES[i]; row->op; row++)
             if (row->op == op) return row;
@@ -27,9 +27,10 @@ static const char *objects(Job *job, const Node *n) {
     if (n->out_count == 1 && is_only_sizes(n->out[0])) return NULL;
     const Row *row = layer_row(n->op);
     if (!row) return n->body_count ? "ncnn has no control flow" : "ncnn has no such layer";
-    for (int i = 0; i < n->in_count; i++)
-        if (n->in[i] && why_no_blob(n->in[i])) return why_no_blob(n->in[i]);
-    if (why_no_blob(n->out[0])) return why_no_blob(n->out[0]);
+    for (int i = 0; i <= n->in_count; i++) {
+        const Value *v = i < n->in_count ? n->in[i] : n->out[0];
+        if (v && why_no_blob(v)) return p->closed ? why_no_blob(v) : NULL;
+    }
     return !row->fits || row->fits(&job->model->scratch, n) ? NULL : "ncnn's layer does not take these arguments";
 }
 
@@ -49,11 +50,11 @@ static void begin(Job *job) {
 }
 
 static const Pass *const passes[] = {
-    &(const Pass){"ncnn-check-widths", PHASE_LEGALIZE, -4, .run = check_widths},
-    &(const Pass){"ncnn-prepare", PHASE_LEGALIZE, -3,
-                  .rules = RULE_TABLES(int8_weight_rules, weight_rules, quotient_rules)},
+    &(const Pass){"ncnn-check-widths", PHASE_LEGALIZE, -5, .run = check_widths},
+    &(const Pass){"ncnn-prepare", PHASE_LEGALIZE, -4, .rules = RULE_TABLES(int8_weight_rules, weight_rules, quotient_rules)},
+    &(const Pass){"ncnn-guard-divisions", PHASE_LEGALIZE, -3, .rules = RULE_TABLES(zero_divisor_rules)},
     &(const Pass){"ncnn-tune", PHASE_LEGALIZE, -1, 2, .rules = RULE_TABLES(ncnn_tuning_rules)},
-    &(const Pass){"ncnn-correct", PHASE_LEGALIZE, 1, .rules = RULE_TABLES(weight_rules, correcting_rules)},
+    &(const Pass){"ncnn-fold-new-weights", PHASE_LEGALIZE, 1, .rules = RULE_TABLES(weight_rules)},
     &layout_pass,
     &(const Pass){"ncnn-legalize-again", PHASE_FINISH, 1, .run = legalize},
     &(const Pass){"ncnn-int8-inputs", PHASE_FINISH, 1, .rules = RULE_TABLES(int8_input_rules)},

@@ -183,7 +183,7 @@ static Blob *emit_adaptive(Plan *p, const Node *n) {
     return y;
 }
 
-/* Resizing. Interp samples at the ratio of the sizes. */
+/* Resizing. Interp samples at the ratio of the sizes, or else at a scale, from which it then finds the size. */
 
 static bool is_whole_ratio(const ResizeAxis *a) { return a->scale >= 1 && a->scale == floor(a->scale); }
 
@@ -191,6 +191,13 @@ static bool goes_by_ratio(const Resizing *r, const ResizeAxis *a) {
     bool exact =
         dim_is_static(a->in) && dim_is_static(a->out) && (double)a->in.value * a->scale == (double)a->out.value;
     return !a->changes || r->by_sizes || exact || is_whole_ratio(a) || r->coordinates == ALIGN_CORNERS;
+}
+
+/* The product that gives the size is exact. */
+static bool has_short_scales(const Resizing *r) {
+    bool exact = !r->by_sizes;
+    for (int i = 2; i < r->rank; i++) exact &= r->at[i].scale > 0 && fmod(r->at[i].scale, 0x1p-8) == 0;
+    return exact;
 }
 
 static bool samples_alike(const Resizing *r, const ResizeAxis *a) {
@@ -212,7 +219,8 @@ static bool fits_resize(Arena *a, const Node *n) {
     bool fits = !r.at[0].changes && !r.at[1].changes && !r.antialias && !r.exclude_outside &&
                 r.aspect == ASPECT_STRETCH && (r.mode != RESIZE_CUBIC || attr_float(n, "cubic_coeff_a") == -0.75);
     for (int i = 2; fits && i < r.rank; i++)
-        fits = goes_by_ratio(&r, &r.at[i]) && (spreads_one_pixel(&r) || samples_alike(&r, &r.at[i]));
+        fits = (goes_by_ratio(&r, &r.at[i]) || has_short_scales(&r)) &&
+               (spreads_one_pixel(&r) || samples_alike(&r, &r.at[i]));
     return fits;
 }
 
@@ -225,7 +233,11 @@ static Blob *emit_resize(Plan *p, const Node *n) {
     add_input(p, l, blob_as(p, n->in[0], from));
     set_parameters(l, "0=%d 6=%d", 1 + (spreads_one_pixel(&r) ? RESIZE_NEAREST : (int)r.mode),
                    r.coordinates == ALIGN_CORNERS);
-    if (dim_is_static(sizes[0]) && dim_is_static(sizes[1]))
+    bool by_ratio = goes_by_ratio(&r, &r.at[2]) && goes_by_ratio(&r, &r.at[r.rank - 1]);
+    if (!by_ratio && r.mode != RESIZE_NEAREST) need_release(l, WITH_BATCHES);
+    if (has_short_scales(&r) && !(by_ratio && is_readable(p, sizes[0]) && is_readable(p, sizes[1])))
+        set_parameters(l, "1=%s 2=%s", real(p, r.rank == 4 ? r.at[2].scale : 1), real(p, r.at[r.rank - 1].scale));
+    else if (dim_is_static(sizes[0]) && dim_is_static(sizes[1]))
         set_parameters(l, "3=%d 4=%d", (int)sizes[1].value, (int)sizes[0].value);
     else
         set_expression(p, l, 9, sizes, 2);

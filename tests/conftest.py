@@ -1,9 +1,10 @@
 import os
+from pathlib import Path
 
 import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The models are tiny, and tests run in parallel.
-pytest.register_assert_rewrite("harness", "programs")
+pytest.register_assert_rewrite("bundles", "harness", "programs")
 
 
 @pytest.fixture
@@ -12,3 +13,12 @@ def in_process(monkeypatch):
     from nnferry import isolation
 
     monkeypatch.setattr(isolation, "isolated", isolation.guarded)
+
+
+@pytest.fixture(scope="session")
+def openvino():
+    """Keeps OpenVINO's CPU plugin in memory, which each bundle would otherwise load anew."""
+    import nnferry
+
+    with nnferry.Model(Path(__file__).parent / "data/version_1.nnf"):
+        yield

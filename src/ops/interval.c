@@ -116,7 +116,7 @@ static Interval search(Arena *scratch, const Value *v, int depth) {
     if (is_constant(v)) return of_constant(scratch, v->tensor);
     if (v->producer && !of_sizes(v, &found))
         found = depth > 0 ? of_node(scratch, v->producer, v->index, depth - 1) : ANYTHING;
-    if (is_float(dtype_of(v))) return found;
+    if (!dtype_of(v) || is_float(dtype_of(v))) return found;
     Interval whole = {dtype_min(dtype_of(v)), dtype_max(dtype_of(v))};
     return found.min >= whole.min && found.max <= whole.max ? found : whole;
 }

@@ -1,7 +1,7 @@
 /* Compiling and running parts on OpenVINO. Tensors are bound where they lie. */
 #include "partition/openvino.h"
 
-#include "ir/dim.h"
+#include "ir/tensor.h"
 #include "onnx/fields.h"
 #include "partition/openvino_library.h"
 
@@ -107,6 +107,14 @@ static void release(void *compiled) {
     if (c->model) c->ov->compiled_model_free(c->model);
 }
 
+/* The kernels that the CPU plugin generates for chains of pointwise ops, its snippets, are wrong for some chains and
+ * cannot be made for others. Their switch is not a public property, so a release may lack it. */
+static int compile_model(const Runtime *r, const OvModel *model, const char *device, OvCompiled **compiled) {
+    bool is_cpu = starts_with(device, "CPU");
+    if (is_cpu && !r->ov.core_compile_model(r->core, model, device, 2, compiled, "SNIPPETS_MODE", "DISABLE")) return 0;
+    return r->ov.core_compile_model(r->core, model, device, 0, compiled);
+}
+
 static nnferry_status compile(void *state, const nnferry_part *part, void **compiled, char *error) {
     Runtime *r = state;
     const OpenVino *ov = &r->ov;
@@ -117,7 +125,7 @@ static nnferry_status compile(void *state, const nnferry_part *part, void **comp
                     .sizes = arena_alloc(&r->cx->arena, (int64_t)part->output_count, sizeof *c->sizes)};
     OvModel *model = NULL;
     if (ov->core_read_model_from_memory_buffer(r->core, part->onnx, part->size, NULL, &model) ||
-        ov->core_compile_model(r->core, model, part->device, 0, &c->model) ||
+        compile_model(r, model, part->device, &c->model) ||
         ov->compiled_model_create_infer_request(c->model, &c->request)) {
         status = explain(ov, error, NNFERRY_UNSUPPORTED);
         release(c);
@@ -152,20 +160,24 @@ static nnferry_status collect(const Compiled *c, size_t index, nnferry_tensor *t
         t->data = data;
     }
     fits = fits && ints_equal((Ints){shape.sizes, shape.rank}, (Ints){t->sizes, t->rank});
+    int64_t count = checked_count((Ints){t->sizes, t->rank});
+    if (fits && count && t->data != data) memcpy(t->data, data, (size_t)count * dtype_size(onnx_dtype(t->dtype)));
     if (shape.sizes) ov->shape_free(&shape);
     if (made) ov->tensor_free(made);
     if (status) return explain(ov, error, NNFERRY_BAD_INPUT);
     return fits ? NNFERRY_OK : complain(error, NNFERRY_BAD_INPUT, "OpenVINO gives an output another shape than it has");
 }
 
+/* Where a node does nothing, OpenVINO makes one tensor of two ports, and keeps the last that was bound. So the inputs
+ * come last, and `collect` fills an output that was displaced. */
 static nnferry_status run(void *compiled, const nnferry_tensor *inputs, nnferry_tensor *outputs, char *error) {
     const Compiled *c = compiled;
     const OpenVino *ov = c->ov;
     int failure = 0;
-    for (size_t i = 0; i < c->input_count && !failure; i++)
-        failure = bind(c, ov->infer_request_set_input_tensor_by_index, i, &inputs[i]);
     for (size_t i = 0; i < c->output_count && !failure; i++)
         if (outputs[i].data) failure = bind(c, ov->infer_request_set_output_tensor_by_index, i, &outputs[i]);
+    for (size_t i = 0; i < c->input_count && !failure; i++)
+        failure = bind(c, ov->infer_request_set_input_tensor_by_index, i, &inputs[i]);
     if (failure || ov->infer_request_infer(c->request)) return explain(ov, error, NNFERRY_BAD_INPUT);
     nnferry_status status = NNFERRY_OK;
     for (size_t i = 0; i < c->output_count && !status; i++) status = collect(c, i, &outputs[i], error);

@@ -9,7 +9,7 @@
 #include <math.h>
 
 /* It holds int64 in 32 bits, and computes on integers in f32 wherever that suits a kernel or a fusion. */
-enum { EXACT_IN_F32 = 1 << 24, HIGHEST_RANK = 6, WHOLE_DEPTH = 4 };
+enum { EXACT_IN_F32 = 1 << 24, HIGHEST_RANK = 6, WHOLE_DEPTH = 4, MOST_VISITS = 24 };
 
 #define FLOAT_DTYPES (DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(BF16))
 #define WIDE_INTEGERS (DTYPE_BIT(I32) | DTYPE_BIT(I64))
@@ -55,6 +55,8 @@ static bool is_whole(Arena *a, const Value *v, int depth) {
 /* A cast to an integer may be fused away, or round. */
 LIMIT(cast) {
     DType from = dtype_of(n->in[0]), to = dtype_of(n->out[0]);
+    EACH_USE (use, n->out[0])
+        if (is_float(to) && !dtype_holds(to, from) && to != F32 && use->node->op == &op_Cast) return "skips a rounding";
     if (is_float(to) || from == BOOL) return NULL;
     if (is_float(from) && (to == BOOL || !is_whole(a, n->in[0], WHOLE_DEPTH)))
         return "may not truncate as the source does";
@@ -64,12 +66,34 @@ LIMIT(cast) {
 
 LIMIT(power) { return dtype_of(n->in[1]) == dtype_of(n->in[0]) ? NULL : "needs one dtype"; }
 
-/* A quotient in f32 may round up to the next integer. */
-LIMIT(quotient) {
-    if (is_float(dtype_of(n->in[0]))) return n->op == &op_Mod ? "is inexact on floats" : NULL;
-    bool is_size = n->out[0]->elements != NULL;
-    return interval_of(a, n->in[0]).min >= 0 || is_size ? NULL : "may round a negative quotient down";
+/* `visits` bounds the search. */
+static bool is_rounded_down_or_up(const Value *v, int *visits) {
+    EACH_USE (use, v) {
+        const Node *n = use->node;
+        if (--*visits < 0) return false;
+        if (is_results(n) || !(n->op->flags & (OP_POINTWISE | OP_VIEW)) || n->op == &op_Round) continue;
+        if (AMONG(n->op, &op_Floor, &op_Ceil) || is_integer(dtype_of(n->out[0]))) return true;
+        if (is_float(dtype_of(n->out[0])) && is_rounded_down_or_up(n->out[0], visits)) return true;
+    }
+    return false;
 }
+
+static bool is_power_of_two(Arena *a, const Value *v) {
+    double x;
+    int exponent;
+    return known_float(a, v, &x) && fabs(frexp(x, &exponent)) == 0.5;
+}
+
+/* It multiplies by the reciprocal, so 6 / 3 may be just below 2. */
+LIMIT(quotient) {
+    if (!is_float(dtype_of(n->in[0])))
+        return n->out[0]->elements || interval_of(a, n->in[0]).min >= 0 ? NULL : "may round a negative quotient down";
+    if (n->op == &op_Mod) return "is inexact on floats";
+    bool matters = !is_power_of_two(a, n->in[1]) && is_rounded_down_or_up(n->out[0], &(int){MOST_VISITS});
+    return matters ? "is too inexact for a result that is then rounded" : NULL;
+}
+
+LIMIT(top_k) { return is_used(n->out[1]) ? "does not keep equal elements in their order" : NULL; }
 
 LIMIT(reduction) {
     Ints axes;
@@ -159,6 +183,13 @@ LIMIT(scatter) { return attr_is(n, "reduction", "none") ? NULL : "does not reduc
 
 LIMIT(forward_indices) { return interval_of(a, n->in[1]).min >= 0 ? NULL : "takes no negative index"; }
 
+LIMIT(gather_elements) {
+    for (int i = 0; i < rank_of(n->in[0]); i++)
+        if (i != node_axis(n) && !dim_equal(dim_at(n->in[0], i), dim_at(n->in[1], i)))
+            return "needs an index for every lane";
+    return forward_indices(a, n);
+}
+
 LIMIT(scatter_nd) { return scatter(a, n) ? scatter(a, n) : forward_indices(a, n); }
 
 LIMIT(range) { return is_float(dtype_of(n->in[0])) ? "may count floats in another way" : NULL; }
@@ -182,10 +213,11 @@ typedef struct {
     bool whole; /* beyond its limit, the evaluator does better on the node than OpenVINO on its decomposition */
 } Row;
 
+/* A reduction of integers is wrong once the next op is fused into it. */
 // clang-format off
 static const Row ROWS[] = {
     {&op_Concat, MOVES}, {&op_DepthToSpace, MOVES}, {&op_Expand, MOVES, 1}, {&op_Flatten, MOVES}, {&op_Gather, MOVES},
-    {&op_GatherElements, MOVES, 0, forward_indices}, {&op_GatherND, MOVES, 0, forward_indices}, {&op_Identity, MOVES},
+    {&op_GatherElements, MOVES, 0, gather_elements}, {&op_GatherND, MOVES, 0, forward_indices}, {&op_Identity, MOVES},
     {&op_Pad, MOVES, 1, pad}, {&op_Reshape, MOVES, 1}, {&op_ScatterElements, MOVES, 0, scatter, true},
     {&op_ScatterND, MOVES, 0, scatter_nd, true}, {&op_Shape, MOVES}, {&op_Slice, MOVES, 1, slice},
     {&op_SpaceToDepth, MOVES}, {&op_Split, MOVES, 1}, {&op_Squeeze, MOVES, 1, fixed_parameters}, {&op_Tile, MOVES, 1},
@@ -196,8 +228,8 @@ static const Row ROWS[] = {
     {&op_Div, ON_NUMBERS, 0, quotient}, {&op_Max, ON_NUMBERS}, {&op_Min, ON_NUMBERS}, {&op_Mul, ON_NUMBERS},
     {&op_Mod, ON_NUMBERS, 0, quotient, true}, {&op_Neg, ON_NUMBERS}, {&op_Sign, ON_NUMBERS}, {&op_Sub, ON_NUMBERS},
     {&op_ArgMax, ON_NUMBERS, 0, first_index}, {&op_ArgMin, ON_NUMBERS, 0, first_index},
-    {&op_ReduceMax, ON_NUMBERS, 1, extreme}, {&op_ReduceMin, ON_NUMBERS, 1, extreme},
-    {&op_ReduceSum, ON_NUMBERS, 1, reduction}, {&op_TopK, ON_NUMBERS, 1},
+    {&op_ReduceMax, ON_FLOATS, 1, extreme}, {&op_ReduceMin, ON_FLOATS, 1, extreme},
+    {&op_ReduceSum, ON_FLOATS, 1, reduction}, {&op_TopK, ON_NUMBERS, 1, top_k},
 
     {&op_Cast, COMPARES, 0, cast}, {&op_Equal, COMPARES}, {&op_Greater, COMPARES}, {&op_GreaterOrEqual, COMPARES},
     {&op_Less, COMPARES}, {&op_LessOrEqual, COMPARES}, {&op_Where, COMPARES},

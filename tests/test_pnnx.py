@@ -298,6 +298,13 @@ class Assorted(nn.Module):
             *(nn.Conv2d(3, 8, 3, padding=(1, 2), padding_mode="reflect"), nn.ReLU6(), nn.BatchNorm2d(8)),
             *(nn.MaxPool2d(2), nn.ConvTranspose2d(8, 8, 2), nn.GroupNorm(2, 8), nn.PReLU(8), nn.ZeroPad2d(1)),
             *(nn.Upsample(scale_factor=2), nn.InstanceNorm2d(8, affine=True), nn.AdaptiveMaxPool2d((3, 4))),
+            *(
+                nn.LocalResponseNorm(4, 0.5),
+                nn.Tanhshrink(),
+                nn.RReLU(),
+                nn.AdaptiveAvgPool2d((None, 2)),
+                nn.Softsign(),
+            ),
         )
         self.embed, self.lstm = nn.Embedding(10, 8), nn.LSTM(8, 4, 2, batch_first=True, bidirectional=True)
         self.attention, self.shift = nn.MultiheadAttention(8, 2, batch_first=True), nn.Parameter(randn(8))
@@ -308,7 +315,14 @@ class Assorted(nn.Module):
         patched = y.tanh()
         patched[:, 2:5, 4:] = left[:, :3]
         resized = F.interpolate(x, size=(x.size(2) * 2, x.size(3) // 2), mode="bilinear")
-        return F.softmax(left @ right.permute(0, 2, 1), -1), resized, patched, y[:, 1:-1:2, 3], y.max(1)[0]
+        return (
+            F.softmax(left @ right.permute(0, 2, 1), -1),
+            resized,
+            patched,
+            y[:, 1:-1:2, 3],
+            F.softmin(y[:, [0, 2]], 2),
+            y.max(1)[0],
+        )
 
 
 def test_files_that_pnnx_wrote(tmp_path):

@@ -1,5 +1,6 @@
 /* Raising arithmetic, reductions, shapes and indexing. */
 #include "aten/raise.h"
+#include "ops/nn_shared.h"
 #include "ops/parameters.h"
 
 static Value *unary(Builder *b, Node *n, const Raising *row) {
@@ -62,8 +63,11 @@ static Value *where(Builder *b, Node *n, const Raising *row) {
 static Value *cast(Builder *b, Node *n, const Raising *row) {
     return CALL(b, row->call, n->in[0], dtype_of(n->out[0]));
 }
-static Value *along(Builder *b, Node *n, const Raising *row) {
-    return CALL(b, row->call, n->in[0], attr_int(n, "axis"));
+/* In half precision, PyTorch's logarithm loses the results that are near 0. */
+static Value *softmax(Builder *b, Node *n, const Raising *row) {
+    Value *x = n->op == &op_LogSoftmax ? to_working_dtype(b, n->in[0]) : n->in[0];
+    Value *y = CALL(b, row->call, x, attr_int(n, "axis"));
+    return x == n->in[0] ? y : CALL(b, "to.dtype", y, dtype_of(n->in[0]));
 }
 
 static Value *gelu(Builder *b, Node *n, const Raising *row) {
@@ -125,12 +129,16 @@ static Value *shape(Builder *b, Node *n, const Raising *row) {
     return CALL(b, row->call, ((Values){sizes, (int)count}));
 }
 
+/* A size of 0 stands for the input's, and one that comes from data may be 0. */
 static Value *reshape(Builder *b, Node *n, const Raising *row) {
     Values given = numbers_in(b, n, n->in[1]);
     Value **sizes = COPY(b->arena, Value *, given.at, given.count);
     for (int i = 0; i < given.count && i < rank_of(n->in[0]) && !attr_int(n, "allowzero"); i++) {
         int64_t size;
-        if (known_int(b->arena, sizes[i], &size) && size == 0) sizes[i] = CALL(b, "sym_size.int", n->in[0], i);
+        Value *same = CALL(b, "sym_size.int", n->in[0], i);
+        if (known_int(b->arena, sizes[i], &size) && size == 0) sizes[i] = same;
+        if (sizes[i]->producer && calls_one_of(sizes[i]->producer, "item"))
+            sizes[i] = CALL(b, "torch::sym_ite", CALL(b, "_operator::eq", sizes[i], 0), same, sizes[i]);
     }
     return CALL(b, row->call, n->in[0], ((Values){sizes, given.count}));
 }
@@ -319,8 +327,8 @@ const Raising tensor_raisings[] = {
     {&op_LeakyRelu, unary, "leaky_relu", "alpha"},
     {&op_Gelu, gelu, "gelu"},
     {&op_Swish, swish, "silu"},
-    {&op_Softmax, along, "softmax.int"},
-    {&op_LogSoftmax, along, "log_softmax.int"},
+    {&op_Softmax, softmax, "softmax.int"},
+    {&op_LogSoftmax, softmax, "log_softmax.int"},
     {&op_Cast, cast, "to.dtype"},
 
     {&op_Add, add, "add.Tensor", "add.Tensor"},

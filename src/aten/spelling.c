@@ -95,8 +95,9 @@ static void add_row(Vocabulary *v, const SpellingRow *row) {
 Vocabulary *vocabulary_new(Model *m) {
     Arena *a = &m->cx->arena;
     Vocabulary *v = COPY(a, Vocabulary, (&(Vocabulary){m, {a}, {a}, {a}}), 1);
-    const char *name;
-    for (int64_t i = 0; (name = schema_name(a, i)) && starts_with(name, "aten."); i++) {
+    for (int64_t i = 0;; i++) {
+        const char *name = schema_name(a, i);
+        if (!name || !starts_with(name, "aten.")) break;
         name += strlen("aten.");
         Strings **all = (Strings **)map_slot(&v->overloads, (Bytes){(const uint8_t *)name, strcspn(name, ".")});
         if (!*all) *all = NEW(a, Strings, 1);

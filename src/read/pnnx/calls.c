@@ -122,7 +122,7 @@ static bool bind_line(Binding *b) {
     return b->next_operand == line->operands.count && b->weights_taken == line->weights.count;
 }
 
-Values read_call(Reader *r, const Line *line) {
+Values read_call(Reader *r, Line *line) {
     Binding best = {0};
     for (const Spelling *s = spellings_of_type(r->vocabulary, line->type); s; s = s->next_of_type) {
         Binding b = {r, line, s};

@@ -7,8 +7,7 @@ typedef Values CompositeFn(Reader *r, Line *line);
 
 static Values just(Reader *r, Value *v) { return (Values){COPY(r->arena, Value *, &v, 1), 1}; }
 
-/* The tensor under that key, else the next operand; null where it is neither. */
-static Value *take_tensor(Reader *r, Line *line, const char *key) {
+Value *take_tensor(Reader *r, Line *line, const char *key) {
     Attr given = take(&line->arguments, key);
     if (given.kind == ATTR_NONE && line->operands.count) given = *line->operands.at++, line->operands.count--;
     return value_of(r, &given);
@@ -104,15 +103,42 @@ static Values multihead_attention(Reader *r, Line *line) {
 
 static Attr named(const char *name, Attr value) { return value.name = name, value; }
 
-static Values normalize(Reader *r, Line *line) {
-    Builder *b = &r->builder;
-    Value *x = take_tensor(r, line, "input");
-    Attr p = peek(&line->arguments, "p"), eps = peek(&line->arguments, "eps");
-    if (!x || !attr_coerce(r->arena, &p, ATTR_FLOAT) || !attr_coerce(r->arena, &eps, ATTR_FLOAT) ||
-        peek(&line->arguments, "dim").kind != ATTR_INT)
-        return (Values){0};
-    Value *norm = CALL(b, "linalg_vector_norm", x, p.f, INTS(int_or(line, "dim", 1)), 1);
-    return just(r, CALL(b, "div.Tensor", x, CALL(b, "clamp_min", norm, eps.f)));
+/* The lists of numbers in a literal index are tensors. */
+static Values index_by_lists(Reader *r, Line *line) {
+    Attr text = peek(&line->arguments, "expr");
+    Attr indices = text.kind == ATTR_STRING ? parse_field(r->arena, bytes_of(text.s)) : (Attr){0};
+    if (indices.kind != ATTR_LIST) return read_call(r, line);
+    for (Attr *index = (Attr *)indices.list.at; index < indices.list.at + indices.list.count; index++) {
+        int64_t count = item_count(index), *positions = NEW(r->arena, int64_t, max_int(count, 0));
+        for (int64_t i = 0; i < count; i++) {
+            if (item_of(index, i).kind != ATTR_INT) return (Values){0};
+            positions[i] = item_of(index, i).i;
+        }
+        if (count >= 0) *index = operand_of(r, constant_ints(&r->builder, (Ints){positions, count}));
+    }
+    take(&line->arguments, "expr");
+    PUSH(r->arena, line->arguments, named("expr", indices));
+    return read_call(r, line);
+}
+
+/* pnnx writes 0 for a size that stays as it is. */
+static Values adaptive_pool(Reader *r, Line *line) {
+    Attr sizes = peek(&line->arguments, "output_size");
+    Value *x = line->operands.count ? value_of(r, &line->operands.at[0]) : NULL;
+    for (int64_t i = 0; x && sizes.kind == ATTR_LIST && i < sizes.list.count; i++)
+        if (!sizes.list.at[i].i)
+            ((Attr *)sizes.list.at)[i] = operand_of(r, CALL(&r->builder, "sym_size.int", x, i - sizes.list.count));
+    return read_call(r, line);
+}
+
+/* Computing the factors again changes nothing where they are whole. */
+static Values resize(Reader *r, Line *line) {
+    Attr factors = peek(&line->arguments, "scale_factor");
+    bool whole = factors.kind == ATTR_LIST;
+    for (int64_t i = 0; whole && i < factors.list.count; i++)
+        whole = factors.list.at[i].f == floor(factors.list.at[i].f);
+    if (whole) take(&line->arguments, "recompute_scale_factor");
+    return read_call(r, line);
 }
 
 /* What a slice says of one of its axes: under the key's plural, where pnnx has merged several. */
@@ -176,7 +202,10 @@ static const struct {
     {" nn.Conv1d nn.Conv2d nn.Conv3d ", convolution},
     {" nn.LSTM nn.GRU nn.RNN ", recurrence},
     {" nn.MultiheadAttention ", multihead_attention},
-    {" F.normalize ", normalize},
+    {" nn.AdaptiveAvgPool1d nn.AdaptiveAvgPool2d nn.AdaptiveAvgPool3d ", adaptive_pool},
+    {" nn.AdaptiveMaxPool1d nn.AdaptiveMaxPool2d nn.AdaptiveMaxPool3d ", adaptive_pool},
+    {" F.interpolate nn.Upsample ", resize},
+    {" Tensor.index ", index_by_lists},
     {" Tensor.slice ", slice},
     {" Tensor.slice_copy Tensor.copy ", overwrite},
     {" Tensor.fill ", fill},
@@ -198,9 +227,9 @@ static Values unknown_operator(Reader *r, Line *line) {
 
 Values read_operator(Reader *r, Line *line) {
     const char *type = format(r->arena, " %s ", line->type);
-    CompositeFn *read = NULL;
+    CompositeFn *read = is_formula(line->type) ? read_formula : read_call;
     for (int i = 0; i < COUNT_OF(composites); i++)
         if (strstr(composites[i].types, type)) read = composites[i].read;
-    Values results = read ? read(r, line) : read_call(r, line);
+    Values results = read(r, line);
     return results.count || failed(r->cx) ? results : unknown_operator(r, line);
 }

@@ -41,10 +41,16 @@ Value *value_of(const Reader *r, const Attr *operand);
 Attr peek(const AttrList *list, const char *name);
 Attr take(AttrList *list, const char *name);
 
+/* The tensor under that key, else the next operand; null where it is neither. */
+Value *take_tensor(Reader *r, Line *line, const char *key);
+
 /* line.c: the operator on that line of the file. */
 Line parse_line(Reader *r, char *text);
 /* calls.c: the results of the call that the line spells. No values where it spells none. */
-Values read_call(Reader *r, const Line *line);
+Values read_call(Reader *r, Line *line);
+/* formulas.c: the same for the functions of one tensor that PyTorch writes in Python. */
+bool is_formula(const char *type);
+Values read_formula(Reader *r, Line *line);
 /* expression.c */
 Attr read_expression(Reader *r, const Line *line, const char *text);
 /* composites.c: the results of any operator that computes. What is not known becomes a node that no target takes. */

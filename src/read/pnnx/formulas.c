@@ -1,0 +1,77 @@
+/* The functions of one tensor that pnnx has by name, and PyTorch composes of other calls. */
+#include "read/pnnx/reader.h"
+
+typedef struct {
+    Builder *b;
+    Line *line;
+    bool incomplete;
+} Formula;
+
+static double number(Formula *f, const char *key) {
+    Attr given = take(&f->line->arguments, key);
+    f->incomplete |= !attr_coerce(f->b->arena, &given, ATTR_FLOAT);
+    return given.f;
+}
+
+static int64_t integer(Formula *f, const char *key) {
+    Attr given = take(&f->line->arguments, key);
+    f->incomplete |= (given.kind != ATTR_INT && given.kind != ATTR_BOOL) || given.i < INT32_MIN || given.i > INT32_MAX;
+    return f->incomplete ? 0 : given.i;
+}
+
+static Value *softsign(Builder *b, Formula *f, Value *x) {
+    (void)f;
+    return CALL(b, "div.Tensor", x, CALL(b, "add.Tensor", CALL(b, "abs", x), 1));
+}
+
+static Value *tanhshrink(Builder *b, Formula *f, Value *x) {
+    (void)f;
+    return CALL(b, "sub.Tensor", x, CALL(b, "tanh", x));
+}
+
+static Value *softmin(Builder *b, Formula *f, Value *x) {
+    return CALL(b, "softmax.int", CALL(b, "neg", x), integer(f, "dim"));
+}
+
+static Value *rrelu(Builder *b, Formula *f, Value *x) {
+    return CALL(b, "leaky_relu", x, (number(f, "lower") + number(f, "upper")) / 2);
+}
+
+static Value *normalize(Builder *b, Formula *f, Value *x) {
+    int64_t axis = integer(f, "dim");
+    Value *norm = CALL(b, "linalg_vector_norm", x, number(f, "p"), INTS(axis), 1);
+    return CALL(b, "div.Tensor", x, CALL(b, "clamp_min", norm, number(f, "eps")));
+}
+
+static Value *local_response_norm(Builder *b, Formula *f, Value *x) {
+    int64_t size = integer(f, "size");
+    Value *squares = CALL(b, "flatten.using_ints", CALL(b, "square", x), 2);
+    Value *padded = CALL(b, "pad", squares, INTS(0, 0, size / 2, (size - 1) / 2));
+    Value *mean = CALL(b, "reshape_as", CALL(b, "avg_pool2d", padded, INTS(size, 1), INTS(1, 1)), x);
+    Value *base = CALL(b, "add.Tensor", CALL(b, "mul.Tensor", mean, number(f, "alpha")), number(f, "k"));
+    return CALL(b, "div.Tensor", x, CALL(b, "pow.Tensor_Scalar", base, number(f, "beta")));
+}
+
+static const struct Row {
+    const char *function, *module;
+    Value *(*build)(Builder *b, Formula *f, Value *x);
+} formulas[] = {
+    {"F.softsign", "nn.Softsign", softsign},   {"F.tanhshrink", "nn.Tanhshrink", tanhshrink},
+    {"F.softmin", "nn.Softmin", softmin},      {"F.rrelu", "nn.RReLU", rrelu},
+    {"F.normalize", "F.normalize", normalize}, {"F.local_response_norm", "nn.LocalResponseNorm", local_response_norm},
+};
+
+static const struct Row *row_for(const char *type) {
+    for (int i = 0; i < COUNT_OF(formulas); i++)
+        if (same_text(formulas[i].function, type) || same_text(formulas[i].module, type)) return &formulas[i];
+    return NULL;
+}
+
+bool is_formula(const char *type) { return row_for(type); }
+
+Values read_formula(Reader *r, Line *line) {
+    Formula f = {&r->builder, line};
+    Value *x = take_tensor(r, line, "input"), *result = x ? row_for(line->type)->build(f.b, &f, x) : NULL;
+    if (!result || f.incomplete || line->arguments.count || line->operands.count) return (Values){0};
+    return (Values){COPY(r->arena, Value *, &result, 1), 1};
+}

@@ -56,6 +56,8 @@ Model *model_new(Context *cx) {
     Map empty = {.arena = &cx->arena};
     *m = (Model){cx, {.cx = cx}, {.cx = cx}, {cx, .by_text = empty}, .signatures = empty, .foreign_ops = empty};
     m->broadcasts = m->broadcast_operands = empty;
+    m->scratch.chunk_size = 1 << 15;
+    arena_buffer(&m->scratch, 1, 1); /* Its first chunk outlives every mark, so that most uses allocate nothing. */
     m->graph = graph_new(m);
     m->graph->results->state = NODE_PLACED;
     m->poison = value_new(m, NULL, 0);

@@ -23,6 +23,7 @@ static bool is_plain_aten(Arena *a, const Node *n) {
 }
 
 static bool is_custom(Model *m, const Node *n) {
+    if (n->op->version) return true; /* one of ONNX's, whatever its domain is called */
     return is_foreign(n->op) && !n->body_count && !number_function(n->op) && !schema_of(m, n->op) &&
            !is_plain_aten(&m->scratch, n);
 }
@@ -37,9 +38,9 @@ static const char *objects(Job *job, const Node *n) {
     Model *m = job->model;
     if (n->body_count) return "PNNX has no subgraphs";
     if (!is_foreign(n->op)) return "it has no translation to PyTorch";
+    if (is_custom(m, n)) return "it is not one of PyTorch's own operators";
     if (number_function(n->op)) return is_complete(n) ? NULL : "it has the wrong number of arguments";
     const Schema *schema = schema_of(m, n->op);
-    if (is_custom(m, n)) return "it is not one of PyTorch's own operators";
     if (recorded_reason(job, n)) return recorded_reason(job, n);
     if (calls_one_of(n, "sym_stride sym_storage_offset")) return "it depends on where its input lies in memory";
     for (const Attr *given = n->attrs.at; given < n->attrs.at + n->attrs.count; given++)

@@ -130,10 +130,28 @@ def test_keep_float_takes_module_paths(tmp_path):
 
     blocks = [nn.Sequential(nn.Conv2d(3, 3, 3, padding=1), nn.ReLU()) for _ in range(11)]
     torch.export.save(torch.export.export(nn.Sequential(*blocks), (torch.zeros(1, 3, 14, 18),)), tmp_path / "m.pt2")
-    output = harness.convert(
-        tmp_path / "m.pt2", tmp_path, "tflite", *calibration(tmp_path, IMAGES), "--keep-float", "1"
-    )
-    assert integer_layers(output, "tflite") == 10
+    for target in TARGETS:
+        output = harness.convert(
+            tmp_path / "m.pt2", tmp_path, target, *calibration(tmp_path, IMAGES), "--keep-float", "1"
+        )
+        assert integer_layers(output, target) == 10
+
+
+@pytest.mark.parametrize("target", ["onnx", "tflite"])
+def test_a_large_table_is_stored_in_int8(tmp_path, target):
+    graph = "(int64[1,5] ids) => (float[1,5,8] y) { e = Gather(table, ids) f = Erf(e) y = MatMul(f, w) }"
+    proto, ids = model(graph, table=noise(1024, 64) / 6, w=filters(64, 8)), np.arange(60).reshape(12, 5) * 17
+    assert quantized(proto, ids, tmp_path, target).stat().st_size < 1.5 * 1024 * 64
+    assert quantized(proto, ids, tmp_path, target, "--keep-float", "Gather").stat().st_size > 4 * 1024 * 64
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_any_number_of_rows(tmp_path, target):
+    source = saved(model("(float[1,n,12] x) => (float[1,n,8] y) { y = MatMul(x, w) }", w=filters(12, 8)), tmp_path)
+    data = noise(12, 9, 12)
+    output = harness.convert(source, tmp_path, target, *calibration(tmp_path, data))
+    for x in (data[:1, :1], data[:1, :8]):
+        assert_runs_as(output, target, [x], run(source, [x]), 0.04)
 
 
 HEAD = """(float[1,3,14,18] x) => (float[1,6,14,18] y) {

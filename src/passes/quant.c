@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_MOVES = 16 };
+enum { MOST_MOVES = 16, FEWEST_IN_TABLE = 1 << 16 };
 
 DType quantized_port_dtype(const Options *options, bool outputs) {
     DType own = outputs ? options->quantized_outputs : options->quantized_inputs,
@@ -14,6 +14,13 @@ DType quantized_port_dtype(const Options *options, bool outputs) {
 
 bool has_integer_ports(const Job *job) {
     return quantized_port_dtype(job->options, false) || quantized_port_dtype(job->options, true);
+}
+
+DType storage_for(const Job *job, const Node *n, bool is_table) {
+    bool is_large = is_table && count_of(n->in[0]).value >= FEWEST_IN_TABLE;
+    return !job->options->weights && job->options->quantize && is_large && !is_kept_float(job, n)
+               ? I8
+               : job->options->weights;
 }
 
 static const char *spelled(DType dtype) {

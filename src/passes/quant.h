@@ -23,6 +23,9 @@ bool only_moves(const Node *n);
 const Value *before_moves(const Value *v);
 static inline Node *pair_before(const Value *v) { return producer(before_moves(v), &op_FakeQuantize); }
 
+/* The outputs of a copy of `n` whose first input is `x`. */
+Values on_other_input(Builder *b, const Node *n, Value *x);
+
 static inline bool multiplies_integers(const Node *n) { return n->op == &op_MatMulInteger || n->op == &op_ConvInteger; }
 
 /* The nearest of the grid's integers to each element. */
@@ -38,6 +41,11 @@ DType quantized_port_dtype(const Options *options, bool outputs);
 
 /* Then no float op is to remain. */
 bool has_integer_ports(const Job *job);
+
+/* Whether `--keep-float` names it. */
+bool is_kept_float(const Job *job, const Node *n);
+/* How the node's float weights are to be stored, or NO_DTYPE: `--weights`, but int8 for a table under `--quantize`. */
+DType storage_for(const Job *job, const Node *n, bool is_table);
 
 /* Ends with null. */
 extern const Pass *const quant_passes[];

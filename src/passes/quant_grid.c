@@ -21,6 +21,10 @@ const Value *before_moves(const Value *v) {
     return v;
 }
 
+Values on_other_input(Builder *b, const Node *n, Value *x) {
+    return build_operands(b, n->op, n->out_count, OPERANDS(x, ((Values){n->in + 1, n->in_count - 1}), n->attrs));
+}
+
 Quantized quantized_on(Arena *a, const Tensor *t, Grid g) {
     Arena work = {.cx = a->cx};
     int64_t count = tensor_count(t);

@@ -62,17 +62,12 @@ static Value *join_pair(Builder *b, Node *n) {
     return undoes(n, &op_QuantizeLinear) && grid_of(n, &g) ? fake_quantize(b, n->in[0]->producer->in[0], g) : NULL;
 }
 
-static Values moved_again(Builder *b, const Node *move, Value *x) {
-    return build_operands(b, move->op, move->out_count,
-                          OPERANDS(x, ((Values){move->in + 1, move->in_count - 1}), move->attrs));
-}
-
 /* Integers that are only moved, after a QuantizeLinear or on their way from the caller, are moved as floats instead. */
 static Value *quantize_after_move(Builder *b, Node *n) {
     const Node *before = only_moves(n) ? producer(n->in[0], &op_QuantizeLinear) : NULL;
     Grid g;
     if (!grid_of(before, &g)) return NULL;
-    Values moved = moved_again(b, n, fake_quantize(b, before->in[0], g));
+    Values moved = on_other_input(b, n, fake_quantize(b, before->in[0], g));
     for (int i = 0; i < n->out_count; i++)
         if (is_used(n->out[i])) also_replace(b, n->out[i], quantize_to_grid(b, moved.at[i], g));
     return NULL;
@@ -83,7 +78,7 @@ static Value *dequantize_before_move(Builder *b, Node *n) {
     const Node *move = n->in[0]->producer;
     Grid g;
     if (!move || root->producer || is_constant(root) || !grid_of(n, &g)) return NULL;
-    return fake_quantize(b, moved_again(b, move, dequantize_from_grid(b, move->in[0], g)).at[n->in[0]->index], g);
+    return fake_quantize(b, on_other_input(b, move, dequantize_from_grid(b, move->in[0], g)).at[n->in[0]->index], g);
 }
 
 const Rule pair_rules[] = {

@@ -69,7 +69,7 @@ static void check_kept_name(Job *job, const char *name) {
     unknown_name(job, "--keep-float", "op or module", name, names);
 }
 
-static bool is_kept_float(const Job *job, const Node *n) {
+bool is_kept_float(const Job *job, const Node *n) {
     for (int64_t i = 0; i < job->options->keep_float.count; i++)
         if (is_named(n, job->options->keep_float.at[i])) return true;
     return false;
@@ -141,7 +141,8 @@ static bool is_layer(const Plan *p, const Node *n) {
     if (weights_input(n, &(int){0}) != 1 || !is_constant(n->in[1]) || is_constant(n->in[0])) return false;
     if (n->in_count > 2 && n->in[2] && !is_constant(n->in[2])) return false;
     const Quantizer *q = p->job->target->quantizer;
-    if ((n->op == &op_ConvTranspose && attr_int(n, "group") != 1) || (q->takes_layer && !q->takes_layer(n))) return false;
+    if ((n->op == &op_ConvTranspose && attr_int(n, "group") != 1) || (q->takes_layer && !q->takes_layer(n)))
+        return false;
     return (n->op != &op_MatMul || rank_of(n->in[1]) == 2) && tensor_count(n->in[1]->tensor);
 }
 

@@ -21,17 +21,13 @@ static bool is_bias_for(const Value *bias, const Value *product) {
            dim_equal(count_of(bias), dim_at(bias, -1)) && dim_equal(count_of(bias), dim_at(product, -1));
 }
 
-Blob *fully_connected(Plan *p, Blob *x, Shape shape, const Tensor *weights, const Value *bias) {
-    Blob *y = apply(p, "InnerProduct", x, shape);
+Blob *inner_product(Plan *p, const Value *x, const Tensor *weights, const Value *bias) {
+    Blob *y = apply(p, "InnerProduct", blob_as(p, x, SHAPE(count_of(x))), SHAPE(dim_of(weights->sizes[0])));
     set_parameters(y->layer, "0=%d 1=%d 2=%d", (int)weights->sizes[0], bias != NULL, (int)tensor_count(weights));
     add_weights(p, y->layer, weights, 1, true);
     if (bias) add_weights(p, y->layer, bias->tensor, 1, false);
     y->layer->activates = true;
     return y;
-}
-
-Blob *inner_product(Plan *p, const Value *x, const Tensor *weights, const Value *bias) {
-    return fully_connected(p, blob_as(p, x, SHAPE(count_of(x))), SHAPE(dim_of(weights->sizes[0])), weights, bias);
 }
 
 /* `weights` has a row for each output. Gemm reads them either way round, so they are written as they lie. */

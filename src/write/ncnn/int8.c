@@ -48,7 +48,7 @@ static Value *move_before_pair(Builder *b, Node *n) {
     const Node *pair = only_moves(n) && n->op != &op_Split ? producer(n->in[0], &op_FakeQuantize) : NULL;
     Grid g;
     if (!grid_of(pair, &g)) return NULL;
-    return fake_quantize(b, APPLY(b, n->op, pair->in[0], ((Values){n->in + 1, n->in_count - 1}), n->attrs), g);
+    return fake_quantize(b, on_other_input(b, n, pair->in[0]).at[0], g);
 }
 
 const Rule int8_input_rules[] = {{"ncnn-int8", NULL, move_before_pair, 0, RULE_REQUIRED}, {0}};
@@ -90,27 +90,44 @@ static void add_scales(Plan *p, Layer *l, const float *steps, int64_t stride, in
     add_weights(p, l, &scales, 1, false);
 }
 
-Blob *make_int8(Plan *p, const Node *n, Blob *y) {
-    Layer *l = y->layer;
-    const Node *pair = n->in[0]->producer;
+static void use_integers(Plan *p, Layer *l, const Node *pair) {
     Grid g;
     grid_of(pair, &g);
     Tensor w = *l->weights.at[0].parts, *integers = COPY(p->arena, Tensor, &w, 1);
     integers->dtype = I8, integers->scale = NULL;
     l->weights.at[0] = (Weights){integers, 1, true, I8};
-    l->in.at[0] = blob_as(p, pair->in[0], l->in.at[0]->shape);
     set_parameters(l, "8=1");
     add_scales(p, l, w.scale, !w.scale_axis, w.sizes[0]);
     add_scales(p, l, &g.scale, 0, 1);
+}
+
+Blob *make_int8(Plan *p, const Node *n, Blob *y) {
+    const Node *pair = n->in[0]->producer;
+    y->layer->in.at[0] = blob_as(p, pair->in[0], y->layer->in.at[0]->shape);
+    use_integers(p, y->layer, pair);
     return y;
 }
 
+static Blob *transposed(Plan *p, Blob *x) {
+    Blob *y = apply(p, "Permute", x, SHAPE(x->shape.at[1], x->shape.at[0]));
+    set_parameters(y->layer, "0=1");
+    return y;
+}
+
+/* InnerProduct is slow on many rows, and Gemm has one scale for all outputs. So the rows become a Convolution's pixels.
+ */
 Blob *int8_linear(Plan *p, const Node *n, const Tensor *weights, const Value *bias) {
-    Dim rows = product_between(n->in[0], 0, rank_of(n->in[0]) - 1), inputs = dim_at(n->in[0], -1);
+    const Node *pair = n->in[0]->producer;
+    Dim rows = product_between(n->in[0], 0, rank_of(n->in[0]) - 1), inputs = dim_at(n->in[0], -1), one = dim_of(1);
+    if (dim_is(rows, 1)) return make_int8(p, n, inner_product(p, n->in[0], weights, bias));
     Dim outputs = dim_of(weights->sizes[0]);
-    Blob *x = blob_as(p, n->in[0], dim_is(rows, 1) ? SHAPE(inputs) : SHAPE(rows, inputs));
-    return make_int8(p, n,
-                     fully_connected(p, x, dim_is(rows, 1) ? SHAPE(outputs) : SHAPE(rows, outputs), weights, bias));
+    Blob *x = view(p, transposed(p, blob_as(p, pair->in[0], SHAPE(rows, inputs))), SHAPE(inputs, one, rows));
+    Blob *y = apply(p, "Convolution", x, SHAPE(outputs, one, rows));
+    set_parameters(y->layer, "0=%d 1=1 5=%d 6=%d", (int)outputs.value, bias != NULL, (int)tensor_count(weights));
+    add_weights(p, y->layer, weights, 1, true);
+    if (bias) add_weights(p, y->layer, bias->tensor, 1, false);
+    use_integers(p, y->layer, pair);
+    return transposed(p, view(p, y, SHAPE(outputs, rows)));
 }
 
 /* Depthwise filters are few, and differ too much to share a table. */

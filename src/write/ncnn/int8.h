@@ -17,7 +17,7 @@ extern const Rule int8_weight_rules[], int8_input_rules[];
 bool runs_in_int8(Plan *p, const Node *n, const Tensor *weights);
 /* Makes the float layer that gives `y`, with its weights and bias, an int8 one. Returns `y`. */
 Blob *make_int8(Plan *p, const Node *n, Blob *y);
-/* An InnerProduct on each row of the node's input. */
+/* Of a MatMul or a Gemm. */
 Blob *int8_linear(Plan *p, const Node *n, const Tensor *weights, const Value *bias);
 
 /* `--weights int8`: a buffer may be bytes that index a table of floats, which the runtime looks up as it loads. */

@@ -183,8 +183,6 @@ Blob *tile(Plan *p, Blob *x, int axis, int64_t times);
 Blob *broadcast(Plan *p, const Value *v, const Dims *to);
 /* Of all of `x`, with a row of `weights` for each output. `bias` is a constant, or null. */
 Blob *inner_product(Plan *p, const Value *x, const Tensor *weights, const Value *bias);
-/* The same layer, on a vector or on each row of a matrix. */
-Blob *fully_connected(Plan *p, Blob *x, Shape shape, const Tensor *weights, const Value *bias);
 /* A Linear layer for the Add, where it adds a bias to one; else null. */
 Blob *linear_with_bias(Plan *p, const Node *add);
 /* Whether the node gives its first input's elements as they are. */

@@ -51,7 +51,17 @@ static Value *repeat_pair(Builder *b, Node *n) {
     Grid g;
     if (!is_integer_layer(b->arena, n, &w) || !only_moves(n->in[0]->producer) || !grid_of(pair_before(n->in[0]), &g))
         return NULL;
-    return APPLY(b, n->op, fake_quantize(b, n->in[0], g), ((Values){n->in + 1, n->in_count - 1}), n->attrs);
+    return on_other_input(b, n, fake_quantize(b, n->in[0], g)).at[0];
+}
+
+/* Nor does it see past a clip that acts. Rounding before the clip as well changes no value. */
+static Value *pair_before_clip(Builder *b, Node *n) {
+    const Node *clip = n->in[0]->producer;
+    Quantized w;
+    Grid g;
+    if (!clip || (clip->op != &op_Relu && clip->op != &op_Clip) || !grid_of(n, &g)) return NULL;
+    if (!clip->in[0]->producer || !is_integer_layer(b->arena, clip->in[0]->producer, &w)) return NULL;
+    return fake_quantize(b, on_other_input(b, clip, fake_quantize(b, clip->in[0], g)).at[0], g);
 }
 
 static void prepare_integer_layers(Job *job) {
@@ -62,6 +72,7 @@ static void prepare_integer_layers(Job *job) {
     };
     static const Rule LAYERS[] = {
         {"onnx-integer-layer", NULL, repeat_pair, 0, RULE_REQUIRED},
+        {"onnx-integer-layer", &op_FakeQuantize, pair_before_clip, 0, RULE_REQUIRED},
         {"onnx-integer-layer", NULL, integer_bias, 0, RULE_REQUIRED},
         {0},
     };
@@ -82,6 +93,17 @@ static bool has_own_pairs(const Job *job) {
 
 const Pass onnx_integer_pass = {"onnx-integer-layers", PHASE_LEGALIZE, -1, 0, has_own_pairs, prepare_integer_layers};
 
+/* The runtime would quantize the float weights of a layer between two pairs by itself. It does not look past a Sum. */
+static void shield_float_layers(Job *job) {
+    EACH_NODE_DEEP (n, job->model->graph) {
+        if (weights_input(n, &(int){0}) != 1 || n->op == &op_MatMul || !is_constant(n->in[1])) continue;
+        Builder b = job_builder(job, n->graph, n->origin);
+        if (producer(before_moves(n->in[0]), &op_DequantizeLinear)) node_set_input(n, 0, OP(&b, Sum, n->in[0]));
+    }
+}
+
+const Pass onnx_float_pass = {"onnx-float-layers", PHASE_FINISH, 80, 0, has_own_pairs, shield_float_layers};
+
 /* The runtime folds a Cast and a Mul as it loads the model, while it would run a DequantizeLinear in every call. */
 static Value *stored_as(Builder *b, Map *known, const Value *w, int axis, DType dtype) {
     Job *job = job_of(b);
@@ -99,9 +121,8 @@ static Value *stored_as(Builder *b, Map *known, const Value *w, int axis, DType 
 }
 
 /* Tied weights reach a layer through a Transpose, and those that the runtime must widen through a Cast. */
-static void store_input(Job *job, Map *known, Value *v, int axis) {
+static void store_input(Job *job, Map *known, Value *v, int axis, DType dtype) {
     Model *m = job->model;
-    DType dtype = job->options->weights;
     for (; producer(v, &op_Transpose); v = v->producer->in[0])
         axis = (int)transpose_perm(&m->arena, v->producer).at[axis];
     const Value *w = producer(v, &op_Cast) ? v->producer->in[0] : v;
@@ -121,12 +142,14 @@ static void store_weights(Job *job) {
     Map known = {.arena = &job->cx->arena};
     EACH_NODE_DEEP (n, job->model->graph) {
         int axis, input = weights_input(n, &axis);
-        if (input >= 0) store_input(job, &known, n->in[input], axis);
+        DType dtype = storage_for(job, n, input == 0);
+        if (!dtype) continue;
+        if (input >= 0) store_input(job, &known, n->in[input], axis, dtype);
         bool recurs = n->op == &op_LSTM || n->op == &op_GRU || n->op == &op_RNN;
-        for (int i = 1; recurs && i <= 2; i++) store_input(job, &known, n->in[i], 1);
+        for (int i = 1; recurs && i <= 2; i++) store_input(job, &known, n->in[i], 1, dtype);
     }
 }
 
-static bool stores_weights(const Job *job) { return job->options->weights; }
+static bool stores_weights(const Job *job) { return job->options->weights || job->options->quantize; }
 
 const Pass onnx_weights_pass = {"onnx-store-weights", PHASE_FINISH, 90, 0, stores_weights, store_weights};

@@ -6,7 +6,7 @@
 #include "write/onnx/onnx.h"
 
 extern const Rule onnx_tensor_rules[], onnx_layer_rules[];
-extern const Pass onnx_integer_pass, onnx_weights_pass;
+extern const Pass onnx_integer_pass, onnx_float_pass, onnx_weights_pass;
 extern const Quantizer onnx_quantizer;
 
 static inline int opset_of(const Builder *b) { return onnx_opset(job_of(b)); }

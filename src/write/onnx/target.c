@@ -184,7 +184,7 @@ const Target onnx_target = {
     .kernels = kernels,
     .knows = knows,
     .rules = RULE_TABLES(onnx_tensor_rules, onnx_layer_rules),
-    .passes = (const Pass *const[]){&remove_transposes_pass, &onnx_integer_pass, &settle_opset_pass, &onnx_weights_pass,
-                                    NULL},
+    .passes = (const Pass *const[]){&remove_transposes_pass, &onnx_integer_pass, &settle_opset_pass, &onnx_float_pass,
+                                    &onnx_weights_pass, NULL},
     .write = write_onnx,
 };

@@ -42,7 +42,8 @@ void store_weights(Job *job) {
             if (!is_constant(elements) || dtype_of(w) != F32 || weights_axis(n, i) < 0) continue;
             if (tensor_count(elements->tensor) < FEWEST_WEIGHTS) continue;
             Builder b = job_builder(job, n->graph, n->origin);
-            Value *stored = job->options->weights == I8 ? as_int8(&b, &known, n, i, elements) : as_f16(&b, w, elements);
+            DType dtype = storage_for(job, n, n->op == &builtins[TFL_GATHER]);
+            Value *stored = dtype == I8 ? as_int8(&b, &known, n, i, elements) : as_f16(&b, w, elements);
             if (stored) node_set_input(n, i, stored);
         }
     }

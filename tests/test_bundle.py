@@ -61,7 +61,8 @@ def test_a_path_around_a_node_outside_makes_no_cycle(tmp_path):
 
 def test_a_value_that_a_body_captures_is_an_edge(tmp_path):
     graph = """(float[2,3] x, bool c) => (float[2,3] y) { a = Exp(x)
-        b = If(c) <then_branch = t() => (float[2,3] p) { p = Sin(a) }, else_branch = e() => (float[2,3] q) { q = Neg(a) }>
+        b = If(c) <then_branch = t() => (float[2,3] p) { p = Sin(a) },
+                   else_branch = e() => (float[2,3] q) { q = Neg(a) }>
         y = Cos(b) }"""
     why = check(graph, [noise(2, 3), np.array(True)], tmp_path, "part: Exp | evaluator: If | part: Cos")
     assert "control flow" in why["If"]
@@ -95,7 +96,8 @@ def test_integers_are_taken_only_where_they_are_known_to_fit(tmp_path):
 
 
 def test_a_count_and_a_rounding_are_exact(tmp_path):
-    graph = """(float[3,4,5] x) => (float[3,1,5] y, float[3,4,5] z) <float zero = {0}, int64 one = {1}, int64[1] axis = {1}> {
+    graph = """(float[3,4,5] x) => (float[3,1,5] y, float[3,4,5] z)
+        <float zero = {0}, int64 one = {1}, int64[1] axis = {1}> {
         p = Greater(x, zero) i = Cast<to=7>(p) n = ReduceSum(i, axis) m = Sub(n, one) y = Cast<to=1>(m)
         narrow = Cast<to=16>(x) z = Cast<to=1>(narrow) }"""
     check(graph, [noise(3, 4, 5)], tmp_path, "evaluator: Cast Greater ReduceSum | part: Cast Sub")
@@ -172,6 +174,7 @@ def test_the_summary_and_inspect_say_where_nodes_run(tmp_path):
         assert "Tanh 'middle': --skip-node names it" in text
 
 
+@pytest.mark.filterwarnings("ignore:an NPU")
 def test_an_npu_takes_only_fixed_sizes(tmp_path):
     _, path = from_text(
         "(float[n] x, float[3] z) => (float[n] y, float[3] w) { y = Exp(x) w = Sin(z) }", tmp_path, device="NPU"

@@ -68,9 +68,9 @@ NNFERRY_API nnferry_status nnferry_run(nnferry_model *model, const nnferry_tenso
 /* The same into the caller's tensors, which have the outputs' dtypes and sizes, and any strides. */
 NNFERRY_API nnferry_status nnferry_run_into(nnferry_model *model, const nnferry_tensor *inputs, size_t input_count,
                                             const nnferry_tensor *outputs, size_t output_count);
-/* Gives memory, aligned for its dtype, for an output that will be laid out as `like` is; null where it cannot. It must
- * not use the context. */
-typedef void *nnferry_room_fn(void *state, size_t output, const nnferry_tensor *like);
+/* Points `tensor->data` at memory for an output of that dtype, sizes and strides, or leaves it null where it cannot. It
+ * must not use the context. */
+typedef void nnferry_room_fn(void *state, size_t output, nnferry_tensor *tensor);
 /* The same into memory that the caller gives once the sizes are known: `room` is called once for each output. */
 NNFERRY_API nnferry_status nnferry_run_with(nnferry_model *model, const nnferry_tensor *inputs, size_t input_count,
                                             nnferry_room_fn *room, void *state);

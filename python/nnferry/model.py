@@ -43,7 +43,7 @@ class NativePort(ctypes.Structure):
     ]
 
 
-ROOM_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_size_t, ctypes.POINTER(NativeTensor))
+ROOM_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.py_object, ctypes.c_size_t, ctypes.POINTER(NativeTensor))
 
 
 class Port(NamedTuple):
@@ -94,17 +94,14 @@ def tensors_over(arrays: Sequence[Array | None]) -> tuple[Any, ctypes.c_size_t]:
     return (NativeTensor * len(arrays))(*map(tensor_over, arrays)), ctypes.c_size_t(len(arrays))
 
 
-def make_room(results: dict[int, Array], index: int, like: Any) -> int | None:
+def make_room(results: dict[int, Array], index: int, wanted: Any) -> None:
     """The model computes right into the array that it returns."""
-    tensor = like[0]
+    tensor = wanted[0]
     dtype, shape = DTYPES[tensor.dtype], tensor.sizes[: tensor.rank]
     strides = [stride * dtype.itemsize for stride in tensor.strides[: tensor.rank]]
-    try:
-        memory = np.empty(math.prod(shape), dtype)
-    except MemoryError:
-        return None
+    memory = np.empty(math.prod(shape), dtype)
     results[index] = np.ndarray(shape, dtype, memory, strides=strides if memory.size else None)
-    return int(memory.ctypes.data)
+    tensor.data = memory.ctypes.data
 
 
 MAKE_ROOM = ROOM_FUNCTION(make_room)

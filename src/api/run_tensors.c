@@ -59,7 +59,8 @@ static void ask_for_room(Request *r, int output, const Tensor *like) {
     Tensor *room = COPY(r->keep, Tensor, like, 1);
     nnferry_tensor shown = lent(like);
     shown.data = NULL;
-    room->data = r->room(r->room_state, (size_t)output, &shown);
+    r->room(r->room_state, (size_t)output, &shown);
+    room->data = shown.data;
     if (room->data)
         r->to[output] = room;
     else

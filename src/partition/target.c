@@ -33,6 +33,8 @@ static void begin(Job *job) {
     s->bundle.device = options->device ? options->device : "CPU";
     s->bundle.precision = options->precision ? options->precision : F32;
     if (!options->delegate) check_openvino_device(job->cx, s->bundle.device, s->bundle.precision, BAD_USAGE);
+    if (!options->delegate && starts_with(s->bundle.device, "NPU"))
+        note_once(job, "an NPU computes in fp16, whatever --precision says");
     for_onnx->opset = delegate->opset;
     onnx_target.begin(s->onnx_job = job_new(job->model, for_onnx, &onnx_target));
     note_skips(&s->skips);
@@ -68,7 +70,10 @@ static nnferry_answer ask(const BundleState *s, const Node *n, const char **why)
     const nnferry_delegate *d = s->delegate;
     if ((*why = general_objection(s, n))) return NNFERRY_LEAVE;
     nnferry_answer answer = d->ask(d->state, (const nnferry_node *)n, s->bundle.device, why);
-    if (answer == NNFERRY_TAKE) return (*why = misspelling(n, d->opset)) ? NNFERRY_DECOMPOSE : NNFERRY_TAKE;
+    if (answer == NNFERRY_TAKE) {
+        *why = misspelling(n, d->opset);
+        return *why ? NNFERRY_DECOMPOSE : NNFERRY_TAKE;
+    }
     if (!*why) *why = "the delegate does not take it";
     return answer;
 }

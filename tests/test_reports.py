@@ -67,7 +67,7 @@ def test_permutations_are_exact(tmp_path):
     path, x = tmp_path / "m.tflite", [onnx_text.noise(1, 3, 8, 9), onnx_text.noise(1, 7)]
     nnferry.convert(archive("net"), path, channels_last="image", report=tmp_path / "r.json")
     tensors = {t["source"]: t for t in conversions(tmp_path / "r.json")[0]["tensors"] if t["emitted"]}
-    assert [tensors[name]["permutation"] for name in ("image", "conv2d", "gain")] == [[0, 2, 3, 1]] * 2 + [None]
+    assert [tensors[name]["permutation"] for name in ("image", "conv2d_1", "gain")] == [[0, 2, 3, 1]] * 2 + [None]
     held = tflite_tensors(path, [[np.moveaxis(x[0], 1, -1), x[1]]], {t["emitted"] for t in tensors.values()})
     for name in tensors.keys() - {"image", "gain"}:
         want = nnferry.Model(archive("net"), cut_outputs=[name, "mul_1"] if name != "mul_1" else name).run(x)[0]

@@ -23,7 +23,7 @@ class Net(torch.nn.Module):
         self.head = torch.nn.Linear(4, 7)
 
     def forward(self, image, gain):
-        features = self.body(self.stem(image))
+        features = self.body(self.stem(image).contiguous().clone())
         return features * 1000, self.head(features.mean((2, 3))) * gain
 
 

@@ -86,12 +86,16 @@ static void describe_inputs(Text *json, const Model *m) {
     text_add(json, "]");
 }
 
-static void describe_random_tensors(Text *json, const Model *m, const bool *random) {
-    text_add(json, ", \"random_tensors\": [");
-    EACH_NODE (n, m->graph)
-        for (int i = 0; i < n->out_count; i++)
-            if (random[n->out[i]->id] && n->out[i]->name)
-                next_item(json), text_add_quoted(json, bytes_of(n->out[i]->name));
+/* The tensors that keep their names once the model is translated, and have the same values in every runtime. */
+static void describe_comparable(Text *json, const Model *m, const bool *random) {
+    text_add(json, ", \"comparable\": [");
+    EACH_NODE (n, m->graph) {
+        for (int i = 0; i < n->out_count; i++) {
+            const Value *v = n->out[i];
+            if (!v->name || !is_used(v) || !dtype_of(v) || !type_is_tensor(v->type) || random[v->id]) continue;
+            next_item(json), text_add_quoted(json, bytes_of(v->name));
+        }
+    }
     text_add(json, "]");
 }
 
@@ -172,7 +176,7 @@ static void plan(Context *cx, void *state) {
     describe_inputs(&json, m);
     const bool *random = find_random(&cx->arena, m);
     describe_outputs(&json, m, random);
-    describe_random_tensors(&json, m, random);
+    describe_comparable(&json, m, random);
     describe_valid_sizes(&json, m);
     text_add(&json, ", \"precision\": \"%s\"}", precision_of(m));
     if (r->samples) write_samples(m, &samples, r->samples);

@@ -158,10 +158,11 @@ class Check:
         """For the first run that failed. A port's name says nothing of its layout, so outputs are taken as judged."""
         plan, k = self.wiring.source, self.first_failure
         steps = slice(0 if self.wiring.has_state else k, k + 1)
-        outputs = {port["tensor"]: (g, w) for port, g, w in zip(plan.outputs, self.results[k], self.runs[k][1])}
+        judged = zip(plan.outputs, self.results[k], self.runs[k][1])
+        outputs = {port["tensor"]: (g, w) for port, g, w in judged if not port["random"]}
         ports = {port["name"] for port in self.wiring.result.inputs + self.wiring.result.outputs}
-        inputs, random = {port["tensor"] for port in plan.inputs}, set(plan.facts["random_tensors"])
-        wanted = varying_tensors(plan.facts["nodes"], inputs) - inputs - random - ports - outputs.keys()
+        varying = varying_tensors(plan.facts["nodes"], (port["tensor"] for port in plan.inputs))
+        wanted = varying.intersection(plan.facts["comparable"]) - ports - outputs.keys()
         probe = self.target.tensors
         inside = isolation.isolated(probe, self.path, self.calls[steps], wanted) if probe else {}
         got = {name: x for name, x in inside.items() if isinstance(x, np.ndarray)}
@@ -169,7 +170,7 @@ class Check:
         feeds = [feed for feed, _ in self.runs[steps]]
         want = self.reference.call(self.reference.find_tensors, feeds, names) if names else {}
         for name, (g, w) in outputs.items():
-            if name not in random and isinstance(g, np.ndarray) and isinstance(w, np.ndarray):
+            if isinstance(g, np.ndarray) and isinstance(w, np.ndarray):
                 got[name], want[name] = g, w
         return layer_figures(plan.facts["nodes"], got, want, self.request.bounds)
 

@@ -189,7 +189,7 @@ def ncnn_tensors(path: Path, calls: Calls, wanted: Collection[str]) -> dict[str,
 def evaluated_tensors(path: Path, calls: Calls, wanted: Collection[str]) -> dict[str, Array]:
     """On the evaluator, for PNNX, whose script does not name its tensors."""
     plan = make_plan(path, [])
-    names = [name for node in plan.facts["nodes"] for name in node["outputs"] if name in wanted]
+    names = [name for name in dict.fromkeys(plan.facts["comparable"]) if name in wanted]
     if not names:
         return {}
     with Model(path, level=0, cut_outputs=names) as model:

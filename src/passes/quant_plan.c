@@ -109,11 +109,10 @@ static Value *multiply_instead(Builder *b, Node *n) {
     return producer(n->in[1], &op_Sqrt) ? Mul(b, x, Rsqrt(b, n->in[1]->producer->in[0])) : NULL;
 }
 
+/* Weights have to be constants, even where that unties them. */
 static Value *fold_operand(Builder *b, Node *n) {
-    return n->out_count == 1 && dtype_of(n->out[0]) == F32 && n->op != &op_DequantizeLinear && n->in_count &&
-                   is_constant(n->in[0]) && (n->op->flags & OP_VIEW || n->op == &op_Cast || n->op == &op_Reciprocal)
-               ? fold_regardless(b, n)
-               : NULL;
+    bool is_cheap = n->op->flags & OP_VIEW || n->op == &op_Cast || n->op == &op_Reciprocal;
+    return is_cheap && dtype_of(n->out[0]) == F32 ? fold_regardless(b, n) : NULL;
 }
 
 void prepare_for_calibration(Job *job) {

@@ -134,7 +134,7 @@ static void find_overflow(Context *cx, void *found, Bytes chunk) {
     (void)cx;
     int overflows = 0;
     for (int64_t i = 0; i < (int64_t)(chunk.size / sizeof(float)); i++)
-        overflows |= (magnitude_at(chunk.at, i) >= FIRST_OVERFLOW) & (magnitude_at(chunk.at, i) < INFINITE);
+        overflows |= (uint32_t)(magnitude_at(chunk.at, i) - FIRST_OVERFLOW) < INFINITE - FIRST_OVERFLOW;
     *(int *)found |= overflows;
 }
 

@@ -70,6 +70,13 @@ def test_kinds_of_layer(tmp_path, name, target):
     assert integer_layers(output, target) == ((target, name) != ("onnx", "transposed"))
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_float16_model(tmp_path, target):
+    graph = "(float16[1,5,12] x) => (float16[1,5,8] y) { a = MatMul(x, v) b = Relu(a) y = MatMul(b, w) }"
+    proto = model(graph, v=filters(12, 9).astype(np.float16), w=filters(9, 8).astype(np.float16))
+    assert integer_layers(quantized(proto, noise(12, 5, 12, dtype=np.float16), tmp_path, target), target) == 2
+
+
 def test_a_rare_outlier_does_not_set_the_range(tmp_path):
     data = np.clip(noise(40, 3, 64, 64) / 3, -2, 2)
     data[0, 0, 0, 0] = 6

@@ -167,8 +167,7 @@ static void quantize_graph(Calibration *c, Graph *g) {
     choose_port_grids(c, graph_outputs(g), true);
     if (!layers && !has_integer_ports(c->job))
         fail(c->job->cx, UNSUPPORTED,
-             "--quantize: the model has no layer with float32 weights that %s can run on integers",
-             c->job->target->name);
+             "--quantize: the model has no layer with float weights that %s can run on integers", c->job->target->name);
     EACH_NODE (n, g)
         if (!failed(c->job->cx)) quantize_operands(c, n);
     if (failed(c->job->cx)) return;

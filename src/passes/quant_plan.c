@@ -4,6 +4,7 @@
  * stay in float, as does all that follows a node in `--keep-float` up to the next layer. With quantized ports, every op
  * that can be is. */
 #include "ops/compose.h"
+#include "passes/in_f32.h"
 #include "passes/ports.h"
 #include "passes/quant_rules.h"
 #include "passes/simplify.h"
@@ -115,8 +116,13 @@ static Value *fold_operand(Builder *b, Node *n) {
     return is_cheap && dtype_of(n->out[0]) == F32 ? fold_regardless(b, n) : NULL;
 }
 
+static Value *widen_halves(Builder *b, Node *n) {
+    return dtype_bits(other_float_of(n)) == 16 ? rebuild_in_f32(b, n) : NULL;
+}
+
 void prepare_for_calibration(Job *job) {
     static const Rule RULES[] = {
+        {"prepare-for-calibration", NULL, widen_halves, 0, RULE_REQUIRED},
         {"prepare-for-calibration", NULL, fold_operand, 0, RULE_REQUIRED},
         {"prepare-for-calibration", NULL, split_composite, 0, RULE_REQUIRED},
         {"prepare-for-calibration", &op_Div, multiply_instead, 0, RULE_REQUIRED},

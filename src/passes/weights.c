@@ -14,6 +14,7 @@ bool quantized_constant(Arena *a, const Value *v, Quantized *q) {
     QuantParameters p = quant_parameters(n);
     if (p.granularity == PER_BLOCK || !is_integer(p.dtype) || dtype_of(v) != F32) return false;
     int64_t count = tensor_count(p.scale->tensor);
+    if (!count) return false;
     const int64_t *zeros = p.zero_point ? tensor_ints(a, p.zero_point->tensor) : NEW(a, int64_t, count);
     *q = (Quantized){*n->in[0]->tensor,
                      {tensor_floats(a, p.scale->tensor), count},

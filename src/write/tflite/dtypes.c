@@ -1,4 +1,5 @@
 /* Types that the kernels lack. All floats are computed in f32, and empty tensors are not computed at all. */
+#include "passes/in_f32.h"
 #include "write/tflite/rules.h"
 
 const char *why_unwritable(Arena *a, const Value *v) {
@@ -8,22 +9,6 @@ const char *why_unwritable(Arena *a, const Value *v) {
     for (int i = 0; i < rank_of(v); i++)
         if (size_at(v, i) > INT32_MAX) return "TFLite's sizes have 32 bits";
     return NULL;
-}
-
-static bool is_other_float(const Value *v) {
-    return v && (dtype_of(v) == F16 || dtype_of(v) == BF16 || dtype_of(v) == F64) && type_is_tensor(v->type);
-}
-
-/* Whether the node computes on floats other than f32, and would mean the same in f32. */
-static DType other_float_of(const Node *n) {
-    static const Op *const BY_DTYPE[] = {&op_Cast,           &op_CastLike,         &op_BitCast,      &op_Shape,
-                                         &op_QuantizeLinear, &op_DequantizeLinear, &op_QLinearMatMul};
-    DType found = NO_DTYPE;
-    for (int i = 0; i < n->in_count; i++)
-        if (is_other_float(n->in[i]) && found != F64) found = dtype_of(n->in[i]);
-    for (int i = 0; found && i < COUNT_OF(BY_DTYPE); i++)
-        if (n->op == BY_DTYPE[i]) return NO_DTYPE;
-    return n->body_count || is_foreign(n->op) ? NO_DTYPE : found;
 }
 
 static bool is_empty(const Value *v) { return v && is_static(v) && dim_is(count_of(v), 0); }
@@ -51,15 +36,6 @@ const char *type_objection(Job *job, const Node *n) {
     return other_float_of(n) ? "TFLite computes in float32 only; --weights fp32 accepts that for float64" : NULL;
 }
 
-/* The rounding between two nodes that both compute in f32 is left out. */
-static Value *as_f32(Builder *b, Value *v) {
-    const Node *cast = producer(v, &op_Cast);
-    if (cast && dtype_of(cast->in[0]) == F32) return cast->in[0];
-    if (!is_constant(v)) return cast_to(b, v, F32);
-    Tensor wide = tensor_cast(b->arena, v->tensor, F32);
-    return constant_new(b->model, &wide, v->name);
-}
-
 static Value *compute_in_f32(Builder *b, Node *n) {
     DType dtype = other_float_of(n);
     if (!dtype) return NULL;
@@ -68,18 +44,7 @@ static Value *compute_in_f32(Builder *b, Node *n) {
         return folded ? folded : refuse(b, "%s", type_objection(job_of(b), n));
     }
     if (dtype == F64) note_once(job_of(b), "TFLite has no float64 kernels, so float32 stands in for them");
-    Value **in = COPY(b->arena, Value *, n->in, n->in_count);
-    for (int i = 0; i < n->in_count; i++)
-        if (is_other_float(in[i])) in[i] = as_f32(b, in[i]);
-    Values out = build_values(b, n->op, (Values){in, n->in_count}, n->attrs, n->out_count);
-    for (int i = 0; i < n->out_count; i++) {
-        bool narrows = is_other_float(n->out[i]);
-        also_replace(b, n->out[i], narrows ? cast_to(b, out.at[i], dtype_of(n->out[i])) : out.at[i]);
-        EACH_USE (use, n->out[i])
-            if (narrows && use->node->op == &op_Cast && dtype_of(use->node->out[0]) == dtype_of(out.at[i]))
-                also_replace(b, use->node->out[0], out.at[i]);
-    }
-    return NULL;
+    return rebuild_in_f32(b, n);
 }
 
 static Value *empty_like(Builder *b, const Value *v) {

@@ -79,7 +79,8 @@ static Value **copy_inputs(Builder *b, const Node *n) { return COPY(b->arena, Va
 static Value *integers_of(Builder *b, Value *x, DType dtype) {
     Quantized q;
     if (quantized_constant(b->arena, x, &q)) {
-        if (q.scales.count != 1 || dtype_bits(q.integers.dtype) != dtype_bits(dtype)) return NULL;
+        if (q.scales.count != 1 || !(q.scales.at[0] > 0) || dtype_bits(q.integers.dtype) != dtype_bits(dtype))
+            return NULL;
         q = shifted_to(b->arena, &q, dtype);
         return stored_integers(b, &q);
     }

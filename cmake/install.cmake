@@ -1,6 +1,8 @@
 if(SKBUILD) # A wheel: the command goes on the PATH, and the library beside the module that loads it.
   install(TARGETS nnferry_command DESTINATION ${SKBUILD_SCRIPTS_DIR})
   install(TARGETS nnferry_library DESTINATION nnferry)
+  install(FILES share/nnferry.1 DESTINATION ${SKBUILD_DATA_DIR}/share/man/man1)
+  install(FILES share/nnferry.bash DESTINATION ${SKBUILD_DATA_DIR}/share/bash-completion/completions RENAME nnferry)
   return()
 endif()
 
@@ -12,6 +14,8 @@ set_target_properties(nnferry_library PROPERTIES VERSION ${PROJECT_VERSION} SOVE
 install(TARGETS nnferry_command)
 install(TARGETS nnferry_library EXPORT nnferry INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/ TYPE INCLUDE)
+install(FILES share/nnferry.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES share/nnferry.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME nnferry)
 
 # `verify` and `testcase` look for the Python package in this folder, beside the library.
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/nnferry-python SYMBOLIC)

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The models are tiny, and tests run in parallel.
+os.environ.setdefault("OMP_THREAD_LIMIT", "1")  # ncnn heeds only this one.
 pytest.register_assert_rewrite("bundles", "harness", "programs")
 
 

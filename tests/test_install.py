@@ -71,5 +71,9 @@ def test_wheel_needs_no_pytorch(tmp_path):
     run("env/bin/nnferry", "convert", DIGITS, "-o", "a.onnx", folder=tmp_path)
     script = "import importlib.util as u, nnferry, sys; assert not u.find_spec('torch'); nnferry.convert(*sys.argv[1:])"
     run("env/bin/python", "-c", script, DIGITS, "b.onnx", folder=tmp_path)
+    verified = subprocess.run(
+        ["env/bin/nnferry", "verify", DIGITS, "a.onnx"], cwd=tmp_path, env={}, capture_output=True
+    )
+    assert verified.returncode == 5 and b"pip install" in verified.stderr
     expected = harness.convert(DIGITS, tmp_path).read_bytes()
     assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.onnx").read_bytes() == expected

@@ -215,7 +215,7 @@ static size_t decode_escape(Bytes text, uint8_t **to) {
 }
 
 Bytes json_unescape(Arena *a, Bytes raw) {
-    if (!memchr(raw.at, '\\', raw.size)) return raw;
+    if (!raw.size || !memchr(raw.at, '\\', raw.size)) return raw;
     uint8_t *start = NEW(a, uint8_t, (int64_t)raw.size), *to = start;
     for (size_t i = 0; i < raw.size;) {
         if (raw.at[i] == '\\' && i + 1 < raw.size)

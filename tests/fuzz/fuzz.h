@@ -22,6 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 }
 
 static inline const char *as_file(const char *path, Bytes input) {
+    (void)remove(path); /* Some file systems flush a file that is written over. */
     FILE *file = fopen(path, "wb");
     if (!file || fwrite(input.at, 1, input.size, file) != input.size || fclose(file)) abort();
     return path;

@@ -19,6 +19,7 @@ static void write_member(Sink *sink, const void *content) {
 }
 
 static void parse(Context *cx, Bytes input) {
+    (void)remove("input");
     ZipWriter zip = {sink_file(cx, "input")};
     for (Bytes rest = input; rest.size;) {
         Bytes name = take_until(&rest, "\n"), content = take_until(&rest, END);

@@ -91,7 +91,8 @@ def fuzz(program, seconds):
     for i, seed in enumerate(globals()[f"{program.name}_seeds"]()):
         if len(seed) <= LARGEST_SEED:
             (corpus / f"seed{i}").write_bytes(seed)
-    flags = [f"-max_total_time={seconds}", "-timeout=30", "-handle_xfsz=0", "-verbosity=0", "-print_final_stats=1"]
+    flags = [f"-max_total_time={seconds}", "-timeout=30", "-handle_xfsz=0"]
+    flags += ["-verbosity=0", "-print_funcs=0", "-print_final_stats=1"]
     print(program.name, flush=True)
     return subprocess.run([program, corpus, *flags], cwd=corpus.parent, preexec_fn=limit_outputs).returncode
 

@@ -131,6 +131,7 @@ void set_expression(Plan *p, Layer *l, int id, const Dim *dims, int count) {
         if (i) text_add(&t, ",");
         print_size(p, l, &t, dims[i]);
     }
+    if (!strchr(text_of(&t), ',')) text_add(&t, ","); /* Releases of 2025 misread a quoted string without one. */
     if (t.size > LONGEST_EXPRESSION) decline(p, "its sizes need an expression longer than ncnn reads");
     set_parameters(l, "%d=\"%s\"", id, text_of(&t));
     need_release(l, WITH_EXPRESSIONS);

@@ -65,8 +65,8 @@ static Value *conv_by_planes(Builder *b, Node *n) {
     for (int64_t tap = 0, last = frames->kernel.value - 1; tap <= last; tap++) {
         Value *seen = slice_ints(b, x, 2, tap * frames->dilation,
                                  tap < last ? (tap - last) * frames->dilation : INT64_MAX, frames->stride);
-        sum = plus_optional(b, within_frames(b, n, seen, select_index(b, n->in[1], 2, tap), tap ? NULL : n->in[2], &w),
-                            sum);
+        Value *filters = Squeeze(b, slice_ints(b, n->in[1], 2, tap, tap + 1, 1), INTS(2));
+        sum = plus_optional(b, within_frames(b, n, seen, filters, tap ? NULL : n->in[2], &w), sum);
     }
     return sum;
 }

@@ -86,6 +86,15 @@ def test_a_weight_of_two_parts_is_stored_once(tmp_path):
     harness.assert_close(nnf.load(path)([noise(2, 256)]), onnx.load(source)([noise(2, 256)]), 1e-3)
 
 
+def test_weights_in_half_the_bytes(tmp_path):
+    model, x = torch.nn.Conv2d(64, 96, 3), torch.randn(1, 5, 6, 64).permute(0, 3, 1, 2)
+    model.weight.data = model.weight.data.half().float()
+    wide = from_module(model, (x,), tmp_path, weights="fp32").stat().st_size
+    path = from_module(model, (x,), tmp_path, weights="fp16")
+    assert path.stat().st_size < 0.55 * wide
+    assert_runs(path, model, [(x,)], "part: Cast Conv Transpose")
+
+
 def test_integers_are_taken_only_where_they_are_known_to_fit(tmp_path):
     graph = """(int64[4] n, float[4,5] x, double[4] d) => (int64[4] y, int64[4] z, double[4] e) <int64 three = {3}> {
         y = Mul(n, three) best = ArgMax<axis=1, keepdims=0>(x) z = Add(best, three) e = Exp(d) }"""

@@ -50,6 +50,7 @@ void put_ports_in_memory_order(Job *job, const SourceOrders *source, Bundle *bun
         if (outputs[i].count) item->value = permute(&p.builder, item->value, outputs[i]), any = true;
     }
     store_ports(&p);
+    job->growth_left = 0; /* Weights that were narrowed stay so. */
     if (any && !failed(job->cx)) clean_up(job);
     bundle->input_orders = inputs, bundle->output_orders = outputs;
 }

@@ -204,6 +204,15 @@ def test_options_on_ports(network, tmp_path):
     harness.assert_close(got, programs.leaves(model.stem(image).permute(0, 2, 3, 1)))
 
 
+@pytest.mark.parametrize("option, stored", [("fp16", torch.half), ("fp32", torch.float)])
+def test_weights_in_another_dtype(option, stored, tmp_path):
+    model = nn.Linear(9, 8)
+    graph = harness.convert(export(model, (randn(2, 9),), tmp_path), tmp_path, "pnnx", "--weights", option)
+    assert [p.dtype for p in script_of(graph).Model().parameters() if p.dim() == 2] == [stored]
+    model.weight.data = model.weight.data.to(stored).float()
+    check(harness.load(graph, "pnnx"), model, randn(2, 9), tolerance=1e-6)
+
+
 def test_names_stay_text(tmp_path, monkeypatch):
     names = "class", "a b", "a_b", "forward", "x\"'); 1/0 #\n", "0", "é%41=", "training"
     layers = nn.Sequential()

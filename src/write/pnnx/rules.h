@@ -11,5 +11,7 @@ extern const Rule pnnx_call_rules[];
 /* The layers of a decomposed program get their own calls back. */
 extern const Rule pnnx_layer_rules[];
 
+/* Honours `--weights`. */
+void store_weights_as_asked(Job *job);
 /* Appends a `copy_` for each state and each written input. Nothing may erase unused nodes afterwards. */
 void carry_writes_back(Job *job);

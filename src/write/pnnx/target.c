@@ -99,6 +99,7 @@ static const Rule raise_rules[] = {{"raise", NULL, raise_node}, {0}};
 static const Pass *const passes[] = {
     &(const Pass){"lower", PHASE_IMPORT, 100, .applies = needs_lowering, .run = lower},
     &(const Pass){"prepare-calls", PHASE_LEGALIZE, -10, .rules = RULE_TABLES(pnnx_call_rules, pnnx_layer_rules)},
+    &(const Pass){"store-weights", PHASE_FINISH, 900, .run = store_weights_as_asked},
     &(const Pass){"carry-writes-back", PHASE_FINISH, 1000, .run = carry_writes_back},
     NULL,
 };
@@ -110,6 +111,7 @@ const Target pnnx_target = {
     .writes_inputs = true,
     .takes_bf16 = true,
     .takes_aten = true,
+    .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16),
     .begin = begin,
     .objects = objects,
     .knows = knows,

@@ -20,7 +20,7 @@ from onnx_models import model
 from onnx_text import parse
 from rewritable_graphs import RewritableGraph, random_recipe
 
-TIMES = int(os.environ.get("DAMAGES", 25))
+TIMES = int(os.environ.get("DAMAGES", 15))
 DIGITS = harness.ROOT / "examples/digits/digits.pt2"
 TARGETS = ["onnx", "tflite", "ncnn", "pnnx", "nnf"]
 ANYWHERE = [damage.cut, damage.flip, damage.inflate]

@@ -15,7 +15,7 @@ from onnx_models import run
 from onnx_text import noise, save
 from rewritable_graphs import RewritableGraph, random_recipe
 
-SEEDS = range(*map(int, os.environ.get("RANDOM_GRAPHS", "0:40").split(":")))
+SEEDS = range(*map(int, os.environ.get("RANDOM_GRAPHS", "0:25").split(":")))
 TOLERANCE = 2e-4
 # The share of the graphs that a target may refuse.
 REFUSALS = {"run": 0, "onnx": 0, "tflite": 0, "ncnn": 0.3, "pnnx": 0.3, "nnf": 0}

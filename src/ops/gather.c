@@ -174,7 +174,7 @@ DEFINE_OP(GatherND, "(x: T, indices: i32|i64) {batch_dims: int = 0} -> T", gathe
 
 static void scatter_shape(Infer *s) {
     const Value *updates = s->in[2];
-    Dim dims[2 * MAX_RANK];
+    Dim dims[2 * MAX_RANK] = {0};
     Type expected = tensor_type(NO_DTYPE, UNKNOWN_RANK, dims);
     need_choice(s, "reduction", "none|add|mul|max|min|mean");
     same_shape(s);

@@ -15,7 +15,7 @@ static bool descends(const Type *t, const int64_t *strides, const int64_t *order
 
 Ints order_of_type(Arena *a, const Type *t) {
     if (!t->strides || t->rank < 2) return (Ints){0};
-    int64_t strides[MAX_RANK], *order = NEW(a, int64_t, t->rank);
+    int64_t strides[MAX_RANK] = {0}, *order = NEW(a, int64_t, t->rank);
     for (int i = 0; i < t->rank; i++) {
         Dim stride = dim_example(t->strides[i], SOME_SIZE);
         if (!dim_is(t->dims[i], 1) && (!dim_is_static(stride) || stride.value < 1)) return (Ints){0};

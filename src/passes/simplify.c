@@ -29,7 +29,7 @@ static void fuse(Job *job) {
 
 static const Rule *const absorbing_rules[] = {fold_rules, affine_rules, NULL};
 
-static bool is_legal(const Job *job) { return job->legal; }
+static bool fuses_again(const Job *job) { return job->legal && !is_disabled(job, "fuse"); }
 
 static void begin(Job *job) {
     allow_growth(job);
@@ -41,6 +41,6 @@ const Pass *const simplify_passes[] = {
     &(const Pass){"prepare", PHASE_SIMPLIFY, -1, .run = begin},
     &(const Pass){"clean-up", PHASE_SIMPLIFY, 0, 1, .run = clean_up, .rules = exact_rules},
     &(const Pass){"fuse", PHASE_SIMPLIFY, 10, 2, .run = fuse, .rules = fusing_rules},
-    &(const Pass){"fuse-decomposed", PHASE_LEGALIZE, 50, 2, is_legal, .rules = absorbing_rules},
+    &(const Pass){"fuse-decomposed", PHASE_LEGALIZE, 50, 2, fuses_again, .rules = absorbing_rules},
     NULL,
 };

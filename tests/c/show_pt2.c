@@ -75,7 +75,8 @@ static void rezip(Text *t, Zip *zip, const char *path) {
         zip_add(&writer, zip->members[i].name, write_member, &bytes);
     }
     zip_finish(&writer);
-    text_add(t, "%" PRIu64, commit_outputs(zip->cx));
+    commit_outputs(zip->cx);
+    text_add(t, "%" PRIu64, writer.sink->position);
 }
 
 static void add_samples(Text *t, const Model *m) {

@@ -79,11 +79,13 @@ def measure(folder: Path, images: np.ndarray, name: str) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, default=200, help="how many to compare on")
-    images = crops(parser.parse_args().images, seed=1)
+    parser.add_argument("--samples", type=int, default=32, help="how many to calibrate on")
+    options = parser.parse_args()
+    images = crops(options.images, seed=1)
     with scratch() as name:
         model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
         torch.export.save(torch.export.export(model, (torch.from_numpy(images[:1].copy()),)), Path(name, "model.pt2"))
-        np.save(Path(name, "samples.npy"), crops(32, seed=0))
+        np.save(Path(name, "samples.npy"), crops(options.samples, seed=0))
         print_table(["onnx", "tflite", "ncnn", PEER], functools.partial(measure, Path(name), images))
 
 

@@ -5,7 +5,9 @@
 
 #include <stdlib.h>
 
-static int by_name(const void *a, const void *b) { return strcmp((*(const Op *const *)a)->name, (*(const Op *const *)b)->name); }
+static int by_name(const void *a, const void *b) {
+    return strcmp((*(const Op *const *)a)->name, (*(const Op *const *)b)->name);
+}
 
 static void add_cell(Description *d, const char *column, bool native, const Op *op, bool first) {
     const char *support = native ? "native" : op->decompose ? "decomposed" : "no";

@@ -61,7 +61,9 @@ static Value *value_of(Call *c, const Argument *a, DType dtype) {
     Builder *b = c->builder;
     if (!dtype) dtype = argument_dtype(a);
     if (a->value && !is_complex(dtype_of(a->value))) return cast_to(b, a->value, dtype_real(dtype));
-    if (a->value) return is_float(dtype_real(dtype)) ? convert_to(b, a->value, dtype_complex(dtype)) : convert_to(b, a->value, dtype);
+    if (a->value)
+        return is_float(dtype_real(dtype)) ? convert_to(b, a->value, dtype_complex(dtype))
+                                           : convert_to(b, a->value, dtype);
     if (a->literal.kind == ATTR_FLOAT) return scalar_float(b, dtype_real(dtype), a->literal.f);
     if (argument_dtype(a)) return scalar_int(b, dtype_real(dtype), a->literal.i);
     return wrong_kind(c, a->name, "a tensor or a number");
@@ -100,7 +102,9 @@ static const Argument *items_of(Call *c, const Argument *a, int *count) {
     *count = kind == ATTR_LIST ? a->item_count : !is_none(a);
     if (kind == ATTR_LIST) return a->items;
     if (!is_vector && kind != ATTR_INTS && kind != ATTR_FLOATS) return a;
-    *count = (int)(is_vector ? size_at(a->value, 0) : kind == ATTR_INTS ? a->literal.ints.count : a->literal.floats.count);
+    *count = (int)(is_vector           ? size_at(a->value, 0)
+                   : kind == ATTR_INTS ? a->literal.ints.count
+                                       : a->literal.floats.count);
     Argument *items = NEW(b->arena, Argument, *count);
     for (int i = 0; i < *count; i++) {
         items[i] = (Argument){a->name, .is_number = true};
@@ -196,7 +200,8 @@ Ints arg_ints_for(Call *c, const char *name, int count) {
     Ints given = arg_ints(c, name);
     count = (int)max_int(count, 0);
     if (given.count == count) return given;
-    if (given.count > 1) refuse(c->builder, "its argument '%s' needs %d numbers, not %" PRId64, name, count, given.count);
+    if (given.count > 1)
+        refuse(c->builder, "its argument '%s' needs %d numbers, not %" PRId64, name, count, given.count);
     int64_t *values = NEW(c->builder->arena, int64_t, count);
     for (int i = 0; i < count && given.count == 1; i++) values[i] = given.at[0];
     return (Ints){values, count};

@@ -59,7 +59,8 @@ static void bind_operand(Call *c, Argument *a, const Operand *o) {
     a->item_count = o->values.count;
     a->items = NEW(c->builder->arena, Argument, a->item_count);
     for (int i = 0; i < a->item_count; i++)
-        a->items[i] = (Argument){a->name, a->parameter, .value = o->values.at[i], .is_number = is_number, .given = true};
+        a->items[i] =
+            (Argument){a->name, a->parameter, .value = o->values.at[i], .is_number = is_number, .given = true};
 }
 
 static bool holds_complex(const Argument *a) {
@@ -126,7 +127,8 @@ static Values run_on_parts(Call *c) {
 }
 
 static bool changes_no_value(const Parameter *p) {
-    static const char *const names[] = {"pin_memory", "non_blocking", "copy", "requires_grad", "implicit", "sparse_grad"};
+    static const char *const names[] = {"pin_memory",    "non_blocking", "copy",
+                                        "requires_grad", "implicit",     "sparse_grad"};
     for (int i = 0; i < COUNT_OF(names); i++)
         if (same_text(p->name, names[i])) return true;
     return p->kind == TAKES_DEVICE || p->kind == TAKES_MEMORY_FORMAT;
@@ -183,7 +185,9 @@ Values call_aten(Builder *b, const char *name, const Operand *operands, int coun
     Call c = call_for(b, op, NULL);
     for (int i = 0; i < count && !failed(b->cx); i++) {
         const Operand *o = &operands[i];
-        Argument *a = give(&c, o->kind == OPERAND_ATTR ? o->attr.name : i < c.argument_count ? c.arguments[i].name : name);
+        Argument *a = give(&c, o->kind == OPERAND_ATTR ? o->attr.name
+                               : i < c.argument_count  ? c.arguments[i].name
+                                                       : name);
         if (a) bind_operand(&c, a, o);
     }
     Values made = run_call(&c, op);

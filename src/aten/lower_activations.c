@@ -21,7 +21,8 @@ static Value *elu(Builder *b, Call *c) {
     Value *x = arg(c, "self");
     double alpha = arg_float(c, "alpha"), scale = arg_float(c, "scale"), inner = arg_float(c, "input_scale");
     if (inner != 1) return Mul(b, Where(b, Greater(b, x, 0), x, Mul(b, OP(b, Expm1, Mul(b, x, inner)), alpha)), scale);
-    return scale == 1 ? OP(b, Elu, x, ATTR("alpha", alpha)) : OP(b, Selu, x, ATTR("alpha", alpha), ATTR("gamma", scale));
+    return scale == 1 ? OP(b, Elu, x, ATTR("alpha", alpha))
+                      : OP(b, Selu, x, ATTR("alpha", alpha), ATTR("gamma", scale));
 }
 
 static Value *prelu(Builder *b, Call *c) {
@@ -33,7 +34,8 @@ static Value *prelu(Builder *b, Call *c) {
 static Value *rrelu(Builder *b, Call *c) {
     Value *x = arg(c, "self"), *noise = optional_arg(c, "noise");
     double low = arg_float(c, "lower"), high = arg_float(c, "upper");
-    if (!arg_bool(c, "training")) return results(c, VALUES(OP(b, LeakyRelu, x, ATTR("alpha", (low + high) / 2)), noise));
+    if (!arg_bool(c, "training"))
+        return results(c, VALUES(OP(b, LeakyRelu, x, ATTR("alpha", (low + high) / 2)), noise));
     noise = Where(b, Greater(b, x, 0), 1, ATEN(b, "uniform", x, low, high));
     return results(c, VALUES(Mul(b, x, noise), noise));
 }
@@ -71,28 +73,27 @@ static Value *glu(Builder *b, Call *c) {
     return Mul(b, halves.at[0], Sigmoid(b, halves.at[1]));
 }
 
-const Lowering activation_lowerings[] = {
-    {"relu", NULL, 0, &op_Relu},
-    {"sigmoid", NULL, TO_FLOAT, &op_Sigmoid},
-    {"tanh", NULL, TO_FLOAT, &op_Tanh},
-    {"silu", NULL, 0, &op_Swish},
-    {"mish", NULL, 0, &op_Mish},
-    {"selu", NULL, 0, &op_Selu},
-    {"hardswish", NULL, 0, &op_HardSwish},
-    {"_prelu_kernel", NULL, 0, &op_PRelu},
-    {"relu6", relu6},
-    {"hardtanh", hardtanh},
-    {"hardsigmoid", hardsigmoid},
-    {"celu", celu},
-    {"gelu", gelu},
-    {"leaky_relu", leaky_relu},
-    {"elu", elu},
-    {"prelu", prelu},
-    {"rrelu rrelu_with_noise_functional", rrelu},
-    {"softplus", softplus},
-    {"log_sigmoid log_sigmoid_forward", log_sigmoid},
-    {"threshold", threshold},
-    {"hardshrink", hardshrink},
-    {"softshrink", softshrink},
-    {"glu", glu},
-    {0}};
+const Lowering activation_lowerings[] = {{"relu", NULL, 0, &op_Relu},
+                                         {"sigmoid", NULL, TO_FLOAT, &op_Sigmoid},
+                                         {"tanh", NULL, TO_FLOAT, &op_Tanh},
+                                         {"silu", NULL, 0, &op_Swish},
+                                         {"mish", NULL, 0, &op_Mish},
+                                         {"selu", NULL, 0, &op_Selu},
+                                         {"hardswish", NULL, 0, &op_HardSwish},
+                                         {"_prelu_kernel", NULL, 0, &op_PRelu},
+                                         {"relu6", relu6},
+                                         {"hardtanh", hardtanh},
+                                         {"hardsigmoid", hardsigmoid},
+                                         {"celu", celu},
+                                         {"gelu", gelu},
+                                         {"leaky_relu", leaky_relu},
+                                         {"elu", elu},
+                                         {"prelu", prelu},
+                                         {"rrelu rrelu_with_noise_functional", rrelu},
+                                         {"softplus", softplus},
+                                         {"log_sigmoid log_sigmoid_forward", log_sigmoid},
+                                         {"threshold", threshold},
+                                         {"hardshrink", hardshrink},
+                                         {"softshrink", softshrink},
+                                         {"glu", glu},
+                                         {0}};

@@ -36,7 +36,8 @@ static DType working_float(DType dtype) { return dtype == F64 || !is_float(dtype
 static Value *arange(Builder *b, Call *c) {
     DType dtype = new_dtype(c, c->dtype), own = !is_float(c->dtype) || dtype == I64 ? I64 : F64;
     Value *start = number_or(c, "start", own, 0), *end = arg_as(c, "end", own), *step = number_or(c, "step", own, 1);
-    if (own == I64) return cast_to(b, OP(b, Range, start, c->row->variant ? Add(b, end, Sign(b, step)) : end, step), dtype);
+    if (own == I64)
+        return cast_to(b, OP(b, Range, start, c->row->variant ? Add(b, end, Sign(b, step)) : end, step), dtype);
     Value *steps = Div(b, Sub(b, end, start), step);
     Value *count = c->row->variant ? Add(b, Floor(b, steps), 1) : Ceil(b, steps);
     DType work = working_float(dtype);
@@ -99,7 +100,8 @@ static Value *combinations(Builder *b, Call *c) {
 }
 
 const Lowering creation_lowerings[] = {
-    {"zeros zeros_like new_zeros zero empty empty_like empty_strided empty_permuted new_empty new_empty_strided", full, BY_PARTS},
+    {"zeros zeros_like new_zeros zero empty empty_like empty_strided empty_permuted new_empty new_empty_strided", full,
+     BY_PARTS},
     {"ones ones_like new_ones", full, BY_PARTS, .variant = 1},
     {"full full_like new_full", full, BY_PARTS, .data = "fill_value"},
     {"fill", full, BY_PARTS, .data = "value"},

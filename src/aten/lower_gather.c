@@ -3,8 +3,12 @@
 
 static Value *read_at(Builder *b, Indexing at) { return OP(b, Gather, at.merged, at.index, ATTR("axis", at.axis)); }
 
-static Value *index_of(Builder *b, Call *c) { return read_at(b, resolve_indices(b, arg(c, "self"), arg_list(c, "indices"))); }
-static Value *diagonal(Builder *b, Call *c) { return read_at(b, resolve_diagonal(b, c, arg(c, has_arg(c, "A") ? "A" : "self"))); }
+static Value *index_of(Builder *b, Call *c) {
+    return read_at(b, resolve_indices(b, arg(c, "self"), arg_list(c, "indices")));
+}
+static Value *diagonal(Builder *b, Call *c) {
+    return read_at(b, resolve_diagonal(b, c, arg(c, has_arg(c, "A") ? "A" : "self")));
+}
 static Value *as_strided(Builder *b, Call *c) { return read_at(b, resolve_strides(b, c, arg(c, "self"))); }
 static Value *take(Builder *b, Call *c) { return OP(b, Gather, as_flat(b, arg(c, "self")), arg(c, "index")); }
 
@@ -43,7 +47,8 @@ static Value *take_along_dim(Builder *b, Call *c) {
     if (!has_arg(c, "dim")) return OP(b, Gather, as_flat(b, x), as_flat(b, index));
     int axis = arg_axis(c, "dim", rank_of(x));
     if (!rank_of(x)) return x;
-    return take_along(b, expand_to(b, x, shape_with(b, index, axis, one)), axis, expand_to(b, index, shape_with(b, x, axis, one)));
+    return take_along(b, expand_to(b, x, shape_with(b, index, axis, one)), axis,
+                      expand_to(b, index, shape_with(b, x, axis, one)));
 }
 
 static Value *masked_select(Builder *b, Call *c) {
@@ -61,7 +66,9 @@ static Value *nonzero(Builder *b, Call *c) {
     return swap_axes(b, slice_ints(b, coordinates(b, c), 0, 0, rank_of(arg(c, "self")), 1), 0, 1);
 }
 
-static Value *nonzero_by_axis(Builder *b, Call *c) { return results(c, ATEN_RESULTS(b, "unbind.int", coordinates(b, c))); }
+static Value *nonzero_by_axis(Builder *b, Call *c) {
+    return results(c, ATEN_RESULTS(b, "unbind.int", coordinates(b, c)));
+}
 
 static Value *nonzero_static(Builder *b, Call *c) {
     Value *found = nonzero(b, c), *size = size_or(c, "size", 0);
@@ -69,17 +76,16 @@ static Value *nonzero_static(Builder *b, Call *c) {
     return slice_axis(b, concat(b, VALUES(found, padding), 0), 0, NULL, size, 1);
 }
 
-const Lowering gather_lowerings[] = {
-    {"index _unsafe_index", index_of, BY_PARTS},
-    {"_unsafe_masked_index", masked_index, BY_PARTS},
-    {"diagonal diagonal_copy linalg_diagonal", diagonal, BY_PARTS},
-    {"as_strided as_strided_copy", as_strided, BY_PARTS},
-    {"take", take, BY_PARTS},
-    {"index_select", index_select, BY_PARTS},
-    {"gather", gather, BY_PARTS},
-    {"take_along_dim", take_along_dim, BY_PARTS},
-    {"masked_select", masked_select, BY_PARTS},
-    {"nonzero argwhere", nonzero, TAKES_COMPLEX},
-    {"nonzero_numpy where.default", nonzero_by_axis, TAKES_COMPLEX},
-    {"nonzero_static", nonzero_static, TAKES_COMPLEX},
-    {0}};
+const Lowering gather_lowerings[] = {{"index _unsafe_index", index_of, BY_PARTS},
+                                     {"_unsafe_masked_index", masked_index, BY_PARTS},
+                                     {"diagonal diagonal_copy linalg_diagonal", diagonal, BY_PARTS},
+                                     {"as_strided as_strided_copy", as_strided, BY_PARTS},
+                                     {"take", take, BY_PARTS},
+                                     {"index_select", index_select, BY_PARTS},
+                                     {"gather", gather, BY_PARTS},
+                                     {"take_along_dim", take_along_dim, BY_PARTS},
+                                     {"masked_select", masked_select, BY_PARTS},
+                                     {"nonzero argwhere", nonzero, TAKES_COMPLEX},
+                                     {"nonzero_numpy where.default", nonzero_by_axis, TAKES_COMPLEX},
+                                     {"nonzero_static", nonzero_static, TAKES_COMPLEX},
+                                     {0}};

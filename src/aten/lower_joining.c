@@ -23,7 +23,8 @@ static Value *stack_of(Builder *b, Call *c) { return stack(b, arg_list(c, "tenso
 /* NumPy's `atleast_nd`. */
 static Values raised(Builder *b, Values parts, int rank) {
     Value **higher = copy_of(b, parts);
-    for (int i = 0; i < parts.count; i++) higher[i] = pad_rank_back(b, pad_rank_front(b, higher[i], rank > 1 ? 2 : 1), rank);
+    for (int i = 0; i < parts.count; i++)
+        higher[i] = pad_rank_back(b, pad_rank_front(b, higher[i], rank > 1 ? 2 : 1), rank);
     return (Values){higher, parts.count};
 }
 
@@ -78,14 +79,18 @@ static Values grids(Builder *b, Values vectors, bool swapped) {
     return (Values){lines, vectors.count};
 }
 
-static Value *meshgrid(Builder *b, Call *c) { return results(c, grids(b, arg_list(c, "tensors"), arg_is(c, "indexing", "xy"))); }
+static Value *meshgrid(Builder *b, Call *c) {
+    return results(c, grids(b, arg_list(c, "tensors"), arg_is(c, "indexing", "xy")));
+}
 
 static Value *cartesian_prod(Builder *b, Call *c) {
     Values all = grids(b, arg_list(c, "tensors"), false);
     return all.count == 1 ? all.at[0] : merge_axes(b, stack(b, all, -1), 0, all.count);
 }
 
-static Value *divide_up(Builder *b, Value *size, Value *divisor) { return FloorDiv(b, Add(b, size, Sub(b, divisor, 1)), divisor); }
+static Value *divide_up(Builder *b, Value *size, Value *divisor) {
+    return FloorDiv(b, Add(b, size, Sub(b, divisor, 1)), divisor);
+}
 
 static Value *chunk_cat(Builder *b, Call *c) {
     Values parts = arg_list(c, "tensors");
@@ -164,7 +169,9 @@ static Value *split_sections(Builder *b, Call *c, Cut cut, Value *sections) {
 
 static Value *tensor_split(Builder *b, Call *c) {
     Cut cut = cut_of(b, c);
-    Value *at = has_arg(c, "indices") ? arg_sizes(c, "indices") : arg_as(c, has_arg(c, "sections") ? "sections" : "tensor_indices_or_sections", I64);
+    Value *at = has_arg(c, "indices")
+                    ? arg_sizes(c, "indices")
+                    : arg_as(c, has_arg(c, "sections") ? "sections" : "tensor_indices_or_sections", I64);
     if (rank_of(at) == 0) return split_sections(b, c, cut, at);
     int count = piece_count(b, c, Add(b, size_value(b, at, 0), 1));
     Value **pieces = NEW(b->arena, Value *, count), *start = NULL;

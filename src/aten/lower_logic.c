@@ -5,7 +5,9 @@ enum { COMPARES = PROMOTES | NEVER_WIDENS };
 
 static Value *differs(Builder *b, Call *c) { return not_equal(b, arg(c, "self"), arg(c, "other")); }
 static Value *logical_not(Builder *b, Call *c) { return Not(b, arg_as(c, "self", BOOL)); }
-static Value *logical(Builder *b, Call *c) { return APPLY(b, c->row->op, arg_as(c, "self", BOOL), arg_as(c, "other", BOOL)); }
+static Value *logical(Builder *b, Call *c) {
+    return APPLY(b, c->row->op, arg_as(c, "self", BOOL), arg_as(c, "other", BOOL));
+}
 
 /* The row's data is the op for bools. */
 static Value *bitwise(Builder *b, Call *c) {
@@ -60,41 +62,42 @@ static Value *isin(Builder *b, Call *c) {
     return arg_bool(c, "invert") ? Not(b, found) : found;
 }
 
-static Value *where(Builder *b, Call *c) { return Where(b, arg_as(c, "condition", BOOL), arg(c, "self"), arg(c, "other")); }
+static Value *where(Builder *b, Call *c) {
+    return Where(b, arg_as(c, "condition", BOOL), arg(c, "self"), arg(c, "other"));
+}
 
 static Value *masked_fill(Builder *b, Call *c) {
     return Where(b, arg_as(c, "mask", BOOL), arg_as(c, "value", c->dtype), arg(c, "self"));
 }
 
-const Lowering logic_lowerings[] = {
-    {"eq", NULL, COMPARES, &op_Equal},
-    {"ne not_equal", differs, COMPARES},
-    {"lt less", NULL, COMPARES | BOOL_AS_INT, &op_Less},
-    {"le less_equal", NULL, COMPARES | BOOL_AS_INT, &op_LessOrEqual},
-    {"gt greater", NULL, COMPARES | BOOL_AS_INT, &op_Greater},
-    {"ge greater_equal", NULL, COMPARES | BOOL_AS_INT, &op_GreaterOrEqual},
-    {"isclose", isclose, TO_FLOAT | TAKES_COMPLEX},
-    {"allclose", allclose, TO_FLOAT | TAKES_COMPLEX},
-    {"isin", isin, COMPARES},
-    {"isnan", isnan_of},
-    {"isfinite", isfinite_of},
-    {"isreal", isreal},
-    {"isinf", isinf_of},
-    {"isposinf", isinf_of, .variant = 1},
-    {"isneginf", isinf_of, .variant = -1},
-    {"signbit", sign_bit, BOOL_AS_INT},
+const Lowering logic_lowerings[] = {{"eq", NULL, COMPARES, &op_Equal},
+                                    {"ne not_equal", differs, COMPARES},
+                                    {"lt less", NULL, COMPARES | BOOL_AS_INT, &op_Less},
+                                    {"le less_equal", NULL, COMPARES | BOOL_AS_INT, &op_LessOrEqual},
+                                    {"gt greater", NULL, COMPARES | BOOL_AS_INT, &op_Greater},
+                                    {"ge greater_equal", NULL, COMPARES | BOOL_AS_INT, &op_GreaterOrEqual},
+                                    {"isclose", isclose, TO_FLOAT | TAKES_COMPLEX},
+                                    {"allclose", allclose, TO_FLOAT | TAKES_COMPLEX},
+                                    {"isin", isin, COMPARES},
+                                    {"isnan", isnan_of},
+                                    {"isfinite", isfinite_of},
+                                    {"isreal", isreal},
+                                    {"isinf", isinf_of},
+                                    {"isposinf", isinf_of, .variant = 1},
+                                    {"isneginf", isinf_of, .variant = -1},
+                                    {"signbit", sign_bit, BOOL_AS_INT},
 
-    {"logical_not", logical_not, TAKES_COMPLEX},
-    {"logical_and", logical, TAKES_COMPLEX, &op_And},
-    {"logical_or", logical, TAKES_COMPLEX, &op_Or},
-    {"logical_xor", logical, TAKES_COMPLEX, &op_Xor},
-    {"bitwise_not", bitwise, PROMOTES, &op_BitwiseNot, .data = &op_Not},
-    {"bitwise_and __and__", bitwise, PROMOTES, &op_BitwiseAnd, .data = &op_And},
-    {"bitwise_or __or__", bitwise, PROMOTES, &op_BitwiseOr, .data = &op_Or},
-    {"bitwise_xor __xor__", bitwise, PROMOTES, &op_BitwiseXor, .data = &op_Xor},
-    {"bitwise_left_shift __lshift__", shift, PROMOTES, &op_Mul},
-    {"bitwise_right_shift __rshift__", shift, PROMOTES, &op_FloorDiv},
+                                    {"logical_not", logical_not, TAKES_COMPLEX},
+                                    {"logical_and", logical, TAKES_COMPLEX, &op_And},
+                                    {"logical_or", logical, TAKES_COMPLEX, &op_Or},
+                                    {"logical_xor", logical, TAKES_COMPLEX, &op_Xor},
+                                    {"bitwise_not", bitwise, PROMOTES, &op_BitwiseNot, .data = &op_Not},
+                                    {"bitwise_and __and__", bitwise, PROMOTES, &op_BitwiseAnd, .data = &op_And},
+                                    {"bitwise_or __or__", bitwise, PROMOTES, &op_BitwiseOr, .data = &op_Or},
+                                    {"bitwise_xor __xor__", bitwise, PROMOTES, &op_BitwiseXor, .data = &op_Xor},
+                                    {"bitwise_left_shift __lshift__", shift, PROMOTES, &op_Mul},
+                                    {"bitwise_right_shift __rshift__", shift, PROMOTES, &op_FloorDiv},
 
-    {"where", where, COMPARES | BY_PARTS},
-    {"masked_fill", masked_fill, BY_PARTS},
-    {0}};
+                                    {"where", where, COMPARES | BY_PARTS},
+                                    {"masked_fill", masked_fill, BY_PARTS},
+                                    {0}};

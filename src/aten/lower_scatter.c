@@ -7,14 +7,16 @@ static Value *write_at(Builder *b, Indexing at, Value *values, bool accumulate) 
     Value *index = as_flat(b, at.index);
     values = expand_to(b, cast_to(b, values, work), shape_with(b, at.merged, at.axis, shape_value(b, at.index)));
     values = reshape_to(b, values, shape_with(b, at.merged, at.axis, size_value(b, index, 0)));
-    Value *written = scatter_slices(b, cast_to(b, at.merged, work), at.axis, index, values, accumulate ? "add" : "none");
+    Value *written =
+        scatter_slices(b, cast_to(b, at.merged, work), at.axis, index, values, accumulate ? "add" : "none");
     return permute(b, shaped_like(b, cast_to(b, written, dtype), at.permuted), inverse_order(b, at.perm));
 }
 
 /* The call's argument of that name, in the dtype of `self`. */
 static Value *new_values(Call *c, const char *name) { return arg_as(c, name, c->dtype); }
 
-/* A lone mask whose elements all get the same values is a Where, which needs no size that depends on data. Else null. */
+/* A lone mask whose elements all get the same values is a Where, which needs no size that depends on data. Else null.
+ */
 static Value *put_by_mask(Builder *b, Value *x, Values indices, Value *values) {
     Value *mask = NULL;
     int after = rank_of(x);
@@ -62,7 +64,8 @@ static Value *index_write(Builder *b, Call *c) {
     int axis = arg_axis(c, "dim", rank_of(x));
     Value *values = scaled_by(b, c, new_values(c, has_arg(c, "value") ? "value" : "source"), "alpha");
     indices[axis] = as_flat(b, arg(c, "index"));
-    return shaped_like(b, write_at(b, resolve_indices(b, x, (Values){indices, axis + 1}), values, c->row->variant), source);
+    return shaped_like(b, write_at(b, resolve_indices(b, x, (Values){indices, axis + 1}), values, c->row->variant),
+                       source);
 }
 
 /* `x` with `part` in place of as many elements from `start` on, which counts as in a slice. */
@@ -73,7 +76,8 @@ static Value *splice(Builder *b, Value *x, int axis, Value *start, Value *part) 
 }
 
 static Value *slice_scatter(Builder *b, Call *c) {
-    Value *x = arg(c, "self"), *part = new_values(c, "src"), *start = size_or(c, "start", 0), *step = size_or(c, "step", 1);
+    Value *x = arg(c, "self"), *part = new_values(c, "src"), *start = size_or(c, "start", 0),
+          *step = size_or(c, "step", 1);
     int axis = arg_axis(c, "dim", rank_of(x));
     Value *index = ATEN(b, "slice.Tensor", iota(b, size_value(b, x, axis)), 0, start, arg_size(c, "end"), step);
     int64_t known;
@@ -103,7 +107,8 @@ typedef struct {
 
 static Value *combine(Builder *b, Value *x, Targets to, Value *updates, const char *reduction) {
     if (dim_is(count_of(to.index), 0)) return x;
-    return OP(b, ScatterElements, x, to.index, expand_like(b, updates, to.index), ATTR("axis", to.axis), ATTR("reduction", reduction));
+    return OP(b, ScatterElements, x, to.index, expand_like(b, updates, to.index), ATTR("axis", to.axis),
+              ATTR("reduction", reduction));
 }
 
 /* ScatterElements' name for a reduction; a mean is first a sum. */
@@ -118,7 +123,8 @@ static const char *reduction_named(Builder *b, const char *name) {
 }
 
 static Value *neutral(Builder *b, DType dtype, const char *reduction) {
-    if (same_text(reduction, "max") || same_text(reduction, "min")) return extreme(b, dtype, same_text(reduction, "min"));
+    if (same_text(reduction, "max") || same_text(reduction, "min"))
+        return extreme(b, dtype, same_text(reduction, "min"));
     return scalar_int(b, dtype, same_text(reduction, "mul"));
 }
 
@@ -126,7 +132,8 @@ static Value *reduce_into(Builder *b, Call *c, Value *x, Targets to, Value *upda
     const char *reduction = reduction_named(b, name);
     bool with_self = !has_arg(c, "include_self") || arg_bool(c, "include_self");
     DType dtype = dtype_of(x) == BOOL && *name ? I32 : dtype_of(x);
-    if (c->part != WHOLE_NUMBERS && *name && !same_text(reduction, "add")) return refuse(b, "complex numbers can only be summed");
+    if (c->part != WHOLE_NUMBERS && *name && !same_text(reduction, "add"))
+        return refuse(b, "complex numbers can only be summed");
     Value *y = cast_to(b, x, dtype);
     if (!with_self) y = combine(b, y, to, neutral(b, dtype, reduction), "none");
     y = combine(b, y, to, cast_to(b, updates, dtype), reduction);
@@ -145,7 +152,8 @@ static Value *scatter(Builder *b, Call *c) {
     for (int axis = 0; axis < rank_of(updates) && rank_of(updates) == rank_of(index); axis++)
         if (!dim_equal(dim_at(updates, axis), dim_at(index, axis)))
             updates = slice_axis(b, updates, axis, NULL, size_value(b, index, axis), 1);
-    return shaped_like(b, reduce_into(b, c, x, to, updates, c->row->data ? c->row->data : arg_string(c, "reduce")), source);
+    return shaped_like(b, reduce_into(b, c, x, to, updates, c->row->data ? c->row->data : arg_string(c, "reduce")),
+                       source);
 }
 
 static Value *index_reduce(Builder *b, Call *c) {
@@ -172,19 +180,18 @@ static Value *segment_reduce(Builder *b, Call *c) {
     return Div(b, y, has_arg(c, "initial") ? Max(b, counts, 1) : counts);
 }
 
-const Lowering scatter_lowerings[] = {
-    {"index_put _unsafe_index_put _index_put_impl", index_put, BY_PARTS},
-    {"_unsafe_masked_index_put_accumulate", masked_index_add, BY_PARTS},
-    {"put", put, BY_PARTS},
-    {"diagonal_scatter", diagonal_scatter, BY_PARTS},
-    {"as_strided_scatter", as_strided_scatter, BY_PARTS},
-    {"index_copy index_fill", index_write, BY_PARTS},
-    {"index_add", index_write, BY_PARTS, .variant = 1},
-    {"slice_scatter", slice_scatter, BY_PARTS},
-    {"select_scatter", select_scatter, BY_PARTS},
-    {"masked_scatter", masked_scatter, BY_PARTS},
-    {"scatter scatter_reduce", scatter, BY_PARTS},
-    {"scatter_add", scatter, BY_PARTS, .data = "sum"},
-    {"index_reduce", index_reduce},
-    {"segment_reduce", segment_reduce},
-    {0}};
+const Lowering scatter_lowerings[] = {{"index_put _unsafe_index_put _index_put_impl", index_put, BY_PARTS},
+                                      {"_unsafe_masked_index_put_accumulate", masked_index_add, BY_PARTS},
+                                      {"put", put, BY_PARTS},
+                                      {"diagonal_scatter", diagonal_scatter, BY_PARTS},
+                                      {"as_strided_scatter", as_strided_scatter, BY_PARTS},
+                                      {"index_copy index_fill", index_write, BY_PARTS},
+                                      {"index_add", index_write, BY_PARTS, .variant = 1},
+                                      {"slice_scatter", slice_scatter, BY_PARTS},
+                                      {"select_scatter", select_scatter, BY_PARTS},
+                                      {"masked_scatter", masked_scatter, BY_PARTS},
+                                      {"scatter scatter_reduce", scatter, BY_PARTS},
+                                      {"scatter_add", scatter, BY_PARTS, .data = "sum"},
+                                      {"index_reduce", index_reduce},
+                                      {"segment_reduce", segment_reduce},
+                                      {0}};

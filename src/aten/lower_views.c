@@ -14,8 +14,12 @@ static Value *flatten(Builder *b, Call *c) {
     return merge_axes(b, x, arg_axis(c, "start_dim", rank_of(x)), arg_axis(c, "end_dim", rank_of(x)) + 1);
 }
 
-static Value *unflatten(Builder *b, Call *c) { return split_axis(b, arg(c, "self"), arg_int(c, "dim"), required_sizes(c, "sizes")); }
-static Value *unsqueeze(Builder *b, Call *c) { return Unsqueeze(b, arg(c, "self"), INTS(arg_axis(c, "dim", rank_of(arg(c, "self")) + 1))); }
+static Value *unflatten(Builder *b, Call *c) {
+    return split_axis(b, arg(c, "self"), arg_int(c, "dim"), required_sizes(c, "sizes"));
+}
+static Value *unsqueeze(Builder *b, Call *c) {
+    return Unsqueeze(b, arg(c, "self"), INTS(arg_axis(c, "dim", rank_of(arg(c, "self")) + 1)));
+}
 
 /* PyTorch traces a symbolic size as one that is not 1. */
 static Value *squeeze(Builder *b, Call *c) {
@@ -32,7 +36,8 @@ static Value *permute_of(Builder *b, Call *c) { return permute(b, arg(c, "self")
 static Value *transpose(Builder *b, Call *c) {
     Value *x = arg(c, "self");
     bool numpy = has_arg(c, "axis0");
-    int first = arg_axis(c, numpy ? "axis0" : "dim0", rank_of(x)), second = arg_axis(c, numpy ? "axis1" : "dim1", rank_of(x));
+    int first = arg_axis(c, numpy ? "axis0" : "dim0", rank_of(x)),
+        second = arg_axis(c, numpy ? "axis1" : "dim1", rank_of(x));
     return first == second ? x : swap_axes(b, x, first, second);
 }
 
@@ -85,8 +90,10 @@ static Value *broadcast_in_dim(Builder *b, Call *c) {
     Value *x = arg(c, "a"), *sizes = required_sizes(c, "shape");
     Ints kept = arg_ints(c, "broadcast_dimensions");
     for (int64_t axis = 0, i = 0; axis < size_at(sizes, 0); axis++) {
-        if (i < kept.count && kept.at[i] == axis) i++;
-        else x = Unsqueeze(b, x, INTS(axis));
+        if (i < kept.count && kept.at[i] == axis)
+            i++;
+        else
+            x = Unsqueeze(b, x, INTS(axis));
     }
     return expand_to(b, x, sizes);
 }
@@ -106,7 +113,9 @@ static Value *repeated_indices(Builder *b, Call *c, Value *times) {
     return count_below(b, OP(b, CumSum, times, 0), iota(b, total), true);
 }
 
-static Value *repeat_indices(Builder *b, Call *c) { return cast_to(b, repeated_indices(b, c, arg(c, "repeats")), c->dtype); }
+static Value *repeat_indices(Builder *b, Call *c) {
+    return cast_to(b, repeated_indices(b, c, arg(c, "repeats")), c->dtype);
+}
 
 static Value *repeat_interleave(Builder *b, Call *c) {
     Value *x = has_arg(c, "dim") ? arg(c, "self") : ravel(b, c), *times = arg_as(c, "repeats", I64);
@@ -127,7 +136,8 @@ static Value *slice(Builder *b, Call *c) {
     int axis = arg_axis(c, "dim", rank_of(x));
     int64_t known;
     if (known_int(b->arena, step, &known)) return slice_axis(b, x, axis, start, end, known);
-    return OP(b, Slice, x, SIZES(b, size_or(c, "start", 0)), SIZES(b, size_or(c, "end", INT64_MAX)), INTS(axis), SIZES(b, step));
+    return OP(b, Slice, x, SIZES(b, size_or(c, "start", 0)), SIZES(b, size_or(c, "end", INT64_MAX)), INTS(axis),
+              SIZES(b, step));
 }
 
 static Value *narrow(Builder *b, Call *c) {
@@ -138,7 +148,9 @@ static Value *narrow(Builder *b, Call *c) {
     return slice_axis(b, x, axis, start, Add(b, start, size_or(c, "length", 0)), 1);
 }
 
-static Value *flipped(Builder *b, Value *x, int axis) { return rank_of(x) ? slice_axis(b, x, axis, NULL, NULL, -1) : x; }
+static Value *flipped(Builder *b, Value *x, int axis) {
+    return rank_of(x) ? slice_axis(b, x, axis, NULL, NULL, -1) : x;
+}
 
 /* Without a list of axes, the variant names one. */
 static Value *flip(Builder *b, Call *c) {
@@ -182,7 +194,8 @@ static Value *triangle(Builder *b, Call *c) {
 
 /* Windows that neither overlap nor leave gaps are a reshape. */
 static Value *unfold(Builder *b, Call *c) {
-    Value *source = arg(c, "self"), *x = with_an_axis(b, source), *size = size_or(c, "size", 1), *step = size_or(c, "step", 1);
+    Value *source = arg(c, "self"), *x = with_an_axis(b, source), *size = size_or(c, "size", 1),
+          *step = size_or(c, "step", 1);
     int axis = arg_axis(c, "dimension", rank_of(x));
     if (!rank_of(source)) return slice_axis(b, x, 0, NULL, size, 1);
     Value *count = Add(b, FloorDiv(b, Sub(b, size_value(b, x, axis), size), step), 1), *windows;
@@ -197,7 +210,11 @@ static Value *unfold(Builder *b, Call *c) {
 
 /* The vectors, padded to the matrix's side, are spread along its rows or columns and kept on one diagonal. */
 static Value *embed_diagonal(Builder *b, Value *x, int64_t offset) {
-    if (offset) x = ATEN(b, "cat", VALUES(x, filled(b, dtype_of(x), shape_with(b, x, rank_of(x) - 1, Abs(b, scalar_int(b, I64, offset))), 0)), -1);
+    if (offset)
+        x = ATEN(
+            b, "cat",
+            VALUES(x, filled(b, dtype_of(x), shape_with(b, x, rank_of(x) - 1, Abs(b, scalar_int(b, I64, offset))), 0)),
+            -1);
     Value *at = iota(b, size_value(b, x, -1)), *on = Equal(b, Sub(b, at, Unsqueeze(b, at, INTS(1))), offset);
     return Where(b, on, Unsqueeze(b, x, INTS(offset < 0 ? -2 : -1)), 0);
 }

@@ -27,7 +27,10 @@ static DType combine(DType greater, DType lesser) {
 
 DType argument_dtype(const Argument *a) {
     if (a->value) return dtype_of(a->value);
-    return a->literal.kind == ATTR_BOOL ? BOOL : a->literal.kind == ATTR_INT ? I64 : a->literal.kind == ATTR_FLOAT ? F64 : NO_DTYPE;
+    return a->literal.kind == ATTR_BOOL    ? BOOL
+           : a->literal.kind == ATTR_INT   ? I64
+           : a->literal.kind == ATTR_FLOAT ? F64
+                                           : NO_DTYPE;
 }
 
 bool is_operand(const Argument *a) {
@@ -49,7 +52,9 @@ static void classify(Classes *classes, const Argument *a) {
 static bool loses_a_number(const Call *c) {
     for (int i = 0; i < c->argument_count; i++) {
         const Argument *a = &c->arguments[i];
-        double x = a->literal.kind == ATTR_FLOAT ? a->literal.f : a->literal.kind == ATTR_INT ? (double)a->literal.i : 0;
+        double x = a->literal.kind == ATTR_FLOAT ? a->literal.f
+                   : a->literal.kind == ATTR_INT ? (double)a->literal.i
+                                                 : 0;
         if (is_operand(a) && ((a->value && a->is_number) || round_to_dtype(c->promoted, x) != x)) return true;
     }
     return false;
@@ -63,7 +68,9 @@ void choose_dtype(Call *c) {
         if (c->arguments[i].given && is_operand(&c->arguments[i])) classify(&classes, &c->arguments[i]);
     /* Only the record shows that the source ran with another default dtype than f32. */
     DType recorded = dtype_real(result_dtype(c, F32)), usual = is_float(recorded) ? recorded : F32;
-    DType numbers = is_complex(classes.numbers) ? dtype_complex(usual) : is_float(classes.numbers) ? usual : classes.numbers;
+    DType numbers = is_complex(classes.numbers) ? dtype_complex(usual)
+                    : is_float(classes.numbers) ? usual
+                                                : classes.numbers;
     DType dtype = combine(classes.with_axes, combine(classes.without_axes, numbers));
     if (!asks(c, PROMOTES) && classes.first_tensor) dtype = classes.first_tensor;
     if (asks(c, TO_FLOAT) && !is_float(dtype_real(dtype))) dtype = usual;

@@ -70,15 +70,15 @@ float pb_float(const PbField *f) {
 
 int64_t pb_find_int(Context *cx, Bytes message, uint32_t number) {
     int64_t found = 0;
-    EACH_FIELD(f, cx, message)
-    if (f.number == number) found = pb_int(&f);
+    EACH_FIELD (f, cx, message)
+        if (f.number == number) found = pb_int(&f);
     return found;
 }
 
 Bytes pb_find_bytes(Context *cx, Bytes message, uint32_t number) {
     Bytes found = {0};
-    EACH_FIELD(f, cx, message)
-    if (f.number == number) found = pb_bytes(&f);
+    EACH_FIELD (f, cx, message)
+        if (f.number == number) found = pb_bytes(&f);
     return found;
 }
 
@@ -86,12 +86,12 @@ Bytes pb_find_bytes(Context *cx, Bytes message, uint32_t number) {
 static Bytes join_runs(Arena *a, Bytes message, uint32_t number, PbWire element) {
     Bytes last = {0};
     size_t total = 0;
-    EACH_FIELD(f, a->cx, message)
-    if (f.number == number && (f.wire == PB_BYTES || has_wire(&f, element))) total += (last = f.payload).size;
+    EACH_FIELD (f, a->cx, message)
+        if (f.number == number && (f.wire == PB_BYTES || has_wire(&f, element))) total += (last = f.payload).size;
     if (total == last.size) return last;
     uint8_t *joined = arena_buffer(a, (int64_t)total, 1), *end = joined;
-    EACH_FIELD(f, a->cx, message)
-    if (f.number == number) end = (uint8_t *)memcpy(end, f.payload.at, f.payload.size) + f.payload.size;
+    EACH_FIELD (f, a->cx, message)
+        if (f.number == number) end = (uint8_t *)memcpy(end, f.payload.at, f.payload.size) + f.payload.size;
     return (Bytes){joined, (size_t)(end - joined)};
 }
 

@@ -178,7 +178,8 @@ static Dim undecided_broadcast(Infer *s, Dim a, Dim b) {
 static bool is_capped(Dim part, Dim whole) {
     const Expr *e = part.expr;
     if (!e || e->kind != EXPR_MIN || part.value) return false;
-    return (dim_equal(e->a, whole) && dim_less(dim_of(1), e->b)) || (dim_equal(e->b, whole) && dim_less(dim_of(1), e->a));
+    return (dim_equal(e->a, whole) && dim_less(dim_of(1), e->b)) ||
+           (dim_equal(e->b, whole) && dim_less(dim_of(1), e->a));
 }
 
 static Dim broadcast_dim(Infer *s, Dim a, Dim b) {

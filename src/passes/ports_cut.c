@@ -34,9 +34,11 @@ static Values find_tensors(Ports *p, const char *option, Strings names) {
     for (int64_t i = 0; i < names.count && !failed(p->job->cx); i++) {
         values[i] = find_tensor(p, option, names.at[i]);
         if (values[i] && !dtype_of(values[i]))
-            fail(p->job->cx, UNSUPPORTED, "%s: the type of '%s' is not known, so it cannot be a port", option, names.at[i]);
+            fail(p->job->cx, UNSUPPORTED, "%s: the type of '%s' is not known, so it cannot be a port", option,
+                 names.at[i]);
         for (int64_t k = 0; k < i; k++)
-            if (same_text(names.at[k], names.at[i])) fail(p->job->cx, BAD_USAGE, "%s names '%s' twice", option, names.at[i]);
+            if (same_text(names.at[k], names.at[i]))
+                fail(p->job->cx, BAD_USAGE, "%s names '%s' twice", option, names.at[i]);
     }
     return (Values){values, (int)names.count};
 }
@@ -44,7 +46,8 @@ static Values find_tensors(Ports *p, const char *option, Strings names) {
 static void replace_outputs(Ports *p, Values values, Strings names) {
     for (int64_t i = 0; i < p->outputs.count; i++)
         if (p->outputs.at[i].port.role != PORT_STATE) p->outputs.at[i].value = NULL;
-    for (int i = 0; i < values.count; i++) PUSH(p->builder.arena, p->outputs, (PortItem){{names.at[i]}, values.at[i], -1});
+    for (int i = 0; i < values.count; i++)
+        PUSH(p->builder.arena, p->outputs, (PortItem){{names.at[i]}, values.at[i], -1});
 }
 
 /* The new inputs come first, in the order given. */
@@ -100,7 +103,8 @@ static void drop_unneeded_inputs(Ports *p, int64_t kept) {
 void cut_graph(Job *job) {
     const Options *o = job->options;
     Ports p = load_ports(job);
-    Values starts = find_tensors(&p, "--cut-inputs", o->cut_inputs), ends = find_tensors(&p, "--cut-outputs", o->cut_outputs);
+    Values starts = find_tensors(&p, "--cut-inputs", o->cut_inputs),
+           ends = find_tensors(&p, "--cut-outputs", o->cut_outputs);
     if (failed(job->cx)) return;
     if (ends.count) replace_outputs(&p, ends, o->cut_outputs);
     add_inputs(&p, starts, o->cut_inputs);

@@ -52,9 +52,9 @@ static void refuse_address(Context *cx, Bytes entry) {
 static void screen(Context *cx, Message kind, Bytes message, int depth) {
     if (depth > DEEPEST_MESSAGE) fail(cx, BAD_INPUT, "graphs or types are nested too deeply");
     if (kind == EXTERNAL_ENTRY) refuse_address(cx, message);
-    EACH_FIELD(f, cx, message)
-    for (int i = 0; i < MOST_PARTS && PARTS[kind][i].field; i++)
-        if (PARTS[kind][i].field == f.number) screen(cx, PARTS[kind][i].holds, pb_bytes(&f), depth + 1);
+    EACH_FIELD (f, cx, message)
+        for (int i = 0; i < MOST_PARTS && PARTS[kind][i].field; i++)
+            if (PARTS[kind][i].field == f.number) screen(cx, PARTS[kind][i].holds, pb_bytes(&f), depth + 1);
 }
 
 bool screen_model(Context *cx, Bytes message) {

@@ -4,15 +4,15 @@
 static void add_used_names(Reader *r, Bytes node, Fields *names);
 
 static void add_names(Reader *r, Map *set, Bytes message, uint32_t number) {
-    EACH_FIELD(f, r->cx, message)
-    if (f.number == number) *map_slot(set, f.payload) = set;
+    EACH_FIELD (f, r->cx, message)
+        if (f.number == number) *map_slot(set, f.payload) = set;
 }
 
 /* The names that a body uses and does not define. */
 static void add_captured_names(Reader *r, Bytes graph, Fields *names) {
     Map defined = {.arena = &r->work};
     Fields used = {0};
-    EACH_FIELD(f, r->cx, graph) {
+    EACH_FIELD (f, r->cx, graph) {
         if (f.number == GRAPH_INPUT) add_names(r, &defined, f.payload, INFO_NAME);
         if (f.number == GRAPH_INITIALIZER) add_names(r, &defined, f.payload, TENSOR_NAME);
         if (f.number == GRAPH_SPARSE_INITIALIZER)
@@ -27,12 +27,12 @@ static void add_captured_names(Reader *r, Bytes graph, Fields *names) {
 }
 
 static void add_used_names(Reader *r, Bytes node, Fields *names) {
-    EACH_FIELD(f, r->cx, node) {
+    EACH_FIELD (f, r->cx, node) {
         if (f.number == NODE_INPUT) PUSH(&r->work, *names, pb_bytes(&f));
         if (f.number != NODE_ATTRIBUTE) continue;
-        EACH_FIELD(part, r->cx, f.payload)
-        if (part.number == ATTRIBUTE_GRAPH || part.number == ATTRIBUTE_GRAPHS)
-            add_captured_names(r, part.payload, names);
+        EACH_FIELD (part, r->cx, f.payload)
+            if (part.number == ATTRIBUTE_GRAPH || part.number == ATTRIBUTE_GRAPHS)
+                add_captured_names(r, part.payload, names);
     }
 }
 
@@ -75,8 +75,8 @@ Fields sort_nodes(Reader *r, Fields nodes) {
     Visit *visits = NEW(&r->work, Visit, nodes.count);
     for (int64_t i = nodes.count - 1; i >= 0; i--) {
         visits[i].node = nodes.at[i];
-        EACH_FIELD(f, r->cx, nodes.at[i])
-        if (f.number == NODE_OUTPUT && pb_bytes(&f).size) *map_slot(&producers, f.payload) = &visits[i];
+        EACH_FIELD (f, r->cx, nodes.at[i])
+            if (f.number == NODE_OUTPUT && pb_bytes(&f).size) *map_slot(&producers, f.payload) = &visits[i];
     }
     for (int64_t i = 0; i < nodes.count; i++)
         if (visits[i].state == UNSEEN) visit(r, &producers, &visits[i], &order);

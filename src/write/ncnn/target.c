@@ -6,7 +6,7 @@
 #include "write/ncnn/rules.h"
 
 const Row *layer_row(const Op *op) {
-    static const Row *const TABLES[] = {pointwise_layers, reordering_layers, movement_layers, window_layers,
+    static const Row *const TABLES[] = {pointwise_layers, reordering_layers, movement_layers,  window_layers,
                                         product_layers,   norm_layers,       recurrent_layers, int8_layers};
     for (int i = 0; i < COUNT_OF(TABLES); i++)
         for (const Row *row = TABLES[i]; row->op; row++)
@@ -51,7 +51,8 @@ static void begin(Job *job) {
 
 static const Pass *const passes[] = {
     &(const Pass){"ncnn-check-widths", PHASE_LEGALIZE, -5, .run = check_widths},
-    &(const Pass){"ncnn-prepare", PHASE_LEGALIZE, -4, .rules = RULE_TABLES(int8_weight_rules, weight_rules, quotient_rules)},
+    &(const Pass){"ncnn-prepare", PHASE_LEGALIZE, -4,
+                  .rules = RULE_TABLES(int8_weight_rules, weight_rules, quotient_rules)},
     &(const Pass){"ncnn-guard-divisions", PHASE_LEGALIZE, -3, .rules = RULE_TABLES(zero_divisor_rules)},
     &(const Pass){"ncnn-tune", PHASE_LEGALIZE, -1, 2, .rules = RULE_TABLES(ncnn_tuning_rules)},
     &(const Pass){"ncnn-fold-new-weights", PHASE_LEGALIZE, 1, .rules = RULE_TABLES(weight_rules)},

@@ -7,8 +7,8 @@
 enum { FUNCTIONS_IR = 8, DEFAULTS_IR = 9, OVERLOADS_IR = 10 };
 
 void carry_fields(Encoder *e, Bytes message, uint32_t fields) {
-    EACH_FIELD(f, e->cx, message)
-    if (f.number < 32 && fields & FIELD(f.number)) pb_put_encoded(&e->out, f.whole);
+    EACH_FIELD (f, e->cx, message)
+        if (f.number < 32 && fields & FIELD(f.number)) pb_put_encoded(&e->out, f.whole);
 }
 
 static void import(Encoder *e, const char *domain, int version) {

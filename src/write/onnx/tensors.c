@@ -21,9 +21,11 @@ static void put_reference(Encoder *e, DataPlace place, const OnnxTensor *record)
     put_entry(e, "location", place.location);
     put_entry(e, "offset", format(e->arena, "%" PRIu64, place.offset));
     put_entry(e, "length", format(e->arena, "%" PRIu64, place.length));
-    if (record && record->location == place.location) EACH_FIELD(f, e->cx, record->message)
-    if (f.number == TENSOR_EXTERNAL && bytes_equal(pb_find_bytes(e->cx, f.payload, ENTRY_KEY), bytes_of("checksum")))
-        pb_put_encoded(&e->out, f.whole);
+    if (record && record->location == place.location)
+        EACH_FIELD (f, e->cx, record->message)
+            if (f.number == TENSOR_EXTERNAL &&
+                bytes_equal(pb_find_bytes(e->cx, f.payload, ENTRY_KEY), bytes_of("checksum")))
+                pb_put_encoded(&e->out, f.whole);
     pb_put_int(&e->out, TENSOR_LOCATION, LOCATION_EXTERNAL);
 }
 

@@ -52,7 +52,9 @@ static Value *select_builtin(Builder *b, Node *n) {
 }
 
 static const Rule selection[] = {{"tflite-select", NULL, select_builtin}, {0}};
-static const Rule *const rules[] = {weight_view_rules, avoiding_rules, selection, dtype_rules, math_rules, product_rules, integer_rules, index_rules, window_rules, resize_rules, control_flow_rules, NULL};
+static const Rule *const rules[] = {weight_view_rules, avoiding_rules, selection,          dtype_rules,
+                                    math_rules,        product_rules,  integer_rules,      index_rules,
+                                    window_rules,      resize_rules,   control_flow_rules, NULL};
 
 /* Those go first that ask what their inputs lie between, which only core nodes tell. */
 static void select_builtins(Job *job) {

@@ -8,7 +8,9 @@ FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ_SECONDS ?= 600
 
 BIN = $(abspath $(VENV))/bin
-RUN = PATH="$(BIN):$$PATH" NNFERRY_BUILD="$(abspath $(BUILD))" PYTHONPATH="$(CURDIR)/python:$(CURDIR)/tests"
+# Python caches only what the tests import, which is quicker than compiling all that pip installs.
+RUN = PYTHONDONTWRITEBYTECODE= PATH="$(BIN):$$PATH" \
+	NNFERRY_BUILD="$(abspath $(BUILD))" PYTHONPATH="$(CURDIR)/python:$(CURDIR)/tests"
 C_FILES = $(shell find src include tests examples -name '*.c' -o -name '*.h' -o -name '*.cpp' -o -name '*.hpp')
 
 .PHONY: all demo install test ready packages test-build lint format zoo sweeps bench sanitize fuzz test-aarch64 clean

@@ -1,17 +1,22 @@
-# Completion for bash, and for zsh after `autoload bashcompinit; bashcompinit`. Written by tools/manual.py.
+# Written by tools/manual.py. For bash, and for zsh after `autoload bashcompinit; bashcompinit`.
 _nnferry() {
     local typed=${COMP_WORDS[COMP_CWORD]} words=
     if [ "$COMP_CWORD" = 1 ]; then
-        words="convert inspect run ops --help --version"
+        words="convert inspect run verify testcase ops pnnx onnx2tf --help --version"
     elif [[ $typed == -* ]]; then
         case ${COMP_WORDS[1]} in
-        convert) words="--help --output --json --quiet -O --opset --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --program --weights --external-data --report --quantize --calibrate --keep-float --quantized-ports --weight-scales --device --skip-op --skip-node --precision --threads --seed --disable --stop-after --dump-ir --layout-seed" ;;
+        convert) words="--help --output --input --json --quiet --verify --reference --samples --tolerance -O --opset --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --program --weights --external-data --quantize --report --calibrate --keep-float --quantized-ports --weight-scales --device --skip-op --skip-node --precision --threads --seed --disable --stop-after --dump-ir --layout-seed" ;;
         inspect) words="--help --json -O --opset --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --program --device --skip-op --skip-node --disable --stop-after --dump-ir" ;;
-        run) words="--help --output --input --quiet -O --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --program --device --precision --fallback --threads --seed --disable --stop-after --dump-ir" ;;
+        run) words="--help --output --input --quiet -O --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --program --device --precision --cache --fallback --threads --seed --disable --stop-after --dump-ir" ;;
+        verify) words="--help --input --json --quiet --reference --samples --tolerance -O --opset --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --program --weights --external-data --quantize --report --calibrate --keep-float --quantized-ports --weight-scales --device --precision --cache --fallback --threads --seed --disable --stop-after --dump-ir --layout-seed" ;;
+        testcase) words="--help --output --input --quiet --reference --samples --no-model-overwrite --no-metadata --user-meta --strip-large-tensor-data --large-tensor-threshold -O --opset --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --program --weights --external-data --quantize --calibrate --keep-float --quantized-ports --weight-scales --device --threads --seed --disable --stop-after --dump-ir --layout-seed" ;;
         ops) words="--help --json" ;;
+        pnnx) words="--help" ;;
+        onnx2tf) words="--help" ;;
         esac
     else
         case ${COMP_WORDS[COMP_CWORD - 1]} in
+        --reference) words="framework eval" ;;
         -O) words="0 1 2" ;;
         --state) words="keep io" ;;
         --lists) words="unroll sequence" ;;

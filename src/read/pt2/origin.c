@@ -47,11 +47,21 @@ static const char *read_location(Reader *r, Bytes trace) {
     return keep(r, bytes_of(text_of(&text)));
 }
 
+/* A higher-order op may have none of its own; that of its body's first node then serves. */
+static Bytes stack_trace(const Json *node) {
+    Bytes trace = json_raw(json_get(json_get(node, "metadata"), "stack_trace"));
+    if (trace.size) return trace;
+    EACH_JSON (input, json_get(node, "inputs")) {
+        const Json *body = json_get(json_get(json_get(input, "arg"), "as_graph"), "graph");
+        if (json_count(body)) return stack_trace(json_item(json_get(body, "nodes"), 0));
+    }
+    return trace;
+}
+
 const Origin *read_metadata(Reader *r, const Json *node, const char *op, Bytes name) {
     const Json *metadata = json_get(node, "metadata");
     Origin *origin = NEW(&r->cx->arena, Origin, 1);
-    *origin = (Origin){arena_text(&r->cx->arena, name), op,
-                       .location = read_location(r, json_raw(json_get(metadata, "stack_trace")))};
+    *origin = (Origin){arena_text(&r->cx->arena, name), op, .location = read_location(r, stack_trace(node))};
     Bytes modules = json_raw(json_get(metadata, "nn_module_stack")); /* `KEY,PATH,CLASS;...`, the outermost first */
     if (modules.size) {
         origin->source = keep(r, cut_last(&modules, ","));

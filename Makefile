@@ -2,6 +2,7 @@
 BUILD ?= build
 VENV ?= .venv
 PYTHON ?= python3
+ONNX2TF_PYTHON ?= python3.12
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_FLAGS ?=
 FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
@@ -13,7 +14,7 @@ RUN = PYTHONDONTWRITEBYTECODE= PATH="$(BIN):$$PATH" \
 	NNFERRY_BUILD="$(abspath $(BUILD))" PYTHONPATH="$(CURDIR)/python:$(CURDIR)/tests"
 C_FILES = $(shell find src include tests examples -name '*.c' -o -name '*.h' -o -name '*.cpp' -o -name '*.hpp')
 
-.PHONY: all demo install test ready packages test-build lint format zoo sweeps bench sanitize fuzz test-aarch64 clean
+.PHONY: all demo install test ready packages test-build lint format zoo sweeps bench peers sanitize fuzz test-aarch64 clean
 
 all:
 	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) --log-level=NOTICE
@@ -53,6 +54,14 @@ sweeps: ready
 
 bench: ready
 	for script in $(filter-out %/measure.py,$(wildcard bench/*.py)); do echo $$script; $(RUN) python $$script || exit; done
+
+# The converters whose requirements clash with the tests'. litert-torch borrows PyTorch from those.
+peers: $(VENV)/ready
+	$(PYTHON) -m venv $(BUILD)/peers/litert
+	echo $(abspath $(VENV))/lib/python*/site-packages > $$(echo $(BUILD)/peers/litert/lib/python*/site-packages)/tests.pth
+	$(BUILD)/peers/litert/bin/pip install --quiet litert-torch==0.10.0
+	$(ONNX2TF_PYTHON) -m venv $(BUILD)/peers/onnx2tf
+	$(BUILD)/peers/onnx2tf/bin/pip install --quiet onnx2tf==2.6.9
 
 # Adding 0 to a null pointer is harmless, and has been defined since, but older Clangs report it as an overflow.
 ASAN = -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=pointer-overflow -fno-sanitize-recover=all

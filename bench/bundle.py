@@ -5,17 +5,15 @@ Each figure is our time as a multiple of OpenVINO's. Both compute in f32 on the 
 
 import functools
 import os
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import openvino
 
 import nnferry
 import zoo
-from measure import print_table, scratch, zoo_parser
+from measure import best_seconds, print_table, scratch, zoo_parser
 
-ROUNDS, CALLS = 10, 5
 Call = Callable[[], object]
 
 
@@ -23,18 +21,6 @@ def theirs(source: Path, inputs: list, threads: int) -> Call:
     settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads, "PERFORMANCE_HINT": "LATENCY"}
     request = openvino.Core().compile_model(source, "CPU", settings).create_infer_request()
     return functools.partial(request.infer, inputs, share_inputs=True, share_outputs=True)
-
-
-def best_seconds(calls: Sequence[Call]) -> list[float]:
-    """They take turns, so that a busy moment of the machine meets both."""
-    best = [float("inf")] * len(calls)
-    for _ in range(ROUNDS):
-        for i, call in enumerate(calls):
-            for _ in range(CALLS):
-                start = time.perf_counter()
-                call()
-                best[i] = min(best[i], time.perf_counter() - start)
-    return best
 
 
 def measure(name: str) -> dict[str, float]:

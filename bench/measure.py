@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,14 @@ def cost(command: Sequence[object], folder: Path, rounds: int = 7) -> Cost:
     return Cost(best, int(done.stderr.split()[-1]) / 1024)
 
 
+def best_seconds(calls: Sequence[Callable[[], object]], rounds: int = 7, budget: float = 3.0) -> list[float]:
+    """They take turns, so that a busy moment of the machine meets all, and go on for as long as the budget lasts."""
+    best, end = [float("inf")] * len(calls), time.perf_counter() + budget
+    while (rounds := rounds - 1) >= 0 or time.perf_counter() < end:
+        best = [min(old, timeit.timeit(call, number=1)) for old, call in zip(best, calls)]
+    return best
+
+
 def scratch() -> "tempfile.TemporaryDirectory[str]":
     """On the same disk as the zoo, so that a copy and a conversion meet the same file system."""
     return tempfile.TemporaryDirectory(dir=harness.BUILD)
@@ -52,7 +61,10 @@ def print_table(names: Iterable[str], measure: Callable[[str], Mapping[str, floa
             rows.append(row)
             show(name, row)
     keys = dict.fromkeys(key for row in rows for key in row)
-    show("geometric mean", {key: statistics.geometric_mean(row[key] for row in rows if key in row) for key in keys})
+    show(
+        f"geometric mean of {len(rows)}",
+        {key: statistics.geometric_mean(row[key] for row in rows if key in row) for key in keys},
+    )
 
 
 def zoo_parser(description: str | None) -> argparse.ArgumentParser:

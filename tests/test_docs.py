@@ -5,12 +5,12 @@ import shlex
 import subprocess
 import sys
 
-import manual
 import numpy as np
 import pytest
 import torch
 
 import harness
+import manual
 import nnferry
 
 PAGES = [*harness.ROOT.glob("*.md"), *sorted(harness.ROOT.glob("docs/*.md"))]

@@ -166,7 +166,8 @@ MODELS = {name: (later(timm_model, name), image(224, 224)) for name in TIMM.spli
 
 
 def names(pattern="*"):
-    return sorted(fnmatch.filter(MODELS, pattern))
+    """`pattern` may be several, with commas between them."""
+    return sorted({name for part in pattern.split(",") for name in fnmatch.filter(MODELS, part)})
 
 
 def make(name):

@@ -198,14 +198,14 @@ static void *run_check(void *state) {
     return NULL;
 }
 
-void check_in_background(Context *cx, CheckFn *run, void *state) {
-    Check *check = NEW(&cx->arena, Check, 1);
-    check->older = cx->checks;
-    check->run = run;
-    check->state = state;
-    cx->checks = check;
-    check->started = pthread_create(&check->thread, NULL, run_check, check) == 0;
-    if (!check->started) run_check(check);
+void check_in_background(Context *cx, CheckFn *check, void *state) {
+    Check *pending = NEW(&cx->arena, Check, 1);
+    pending->older = cx->checks;
+    pending->run = check;
+    pending->state = state;
+    cx->checks = pending;
+    pending->started = pthread_create(&pending->thread, NULL, run_check, pending) == 0;
+    if (!pending->started) run_check(pending);
 }
 
 void await_checks(Context *cx) {

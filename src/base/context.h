@@ -79,7 +79,7 @@ const char *intern(Context *cx, Bytes text);
 
 /* A block that is not zeroed. It goes with `heap_free`, or else with the context. */
 void *heap_alloc(Context *cx, size_t size);
-void heap_free(Context *cx, void *block);
+void heap_free(Context *cx, void *at);
 /* Starts a round of work that repeats. From the first one on, freed blocks are kept, up to 256 MB, for allocations of
  * the same size, so a round like those before it takes nothing from the system. What a whole round leaves unused goes.
  */

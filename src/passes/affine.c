@@ -96,7 +96,8 @@ static Value *through_view(Builder *b, const Node *n, Affine f, int depth) {
         if (f.axis < 0) return NULL;
     }
     Value **in = COPY(b->arena, Value *, n->in, n->in_count);
-    return (in[0] = absorb(b, in[0], f, depth)) ? APPLY(b, n->op, ((Values){in, n->in_count}), n->attrs) : NULL;
+    in[0] = absorb(b, in[0], f, depth);
+    return in[0] ? APPLY(b, n->op, ((Values){in, n->in_count}), n->attrs) : NULL;
 }
 
 /* `f` of `x`, in no more nodes than make `x` now; else null. */

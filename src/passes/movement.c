@@ -228,7 +228,8 @@ static Value *leave_broadcast_to_user(Builder *b, Node *n) {
     if (n->op->shape != pointwise_shape || n->in_count < 2 || n->in_count > 3) return NULL;
     for (int i = 0; i < n->in_count; i++) {
         Value **in = COPY(b->arena, Value *, n->in, n->in_count);
-        bool spans = (in[i] = unexpanded(b, n->in[i])) && broadcasts_to(in[i], n->out[0]);
+        in[i] = unexpanded(b, n->in[i]);
+        bool spans = in[i] && broadcasts_to(in[i], n->out[0]);
         for (int axis = -1; spans && axis >= -rank_of(n->out[0]); axis--)
             spans = some_input_spans((Values){in, n->in_count}, n->out[0], axis);
         if (spans) return rebuild(b, n, (Values){in, n->in_count}, (Attrs){0});

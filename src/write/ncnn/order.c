@@ -95,7 +95,6 @@ static Layers needed_layers(Plan *p) {
 }
 
 void order_layers(Plan *p) {
-
     p->exact = false;
     Layers needed = needed_layers(p), order = {0};
     for (int64_t i = 0; i < needed.count; i++) {

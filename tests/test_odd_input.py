@@ -102,3 +102,11 @@ def test_a_read_only_folder(tmp_path):
         refused = subprocess.run([*command, folder / f"a{suffix}"], capture_output=True, text=True)
         assert refused.returncode == 1 and "Permission denied" in refused.stderr
     assert os.listdir(folder) == [DIGITS.name]
+
+
+@pytest.mark.parametrize("ending", [b"\r\n", b" \t\n"])
+def test_a_pnnx_file_saved_by_an_editor(ending, tmp_path):
+    param = harness.convert(DIGITS, tmp_path, "pnnx")
+    clean = harness.convert(param, tmp_path).read_bytes()
+    param.write_bytes(param.read_bytes().replace(b"\n", ending))
+    assert harness.convert(param, tmp_path).read_bytes() == clean

@@ -3,13 +3,15 @@
 
 #include "read/pnnx/reader.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum { MOST_ITEMS = 1 << 18, DEEPEST_LIST = 100 };
 
 bool looks_like_pnnx(Bytes bytes) {
-    return bytes_start_with(bytes, PNNX_MAGIC "\n") || bytes_start_with(bytes, PNNX_MAGIC "\r\n");
+    return bytes_start_with(bytes, PNNX_MAGIC) && bytes.size >= sizeof PNNX_MAGIC &&
+           isspace(bytes.at[strlen(PNNX_MAGIC)]);
 }
 
 static Type recorded_type(Reader *r, const Line *line, int64_t output, Dims *dims) {

@@ -168,3 +168,12 @@ def test_what_is_too_large_is_not_folded(name, target, tmp_path):
     done, output = attempt(source.SerializeToString(), tmp_path, target)
     assert done.returncode in ((0,) if target == "onnx" else (0, 3)), done.stderr
     assert sum(path.stat().st_size for path in output.parent.glob("*")) < 5_000_000
+
+
+@pytest.mark.parametrize("target", ["tflite", "ncnn", "pnnx", "nnf"])
+def test_an_unknown_op_is_named_without_all_that_follows_it(target, tmp_path):
+    nodes = "a = my.Secret(x) b = Cast<to=7>(a) c = Mod(b, three) d = Div(c, three) y = Cast<to=1>(d)"
+    source = model(f"(float[2] x) => (float[2] y) {{ {nodes} }}", domains=["my"], three=3)
+    done, _ = attempt(source.SerializeToString(), tmp_path, target)
+    assert done.returncode == 3 and "1 node is not supported" in done.stderr and "my.Secret" in done.stderr
+    assert "internal error" not in done.stderr

@@ -22,6 +22,15 @@ const char *objection_to(Job *job, const Node *n) {
                   dtype_name(dtype_of(n->in[input])));
 }
 
+static bool lacks_rank(const Value *v) { return v && type_is_tensor(v->type) && rank_of(v) == UNKNOWN_RANK; }
+
+/* A rule cannot give an input a rank, so what it made would be objected to in turn, without end. */
+bool wants_rewrite(Job *job, const Node *n) {
+    for (int i = 0; job->target->needs_ranks && i < n->in_count; i++)
+        if (lacks_rank(n->in[i])) return false;
+    return objection_to(job, n) != NULL;
+}
+
 /* These read meaning into a dtype, so they would compute something else on another. */
 static bool depends_on_dtypes(const Op *op) {
     static const Op *const ops[] = {&op_Cast,           &op_CastLike,    &op_BitCast,
@@ -139,13 +148,20 @@ static bool lies_in_refused_call(Job *job, const Node *n) {
     return false;
 }
 
+static bool follows_refused_node(Job *job, const Node *n) {
+    for (int i = 0; !is_foreign(n->op) && i < n->in_count; i++)
+        if (lacks_rank(n->in[i]) && n->in[i]->producer && objection_to(job, n->in[i]->producer)) return true;
+    return false;
+}
+
 Refusals find_refusals(Arena *a, Job *job) {
     Refusals refusals = {0};
     Map seen = {.arena = a};
     EACH_NODE_DEEP (n, job->model->graph) {
         ArenaMark mark = arena_mark(&job->model->scratch);
-        const char *objection = lies_in_refused_call(job, n) ? NULL : objection_to(job, n),
-                   *reason = objection ? recorded_reason(job, n) : NULL;
+        bool is_blameless = lies_in_refused_call(job, n) || follows_refused_node(job, n);
+        const char *objection = is_blameless ? NULL : objection_to(job, n);
+        const char *reason = objection ? recorded_reason(job, n) : NULL;
         void **slot = objection ? map_slot_int(&seen, n->origin->op ? (uintptr_t)n->origin : (uintptr_t)n) : NULL;
         if (slot && !*slot) {
             *slot = n;

@@ -221,7 +221,7 @@ static void visit(Driver *d, Node *n, bool stale) {
     bool asked = false, objected = false;
     for (int64_t i = 0; i < entries->count && !failed(job->cx); i++) {
         const Entry *e = &entries->at[i];
-        if (e->if_objected && !asked) asked = true, objected = objection_to(job, n) != NULL;
+        if (e->if_objected && !asked) asked = true, objected = wants_rewrite(job, n);
         if ((e->if_objected ? objected : e->required || rewrites_left(job)) && try_rule(d, e, n)) return;
     }
 }

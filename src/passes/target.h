@@ -19,6 +19,7 @@ struct Target {
     bool takes_bf16;     /* at its ports; otherwise they become f32, with a note */
     bool planar_pixels;  /* an image input holds its pixel values as floats, channels first */
     bool takes_aten;     /* it gets a PyTorch program before lowering */
+    bool needs_ranks;    /* it takes no tensor of unknown rank, so no rule is tried on a node that reads one */
     DTypes weights;      /* what it honours as `--weights`; the rest is refused */
     const Quantizer *quantizer; /* see `passes/quant.h`; null where it has no integer kernels */
 
@@ -42,6 +43,9 @@ struct Target {
 /* Why the job's target does not take the node as it is, dtypes included; null where it does. */
 const char *objection_to(Job *job, const Node *n);
 
+/* Whether it objects to the node, and a rule might change that. */
+bool wants_rewrite(Job *job, const Node *n);
+
 /* Legalizes, then cleans up. The shared pass does this once; a target's pass may do it again, after it has made nodes
  * that need it, or changed what it takes (by raising its opset, say). */
 void legalize(Job *job);
@@ -53,7 +57,8 @@ typedef struct {
 
 typedef VEC(Refusal) Refusals;
 
-/* Every node that the target does not take, once for each node of the source. */
+/* Every node that the target does not take, once for each node of the source. A core node that lacks only the
+ * rank of what a refused node gives is left out. */
 Refusals find_refusals(Arena *a, Job *job);
 /* Makes them one error that names them all. Returns whether there were none. */
 bool check_legal(Job *job);

@@ -67,6 +67,7 @@ const Target ncnn_target = {
     .name = "ncnn",
     .suffix = ".ncnn.param",
     .planar_pixels = true,
+    .needs_ranks = true,
     .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(I8),
     .quantizer = &ncnn_quantizer,
     .begin = begin,

@@ -124,6 +124,7 @@ const Target tflite_target = {
     .name = "tflite",
     .suffix = ".tflite",
     .keeps_state = true,
+    .needs_ranks = true,
     .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(I8),
     .quantizer = &tflite_quantizer,
     .begin = begin,

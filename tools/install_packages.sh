@@ -26,4 +26,4 @@ if ! command -v apt-get >/dev/null; then
 fi
 [ "$(id -u)" = 0 ] && sudo= || sudo=sudo
 $sudo apt-get update -qq
-$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $missing
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing

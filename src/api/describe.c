@@ -9,12 +9,6 @@ const char *amount_text(Arena *a, double amount, const char *unit) {
     return format(a, "%.*f%s%s%s", scale ? 1 : 0, amount, scale || *unit ? " " : "", prefixes[scale], unit);
 }
 
-const char *quoted(Arena *a, const char *text) {
-    Text t = {.arena = a};
-    text_add_quoted(&t, bytes_of(text));
-    return text_of(&t);
-}
-
 const char *quoted_or_null(Arena *a, const char *text) { return text && *text ? quoted(a, text) : "null"; }
 
 void next_item(Text *json) {

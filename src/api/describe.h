@@ -12,8 +12,6 @@ static inline Description description_in(Arena *a) { return (Description){{.aren
 
 /* `1.5 MB`, in powers of 1000. */
 const char *amount_text(Arena *a, double amount, const char *unit);
-/* A JSON string. */
-const char *quoted(Arena *a, const char *text);
 /* `null` where the text is null or empty. */
 const char *quoted_or_null(Arena *a, const char *text);
 static inline const char *json_bool(bool b) { return b ? "true" : "false"; }

@@ -4,13 +4,6 @@
 
 enum { MOST_DETOURS = 8 };
 
-static bool is_among(const Op *op, const Op *const *ops) {
-    while (*ops && *ops != op) ops++;
-    return *ops != NULL;
-}
-
-#define IS_AMONG(op, ...) is_among(op, (const Op *const[]){__VA_ARGS__, NULL})
-
 /* What reads an input. Asking for its sizes does not count. */
 typedef struct {
     bool recurrent, other;
@@ -19,11 +12,11 @@ typedef struct {
 static void find_readers(const Value *v, int detours, Readers *readers) {
     EACH_USE (u, v) {
         const Op *op = u->node->op;
-        if (IS_AMONG(op, &op_Cast, &op_Identity) && detours < MOST_DETOURS)
+        if (AMONG(op, &op_Cast, &op_Identity) && detours < MOST_DETOURS)
             find_readers(u->node->out[0], detours + 1, readers);
-        else if (IS_AMONG(op, &op_LSTM, &op_GRU, &op_RNN))
+        else if (AMONG(op, &op_LSTM, &op_GRU, &op_RNN))
             readers->recurrent = true;
-        else if (!IS_AMONG(op, &op_Shape, &op_Size))
+        else if (!AMONG(op, &op_Shape, &op_Size))
             readers->other = true;
     }
 }
@@ -43,10 +36,10 @@ static bool moves_input(const Flags *f, const Port *port, const Value *v) {
 
 /* A feature map comes from a moved input, a convolution or a pool, and stays one until its axes are rearranged. */
 static bool makes_feature_map(const Node *n, const bool *is_feature_map) {
-    if (IS_AMONG(n->op, &op_Conv, &op_ConvTranspose, &op_QLinearConv, &op_ConvInteger, &op_MaxPool, &op_AveragePool,
-                 &op_GlobalAveragePool, &op_GlobalMaxPool, &op_DepthToSpace, &op_SpaceToDepth))
+    if (AMONG(n->op, &op_Conv, &op_ConvTranspose, &op_QLinearConv, &op_ConvInteger, &op_MaxPool, &op_AveragePool,
+              &op_GlobalAveragePool, &op_GlobalMaxPool, &op_DepthToSpace, &op_SpaceToDepth))
         return true;
-    if (IS_AMONG(n->op, &op_Transpose, &op_Reshape, &op_MatMul, &op_Einsum, &op_Attention)) return false;
+    if (AMONG(n->op, &op_Transpose, &op_Reshape, &op_MatMul, &op_Einsum, &op_Attention)) return false;
     for (int i = 0; i < n->in_count && n->out_count; i++)
         if (n->in[i] && is_feature_map[n->in[i]->id] && rank_of(n->in[i]) == rank_of(n->out[0])) return true;
     return false;

@@ -7,10 +7,9 @@ static const int64_t MOST_ELEMENTS = 1 << 25;
 
 /* Whether the node's outputs hold the elements of that input, rearranged. */
 static bool passes_on(const Node *n, int input) {
-    static const Op *const ops[] = {&op_Reshape, &op_Squeeze, &op_Unsqueeze, &op_Flatten, &op_Transpose, &op_Slice,
-                                    &op_Split,   &op_Gather,  &op_Expand,    &op_Tile,    &op_Identity,  &op_Cast};
-    for (int i = 0; i < COUNT_OF(ops); i++)
-        if (n->op == ops[i]) return input == 0;
+    if (AMONG(n->op, &op_Reshape, &op_Squeeze, &op_Unsqueeze, &op_Flatten, &op_Transpose, &op_Slice, &op_Split,
+              &op_Gather, &op_Expand, &op_Tile, &op_Identity, &op_Cast))
+        return input == 0;
     return n->op == &op_Where && input > 0;
 }
 

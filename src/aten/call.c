@@ -134,7 +134,6 @@ static bool changes_no_value(const Parameter *p) {
     return p->kind == TAKES_DEVICE || p->kind == TAKES_MEMORY_FORMAT;
 }
 
-static bool is_numeric(const Attr *a) { return a->kind == ATTR_INT || a->kind == ATTR_BOOL || a->kind == ATTR_FLOAT; }
 static double number_in(const Attr *a) { return a->kind == ATTR_FLOAT ? a->f : (double)a->i; }
 
 static bool may_go_unread(Builder *b, const Argument *a) {
@@ -143,7 +142,8 @@ static bool may_go_unread(Builder *b, const Argument *a) {
     if (a->value || a->item_count) return false;
     if (!p) return a->literal.kind == ATTR_NONE;
     if (p->kind == TAKES_LAYOUT && a->literal.kind == ATTR_STRING) return same_text(a->literal.s, "strided");
-    if (is_numeric(&a->literal) && is_numeric(&p->preset)) return number_in(&a->literal) == number_in(&p->preset);
+    if (attr_is_number(&a->literal) && attr_is_number(&p->preset))
+        return number_in(&a->literal) == number_in(&p->preset);
     return attrs_equal(b->arena, &a->literal, &p->preset);
 }
 

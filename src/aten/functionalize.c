@@ -234,17 +234,11 @@ static void visit_call(Visit *v) {
         track_results(v, n);
 }
 
-static bool has_used_result(const Node *n) {
-    for (int i = 0; i < n->out_count; i++)
-        if (is_used(n->out[i])) return true;
-    return false;
-}
-
 /* An op without a schema whose results nothing reads can only be there for what it does to its arguments. */
 static void visit_unknown_call(Visit *v) {
     const Node *n = v->node;
     bool is_custom = is_foreign(n->op) && strchr(n->op->name, '.') && !same_text(n->op->domain, "aten");
-    if (has_used_result(n) || (n->out_count && !is_custom) || same_text(n->op->name, "print")) return;
+    if (outputs_are_used(n, 0) || (n->out_count && !is_custom) || same_text(n->op->name, "print")) return;
     Aliases targets = {0};
     for (int i = 0; i < n->in_count; i++)
         if (n->in[i] && !is_python_number(n->in[i])) PUSH(v->memory->arena, targets, v->operands[i]);
@@ -283,7 +277,7 @@ static void visit_graph(Memory *m) {
 
 /* Assertions stay, since they bound the sizes that come from data. */
 static bool is_needed(const Node *n) {
-    return has_used_result(n) ||
+    return outputs_are_used(n, 0) ||
            calls_one_of(n, "_assert_scalar _assert_async sym_constrain_range sym_constrain_range_for_size");
 }
 

@@ -19,11 +19,6 @@ static Value *divide(Builder *b, Call *c) {
     return *mode && is_float(dtype) ? Trunc(b, Div(b, x, y)) : Div(b, x, y);
 }
 
-/* Some runtimes take the fmod of integers through doubles. */
-static Value *truncated_rest(Builder *b, Value *x, Value *y) {
-    return is_float(dtype_of(x)) ? OP(b, Mod, x, y, ATTR("fmod", 1)) : Sub(b, x, Mul(b, Div(b, x, y), y));
-}
-
 static Value *fmod_of(Builder *b, Call *c) { return truncated_rest(b, arg(c, "self"), arg(c, "other")); }
 
 static Value *remainder_of(Builder *b, Call *c) {
@@ -31,13 +26,6 @@ static Value *remainder_of(Builder *b, Call *c) {
     if (!is_float(c->dtype)) return OP(b, Mod, x, y);
     Value *rest = truncated_rest(b, x, y);
     return Where(b, Less(b, Mul(b, rest, Sign(b, y)), 0), Add(b, rest, y), rest);
-}
-
-/* Exact, where a runtime's Pow goes through doubles. */
-static Value *whole_power(Builder *b, Value *x, int64_t exponent) {
-    if (exponent <= 1) return exponent ? x : filled_like(b, x, 1);
-    Value *even = whole_power(b, Mul(b, x, x), exponent / 2);
-    return exponent % 2 ? Mul(b, even, x) : even;
 }
 
 static Value *power_in(Builder *b, Call *c, DType dtype) {

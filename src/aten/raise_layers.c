@@ -13,8 +13,7 @@ enum { MOST_SPATIAL = 3 };
 
 /* Whether only the first output is used, and every input is of its dtype, a float. */
 static bool is_plain(const Node *n) {
-    for (int i = 1; i < n->out_count; i++)
-        if (is_used(n->out[i])) return false;
+    if (outputs_are_used(n, 1)) return false;
     for (int i = 0; i < n->in_count; i++)
         if (n->in[i] && dtype_of(n->in[i]) != dtype_of(n->out[0])) return false;
     return is_float(dtype_of(n->out[0]));

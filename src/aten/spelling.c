@@ -148,10 +148,8 @@ bool is_immaterial(const char *argument, const Attr *value) {
            (value->kind == ATTR_NONE || (value->kind == ATTR_STRING && same_text(value->s, "strided")));
 }
 
-static bool is_numeric(const Attr *a) { return a->kind == ATTR_INT || a->kind == ATTR_BOOL || a->kind == ATTR_FLOAT; }
-
 bool same_literal(Arena *scratch, const Attr *a, const Attr *b) {
-    if (!is_numeric(a) || !is_numeric(b) || a->kind == b->kind) return attrs_equal(scratch, a, b);
+    if (!attr_is_number(a) || !attr_is_number(b) || a->kind == b->kind) return attrs_equal(scratch, a, b);
     return (a->kind == ATTR_FLOAT ? a->f : (double)a->i) == (b->kind == ATTR_FLOAT ? b->f : (double)b->i);
 }
 

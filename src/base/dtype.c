@@ -195,18 +195,6 @@ void load_floats(DType t, const void *from, int64_t stride, int64_t count, doubl
     }
 }
 
-void load_ints(DType t, const void *from, int64_t stride, int64_t count, int64_t *to) {
-    if (!is_float(t)) {
-        load_integers(t, from, stride, count, to);
-        return;
-    }
-    for (int64_t i = 0; i < count; i++) {
-        double x;
-        load_floats(t, skip(from, t, i * stride), 1, 1, &x);
-        to[i] = truncate_float(x, false);
-    }
-}
-
 void store_ints(DType t, void *to, int64_t count, const int64_t *from) {
     if (t == BOOL) {
         STORE(uint8_t, from[i] != 0);

@@ -74,7 +74,6 @@ bool dtype_holds(DType wide, DType narrow);
  * nearest even, and overflow to infinity, else NaN, else the largest value. A float becomes an integer by truncation.
  * Integers wrap, and a U64 travels through `int64_t` as its bits. */
 void load_floats(DType t, const void *from, int64_t stride, int64_t count, double *to);
-void load_ints(DType t, const void *from, int64_t stride, int64_t count, int64_t *to);
 void store_floats(DType t, void *to, int64_t count, const double *from);
 void store_ints(DType t, void *to, int64_t count, const int64_t *from);
 /* From one real type to another, by way of whichever of the two forms is exact. */

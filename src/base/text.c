@@ -121,3 +121,15 @@ const char *nearest_names(Arena *a, const char *typed, const char *const *names,
     }
     return text_of(&list);
 }
+
+const char *quoted(Arena *a, const char *text) {
+    Text t = {.arena = a};
+    text_add_quoted(&t, bytes_of(text));
+    return text_of(&t);
+}
+
+void text_add_real(Text *t, double x) {
+    size_t start = t->size;
+    text_add_float(t, x);
+    if (!strpbrk(t->at + start, ".en")) text_add(t, ".0");
+}

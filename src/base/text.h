@@ -19,10 +19,14 @@ void text_add_bytes(Text *t, Bytes bytes);
 void text_add_quoted(Text *t, Bytes bytes);
 /* The shortest decimal that reads back as `x`; `inf`, `-inf` or `nan` otherwise. */
 void text_add_float(Text *t, double x);
+/* The same, but always with a point or an exponent, so that it reads back as a float. */
+void text_add_real(Text *t, double x);
 /* Never null. */
 const char *text_of(const Text *t);
 
 const char *format(Arena *a, const char *pattern, ...) PRINTF_LIKE(2, 3);
+/* As a JSON string, which Python reads too. */
+const char *quoted(Arena *a, const char *text);
 
 /* Up to three of `names` that look like `typed`, nearest first, as "'a', 'b'"; empty where there are no names. */
 const char *nearest_names(Arena *a, const char *typed, const char *const *names, int64_t count);

@@ -62,12 +62,6 @@ static bool has_wire(const PbField *f, PbWire wire) {
 int64_t pb_int(const PbField *f) { return has_wire(f, PB_VARINT) ? (int64_t)f->bits : 0; }
 Bytes pb_bytes(const PbField *f) { return has_wire(f, PB_BYTES) ? f->payload : (Bytes){0}; }
 
-float pb_float(const PbField *f) {
-    float value = 0;
-    if (has_wire(f, PB_FIXED32)) memcpy(&value, f->payload.at, sizeof value);
-    return value;
-}
-
 int64_t pb_find_int(Context *cx, Bytes message, uint32_t number) {
     int64_t found = 0;
     EACH_FIELD (f, cx, message)

@@ -21,7 +21,6 @@ bool pb_next(PbField *f);
 
 /* The current field's value. Another wire type is an error, and gives 0 or no bytes. */
 int64_t pb_int(const PbField *f);
-float pb_float(const PbField *f);
 Bytes pb_bytes(const PbField *f);
 
 /* The last field of that number, as protobuf has it; 0, or no bytes at a null address, where there is none. */

@@ -82,13 +82,6 @@ bool attrs_equal(Arena *scratch, const Attr *a, const Attr *b) {
     }
 }
 
-/* A float always shows a point or an exponent, so that it reads back as one. */
-static void print_float(Text *t, double x) {
-    size_t start = t->size;
-    text_add_float(t, x);
-    if (!strpbrk(t->at + start, ".en")) text_add(t, ".0");
-}
-
 static void print_list(Text *t, const Attr *attr, AttrPrinter *other, void *state) {
     int64_t count = attr->kind == ATTR_INTS     ? attr->ints.count
                     : attr->kind == ATTR_FLOATS ? attr->floats.count
@@ -108,7 +101,7 @@ void attr_print(Text *t, const Attr *attr, AttrPrinter *other, void *state) {
     switch (attr->kind) {
     case ATTR_NONE: text_add(t, "none"); break;
     case ATTR_INT: text_add(t, "%" PRId64, attr->i); break;
-    case ATTR_FLOAT: print_float(t, attr->f); break;
+    case ATTR_FLOAT: text_add_real(t, attr->f); break;
     case ATTR_STRING: text_add_quoted(t, string_of(attr)); break;
     case ATTR_DTYPE: text_add(t, "%s", dtype_name((DType)attr->i)); break;
     case ATTR_BOOL: text_add(t, "%s", attr->i ? "true" : "false"); break;

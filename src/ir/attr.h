@@ -87,6 +87,9 @@ Attr attr_keep(Arena *arena, Attr attr);
 bool attr_coerce(Arena *arena, Attr *attr, AttrKind kind);
 /* Compares values, not names. Graphs are equal only to themselves. */
 bool attrs_equal(Arena *scratch, const Attr *a, const Attr *b);
+static inline bool attr_is_number(const Attr *a) {
+    return a->kind == ATTR_INT || a->kind == ATTR_BOOL || a->kind == ATTR_FLOAT;
+}
 /* Equal attributes mix in equally. */
 uint64_t hash_attr(uint64_t seed, const Attr *attr);
 

@@ -142,3 +142,9 @@ const char *describe_node(Arena *a, const Node *n) {
     if (o->location && *o->location) text_add(&t, " (%s)", o->location);
     return text_of(&t);
 }
+
+bool is_ranked(const Node *n) {
+    for (int i = 0; i < n->in_count; i++)
+        if (n->in[i] && (!dtype_of(n->in[i]) || rank_of(n->in[i]) == UNKNOWN_RANK)) return false;
+    return true;
+}

@@ -179,6 +179,14 @@ static inline Node *producer(const Value *v, const Op *op) {
     return v && v->producer && v->producer->op == op ? v->producer : NULL;
 }
 
+/* Whether any output from `first` on is used. */
+static inline bool outputs_are_used(const Node *n, int first) {
+    while (first < n->out_count && !is_used(n->out[first])) first++;
+    return first < n->out_count;
+}
+/* Whether the inputs' dtypes and ranks are known, which nearly every shape rule and decomposition needs. */
+bool is_ranked(const Node *n);
+
 /* An integer tensor's elements, as far as they are known: unknown ones are `dim_unknown()`. False where `v` is null, or
  * not even their count is known. */
 typedef struct {

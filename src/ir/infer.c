@@ -42,17 +42,11 @@ static bool apply_signature(Infer *s) {
     return !failed(s->model->cx);
 }
 
-static bool inputs_are_ranked(const Node *n) {
-    for (int i = 0; i < n->in_count; i++)
-        if (n->in[i] && (!dtype_of(n->in[i]) || rank_of(n->in[i]) == UNKNOWN_RANK)) return false;
-    return true;
-}
-
 bool infer_types(Model *m, const Node *n, Infer *s) {
     if (failed(m->cx)) return false;
     *s = (Infer){
         m, &m->scratch, n, n->in, NEW(&m->scratch, Type, n->out_count), NEW(&m->scratch, const Dim *, n->out_count)};
-    if (apply_signature(s) && n->op->shape && (n->op->flags & OP_ANY_RANK || inputs_are_ranked(n))) n->op->shape(s);
+    if (apply_signature(s) && n->op->shape && (n->op->flags & OP_ANY_RANK || is_ranked(n))) n->op->shape(s);
     if (!failed(m->cx)) return true;
     Text call = {.arena = &m->scratch};
     for (int i = 0; i < n->in_count; i++)
@@ -211,4 +205,8 @@ void broadcast_shape(Infer *s) {
     for (int i = 0; i < s->node->in_count; i++)
         if (s->in[i]) broadcast_into(s, &dims, rank_of(s->in[i]), s->in[i]->type->dims);
     set_dims(s, 0, &dims);
+}
+
+const char *input_name(const Infer *s, int input) {
+    return input_slot(signature_of(s->model, s->node->op), input)->name;
 }

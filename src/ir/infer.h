@@ -45,3 +45,6 @@ void broadcast_into(Infer *s, Dims *dims, int rank, const Dim *more);
 /* Common rules: the first input's shape for each output, and the broadcast of all inputs. */
 void same_shape(Infer *s);
 void broadcast_shape(Infer *s);
+
+/* As the signature calls it. */
+const char *input_name(const Infer *s, int input);

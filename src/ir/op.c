@@ -142,3 +142,8 @@ const Slot *output_slot(const Signature *s, int index) { return slot_at(s->out, 
 DType only_dtype(const Slot *slot) {
     return slot->dtypes & (slot->dtypes - 1) ? NO_DTYPE : (DType)__builtin_ctzll(slot->dtypes);
 }
+
+bool is_among(const Op *op, const Op *const *ops) {
+    while (*ops && *ops != op) ops++;
+    return *ops != NULL;
+}

@@ -58,6 +58,9 @@ const char *op_full_name(Arena *a, const Op *op);
 const Function *function_of(const Model *m, const Op *op);
 /* Whether running the node twice on the same inputs must give the same outputs. */
 bool is_pure(const Node *n);
+/* `ops` ends with null. */
+bool is_among(const Op *op, const Op *const *ops);
+#define AMONG(op, ...) is_among(op, (const Op *const[]){__VA_ARGS__, NULL})
 
 enum { MAX_PARAMETERS = 24, NO_VARIABLE = -1 };
 

@@ -120,10 +120,6 @@ static Value *rounded_up(Builder *b, Value *rest, Value *y) {
     return Less(b, Mul(b, rest, Sign(b, y)), 0);
 }
 
-static Value *truncated_rest(Builder *b, Value *x, Value *y) {
-    return is_float(dtype_of(x)) ? OP(b, Mod, x, y, ATTR("fmod", 1)) : Sub(b, x, Mul(b, Div(b, x, y), y));
-}
-
 static Value *decompose_floor_div(Builder *b, Node *n) {
     Value *x = at_least_f32(b, n->in[0]), *y = at_least_f32(b, n->in[1]), *quotient = Div(b, x, y);
     if (is_never_negative(b, x) && is_never_negative(b, y)) return quotient;

@@ -158,3 +158,14 @@ Value *filled(Builder *b, DType dtype, Value *sizes, double value) {
 }
 
 Value *filled_like(Builder *b, Value *x, double value) { return filled(b, dtype_of(x), shape_value(b, x), value); }
+
+Value *whole_power(Builder *b, Value *x, int64_t exponent) {
+    if (exponent <= 1) return exponent ? x : filled_like(b, x, 1);
+    Value *half = whole_power(b, x, exponent / 2), *square = Mul(b, half, half);
+    return exponent % 2 ? Mul(b, square, x) : square;
+}
+
+/* Some runtimes take the fmod of integers through doubles. */
+Value *truncated_rest(Builder *b, Value *x, Value *y) {
+    return is_float(dtype_of(x)) ? OP(b, Mod, x, y, ATTR("fmod", 1)) : Sub(b, x, Mul(b, Div(b, x, y), y));
+}

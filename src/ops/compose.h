@@ -41,6 +41,11 @@ Value *concat(Builder *b, Values parts, int64_t axis);
 /* Joins along a new axis. */
 Value *stack(Builder *b, Values parts, int64_t axis);
 
+/* By products, which for integers are exact where a runtime's Pow is not. `exponent` is not negative. */
+Value *whole_power(Builder *b, Value *x, int64_t exponent);
+/* The remainder that has the sign of `x`. */
+Value *truncated_rest(Builder *b, Value *x, Value *y);
+
 /* `op` is one of the Reduce ops. Without axes nothing is reduced. */
 Value *reduce_axes(Builder *b, const Op *op, Value *x, Ints axes, bool keep);
 

@@ -4,10 +4,6 @@
 static const DType DIM_DTYPE = C128;
 _Static_assert(sizeof(Dim) == sizeof(double[2]), "a Dim travels as one element of DIM_DTYPE");
 
-static const char *input_name(Infer *s, int input) {
-    return input_slot(signature_of(s->model, s->node->op), input)->name;
-}
-
 int need_node_axis(Infer *s) { return need_axis(s, attr_int(s->node, "axis"), rank_of(s->in[0])); }
 
 bool need_axes(Infer *s, const Value *v, int rank, Ints *axes) {
@@ -240,10 +236,4 @@ Value *index_along(Builder *b, Value *x, int axis) {
 Value *fit_axis(Builder *b, Value *x, int64_t axis, Value *size) {
     Value *padded = OP(b, Pad, x, SIZES(b, 0, Sub(b, size, size_value(b, x, axis))), NULL, INTS(axis));
     return types_equal(padded->type, x->type) ? x : padded;
-}
-
-bool is_ranked(const Node *n) {
-    for (int i = 0; i < n->in_count; i++)
-        if (n->in[i] && (!dtype_of(n->in[i]) || rank_of(n->in[i]) == UNKNOWN_RANK)) return false;
-    return true;
 }

@@ -75,5 +75,3 @@ Value *as_scalar(Builder *b, Value *x);
 Value *index_along(Builder *b, Value *x, int axis);
 /* `x` with zeros after it on that axis, up to `size`, which is a rank-0 integer. */
 Value *fit_axis(Builder *b, Value *x, int64_t axis, Value *size);
-/* Whether the inputs' dtypes and ranks are known, which nearly every decomposition needs. */
-bool is_ranked(const Node *n);

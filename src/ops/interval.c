@@ -36,11 +36,6 @@ static bool of_sizes(const Value *v, Interval *all) {
     return all->min <= all->max;
 }
 
-bool is_among(const Op *op, const Op *const *ops) {
-    while (*ops && *ops != op) ops++;
-    return *ops != NULL;
-}
-
 static Interval product(Interval a, Interval b) {
     return including(including(including(including(NOTHING, a.min * b.min), a.min * b.max), a.max * b.min),
                      a.max * b.max);

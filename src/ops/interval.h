@@ -8,7 +8,3 @@ typedef struct {
     double min, max;
 } Interval;
 Interval interval_of(Arena *scratch, const Value *v);
-
-/* `ops` ends with null. */
-bool is_among(const Op *op, const Op *const *ops);
-#define AMONG(op, ...) is_among(op, (const Op *const[]){__VA_ARGS__, NULL})

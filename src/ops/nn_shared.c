@@ -2,10 +2,6 @@
 
 #include <inttypes.h>
 
-static const char *input_name(const Infer *s, int input) {
-    return input_slot(signature_of(s->model, s->node->op), input)->name;
-}
-
 bool expect_rank(Infer *s, int input, int least, int most) {
     const Value *v = s->in[input];
     if (!v || (rank_of(v) >= least && rank_of(v) <= most)) return true;

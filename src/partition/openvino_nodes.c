@@ -37,8 +37,7 @@ LIMIT(fixed_parameters) {
 }
 
 LIMIT(one_output) {
-    for (int i = 1; i < n->out_count; i++)
-        if (is_used(n->out[i])) return "gives only its first output";
+    if (outputs_are_used(n, 1)) return "gives only its first output";
     return NULL;
 }
 

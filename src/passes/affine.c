@@ -60,8 +60,7 @@ static bool shift_bias(Builder *b, Value **bias, int64_t channels, Affine f) {
 static Value *into_layer(Builder *b, const Node *n, int channel_axis, int weight_axis, Affine f) {
     Value **in = COPY(b->arena, Value *, n->in, n->in_count);
     int64_t channels = size_at(n->out[0], channel_axis);
-    for (int i = 1; i < n->out_count; i++)
-        if (is_used(n->out[i])) return NULL;
+    if (outputs_are_used(n, 1)) return NULL;
     if (!acts_on(f, channel_axis) || channels < 1 || size_at(in[1], weight_axis) != channels) return NULL;
     if (n->in_count > 2 ? !shift_bias(b, &in[2], channels, f) : f.shift != NULL) return NULL;
     if (!(in[1] = scaled(b, in[1], weight_axis, f)) || (n->in_count > 2 && in[2] && dtype_of(in[1]) != F32))

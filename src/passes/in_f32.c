@@ -7,13 +7,12 @@ static bool is_other_float(const Value *v) {
 }
 
 DType other_float_of(const Node *n) {
-    static const Op *const BY_DTYPE[] = {&op_Cast,           &op_CastLike,         &op_BitCast,      &op_Shape,
-                                         &op_QuantizeLinear, &op_DequantizeLinear, &op_QLinearMatMul};
     DType found = NO_DTYPE;
     for (int i = 0; i < n->in_count; i++)
         if (is_other_float(n->in[i]) && found != F64) found = dtype_of(n->in[i]);
-    for (int i = 0; found && i < COUNT_OF(BY_DTYPE); i++)
-        if (n->op == BY_DTYPE[i]) return NO_DTYPE;
+    if (AMONG(n->op, &op_Cast, &op_CastLike, &op_BitCast, &op_Shape, &op_QuantizeLinear, &op_DequantizeLinear,
+              &op_QLinearMatMul))
+        return NO_DTYPE;
     return n->body_count || is_foreign(n->op) ? NO_DTYPE : found;
 }
 

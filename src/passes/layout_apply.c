@@ -198,17 +198,12 @@ static void apply_step(Rewriter *w, const Step *step) {
     for (int i = 0; i < made.count; i++) offer_sizes(&w->sizes, made.at[i]);
 }
 
-static bool is_dead(const Node *n) {
-    for (int i = 0; i < n->out_count; i++)
-        if (is_used(n->out[i])) return false;
-    return true;
-}
-
 void apply_labels(Layout *l) {
     Rewriter w = {l, {{.arena = &l->arena}}};
     for (int64_t i = 0; i < l->steps.count && !failed(l->job->cx); i++) apply_step(&w, l->steps.at[i]);
     for (int64_t i = l->steps.count - 1; i >= 0; i--) {
         const Step *step = l->steps.at[i];
-        if (step->kind != STEP_PINNED && step->kind != STEP_ENTRY && is_dead(step->node)) node_erase(step->node);
+        if (step->kind != STEP_PINNED && step->kind != STEP_ENTRY && !outputs_are_used(step->node, 0))
+            node_erase(step->node);
     }
 }

@@ -33,11 +33,7 @@ bool wants_rewrite(Job *job, const Node *n) {
 
 /* These read meaning into a dtype, so they would compute something else on another. */
 static bool depends_on_dtypes(const Op *op) {
-    static const Op *const ops[] = {&op_Cast,           &op_CastLike,    &op_BitCast,
-                                    &op_QuantizeLinear, &op_QLinearConv, &op_QLinearMatMul};
-    for (int i = 0; i < COUNT_OF(ops); i++)
-        if (op == ops[i]) return true;
-    return false;
+    return AMONG(op, &op_Cast, &op_CastLike, &op_BitCast, &op_QuantizeLinear, &op_QLinearConv, &op_QLinearMatMul);
 }
 
 static bool share_dtype(const Signature *s, int a, int b) {

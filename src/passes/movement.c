@@ -38,7 +38,7 @@ static Value *drop_idle_resize(Builder *b, Node *n) {
 }
 
 static Value *drop_idle_pool(Builder *b, Node *n) {
-    if (!types_equal(n->in[0]->type, n->out[0]->type) || (n->out_count > 1 && is_used(n->out[1]))) return NULL;
+    if (!types_equal(n->in[0]->type, n->out[0]->type) || outputs_are_used(n, 1)) return NULL;
     Window w = window_of(n);
     for (int i = 0; i < w.rank; i++)
         if (!dim_is(w.at[i].kernel, 1) || w.at[i].stride != 1) return NULL;

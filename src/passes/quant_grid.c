@@ -7,13 +7,9 @@
 enum { MOST_MOVES = 16 };
 
 bool only_moves(const Node *n) {
-    static const Op *const MOVES[] = {&op_Transpose,     &op_Slice,        &op_Split,       &op_Gather,
-                                      &op_Identity,      &op_Expand,       &op_Tile,        &op_MaxPool,
-                                      &op_GlobalMaxPool, &op_DepthToSpace, &op_SpaceToDepth};
     if (!n || (n->op == &op_MaxPool && is_used(n->out[1]))) return false;
-    for (int i = 0; i < COUNT_OF(MOVES); i++)
-        if (n->op == MOVES[i]) return true;
-    return only_reshapes(n);
+    return only_reshapes(n) || AMONG(n->op, &op_Transpose, &op_Slice, &op_Split, &op_Gather, &op_Identity, &op_Expand,
+                                     &op_Tile, &op_MaxPool, &op_GlobalMaxPool, &op_DepthToSpace, &op_SpaceToDepth);
 }
 
 const Value *before_moves(const Value *v) {

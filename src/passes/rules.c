@@ -74,11 +74,7 @@ static void enqueue_users(Driver *d, const Value *v) {
     EACH_USE (use, v) enqueue(d, use->node, STALE);
 }
 
-static bool is_dead(const Node *n) {
-    for (int i = 0; i < n->out_count; i++)
-        if (is_used(n->out[i])) return false;
-    return n->state == NODE_PLACED;
-}
+static bool is_dead(const Node *n) { return n->state == NODE_PLACED && !outputs_are_used(n, 0); }
 
 /* A value that has lost a use may be dead, or let a rule match at its last user. */
 static void release(Driver *d, Values values) {

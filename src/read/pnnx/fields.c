@@ -80,12 +80,6 @@ Attr parse_field(Arena *a, Bytes text) {
     return list;
 }
 
-static void print_float(Text *t, double x) {
-    size_t start = t->size;
-    text_add_float(t, x);
-    if (!strpbrk(t->at + start, ".en")) text_add(t, ".0");
-}
-
 /* A string that looks like anything else starts with an escape. */
 static void print_string(Text *t, const char *text, bool in_list) {
     if (*text && parse_word(t->arena, bytes_of(text)).kind != ATTR_STRING) text_add(t, "%%%02X", (uint8_t)*text++);
@@ -98,13 +92,13 @@ static void print_item(Text *t, const Attr *value, bool in_expression, bool in_l
     case ATTR_NONE: text_add(t, "None"); return;
     case ATTR_BOOL: text_add(t, "%s", value->i ? "True" : "False"); return;
     case ATTR_INT: text_add(t, "%" PRId64, value->i); return;
-    case ATTR_FLOAT: print_float(t, value->f); return;
+    case ATTR_FLOAT: text_add_real(t, value->f); return;
     case ATTR_STRING: print_string(t, value->s, in_list); return;
     case ATTR_DTYPE: text_add(t, "%s", torch_dtype_name((DType)value->i)); return;
     case ATTR_INPUT: text_add(t, "@%" PRId64, value->i); return;
     case ATTR_TENSOR: {
         const double *parts = value->tensor->data;
-        print_float(t, parts[0]), text_add(t, "+"), print_float(t, parts[1]), text_add(t, "j");
+        text_add_real(t, parts[0]), text_add(t, "+"), text_add_real(t, parts[1]), text_add(t, "j");
         return;
     }
     default: break;
@@ -126,8 +120,8 @@ void print_shape(Text *t, const Type *type) {
         Dim d = type->dims[i];
         text_add(t, "%s%s", i ? "," : "", dim_is_static(d) || dim_is_anonymous(d) ? "" : "%");
         char *text = (char *)dim_text(t->arena, d), *to = text;
-        bool quoted = strchr(text, '"');
-        for (const char *from = text; (*to = *from); from++) to += quoted || *from != ' ';
+        bool has_quotes = strchr(text, '"');
+        for (const char *from = text; (*to = *from); from++) to += has_quotes || *from != ' ';
         print_escaped(t, text, ",=");
     }
     text_add(t, ")%s", dtype_name(type->dtype));

@@ -95,12 +95,6 @@ static Value *log_sum_exp(Builder *b, Node *n) {
     return y ? Add(b, y, only_where(b, any, dtype_of(y), NAN)) : NULL;
 }
 
-static Value *whole_power(Builder *b, Value *x, int64_t exponent) {
-    if (exponent == 1) return x;
-    Value *half = whole_power(b, x, exponent / 2), *square = Mul(b, half, half);
-    return exponent % 2 ? Mul(b, square, x) : square;
-}
-
 bool is_plain_exponent(double y) {
     return fabs(y) == 0.5 || (y == floor(y) && y != 0 && fabs(y) <= LARGEST_UNROLLED_POWER);
 }

@@ -12,9 +12,7 @@ enum { NORM_AXES = 3 };
 static bool has_constant_parameters(const Node *n) {
     for (int i = 1; i < n->in_count; i++)
         if (n->in[i] && !is_constant(n->in[i])) return false;
-    for (int i = 1; i < n->out_count; i++)
-        if (is_used(n->out[i])) return false;
-    return true;
+    return !outputs_are_used(n, 1);
 }
 
 Blob *by_channel(Plan *p, const Value *v, Dim batch, Dim channels) {

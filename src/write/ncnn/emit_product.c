@@ -121,8 +121,7 @@ enum { QUERY, KEY, VALUE, MASK };
 bool is_plain_attention(const Node *n) {
     for (int i = MASK + 1; i < n->in_count; i++)
         if (n->in[i]) return false;
-    for (int i = 1; i < n->out_count; i++)
-        if (is_used(n->out[i])) return false;
+    if (outputs_are_used(n, 1)) return false;
     bool short_mask =
         n->in[MASK] && size_at(n->in[MASK], -1) != 1 && dim_differs(dim_at(n->in[MASK], -1), dim_at(n->in[KEY], 2));
     return rank_of(n->in[QUERY]) == 4 && !short_mask && attr_float(n, "softcap") == 0 &&

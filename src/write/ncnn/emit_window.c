@@ -145,7 +145,7 @@ static bool fits_pool_axis(const Plane *w, const WindowAxis *a) {
 
 static bool fits_pool(Arena *a, const Node *n) {
     (void)a;
-    if (!is_planar(n) || (n->out_count > 1 && is_used(n->out[1]))) return false;
+    if (!is_planar(n) || outputs_are_used(n, 1)) return false;
     Plane w = plane_of(n);
     return fits_pool_axis(&w, &w.rows) && fits_pool_axis(&w, &w.columns);
 }
@@ -173,8 +173,7 @@ static Blob *emit_pool(Plan *p, const Node *n) {
 
 static bool fits_adaptive(Arena *a, const Node *n) {
     (void)a;
-    return is_planar(n) && dim_is_static(product_between(n->out[0], 2, rank_of(n->out[0]))) &&
-           !(n->out_count > 1 && is_used(n->out[1]));
+    return is_planar(n) && dim_is_static(product_between(n->out[0], 2, rank_of(n->out[0]))) && !outputs_are_used(n, 1);
 }
 
 static Blob *emit_adaptive(Plan *p, const Node *n) {

@@ -114,8 +114,7 @@ static Blob *transposed(Plan *p, Blob *x) {
     return y;
 }
 
-/* InnerProduct is slow on many rows, and Gemm has one scale for all outputs. So the rows become a Convolution's pixels.
- */
+/* InnerProduct is slow on many rows, and Gemm has one scale for all outputs, so rows become a Convolution's pixels. */
 Blob *int8_linear(Plan *p, const Node *n, const Tensor *weights, const Value *bias) {
     const Node *pair = n->in[0]->producer;
     Dim rows = product_between(n->in[0], 0, rank_of(n->in[0]) - 1), inputs = dim_at(n->in[0], -1), one = dim_of(1);

@@ -73,7 +73,7 @@ static Value *conv_by_planes(Builder *b, Node *n) {
 
 static Value *pool_by_planes(Builder *b, Node *n) {
     Window w;
-    if (!has_volume_window(n, &w) || (n->out_count > 1 && is_used(n->out[1]))) return NULL;
+    if (!has_volume_window(n, &w) || outputs_are_used(n, 1)) return NULL;
     Value *x = n->in[0], *planes = over_plane(b, n, VALUES(merge_axes(b, x, 1, 3)), w.at[1], w.at[2]);
     Value *y = split_axis(b, planes, 1, sizes_value(b, x, 1, 3));
     return is_unit(&w.at[0]) ? y : across_frames(b, n, VALUES(y), w.at[0]);

@@ -22,18 +22,7 @@ static Value *reshape_by_copying_zeros(Builder *b, Node *n) {
     return OP(b, Reshape, Expand(b, column, kept), n->in[1]);
 }
 
-static Value *split_by_slices(Builder *b, Node *n) {
-    if (form_is_taken(b, n)) return NULL;
-    int64_t axis = attr_int(n, "axis");
-    Value *start = scalar_int(b, I64, 0);
-    Value *even = Div(b, Add(b, size_value(b, n->in[0], axis), n->out_count - 1), n->out_count);
-    for (int i = 0; i < n->out_count; i++) {
-        Value *end = Add(b, start, n->in[1] ? select_index(b, n->in[1], 0, i) : even);
-        also_replace(b, n->out[i], slice_axis(b, n->in[0], axis, start, end, 1));
-        start = end;
-    }
-    return NULL;
-}
+static Value *decompose_other_forms(Builder *b, Node *n) { return form_is_taken(b, n) ? NULL : n->op->decompose(b, n); }
 
 /* A reduction over no axes is one over a new axis of size 1. */
 static Value *reduce_new_axis(Builder *b, Node *n) {
@@ -117,12 +106,6 @@ static Value *floored_remainder(Builder *b, Node *n) {
     return Where(b, Less(b, Mul(b, Sign(b, rest), Sign(b, divisor)), 0), Add(b, rest, divisor), rest);
 }
 
-static Value *clip_by_extremes(Builder *b, Node *n) {
-    if (form_is_taken(b, n)) return NULL;
-    Value *raised = n->in[1] ? Max(b, n->in[0], n->in[1]) : n->in[0];
-    return n->in[2] ? Min(b, raised, n->in[2]) : raised;
-}
-
 /* Among integers only 1 and -1 have an inverse that is not 0. */
 static Value *inverse_without_division(Builder *b, Node *n) {
     Value *x = n->in[1];
@@ -179,7 +162,7 @@ const Rule onnx_tensor_rules[] = {
     {"onnx-softmax-axis", &op_Hardmax, softmax_on_last_axis},
     {"onnx-shape-range", &op_Shape, slice_whole_shape},
     {"onnx-reshape-zeros", &op_Reshape, reshape_by_copying_zeros},
-    {"onnx-split", &op_Split, split_by_slices},
+    {"onnx-split", &op_Split, decompose_other_forms},
     {"onnx-reduce-nothing", &op_ReduceL1, reduce_new_axis},
     {"onnx-reduce-nothing", &op_ReduceL2, reduce_new_axis},
     {"onnx-reduce-nothing", &op_ReduceLogSum, reduce_new_axis},
@@ -198,7 +181,7 @@ const Rule onnx_tensor_rules[] = {
     {"onnx-gather-batch", &op_GatherND, gather_without_batch},
     {"onnx-power", &op_Pow, power_in_one_dtype},
     {"onnx-remainder", &op_Mod, floored_remainder},
-    {"onnx-clip", &op_Clip, clip_by_extremes},
+    {"onnx-clip", &op_Clip, decompose_other_forms},
     {"onnx-inverse", &op_Div, inverse_without_division},
     {"onnx-root", &op_Sqrt, root_as_power},
     {"onnx-gather-range", &op_Gather, gather_from_front},

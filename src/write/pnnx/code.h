@@ -23,7 +23,6 @@ typedef struct {
 } Script;
 
 /* expression.c */
-const char *string_literal(Arena *a, const char *text);
 const char *tuple_of(Arena *a, Strings items);
 const char *joined(Arena *a, Strings items);
 Code value_code(Script *s, const Value *v);

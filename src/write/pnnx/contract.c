@@ -70,7 +70,7 @@ static void print_guard(Contract *c, Text *t, const Guard *guard) {
     const char *condition =
         format(c->arena, "%s %s %s", left, relations[guard->holds], dim_text(c->arena, dim_times(dim_of(d.value), -1)));
     text_add(t, "    if not %s:\n        raise ValueError(%s)\n", condition,
-             string_literal(c->arena, format(c->arena, "the sizes must satisfy %s", condition)));
+             quoted(c->arena, format(c->arena, "the sizes must satisfy %s", condition)));
 }
 
 static void print_size(Contract *c, Text *t, const Size *size) {

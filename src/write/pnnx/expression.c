@@ -34,12 +34,6 @@ static const char *within(Arena *a, Code c, Precedence least) {
     return c.precedence < least ? format(a, "(%s)", c.text) : c.text;
 }
 
-const char *string_literal(Arena *a, const char *text) {
-    Text t = {.arena = a};
-    text_add_quoted(&t, bytes_of(text));
-    return text_of(&t);
-}
-
 const char *joined(Arena *a, Strings items) {
     Text t = {.arena = a};
     for (int64_t i = 0; i < items.count; i++) text_add(&t, "%s%s", i ? ", " : "", items.at[i]);
@@ -76,7 +70,7 @@ static Code attr_code(Script *s, const Node *n, const Attr *value) {
     case ATTR_BOOL: return atom(value->i ? "True" : "False");
     case ATTR_INT: return (Code){format(s->arena, "%" PRId64, value->i), value->i < 0 ? UNARY : ATOM};
     case ATTR_FLOAT: return float_code(s, value->f);
-    case ATTR_STRING: return atom(string_literal(s->arena, value->s));
+    case ATTR_STRING: return atom(quoted(s->arena, value->s));
     case ATTR_DTYPE: return atom(torch_dtype_name((DType)value->i));
     case ATTR_INPUT: return n ? value_code(s, n->in[value->i]) : atom("None");
     case ATTR_TENSOR: {
@@ -112,7 +106,7 @@ static Code field_code(Script *s, const Operator *o, const Field *f) {
     const Parameter *p = f->key->parameter;
     Attr value = is_one_number(o, f) ? item_of(&f->value, 0) : f->value;
     if (p && (p->kind == TAKES_LAYOUT || p->kind == TAKES_MEMORY_FORMAT) && value.kind == ATTR_STRING)
-        return atom(format(s->arena, "getattr(torch, %s)", string_literal(s->arena, value.s)));
+        return atom(format(s->arena, "getattr(torch, %s)", quoted(s->arena, value.s)));
     if (!p || item_count(&value) < 0) return attr_code(s, o->node, &value);
     Strings items = item_codes(s, o->node, &value, p->kind == TAKES_BOOL);
     return atom(p->kind == TAKES_TENSOR && !o->member ? format(s->arena, "[%s]", joined(s->arena, items))

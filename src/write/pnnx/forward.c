@@ -126,7 +126,7 @@ static bool has_field_names(Arena *a, const Tree *tree) {
 /* A named tuple stands for any class of the source's. */
 static const char *class_for(Script *s, const Tree *tree) {
     Strings fields = {0};
-    for (int64_t i = 0; i < tree->count; i++) PUSH(s->arena, fields, string_literal(s->arena, tree->children[i].key.s));
+    for (int64_t i = 0; i < tree->count; i++) PUSH(s->arena, fields, quoted(s->arena, tree->children[i].key.s));
     const char *list = joined(s->arena, fields), *dot = strrchr(tree->type, '.');
     const char **name = (const char **)map_slot(&s->class_names, bytes_of(format(s->arena, "%s %s", tree->type, list)));
     if (*name) return *name;

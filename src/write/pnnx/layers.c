@@ -7,8 +7,7 @@ static Value *call_instead(Builder *b, const Node *n, const char *name) {
     const Op *op = callee_named(b->model, name);
     const Schema *schema = schema_of(b->model, op);
     VEC(Attr) arguments = {0};
-    for (int i = 1; i < n->out_count; i++)
-        if (is_used(n->out[i])) return NULL;
+    if (outputs_are_used(n, 1)) return NULL;
     for (const Parameter *p = schema->arguments; p < schema->arguments + schema->argument_count; p++) {
         const Attr *given = attr_find(n->attrs, same_text(p->name, "num_groups") ? "group" : p->name);
         Attr argument = given ? *given : (Attr){.kind = p->kind == TAKES_BOOL ? ATTR_BOOL : ATTR_NONE};

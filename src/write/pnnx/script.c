@@ -64,8 +64,8 @@ static const char helpers[] =
 static void print_stored(Script *s, Text *t, const Stored *stored) {
     Attr shape = ints_attr(NULL, tensor_sizes(stored->tensor));
     const char *code = format(s->arena, "load_tensor(archive, %s, %s, %s)",
-                              string_literal(s->arena, format(s->arena, "%s.data", stored->name)),
-                              literal_code(s, &shape).text, torch_dtype_name(stored->tensor->dtype));
+                              quoted(s->arena, format(s->arena, "%s.data", stored->name)), literal_code(s, &shape).text,
+                              torch_dtype_name(stored->tensor->dtype));
     text_add(t,
              stored->is_parameter ? "            self.%s = nn.Parameter(%s)\n"
                                   : "            self.register_buffer(\"%s\", %s)\n",
@@ -80,8 +80,7 @@ static void print_constructor(Script *s, Text *t) {
         const Operator *o = &l->operators[n->id];
         if (o->member) text_add(t, "        self.%s = %s\n", o->member, constructor_code(s, o));
         if (o->weights.count)
-            text_add(&loads, "            load_layer(archive, %s, self.%s)\n", string_literal(s->arena, o->name),
-                     o->member);
+            text_add(&loads, "            load_layer(archive, %s, self.%s)\n", quoted(s->arena, o->name), o->member);
     }
     for (int64_t i = 0; i < l->stored.count; i++) print_stored(s, &loads, l->stored.at[i]);
     if (loads.size) text_add(t, "\n        with zipfile.ZipFile(WEIGHTS) as archive:\n%s", loads.at);
@@ -123,7 +122,7 @@ static void print_head(Script *s, Text *t, bool dynamic) {
     if (calls_into(l->model, "torchvision")) text_add(t, "import torchvision  # defines its operators\n");
     text_add(t, "%sfrom torch.utils import _pytree as pytree\n\n", dynamic ? "from torch.export import Dim\n" : "");
     text_add(t, "HERE = Path(__file__).resolve()\nWEIGHTS = HERE.parent / %s\n",
-             string_literal(s->arena, l->files.weights_from_script));
+             quoted(s->arena, l->files.weights_from_script));
     if (s->classes.size) text_add(t, "\n%s", s->classes.at);
 }
 

@@ -1,8 +1,7 @@
 /* Branches, loops and random numbers. Bodies keep their captures; the writer turns those into inputs. */
 #include "codec/flatbuffer.h"
+#include "ops/family.h"
 #include "write/tflite/rules.h"
-
-static Value *as_scalar(Builder *b, Value *v) { return reshape_ints(b, v, (Ints){0}); }
 
 static bool are_writable(Builder *b, Values values) {
     for (int i = 0; i < values.count; i++) {
@@ -30,10 +29,9 @@ enum { CHUNK = 32 };
 typedef struct {
     const Graph *body;
     int carried, stacked;
-    Value *limit; /* may be null */
-    Value *first; /* the iteration whose results start the buffers; null for 0 */
-    bool
-        allocated; /* buffers have their final shapes. Otherwise they are flat and grow, and their shapes follow them */
+    Value *limit;   /* may be null */
+    Value *first;   /* the iteration whose results start the buffers; null for 0 */
+    bool allocated; /* buffers have their final shapes; else they are flat and grow, and their shapes follow them */
     bool chunked;
     VEC(Value *) initial;
     VEC(Type) types;

@@ -147,17 +147,14 @@ static Value *cast_u64(Builder *b, Node *n) {
 
 /* Most ops treat a u64 as they do its bits. Those that compare do so once the top bit is flipped. */
 static Value *compute_u64(Builder *b, Node *n) {
-    static const Op *const ORDERING[] = {&op_Less,   &op_LessOrEqual, &op_Greater,   &op_GreaterOrEqual,
-                                         &op_Max,    &op_Min,         &op_ReduceMax, &op_ReduceMin,
-                                         &op_ArgMax, &op_ArgMin,      &op_TopK,      &op_Clip};
-    static const Op *const SIGNED[] = {&op_Div,  &op_FloorDiv, &op_Mod,        &op_Pow,       &op_Sign, &op_Abs,
-                                       &op_Relu, &op_Cast,     &op_ReduceMean, &op_ScatterND, &op_Range};
-    bool orders = false, found = false;
+    bool found = false;
     for (int i = 0; i < n->in_count; i++) found |= n->in[i] && dtype_of(n->in[i]) == U64;
     if (!found || !row_for(n->op) || n->body_count) return NULL;
-    for (int i = 0; i < COUNT_OF(SIGNED); i++)
-        if (n->op == SIGNED[i]) return NULL;
-    for (int i = 0; i < COUNT_OF(ORDERING); i++) orders |= n->op == ORDERING[i];
+    if (AMONG(n->op, &op_Div, &op_FloorDiv, &op_Mod, &op_Pow, &op_Sign, &op_Abs, &op_Relu, &op_Cast, &op_ReduceMean,
+              &op_ScatterND, &op_Range))
+        return NULL;
+    bool orders = AMONG(n->op, &op_Less, &op_LessOrEqual, &op_Greater, &op_GreaterOrEqual, &op_Max, &op_Min,
+                        &op_ReduceMax, &op_ReduceMin, &op_ArgMax, &op_ArgMin, &op_TopK, &op_Clip);
     Value **in = COPY(b->arena, Value *, n->in, n->in_count);
     for (int i = 0; i < n->in_count; i++) {
         if (!in[i] || dtype_of(in[i]) != U64) continue;

@@ -28,12 +28,6 @@ static const char *pow_objects(Arena *a, const Node *n) {
     return dtype_of(n->in[0]) == F32 && dtype_of(n->in[1]) == F32 ? NULL : "POW takes floats only";
 }
 
-static Value *whole_power(Builder *b, Value *x, int power) {
-    if (power == 1) return x;
-    Value *half = whole_power(b, x, power / 2), *even = Mul(b, half, half);
-    return power % 2 ? Mul(b, even, x) : even;
-}
-
 static Value *simplify_power(Builder *b, Node *n) {
     Value *x = n->in[0];
     double power;
@@ -75,11 +69,6 @@ static const char *clip_objects(Arena *a, const Node *n) {
 
 static Value *select_clip(Builder *b, Node *n) {
     return BUILTIN(b, clip_builtin(b->arena, n), type_of(n->out[0]), n->in[0]);
-}
-
-static Value *clip_by_extremes(Builder *b, Node *n) {
-    Value *x = n->in[1] ? Max(b, n->in[0], n->in[1]) : n->in[0];
-    return n->in[2] ? Min(b, x, n->in[2]) : x;
 }
 
 /* Scaled so that its clip is RELU6, which fuses into the addition. */
@@ -264,7 +253,6 @@ const Rule math_rules[] = {
     {"tflite-chain-pairs", &op_Min, chain_pairs},
     {"tflite-power", &op_Pow, simplify_power},
     {"tflite-remainder", &op_Mod, truncated_remainder},
-    {"tflite-clip", &op_Clip, clip_by_extremes},
     {"tflite-hard-sigmoid", &op_HardSigmoid, hard_sigmoid},
     {"tflite-arctangent", &op_Atan2, arctangent},
     {"tflite-last-axis", &op_Softmax, along_last_axis},

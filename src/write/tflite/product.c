@@ -70,7 +70,6 @@ static Value *select_product(Builder *b, Node *n) {
 
 const Row product_rows[] = {
     {&op_MatMul, TFL_BATCH_MATMUL, FLOATS_ONLY, 0, select_product, product_objects},
-
     {0},
 };
 

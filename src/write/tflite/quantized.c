@@ -188,7 +188,6 @@ void select_quantized_ports(Job *job) {
         {"tflite-quantized", &op_DequantizeLinear, signed_weights, 0, RULE_REQUIRED},
         {"tflite-quantized", &op_QuantizeLinear, select_output, 0, RULE_REQUIRED},
         {"tflite-quantized", &op_Cast, select_integer_product, 0, RULE_REQUIRED},
-
         {0},
     };
     run_rules(job, RULE_TABLES(RULES));

@@ -17,7 +17,8 @@ static Dims last_dims(const Value *v) { return (Dims){4, {dim_at(v, 0), dim_at(v
 /* A list with entries for each spatial axis, in one or two runs, as it is for `axes`. */
 static Attr pick_entries(Builder *b, const Node *n, const char *name, Ints axes, int64_t idle) {
     Ints given = attr_ints(n, name);
-    int64_t rank = rank_of(n->in[0]) - 2, runs = given.count / rank, *picked = NEW(b->arena, int64_t, runs *axes.count);
+    int64_t rank = rank_of(n->in[0]) - 2, runs = given.count / rank;
+    int64_t *picked = NEW(b->arena, int64_t, axes.count *runs);
     for (int64_t i = 0; i < runs * axes.count; i++) {
         int64_t axis = axes.at[i % axes.count];
         picked[i] = axis == IDLE ? idle : given.at[i / axes.count * rank + axis];
@@ -232,7 +233,7 @@ static Value *pool_means(Builder *b, const Node *n, const Window *w) {
 }
 
 static Value *slide_window(Builder *b, Node *n) {
-    if (!inputs_are_known(b, n) || (n->out_count > 1 && is_used(n->out[1]))) return NULL;
+    if (!inputs_are_known(b, n) || outputs_are_used(n, 1)) return NULL;
     DType dtype = dtype_of(n->in[0]);
     if (n->op == &op_MaxPool && dtype != F32 && dtype_holds(F32, dtype))
         return cast_to(b, OP(b, MaxPool, cast_to(b, n->in[0], F32), n->attrs), dtype);

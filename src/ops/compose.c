@@ -33,18 +33,23 @@ static Value *as_vector(Builder *b, Value *x) {
     return rank_of(x) == 0 ? Unsqueeze(b, x, INTS(0)) : x;
 }
 
+/* A run of constants becomes one, without a node for each. */
 Value *join_sizes(Builder *b, Values parts) {
     VEC(Value *) vectors = {0};
+    VEC(int64_t) run = {0};
     for (int i = 0; i < parts.count; i++) {
-        Value *part = parts.at[i] ? as_vector(b, parts.at[i]) : NULL;
-        Value **last = vectors.count ? &vectors.at[vectors.count - 1] : NULL;
-        if (!part || size_at(part, 0) == 0) continue;
-        if (last && is_constant(part) && is_constant(*last))
-            *last = concat(b, VALUES(*last, part), 0);
-        else
-            PUSH(b->arena, vectors, part);
+        Value *part = parts.at[i];
+        Ints known = {0};
+        if (is_constant(part) && rank_of(part) <= 1 && known_ints(b->arena, part, &known)) {
+            for (int64_t k = 0; k < known.count; k++) PUSH(b->arena, run, known.at[k]);
+        } else if (part && size_at(part, 0) != 0) {
+            if (run.count) PUSH(b->arena, vectors, constant_ints(b, (Ints){run.at, run.count}));
+            PUSH(b->arena, vectors, as_vector(b, part));
+            run.count = 0;
+        }
     }
-    return vectors.count ? concat(b, (Values){vectors.at, (int)vectors.count}, 0) : constant_ints(b, (Ints){0});
+    if (run.count || !vectors.count) PUSH(b->arena, vectors, constant_ints(b, (Ints){run.at, run.count}));
+    return concat(b, (Values){vectors.at, (int)vectors.count}, 0);
 }
 
 Value *join_size_operands(Builder *b, const Operand *parts, int count) {

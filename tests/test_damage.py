@@ -170,6 +170,14 @@ def test_what_is_too_large_is_not_folded(name, target, tmp_path):
     assert sum(path.stat().st_size for path in output.parent.glob("*")) < 5_000_000
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_tensor_whose_elements_cannot_be_counted_is_an_error(target, tmp_path):
+    nodes = "big = Pad(x, pads) place = ArgMax<axis=1>(big) y = GatherElements<axis=1>(big, place)"
+    source = model(f"(float[4,4,4] x) => (float[a,b,c] y) {{ {nodes} }}", pads=[2**56, 0, 0, 0, 0, 2**40])
+    done, _ = attempt(source.SerializeToString(), tmp_path, target)
+    assert done.returncode == 1 and "Pad" in done.stderr and "more than 2^56 elements" in done.stderr
+
+
 @pytest.mark.parametrize("target", ["tflite", "ncnn", "pnnx", "nnf"])
 def test_an_unknown_op_is_named_without_all_that_follows_it(target, tmp_path):
     nodes = "a = my.Secret(x) b = Cast<to=7>(a) c = Mod(b, three) d = Div(c, three) y = Cast<to=1>(d)"

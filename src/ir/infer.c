@@ -91,9 +91,12 @@ static bool check_rank(Infer *s, int64_t rank) {
 
 void set_shape(Infer *s, int output, int64_t rank, const Dim *dims) {
     if (output >= s->node->out_count || rank < 0 || !check_rank(s, rank)) return;
-    for (int64_t i = 0; i < rank; i++)
-        if (dim_is_static(dims[i]) && dims[i].value < 0)
-            reject(s, "axis %" PRId64 " of the result would have size %" PRId64, i, dims[i].value);
+    int64_t sizes[MAX_RANK];
+    for (int64_t i = 0; i < rank; i++) {
+        sizes[i] = dim_is_static(dims[i]) ? dims[i].value : 1;
+        if (sizes[i] < 0) reject(s, "axis %" PRId64 " of the result would have size %" PRId64, i, sizes[i]);
+    }
+    if (checked_count((Ints){sizes, rank}) < 0) reject(s, "the result would have more than 2^56 elements");
     s->out[output].rank = (int)rank;
     s->out[output].dims = COPY(s->scratch, Dim, dims, rank);
 }

@@ -157,13 +157,18 @@ def test_a_skipped_op_that_has_to_be_decomposed(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (("--skip-op", "Tan"), "no op 'Tan'; the nearest are 'Tanh'"),
+        (("--skip-op", "Tahn"), "no op 'Tahn'; the nearest are 'Tanh'"),
         (("--skip-node", "midle"), "'middle'"),
         (("--device", "TPU"), "CPU, GPU or NPU"),
     ],
 )
 def test_wrong_options(flags, words, tmp_path):
     assert words in harness.refusal(save(parse(CHAIN), tmp_path), tmp_path, "nnf", *flags, status=2)
+
+
+def test_skipping_an_op_that_the_model_lacks_gets_a_note(tmp_path):
+    done = harness.nnferry("convert", save(parse(CHAIN), tmp_path), "-o", tmp_path / "a.nnf", "--skip-op", "LSTM")
+    assert "the model has no LSTM" in done.stderr and "in 1 part" in done.stderr
 
 
 def test_a_node_that_nothing_runs_is_refused(tmp_path):

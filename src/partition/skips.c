@@ -71,11 +71,13 @@ const char *reason_to_skip(const Skips *s, const Node *n) {
     return map_get_int(&s->origins, (uintptr_t)n->origin);
 }
 
-static void check_list(Job *job, const SkipList *list) {
+static void check_list(Job *job, const SkipList *list, bool of_ops) {
     for (int64_t i = 0; i < list->typed.count && !failed(job->cx); i++) {
         const char *typed = list->typed.at[i];
-        const Op *core = find_op(typed);
-        if (!list->known[i])
+        const Op *core = of_ops ? find_op(typed) : NULL;
+        if (!list->known[i] && core)
+            note_once(job, "%s: the model has no %s", list->option, typed);
+        else if (!list->known[i])
             unknown_name(job, list->option, list->kind, typed, list->names);
         else if (!list->matched[i] && !(core && core->flags & OP_EXTENSION))
             note_once(job, "%s: '%s' was folded or fused into other nodes; -O 0 keeps it", list->option, typed);
@@ -83,6 +85,6 @@ static void check_list(Job *job, const SkipList *list) {
 }
 
 void check_skips(const Skips *s) {
-    check_list(s->job, &s->ops);
-    check_list(s->job, &s->nodes);
+    check_list(s->job, &s->ops, true);
+    check_list(s->job, &s->nodes, false);
 }

@@ -24,5 +24,6 @@ Skips skips_for(Job *job);
 void note_skips(Skips *s);
 /* Null where the node is not skipped. */
 const char *reason_to_skip(const Skips *s, const Node *n);
-/* After the last `note_skips`: a name that never matched is an error, and one that no longer does gets a note. */
+/* After the last `note_skips`: a name that never matched is an error, unless it is a core op's, since one list of ops
+ * may serve many models. That, and a name that no longer matches, gets a note. */
 void check_skips(const Skips *s);

@@ -185,3 +185,14 @@ def test_an_unknown_op_is_named_without_all_that_follows_it(target, tmp_path):
     done, _ = attempt(source.SerializeToString(), tmp_path, target)
     assert done.returncode == 3 and "1 node is not supported" in done.stderr and "my.Secret" in done.stderr
     assert "internal error" not in done.stderr
+
+
+@pytest.mark.parametrize("target", ["tflite", "ncnn", "pnnx", "nnf"])
+@pytest.mark.parametrize("value", ["0.5", "7", "[0.5, 2.0]", '"text"'])
+def test_an_unknown_op_is_refused_whatever_its_attributes(value, target, tmp_path):
+    names = "scale zero_point axis perm to fused_activation_function adj_y"
+    attributes = ", ".join(f"{name}={value}" for name in names.split())
+    nodes = f"y = my.Secret<{attributes}>(x) z = Relu(y)"
+    source = model(f"(float[2,3] x) => (float[a,b] y, float[a,b] z) {{ {nodes} }}", domains=["my"])
+    done, _ = attempt(source.SerializeToString(), tmp_path, target)
+    assert done.returncode == 3 and "my.Secret" in done.stderr and "internal error" not in done.stderr

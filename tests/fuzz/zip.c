@@ -8,7 +8,9 @@ static void read_members(Zip *zip, bool nested) {
             read_members(zip_open_member(zip, &zip->members[i]), true);
 }
 
-/* The bytes stay on the heap, where a read past their end is seen. */
+/* The bytes stay on the heap, where a read past their end is seen. So they have no pages to release. */
 static void parse(Context *cx, Bytes input) {
-    read_members(zip_open(cx, COPY(&cx->arena, Mapping, (&(Mapping){"input", input, -1}), 1)), false);
+    Zip *zip = zip_open(cx, &(Mapping){"input", input, -1});
+    zip->file = NULL;
+    read_members(zip, false);
 }

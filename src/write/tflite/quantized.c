@@ -15,8 +15,10 @@ Attrs grid_attrs(Builder *b, Grid g) {
 }
 
 Attrs quantization_of(const Job *job, const Value *v) {
-    const Attrs *given = v->producer ? &v->producer->attrs : map_get_int(&state_of(job)->input_grids, (uint64_t)v->id);
-    return given && !(v->producer && v->index) && attr_find(*given, "scale") ? *given : (Attrs){0};
+    const Node *n = v->producer;
+    if (n && (v->index || builtin_of(n->op) == BUILTIN_COUNT)) return (Attrs){0};
+    const Attrs *given = n ? &n->attrs : map_get_int(&state_of(job)->input_grids, (uint64_t)v->id);
+    return given && attr_find(*given, "scale") ? *given : (Attrs){0};
 }
 
 Grid tensor_grid(const Builder *b, const Value *q) {

@@ -18,6 +18,7 @@ import numpy as np
 import damage
 import harness
 from rewritable_graphs import RewritableGraph, random_recipe
+from sweeps import onnx_nodes
 
 LARGEST_SEED, LARGEST_OUTPUT = 50_000, 50_000_000
 
@@ -54,8 +55,12 @@ def arrays_seeds():
             yield file.getvalue()
 
 
+def random_graphs(count):
+    return [RewritableGraph(*random_recipe(seed)).model().SerializeToString() for seed in range(count)]
+
+
 def onnx_seeds():
-    return [RewritableGraph(*random_recipe(seed)).model().SerializeToString() for seed in range(300)]
+    return random_graphs(300) + [model for model, *_ in onnx_nodes.catalogue().values() if len(model) < 6000]
 
 
 def pt2_seeds():
@@ -66,7 +71,7 @@ def pt2_seeds():
 def conversions(suffix):
     with tempfile.TemporaryDirectory() as folder:
         source, output = Path(folder, "source"), Path(folder, f"a{suffix}")
-        for data in archives() + onnx_seeds()[:20]:
+        for data in archives() + random_graphs(20):
             source.write_bytes(data)
             if not subprocess.run([harness.COMMAND, "convert", source, "-o", output], capture_output=True).returncode:
                 yield output

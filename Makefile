@@ -87,9 +87,10 @@ fuzz: ready
 	$(call variant,asan,$(call clang,$(ASAN)),$(addprefix fuzz_,$(FUZZERS)))
 	$(RUN) python tests/fuzz/run.py $(BUILD)/asan/fuzz $(FUZZ_SECONDS) $(FUZZERS)
 
+# The tests run on the system's arm64 libraries, which came with cmocka. Mixed with the cross compiler's, threads hang.
 test-aarch64:
 	$(call variant,aarch64,$(CROSS),$(SUITES))
-	$(call run_suites,aarch64,$(SUITES),qemu-aarch64 -L /usr/aarch64-linux-gnu)
+	$(call run_suites,aarch64,$(SUITES),qemu-aarch64)
 
 lint: ready
 	$(RUN) clang-format --dry-run --Werror $(C_FILES)

@@ -196,3 +196,10 @@ def test_an_unknown_op_is_refused_whatever_its_attributes(value, target, tmp_pat
     source = model(f"(float[2,3] x) => (float[a,b] y, float[a,b] z) {{ {nodes} }}", domains=["my"])
     done, _ = attempt(source.SerializeToString(), tmp_path, target)
     assert done.returncode == 3 and "my.Secret" in done.stderr and "internal error" not in done.stderr
+
+
+@pytest.mark.parametrize("target", ["tflite", "ncnn"])
+def test_a_size_beyond_32_bits_is_refused_at_once(target, tmp_path):
+    source = model('(float[4] x) => (float[n] y) { y = Pad<mode="wrap">(x, pads) }', pads=[0, 2**40])
+    done, _ = attempt(source.SerializeToString(), tmp_path, target)
+    assert done.returncode == 3 and "Pad" in done.stderr and "internal error" not in done.stderr

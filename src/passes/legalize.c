@@ -24,10 +24,16 @@ const char *objection_to(Job *job, const Node *n) {
 
 static bool lacks_rank(const Value *v) { return v && type_is_tensor(v->type) && rank_of(v) == UNKNOWN_RANK; }
 
-/* A rule cannot give an input a rank, so what it made would be objected to in turn, without end. */
+static bool has_wide_size(const Value *v) {
+    for (int i = 0; v && i < rank_of(v); i++)
+        if (size_at(v, i) > INT32_MAX) return true;
+    return false;
+}
+
+/* A rule cannot give an input another shape, so what it made would be objected to in turn, without end. */
 bool wants_rewrite(Job *job, const Node *n) {
-    for (int i = 0; job->target->needs_ranks && i < n->in_count; i++)
-        if (lacks_rank(n->in[i])) return false;
+    for (int i = 0; job->target->limits_shapes && i < n->in_count; i++)
+        if (lacks_rank(n->in[i]) || has_wide_size(n->in[i])) return false;
     return objection_to(job, n) != NULL;
 }
 

@@ -19,7 +19,7 @@ struct Target {
     bool takes_bf16;     /* at its ports; otherwise they become f32, with a note */
     bool planar_pixels;  /* an image input holds its pixel values as floats, channels first */
     bool takes_aten;     /* it gets a PyTorch program before lowering */
-    bool needs_ranks;    /* it takes no tensor of unknown rank, so no rule is tried on a node that reads one */
+    bool limits_shapes;  /* it needs every rank, and sizes that fit in 32 bits */
     DTypes weights;      /* what it honours as `--weights`; the rest is refused */
     const Quantizer *quantizer; /* see `passes/quant.h`; null where it has no integer kernels */
 

@@ -34,7 +34,7 @@ uint64_t fingerprint(const Graph *g) {
 static void run_once(Job *job, const Pass *pass) {
     Counters *counters = counters_for(job, pass->id);
     counters->calls++;
-    counters->visits += count_nodes(job->model->graph);
+    counters->visits += job->nodes;
     pass->run ? pass->run(job) : (void)run_rules(job, pass->rules);
 }
 
@@ -115,13 +115,14 @@ static void run_pass(Job *job, const Pass *pass) {
     if (pass->level > job->options->level || (pass->level && is_disabled(job, pass->id))) return;
     if (pass->applies && !pass->applies(job)) return;
     Counters *counters = counters_for(job, pass->id);
-    int64_t changes = rule_changes(job), nodes = count_nodes(job->model->graph);
+    int64_t changes = rule_changes(job), nodes = job->nodes;
     double start = now();
     pass->level ? run_optional(job, pass) : run_rounds(job, pass);
     if (failed(job->cx)) return;
     collect_stores(job->model);
     counters->changes += rule_changes(job) - changes;
-    counters->growth += count_nodes(job->model->graph) - nodes;
+    job->nodes = count_nodes(job->model->graph);
+    counters->growth += job->nodes - nodes;
     counters->seconds += now() - start;
     if (job->options->dump_ir) dump(job, format(&job->cx->arena, "after %s", pass->id));
 }
@@ -160,6 +161,7 @@ void run_passes(Job *job, const Pass *const *const *lists) {
         }
     }
     for (int64_t i = 0; i < order.count; i++) register_ids(job, order.at[i]);
+    job->nodes = count_nodes(job->model->graph);
     if (job->options->dump_ir && !failed(job->cx)) dump(job, "as read");
     for (int64_t i = 0; i < order.count && !failed(job->cx); i++) run_pass(job, order.at[i]);
     check_disabled(job);

@@ -148,6 +148,19 @@ def three_layers():
     return model, torch.export.export(model, (torch.randn(1, 2, 5, 6),))
 
 
+@pytest.mark.parametrize("instructions", ["SSE41", "ALL"])
+def test_no_comparison_holds_for_a_nan(instructions, tmp_path, monkeypatch):
+    """OpenVINO compares in the same way with SSE4.1 as with AVX-512, which this CPU may lack."""
+    ops = ("Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal")
+    ports, nodes = ", ".join(f"bool[20] y{op}" for op in ops), " ".join(f"y{op} = {op}(a, b)" for op in ops)
+    source, path = from_text(f"(float[20] a, float[20] b) => ({ports}) {{ {nodes} }}", tmp_path)
+    assert "evaluator" not in stored_places(path)
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", instructions)
+    monkeypatch.setenv("OPENVINO_LIB_PATH", str(LIBRARIES))
+    inputs = list(np.float32([[np.nan, 1, 1, 2, 1], [1, np.nan, 1, 1, 2]]).repeat(4, 1))
+    harness.assert_close(harness.evaluator(path)(inputs), onnx.load(source, optimize=False)(inputs))
+
+
 def test_a_skipped_op_that_has_to_be_decomposed(tmp_path):
     model = programs.Function(lambda x: x.exp().rsqrt().sin())
     path = from_module(model, (torch.randn(5),), tmp_path, skip_op="Rsqrt")

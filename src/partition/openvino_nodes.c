@@ -92,6 +92,9 @@ LIMIT(quotient) {
     return matters ? "is too inexact for a result that is then rounded" : NULL;
 }
 
+/* With AVX-512, and without AVX2, "greater" is "not less or equal". Less and LessOrEqual are right on every CPU. */
+LIMIT(ordered) { return is_float(dtype_of(n->in[0])) ? "holds for a NaN on some CPUs" : NULL; }
+
 LIMIT(top_k) { return is_used(n->out[1]) ? "does not keep equal elements in their order" : NULL; }
 
 LIMIT(reduction) {
@@ -230,8 +233,8 @@ static const Row ROWS[] = {
     {&op_ReduceMax, ON_FLOATS, 1, extreme}, {&op_ReduceMin, ON_FLOATS, 1, extreme},
     {&op_ReduceSum, ON_FLOATS, 1, reduction}, {&op_TopK, ON_NUMBERS, 1, top_k},
 
-    {&op_Cast, COMPARES, 0, cast}, {&op_Equal, COMPARES}, {&op_Greater, COMPARES}, {&op_GreaterOrEqual, COMPARES},
-    {&op_Less, COMPARES}, {&op_LessOrEqual, COMPARES}, {&op_Where, COMPARES},
+    {&op_Cast, COMPARES, 0, cast}, {&op_Equal, COMPARES}, {&op_Less, COMPARES}, {&op_LessOrEqual, COMPARES},
+    {&op_Greater, COMPARES, 0, ordered}, {&op_GreaterOrEqual, COMPARES, 0, ordered}, {&op_Where, COMPARES},
     {&op_And, ON_BOOLS}, {&op_Not, ON_BOOLS}, {&op_Or, ON_BOOLS}, {&op_Xor, ON_BOOLS},
 
     {&op_Acos, ON_FLOATS}, {&op_Acosh, ON_FLOATS}, {&op_Asin, ON_FLOATS}, {&op_Asinh, ON_FLOATS}, {&op_Atan, ON_FLOATS},

@@ -14,7 +14,7 @@ RUN = PYTHONDONTWRITEBYTECODE= PATH="$(BIN):$$PATH" \
 	NNFERRY_BUILD="$(abspath $(BUILD))" PYTHONPATH="$(CURDIR)/python:$(CURDIR)/tests"
 C_FILES = $(shell find src include tests examples -name '*.c' -o -name '*.h' -o -name '*.cpp' -o -name '*.hpp')
 
-.PHONY: all demo install test ready packages test-build lint format zoo sweeps bench peers sanitize fuzz test-aarch64 clean
+.PHONY: all demo install test ready packages rigs test-build lint format zoo sweeps bench peers sanitize fuzz test-aarch64 clean
 
 all:
 	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) --log-level=NOTICE
@@ -35,12 +35,15 @@ $(VENV)/ready: tests/requirements.txt | packages
 	$(BIN)/pip install --quiet --no-compile -r $<
 	@touch $@
 
+rigs: $(VENV)/ready
+	@tools/install_rigs.sh $(VENV)/rigs $(BIN)/python
+
 test-build: packages
 	@$(MAKE) -s all CMAKE_FLAGS="-DNNFERRY_TESTS=ON -DNNFERRY_WERROR=ON $(CMAKE_FLAGS)"
 
 # Installing waits for the disk and building for the processor, so they run side by side.
 ready:
-	@$(MAKE) -s -j2 $(VENV)/ready test-build
+	@$(MAKE) -s -j2 rigs test-build
 
 test: ready
 	$(RUN) pytest -q -n $(JOBS) --dist worksteal $(TESTS)

@@ -34,7 +34,7 @@ def convert(source, folder, target="onnx", *flags):
 
 def refusal(source, folder, target="onnx", *flags, status=3):
     """The message of a conversion that has to fail, and to leave nothing behind."""
-    output = Path(folder) / "refused" / f"converted{SUFFIXES[target]}"
+    output = Path(folder) / "refused" / f"converted{SUFFIXES[target.partition('@')[0]]}"
     message = nnferry("convert", source, "-o", output, *flags, status=status).stderr
     assert not list(output.parent.glob("*"))
     return message
@@ -65,7 +65,9 @@ def load(path, target):
 
 
 def converted(source, folder, target, *flags):
-    """The source, converted and loaded in the target's runtime. The target `run` is the evaluator."""
+    """The source, converted and loaded in the target's runtime, or in a rig. The target `run` is the evaluator."""
+    if "@" in target:
+        return importlib.import_module("rigs").converted(source, folder, target, *flags)
     return evaluator(source, *flags) if target == "run" else load(convert(source, folder, target, *flags), target)
 
 

@@ -16,6 +16,7 @@ need pkg-config pkg-config --version
 need time /usr/bin/time true
 need python3-venv python3 -c 'import ensurepip'
 need chromium chromium --version
+need qemu-user qemu-aarch64 --version
 need libdeflate-dev has_header libdeflate.h
 need libcmocka-dev has_header cmocka.h
 [ -z "$missing" ] && exit 0

@@ -1,5 +1,7 @@
 #include "base/vectors.h"
 
+#include <math.h>
+
 /* Four lanes are what every target has without asking. */
 typedef float Four __attribute__((vector_size(16), aligned(1), may_alias));
 typedef uint32_t Word __attribute__((aligned(1), may_alias));
@@ -61,6 +63,33 @@ typedef uint32_t Unsigned __attribute__((vector_size(16)));
 typedef uint16_t Halves __attribute__((vector_size(8)));
 
 static inline Bits choose(Bits where, Bits a, Bits b) { return (a & where) | (b & ~where); }
+
+typedef struct {
+    Four low, high;
+} Bounds;
+
+/* A product with 0 makes NaN of an infinity, and a NaN moves no bound. */
+static inline void hold(Bounds *b, Four x) {
+    x += x * 0;
+    b->low = (Four)choose(x < b->low, (Bits)x, (Bits)b->low);
+    b->high = (Four)choose(x > b->high, (Bits)x, (Bits)b->high);
+}
+
+/* Two sets of bounds take turns, so that neither waits for its own last step. */
+void widen_range(float *low, float *high, const void *from, int64_t count) {
+    const Single *in = from;
+    Bounds even = {(Four){0} + *low, (Four){0} + *high}, odd = even;
+    int64_t i = 0;
+    for (; i + 2 * LANES <= count; i += 2 * LANES) {
+        hold(&even, *(const Four *)(in + i));
+        hold(&odd, *(const Four *)(in + i + LANES));
+    }
+    for (; i < count; i++) hold(&even, (Four){0} + in[i]);
+    for (int k = 0; k < LANES; k++) {
+        *low = fminf(*low, fminf(even.low[k], odd.low[k]));
+        *high = fmaxf(*high, fmaxf(even.high[k], odd.high[k]));
+    }
+}
 
 /* A normal result is rounded in the integer bits. For a subnormal one, adding 0.5 leaves its steps in the lowest. */
 static inline Halves narrow_four(Bits x) {

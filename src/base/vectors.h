@@ -9,5 +9,8 @@ void transpose_words(void *to, int64_t to_stride, const void *from, int64_t from
 /* `to[i] = from[i] * factors[i]`; unless `each`, one factor serves all. `from` may be `to`. */
 void multiply_floats(float *to, const void *from, const float *factors, bool each, int64_t count);
 
+/* Moves `*low` and `*high` apart until they hold every finite element. */
+void widen_range(float *low, float *high, const void *from, int64_t count);
+
 /* f32 to f16, to the nearest even. */
 void narrow_floats(void *to, const void *from, int64_t count);

@@ -8,8 +8,8 @@ enum { DEPTH = 8, MOST_SCANNED = 1 << 20, MOST_BRANCHES = 4 };
 
 static const Interval NOTHING = {INFINITY, -INFINITY}, ANYTHING = {-INFINITY, INFINITY}, SIZE = {0, INT32_MAX};
 
-static Interval joined(Interval a, Interval b) { return (Interval){fmin(a.min, b.min), fmax(a.max, b.max)}; }
-static Interval including(Interval a, double x) { return isnan(x) ? ANYTHING : joined(a, (Interval){x, x}); }
+Interval interval_hull(Interval a, Interval b) { return (Interval){fmin(a.min, b.min), fmax(a.max, b.max)}; }
+static Interval including(Interval a, double x) { return isnan(x) ? ANYTHING : interval_hull(a, (Interval){x, x}); }
 
 static Interval of_constant(Arena *scratch, const Tensor *t) {
     Tensor distinct = tensor_unbroadcast(t);
@@ -36,7 +36,7 @@ static bool of_sizes(const Value *v, Interval *all) {
     return all->min <= all->max;
 }
 
-static Interval product(Interval a, Interval b) {
+Interval interval_product(Interval a, Interval b) {
     return including(including(including(including(NOTHING, a.min * b.min), a.min * b.max), a.max * b.min),
                      a.max * b.max);
 }
@@ -47,7 +47,7 @@ static Interval of_pair(const Node *n, Interval a, Interval b) {
     if (op == &op_Sub) return (Interval){a.min - b.max, a.max - b.min};
     if (op == &op_Max) return (Interval){fmax(a.min, b.min), fmax(a.max, b.max)};
     if (op == &op_Min) return (Interval){fmin(a.min, b.min), fmin(a.max, b.max)};
-    if (op == &op_Mul) return product(a, b);
+    if (op == &op_Mul) return interval_product(a, b);
     if (b.min < 0 || is_float(dtype_of(n->out[0]))) return ANYTHING;
     return op == &op_Mod && !attr_int(n, "fmod") ? (Interval){0, b.max} : including(a, 0);
 }
@@ -76,7 +76,7 @@ static Interval of_node(Arena *scratch, const Node *n, int output, int depth) {
     if (AMONG(op, &op_CumSum, &op_ReduceSum) && is_integer(dtype_of(n->in[0])))
         return summed(search(scratch, n->in[0], depth), count_of(n->in[0]));
     if (op == &op_MatMul && is_integer(dtype_of(n->in[0])))
-        return summed(product(search(scratch, n->in[0], depth), search(scratch, n->in[1], depth)),
+        return summed(interval_product(search(scratch, n->in[0], depth), search(scratch, n->in[1], depth)),
                       dim_at(n->in[0], -1));
     if (AMONG(op, &op_Relu, &op_Abs)) return (Interval){0, INFINITY};
     if (AMONG(op, &op_Neg, &op_Exp)) {
@@ -89,13 +89,13 @@ static Interval of_node(Arena *scratch, const Node *n, int output, int depth) {
         return search(scratch, n->in[0], depth);
     if (op == &op_Cast) return cast_of(search(scratch, n->in[0], depth), dtype_of(n->out[0]));
     if (op == &op_Clip && n->in[1] && n->in[2])
-        return joined(search(scratch, n->in[1], depth), search(scratch, n->in[2], depth));
-    if (op == &op_Range) return joined(search(scratch, n->in[0], depth), search(scratch, n->in[1], depth));
+        return interval_hull(search(scratch, n->in[1], depth), search(scratch, n->in[2], depth));
+    if (op == &op_Range) return interval_hull(search(scratch, n->in[0], depth), search(scratch, n->in[1], depth));
     if (n->in_count == 2 && AMONG(op, &op_Add, &op_Sub, &op_Mul, &op_Max, &op_Min, &op_Mod, &op_Div, &op_FloorDiv))
         return of_pair(n, search(scratch, n->in[0], depth), search(scratch, n->in[1], depth));
     if (!AMONG(op, &op_Concat, &op_Where) || n->in_count > MOST_BRANCHES) return ANYTHING;
     Interval all = NOTHING;
-    for (int i = op == &op_Where; i < n->in_count; i++) all = joined(all, search(scratch, n->in[i], depth - 1));
+    for (int i = op == &op_Where; i < n->in_count; i++) all = interval_hull(all, search(scratch, n->in[i], depth - 1));
     return all;
 }
 

@@ -8,3 +8,7 @@ typedef struct {
     double min, max;
 } Interval;
 Interval interval_of(Arena *scratch, const Value *v);
+
+/* The least interval that holds both; and the one that holds their products. */
+Interval interval_hull(Interval a, Interval b);
+Interval interval_product(Interval a, Interval b);

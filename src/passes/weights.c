@@ -1,5 +1,6 @@
 #include "passes/weights.h"
 
+#include "base/vectors.h"
 #include "ops/compose.h"
 #include "ops/parameters.h"
 
@@ -128,6 +129,23 @@ double largest_magnitude(Context *cx, const Tensor *t) {
     stream_floats(cx, &ordered, scan_chunk, &s);
     load_floats(F32, s.largest, 1, 1, &largest);
     return isnan(largest) ? INFINITY : largest;
+}
+
+static void widen_by_chunk(Context *cx, void *bounds, Bytes chunk) {
+    (void)cx;
+    widen_range(bounds, (float *)bounds + 1, chunk.at, (int64_t)(chunk.size / sizeof(float)));
+}
+
+Interval finite_range(Arena *scratch, const Tensor *t) {
+    Tensor distinct = tensor_unbroadcast(t), ordered = in_memory_order(&distinct, &(int){0});
+    float bounds[] = {INFINITY, -INFINITY};
+    ArenaMark mark = arena_mark(scratch);
+    if (tensor_count(&ordered) > CHUNK_BYTES)
+        stream_floats(scratch->cx, &ordered, widen_by_chunk, bounds);
+    else
+        widen_range(&bounds[0], &bounds[1], tensor_elements(scratch, &ordered, F32), tensor_count(&ordered));
+    arena_rewind(scratch, mark);
+    return bounds[0] <= bounds[1] ? (Interval){bounds[0], bounds[1]} : (Interval){0, 0};
 }
 
 static void find_overflow(Context *cx, void *found, Bytes chunk) {

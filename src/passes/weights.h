@@ -2,6 +2,7 @@
  * Nothing here holds a whole tensor of floats in memory. */
 #pragma once
 
+#include "ops/interval.h"
 #include "passes/job.h"
 
 /* Smaller constants are not worth storing in fewer bits. */
@@ -33,6 +34,8 @@ void stream_floats(Context *cx, const Tensor *t, SinkFn *read, void *state);
 /* The largest magnitude at each index along `axis`; a NaN counts as infinite. */
 double *largest_magnitudes(Arena *a, const Tensor *t, int axis);
 double largest_magnitude(Context *cx, const Tensor *t);
+/* What the finite elements lie between; 0 and 0 where there are none. */
+Interval finite_range(Arena *scratch, const Tensor *t);
 /* Whether the finite elements stay so in f16. If not, a note says that they are kept wider. */
 bool fits_f16(Job *job, const Tensor *t);
 

@@ -10,9 +10,12 @@ enum { LARGEST_UNROLLED_POWER = 64 };
 static Value *as_real(Builder *b, Value *x) { return is_float(dtype_of(x)) ? x : as_index(b, x); }
 static Value *one_if(Builder *b, Value *condition, const Value *like) { return cast_to(b, condition, dtype_of(like)); }
 
+/* ARM's Round is wrong from 2^22 on. */
+static Value *nearest_whole(Builder *b, Value *x) { return Floor(b, Add(b, x, 0.5)); }
+
 /* The nearest whole quotient is one too many where it leaves a remainder of the wrong sign. */
 static Value *floor_quotient(Builder *b, Value *x, Value *y) {
-    Value *nearest = OP(b, Round, Div(b, x, y)), *excess = Sub(b, Mul(b, nearest, y), x);
+    Value *nearest = nearest_whole(b, Div(b, x, y)), *excess = Sub(b, Mul(b, nearest, y), x);
     if (!is_positive(b->arena, y)) excess = Mul(b, excess, Sign(b, y));
     return Sub(b, nearest, one_if(b, Greater(b, excess, 0), x));
 }

@@ -5,7 +5,7 @@
 #include <math.h>
 
 enum { UNARY_ABS, UNARY_NEG, UNARY_FLOOR, UNARY_CEIL, UNARY_SQUARE, UNARY_TRUNC = 19 };
-enum { FUSED_RELU = 1, FUSED_LEAKY_RELU, FUSED_CLIP, FUSED_SIGMOID, FUSED_MISH, FUSED_HARD_SWISH };
+enum { FUSED_RELU = 1, FUSED_LEAKY_RELU, FUSED_CLIP, FUSED_SIGMOID, FUSED_HARD_SWISH = 6 };
 
 static Blob *unary(Plan *p, int code, Blob *x) {
     Blob *y = apply(p, "UnaryOp", x, x->shape);
@@ -23,7 +23,7 @@ Blob *binary(Plan *p, int code, Blob *x, Blob *y, Shape shape) {
 Blob *with_scalar(Plan *p, int code, Blob *x, double y) {
     Blob *z = apply(p, "BinaryOp", x, x->shape);
     set_parameters(z->layer, "0=%d 1=1 2=%s", code, real(p, y));
-    z->layer->exact |= fabs(y) > dtype_max(F16);
+    z->layer->exact |= fabs(y) > dtype_max(F16) || (y && fabs(y) < LEAST_HALF);
     return z;
 }
 
@@ -102,11 +102,18 @@ static Blob *emit_not(Plan *p, const Node *n) {
     return with_scalar(p, with_operands_swapped(BINARY_SUB), whole(p, n->in[0]), 1);
 }
 
+/* Older releases skip all but the first slice of a blob of four axes in Threshold and Erf. */
+static Blob *without_depth(Plan *p, Blob *x) {
+    const Dim *at = x->shape.at;
+    return x->shape.rank < BLOB_AXES || x->shape.batched ? x : view(p, x, SHAPE(at[0], dim_mul(at[1], at[2]), at[3]));
+}
+
 /* Equal infinities differ by NaN, which is above no threshold. */
 static Blob *emit_greater(Plan *p, const Node *n) {
     double threshold;
     bool fixed = is_scalar(p, n->in[1], n->out[0], n->in[0], &threshold);
-    Blob *x = fixed ? whole(p, n->in[0]) : combine(p, BINARY_SUB, n), *y = apply(p, "Threshold", x, x->shape);
+    Blob *x = without_depth(p, fixed ? whole(p, n->in[0]) : combine(p, BINARY_SUB, n));
+    Blob *y = apply(p, "Threshold", x, x->shape);
     set_parameters(y->layer, "0=%s", real(p, fixed ? threshold : 0));
     return y;
 }
@@ -148,6 +155,7 @@ static Blob *activate(Plan *p, const Node *n, int count, double first, double se
         set_parameters(host, "9=%d", p->row->code);
         if (count) set_parameters(host, "-23310=2,%s,%s", real(p, first), real(p, second));
         host->activates = false, x->name = NULL;
+        host->exact |= p->exact;
         return x;
     }
     Blob *y = apply(p, p->row->layer, x, x->shape);
@@ -160,6 +168,11 @@ static Blob *emit_activation(Plan *p, const Node *n) {
     const char *second = n->op == &op_Selu ? "gamma" : "beta";
     int count = n->op == &op_Swish ? 0 : has_attr(n, "alpha") + has_attr(n, second);
     return activate(p, n, count, attr_float(n, "alpha"), attr_float(n, second));
+}
+
+static Blob *emit_erf(Plan *p, const Node *n) {
+    Blob *x = without_depth(p, whole(p, n->in[0]));
+    return apply(p, "Erf", x, x->shape);
 }
 
 static Blob *emit_hard_swish(Plan *p, const Node *n) { return activate(p, n, 2, 1.0 / 6, 0.5); }
@@ -267,7 +280,7 @@ const Row pointwise_layers[] = {
     {&op_Relu, emit_activation, NULL, "ReLU", FUSED_RELU},
     {&op_LeakyRelu, emit_activation, NULL, "ReLU", FUSED_LEAKY_RELU},
     {&op_Sigmoid, emit_activation, NULL, "Sigmoid", FUSED_SIGMOID},
-    {&op_Mish, emit_activation, NULL, "Mish", FUSED_MISH},
+    {&op_Mish, emit_activation, NULL, "Mish"},
     {&op_HardSwish, emit_hard_swish, NULL, "HardSwish", FUSED_HARD_SWISH},
     {&op_Clip, emit_clip, has_fixed_bounds, "Clip", FUSED_CLIP},
     {&op_HardSigmoid, emit_activation, has_usual_alpha, "HardSigmoid"},
@@ -275,7 +288,7 @@ const Row pointwise_layers[] = {
     {&op_Elu, emit_activation, NULL, "ELU"},
     {&op_Selu, emit_activation, NULL, "SELU"},
     {&op_Tanh, emit_activation, NULL, "TanH"},
-    {&op_Erf, emit_activation, is_real, "Erf"},
+    {&op_Erf, emit_erf, is_real},
     {&op_Gelu, emit_gelu, NULL, "GELU"},
     {&op_PRelu, emit_prelu, has_channel_slopes},
     {0},

@@ -58,8 +58,10 @@ static Blob *linear(Plan *p, const Node *n, const Value *bias) {
 Blob *linear_with_bias(Plan *p, const Node *add) {
     for (int i = 0; i < 2; i++) {
         const Node *n = has_one_use(add->in[i]) ? producer(add->in[i], &op_MatMul) : NULL;
-        if (n && is_float(dtype_of(n->in[0])) && is_weight_matrix(n->in[1]) && is_bias_for(add->in[1 - i], n->out[0]))
-            return linear(p, n, add->in[1 - i]);
+        if (!n || !is_float(dtype_of(n->in[0])) || !is_weight_matrix(n->in[1])) continue;
+        if (!is_bias_for(add->in[1 - i], n->out[0])) continue;
+        p->exact |= is_exact(p, n);
+        return linear(p, n, add->in[1 - i]);
     }
     return NULL;
 }
@@ -116,7 +118,7 @@ static Blob *emit_matmul(Plan *p, const Node *n) {
 
 /* Attention. The batch joins the heads. */
 
-enum { QUERY, KEY, VALUE, MASK };
+enum { QUERY, KEY, VALUE, MASK = ATTENTION_MASK };
 
 bool is_plain_attention(const Node *n) {
     for (int i = MASK + 1; i < n->in_count; i++)
@@ -129,12 +131,20 @@ bool is_plain_attention(const Node *n) {
            (!has_attr(n, "scale") || attr_float(n, "scale") != 0);
 }
 
-/* A row of the mask that is all minus infinity would give NaN. */
+/* The least element, where it is known; a constant that is not finite gives minus infinity. */
+static double floor_of_mask(Arena *a, const Value *mask) {
+    if (!is_constant(mask)) return interval_of(a, mask).min;
+    return stays_finite(a, mask, false) ? finite_range(a, mask->tensor).min : -INFINITY;
+}
+
+bool may_close_rows(Arena *a, const Value *mask) {
+    return mask && floor_of_mask(a, mask) < -MOST_HALF && floor_of_mask(a, mask) != HIDDEN_KEY;
+}
+
 static bool fits_attention(Arena *a, const Node *n) {
     const Value *mask = n->in[MASK];
     return is_plain_attention(n) && !attr_int(n, "is_causal") &&
-           (!mask || (is_float(dtype_of(mask)) &&
-                      (is_constant(mask) ? stays_finite(a, mask, false) : interval_of(a, mask).min > -INFINITY)));
+           (!mask || (is_float(dtype_of(mask)) && floor_of_mask(a, mask) >= LOWEST_MASK));
 }
 
 static Shape heads_shape(const Value *v) { return SHAPE(product_between(v, 0, 2), dim_at(v, 2), dim_at(v, 3)); }

@@ -62,10 +62,18 @@ static bool has_constant_filters(const Node *n, const Value *bias) {
     return is_constant(n->in[1]) && (!bias || is_constant(bias));
 }
 
+/* For a window shorter than its stride ncnn's SAME may pad by less than 0, which corrupts the heap if the other axis is
+ * padded at all. */
+static bool pads_as_same(const Node *n) {
+    Plane w = plane_of(n);
+    int64_t rows = window_span(&w.rows).value, columns = window_span(&w.columns).value;
+    bool may_shrink = (rows < w.rows.stride && columns > 1) || (columns < w.columns.stride && rows > 1);
+    return starts_with(attr_string(n, "auto_pad"), "SAME") && !may_shrink;
+}
+
 static bool fits_conv(Arena *a, const Node *n) {
     (void)a;
-    return is_planar(n) && is_static(n->in[1]) &&
-           (has_fixed_pads(n) || starts_with(attr_string(n, "auto_pad"), "SAME"));
+    return is_planar(n) && is_static(n->in[1]) && (has_fixed_pads(n) || pads_as_same(n));
 }
 
 static bool sees_one_pixel(const Node *n) {
@@ -199,12 +207,14 @@ static bool has_short_scales(const Resizing *r) {
     return exact;
 }
 
+static Dim taps_of(const Resizing *r) { return dim_of(r->mode == RESIZE_CUBIC ? 4 : r->mode == RESIZE_NEAREST ? 1 : 2); }
+
 static bool samples_alike(const Resizing *r, const ResizeAxis *a) {
     bool half_pixel = r->coordinates == HALF_PIXEL || r->coordinates == PYTORCH_HALF_PIXEL;
     if (r->mode == RESIZE_NEAREST)
         return !a->changes || (r->coordinates == ASYMMETRIC && r->rounding == ROUND_FLOOR) ||
                (half_pixel && is_whole_ratio(a) && r->rounding != ROUND_FLOOR && r->rounding != ROUND_CEIL);
-    bool too_few = dim_less(a->in, dim_of(r->mode == RESIZE_CUBIC ? 4 : 2)) || dim_is(a->out, 1);
+    bool too_few = dim_less(a->in, taps_of(r)) || dim_is(a->out, 1);
     return !too_few && (half_pixel || r->coordinates == ALIGN_CORNERS);
 }
 
@@ -233,7 +243,8 @@ static Blob *emit_resize(Plan *p, const Node *n) {
     set_parameters(l, "0=%d 6=%d", 1 + (spreads_one_pixel(&r) ? RESIZE_NEAREST : (int)r.mode),
                    r.coordinates == ALIGN_CORNERS);
     bool by_ratio = goes_by_ratio(&r, &r.at[2]) && goes_by_ratio(&r, &r.at[r.rank - 1]);
-    if (!by_ratio && r.mode != RESIZE_NEAREST) need_release(l, WITH_BATCHES);
+    bool has_taps = dim_at_most(taps_of(&r), dim_min(r.at[2].in, r.at[r.rank - 1].in)) || spreads_one_pixel(&r);
+    if (r.mode != RESIZE_NEAREST && !(by_ratio && has_taps)) need_release(l, WITH_BATCHES);
     if (has_short_scales(&r) && !(by_ratio && is_readable(p, sizes[0]) && is_readable(p, sizes[1])))
         set_parameters(l, "1=%s 2=%s", real(p, r.rank == 4 ? r.at[2].scale : 1), real(p, r.at[r.rank - 1].scale));
     else if (dim_is_static(sizes[0]) && dim_is_static(sizes[1]))
@@ -248,10 +259,23 @@ static bool samples_images(Arena *a, const Node *n) {
     return rank_of(n->in[0]) == 4;
 }
 
+/* A grid as two planes. Of pairs, the generic kernel makes room for one plane for each row, and then fills two. */
+static Blob *planes_of_grid(Plan *p, const Value *grid) {
+    enum { LAST_AXIS_FIRST = 4 };
+    Shape planes = per_sample(SHAPE(dim_at(grid, 0), dim_of(2), dim_at(grid, 1), dim_at(grid, 2)));
+    if (is_constant(grid) && !planes.batched) {
+        Tensor moved = tensor_permute(grid->tensor, (int64_t[]){0, 3, 1, 2});
+        return stored(p, &moved, planes);
+    }
+    Blob *y = apply(p, "Permute", blob_as(p, grid, image_shape(grid)), planes);
+    set_parameters(y->layer, "0=%d", LAST_AXIS_FIRST);
+    return y;
+}
+
 static Blob *emit_grid_sample(Plan *p, const Node *n) {
     Blob *y = apply(p, "GridSample", blob_as(p, n->in[0], image_shape(n->in[0])), image_shape(n->out[0]));
-    add_input(p, y->layer, blob_as(p, n->in[1], image_shape(n->in[1])));
-    set_parameters(y->layer, "0=%d 1=%d 2=%d",
+    add_input(p, y->layer, planes_of_grid(p, n->in[1]));
+    set_parameters(y->layer, "0=%d 1=%d 2=%d 3=1",
                    attr_is(n, "mode", "nearest") ? 2
                    : attr_is(n, "mode", "cubic") ? 3
                                                  : 1,

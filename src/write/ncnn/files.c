@@ -5,9 +5,6 @@
 
 enum { MAGIC = 7767517, I8_TAG = 0x000D4B38, TABLE_TAG = 1, F16_TAG = 0x01306B47, LONGEST_NAME = 200 };
 
-/* Parameter 31: no fp16 arithmetic, fp16 storage, bf16 storage or Vulkan. */
-enum { FLOAT32_ONLY = 1 | 2 | 4 | 16 };
-
 typedef struct {
     Arena *arena;
     Map taken;
@@ -55,7 +52,8 @@ static void write_param(Plan *p, Sink *sink) {
         for (int k = 0; k < l->in.count; k++) text_add(&line, " %s", l->in.at[k]->name);
         for (int k = 0; k < l->out.count; k++) text_add(&line, " %s", l->out.at[k]->name);
         text_add(&line, "%s", text_of(&l->parameters));
-        l->exact ? text_add(&line, " 31=%d\n", FLOAT32_ONLY) : text_add(&line, "\n");
+        if (l->exact || l->avoids) text_add(&line, " 31=%u", l->avoids | (l->exact ? ALL_BUT_FLOAT32 : 0));
+        text_add(&line, "\n");
         sink_write(sink, line.at, line.size);
     }
 }
@@ -86,13 +84,6 @@ static void write_bin(Plan *p, Sink *sink) {
             write_weights(&p->job->model->scratch, sink, &p->layers.at[i]->weights.at[k]);
 }
 
-static void remark_on_release(Plan *p) {
-    Release oldest = OLDEST_RELEASE;
-    for (int64_t i = 0; i < p->layers.count; i++)
-        if (p->layers.at[i]->release > oldest) oldest = p->layers.at[i]->release;
-    remark(p->job, "%" PRId64 " layers, for ncnn %d or later", p->layers.count, (int)oldest);
-}
-
 void write_ncnn(Job *job, const char *path) {
     Plan *p = plan_of(job);
     FileSet files = file_set(job, path);
@@ -100,5 +91,5 @@ void write_ncnn(Job *job, const char *path) {
     write_param(p, sink_file(job->cx, files.graph));
     write_bin(p, sink_file(job->cx, files.weights));
     write_ncnn_script(p, &files);
-    remark_on_release(p);
+    remark(job, "%" PRId64 " layers, for ncnn %d or later", p->layers.count, (int)p->oldest);
 }

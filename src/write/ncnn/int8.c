@@ -97,6 +97,8 @@ static void use_integers(Plan *p, Layer *l, const Node *pair) {
     integers->dtype = I8, integers->scale = NULL;
     l->weights.at[0] = (Weights){integers, 1, true, I8};
     set_parameters(l, "8=1");
+    need_release(l, WITH_FLIP);
+    if (1 / g.scale > dtype_max(F16)) l->avoids |= HALF_ARITHMETIC;
     add_scales(p, l, w.scale, !w.scale_axis, w.sizes[0]);
     add_scales(p, l, &g.scale, 0, 1);
 }

@@ -5,7 +5,6 @@
 #include "passes/taps.h"
 #include "write/ncnn/rules.h"
 
-#include <float.h>
 #include <math.h>
 
 /* The node, with a window of two axes. */
@@ -79,23 +78,40 @@ static Value *pool_by_planes(Builder *b, Node *n) {
     return is_unit(&w.at[0]) ? y : across_frames(b, n, VALUES(y), w.at[0]);
 }
 
-/* SDPA takes a finite mask to add. A query that sees no key has to give zeros. */
+static Value *any_in_row(Builder *b, Value *flags) {
+    Value *any = reduce_axes(b, &op_ReduceMax, cast_to(b, pad_rank_front(b, flags, 1), F32), INTS(-1), true);
+    Value *fixed = as_constant(b, any);
+    return fixed && is_positive(b->arena, fixed) ? NULL : any;
+}
+
+/* SDPA takes a finite mask to add. A query that sees no key has to give zeros, and meanwhile sees them all. */
 static Value *add_mask(Builder *b, Node *n) {
-    Value *q = n->in[0], *mask = n->in[3], *seen = NULL;
+    Value *q = n->in[0], *mask = n->in[ATTENTION_MASK];
     bool causal = attr_int(n, "is_causal");
     if (!is_plain_attention(n) || (causal && mask)) return NULL;
     if (causal)
         mask = LessOrEqual(b, iota(b, size_value(b, n->in[1], 2)), pad_rank_back(b, iota(b, size_value(b, q, 2)), 2));
-    if (dtype_of(mask) == BOOL) {
-        seen = mask, mask = Where(b, mask, scalar_float(b, F32, 0), -FLT_MAX);
+    bool are_flags = dtype_of(mask) == BOOL;
+    Value *open = causal ? NULL : any_in_row(b, are_flags ? mask : Greater(b, cast_to(b, mask, F32), -INFINITY));
+    if (are_flags) {
+        Value *hidden = times_optional(b, cast_to(b, Not(b, mask), F32), open);
+        mask = Max(b, Mul(b, hidden, HIDDEN_KEY), HIDDEN_KEY);
     } else {
-        mask = cast_to(b, mask, F32), seen = Greater(b, mask, -INFINITY);
+        mask = Max(b, cast_to(b, mask, F32), LOWEST_MASK);
     }
-    Value *y = OP(b, Attention, q, n->in[1], n->in[2], Max(b, mask, -FLT_MAX), n->attrs, ATTR("is_causal", 0));
-    if (causal) return y;
-    Value *open = cast_to(b, reduce_axes(b, &op_ReduceMax, pad_rank_front(b, seen, 1), INTS(-1), true), dtype_of(y));
-    Value *fixed = as_constant(b, open);
-    return fixed && is_positive(b->arena, fixed) ? y : Mul(b, y, open);
+    Value *y = OP(b, Attention, q, n->in[1], n->in[2], mask, n->attrs, ATTR("is_causal", 0));
+    return open ? Mul(b, y, cast_to(b, open, dtype_of(y))) : y;
+}
+
+static Value *pad_beforehand(Builder *b, Node *n) {
+    int rank = rank_of(n->in[0]);
+    if ((rank != 3 && rank != 4) || !is_static(n->in[1]) || !starts_with(attr_string(n, "auto_pad"), "SAME")) return NULL;
+    Value *x = n->in[0];
+    for (int axis = 2; axis < rank; axis++) {
+        WindowValues w = window_values(b, n, axis - 2);
+        x = pad_along(b, x, axis, w.before, w.after, 0);
+    }
+    return OP(b, Conv, x, n->in[1], n->in[2], n->attrs, ATTR("auto_pad", "VALID"));
 }
 
 /* A size that was computed in floats is no expression, but the archive has one for the result. */
@@ -113,6 +129,7 @@ static Value *resample_by_shapes(Builder *b, Node *n) {
 const Rule layer_rules[] = {
     {"ncnn-resample", &op_Interpolate, resample_by_shapes},
     {"ncnn-planes", &op_Conv, conv_by_planes},
+    {"ncnn-pad", &op_Conv, pad_beforehand},
     {"ncnn-planes", &op_MaxPool, pool_by_planes},
     {"ncnn-planes", &op_AveragePool, pool_by_planes},
     {"ncnn-attention", &op_Attention, add_mask},

@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+enum { DEEPEST_CHAIN = 768 };
+
 typedef VEC(Layer *) Layers;
 
 typedef struct {
@@ -62,9 +64,10 @@ static void choose_storage(Plan *p, Layer *l) {
 static void widen_inputs(Plan *p, Layers *order, Layer *l) {
     for (int i = 0; l->exact && i < l->in.count; i++) {
         Blob *x = l->in.at[i];
-        if (!x->root->layer->in.count && x->layer->in.count <= 1) x->root->layer->exact = x->layer->exact = true;
+        if (!x->root->layer->in.count) x->root->layer->exact = x->layer->exact = true;
         if (x->layer->exact) continue;
         l->in.at[i] = apply(p, "DeepCopy", x, x->shape);
+        l->in.at[i]->layer->avoids = VULKAN;
         PUSH(p->arena, *order, l->in.at[i]->layer);
     }
 }
@@ -88,16 +91,53 @@ static Layers needed_layers(Plan *p) {
     for (int i = 0; i < g->in_count; i++) add_with_sources(p, &order, p->inputs[i]->layer);
     for (int i = 0; i < g->results->in_count; i++) {
         Blob **y = &p->outputs[i];
+        p->exact = (*y)->layer->exact;
         if (same_text((*y)->layer->type, "Input")) *y = apply(p, "Noop", *y, (*y)->shape);
         add_with_sources(p, &order, (*y)->layer);
     }
     return order;
 }
 
+/* A Noop gives each of its inputs back. */
+static Blob *pass_through(Plan *p, Layer *gate, Blob *x) {
+    add_input(p, gate, x);
+    return add_output(p, gate, x->shape);
+}
+
+/* Lists a blob at every so many layers of each chain, in order, as the inputs of `gate`. */
+static void find_stages(Plan *p, Layers order, Layer *gate) {
+    for (int64_t i = 0; i < order.count; i++) {
+        Layer *l = order.at[i];
+        for (int k = 0; k < l->in.count; k++)
+            l->depth = (int)max_int(l->depth, l->in.at[k]->layer->depth + 1 + l->in.at[k]->root->shared);
+        if (l->depth < DEEPEST_CHAIN) continue;
+        Blob *y = l->out.at[0];
+        pass_through(p, gate, y->shape.batched ? view(p, y, SHAPE(dim_product(y->shape.at, y->shape.rank))) : y);
+        l->depth = 0;
+    }
+}
+
+/* The runtime computes a layer's inputs by recursion, in their order. Each output of a deep model first asks for a gate
+ * that has the stages computed one by one, so that a phone's stack of 512 KiB is enough. */
+static void shorten_chains(Plan *p, Layers *order) {
+    p->exact = true;
+    Layer *gate = new_layer(p, "Noop");
+    find_stages(p, *order, gate);
+    for (int i = 0; gate->in.count && i < p->job->model->graph->results->in_count; i++) {
+        Layer *last = new_layer(p, "Noop");
+        pass_through(p, last, gate->out.at[0]);
+        p->outputs[i] = pass_through(p, last, p->outputs[i]);
+        add_with_sources(p, order, last);
+    }
+}
+
 void order_layers(Plan *p) {
-    p->exact = false;
     Layers needed = needed_layers(p), order = {0};
+    shorten_chains(p, &needed);
+    p->exact = false;
+    for (int64_t i = 0; i < needed.count; i++) p->oldest = (Release)max_int(p->oldest, needed.at[i]->release);
     for (int64_t i = 0; i < needed.count; i++) {
+        avoid_quirks(needed.at[i], p->oldest);
         choose_storage(p, needed.at[i]);
         widen_inputs(p, &order, needed.at[i]);
         PUSH(p->arena, order, needed.at[i]);

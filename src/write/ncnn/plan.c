@@ -36,13 +36,17 @@ static bool is_available(const Plan *p, const Value *v) {
 }
 
 /* Integers and doubles would lose their meaning in 16 bits. */
-static bool needs_float32(const Value *v) { return v && (is_integer(dtype_of(v)) || dtype_of(v) == F64); }
+static bool needs_all_digits(const Value *v) { return v && (is_integer(dtype_of(v)) || dtype_of(v) == F64); }
+static bool needs_float32(const Plan *p, const Value *v) { return needs_all_digits(v) || is_wide(&p->magnitudes, v); }
 
-static bool is_exact(const Node *n) {
+bool is_exact(const Plan *p, const Node *n) {
     bool reads_numbers = n->op->flags & OP_POINTWISE || n->op == &op_GridSample || n->op == &op_Gather;
     for (int i = 0; reads_numbers && i < n->in_count; i++)
-        if (needs_float32(n->in[i])) return true;
-    return needs_float32(n->out[0]);
+        if (needs_all_digits(n->in[i])) return true;
+    if (n->op != &op_Attention) return needs_all_digits(n->out[0]) || has_wide_value(&p->magnitudes, n);
+    for (int i = 0; i < ATTENTION_MASK; i++)
+        if (is_wide(&p->magnitudes, n->in[i])) return true;
+    return may_close_rows(&p->job->model->scratch, n->in[ATTENTION_MASK]);
 }
 
 /* What follows a refused node is not emitted, and so not refused as well. */
@@ -51,7 +55,7 @@ static void emit_node(Plan *p, const Node *n) {
     for (int i = 0; i < n->in_count; i++)
         if (!is_available(p, n->in[i])) return;
     if (objection_to(p->job, n)) return;
-    p->row = layer_row(n->op), p->name = n->origin->name, p->exact = is_exact(n), p->problem = NULL;
+    p->row = layer_row(n->op), p->name = n->origin->name, p->exact = is_exact(p, n), p->problem = NULL;
     Blob *y = p->row->emit(p, n);
     p->problem ? refuse_node(p, n, p->problem) : define(p, n->out[0], y);
 }
@@ -78,14 +82,14 @@ static void check_port(Plan *p, const char *kind, const Port *port) {
 static Blob *emit_input(Plan *p, const Value *v) {
     Shape shape = port_shape(p->job->model, v);
     check_merged_axes(p, v, &shape);
-    p->exact = needs_float32(v);
+    p->exact = needs_float32(p, v);
     Blob *x = apply(p, "Input", NULL, shape), *numbers = x;
     if (is_integer(dtype_of(v))) {
         Tensor one = tensor_from_floats(p->arena, F32, INTS(1), (double[]){1});
         numbers = apply(p, "Dequantize", x, shape);
         numbers->bits = x;
         add_weights(p, numbers->layer, &one, 1, false);
-        if (shape.rank - shape.batched == BLOB_AXES) need_release(numbers->layer, WITH_BATCHES);
+        if (shape.rank - shape.batched == BLOB_AXES) need_release(numbers->layer, WITH_HYPERBOLICS);
     }
     define(p, v, numbers);
     return x;
@@ -94,7 +98,7 @@ static Blob *emit_input(Plan *p, const Value *v) {
 static Blob *emit_output(Plan *p, const Value *v) {
     Shape shape = port_shape(p->job->model, v);
     check_merged_axes(p, v, &shape);
-    p->exact = needs_float32(v);
+    p->exact = needs_float32(p, v);
     if (is_constant(v) && is_integer(dtype_of(v)) && !fits_float(p->arena, v)) decline(p, "%s", TOO_WIDE);
     return blob_as(p, v, shape);
 }
@@ -105,6 +109,8 @@ void plan_layers(Job *job) {
     Values outputs = graph_outputs(m->graph);
     bool complete = true;
     p->closed = true;
+    p->magnitudes = (Magnitudes){job, {.cx = job->cx}};
+    find_magnitudes(&p->magnitudes);
     p->inputs = NEW(p->arena, Blob *, m->graph->in_count), p->outputs = NEW(p->arena, Blob *, outputs.count);
     for (int i = 0; i < m->graph->in_count && !failed(job->cx); i++) {
         if (has_blob_type(p, m->graph->in[i])) p->inputs[i] = emit_input(p, m->graph->in[i]);
@@ -121,4 +127,5 @@ void plan_layers(Job *job) {
         if (has_blob_type(p, outputs.at[i])) p->outputs[i] = emit_output(p, outputs.at[i]);
         check_port(p, "output", &m->outputs[i]);
     }
+    arena_free(&p->magnitudes.arena);
 }

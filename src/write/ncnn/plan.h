@@ -8,6 +8,7 @@
 
 #include "ops/parameters.h"
 #include "passes/file_set.h"
+#include "passes/magnitudes.h"
 
 enum { BLOB_AXES = 4 };
 
@@ -20,6 +21,10 @@ typedef enum {
     WITH_HYPERBOLICS = 20260526,
     WITH_BATCHES = 20261020,
 } Release;
+
+/* What a layer can turn off for itself, as the bits of its parameter 31. A Vulkan layer cannot change its storage. */
+enum { HALF_ARITHMETIC = 1, HALF_STORAGE = 2, BFLOAT_STORAGE = 4, VULKAN = 16, THREADS = 128 };
+enum { ALL_BUT_FLOAT32 = HALF_ARITHMETIC | HALF_STORAGE | BFLOAT_STORAGE | VULKAN };
 
 /* Outermost first. With `batched`, the first axis is ncnn's own batch dimension, and four more may follow. */
 typedef struct {
@@ -59,6 +64,8 @@ struct Layer {
     Text parameters;
     VEC(Weights) weights;
     Release release;
+    unsigned avoids; /* features whose kernels would get it wrong */
+    int depth;       /* how far the runtime has to recurse to compute it */
     bool exact;     /* it has to run in float32, whatever the runtime's options */
     bool activates; /* an activation can still be fused into it */
     bool ordered;
@@ -77,6 +84,8 @@ typedef struct {
     Map places;          /* by size expression: where it can be read */
     Map refusals;        /* by origin */
     bool closed;         /* rules can no longer help, so all that is wrong counts as an objection */
+    Magnitudes magnitudes;
+    Release oldest; /* that runs all the layers */
     Blob **inputs, **outputs;
     VEC(Layer *) layers; /* in the file's order */
 } Plan;
@@ -190,13 +199,16 @@ bool is_alias(const Node *n);
 /* Whether `v` is an integer input of the model, under any aliases. */
 bool is_integer_input(const Value *v);
 
-/* The whole model: `plan.c`, `order.c`, `files.c` and `script.c`. */
+/* The whole model: `plan.c`, `order.c`, `quirks.c`, `files.c` and `script.c`. */
 
 /* How a port's tensor is held. */
 Shape port_shape(const Model *m, const Value *v);
 void refuse_node(Plan *p, const Node *n, const char *reason);
 const char *refusal_of(const Plan *p, const Node *n);
+/* Whether the node's layers have to run in float32. */
+bool is_exact(const Plan *p, const Node *n);
 void plan_layers(Job *job);
+void avoid_quirks(Layer *l, Release oldest);
 void order_layers(Plan *p);
 void write_ncnn(Job *job, const char *path);
 void write_ncnn_script(Plan *p, const FileSet *files);

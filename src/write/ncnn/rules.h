@@ -21,6 +21,13 @@ Value *put_batch_first(Builder *b, Node *n);
 /* Apart from its mask and causality, it is what SDPA computes. */
 bool is_plain_attention(const Node *n);
 
+/* SDPA gives NaN for a row of its mask that is all minus infinity, as any large number is in float16, and as the lowest
+ * float32 is once the kernel has scaled it. A mask of our own hides keys by HIDDEN_KEY, and leaves one in each row. */
+enum { ATTENTION_MASK = 3 };
+#define LOWEST_MASK (-0x1p100)
+#define HIDDEN_KEY (-0x1p99)
+bool may_close_rows(Arena *a, const Value *mask);
+
 static inline Value *as_index(Builder *b, Value *x) { return cast_to(b, x, F64); }
 /* `value` where the bool holds, and 0 elsewhere, even where `value` is infinite. */
 Value *only_where(Builder *b, Value *condition, DType dtype, double value);

@@ -1,0 +1,85 @@
+/* Kernels that go wrong on ARM or on Vulkan, and the features that a layer turns off to get another kernel. */
+#include "write/ncnn/plan.h"
+
+#include <stdlib.h>
+
+/* Beyond this many terms, a softmax in float16 loses its small shares. */
+enum { LONGEST_HALF_SOFTMAX = 1024 };
+enum { UNARY_EXPM1 = 21, UNARY_ASINH = 23 };
+
+/* An absent parameter is 0. */
+static long parameter(const Layer *l, int id) {
+    char *at = (char *)text_of(&l->parameters);
+    while ((at = strchr(at, ' ')))
+        if (strtol(at, &at, 10) == id && *at == '=') return strtol(at + 1, NULL, 10);
+    return 0;
+}
+
+static int axes_of(const Blob *x) { return x->shape.rank - x->shape.batched; }
+static Dim size_along(const Blob *x, long axis) { return x->shape.at[x->shape.batched + axis]; }
+static bool may_be_multiple(Dim size, int64_t of) { return !dim_is_static(size) || size.value % of == 0; }
+static bool is_long(Dim size) { return dim_bounds(size).max > LONGEST_HALF_SOFTMAX; }
+
+static bool has_four_axes(const Layer *l) { return axes_of(l->in.at[0]) == BLOB_AXES; }
+static bool has_long_axis(const Layer *l) { return is_long(size_along(l->in.at[0], parameter(l, 0))); }
+static bool has_many_keys(const Layer *l) { return is_long(size_along(l->in.at[1], 1)); }
+static bool is_across_channels(const Layer *l) { return axes_of(l->in.at[0]) > 1 && parameter(l, 0) == 0; }
+static bool averages_windows(const Layer *l) { return parameter(l, 0) == POOL_MEAN && !parameter(l, 4); }
+static bool uses_tanh(const Layer *l) { return parameter(l, 0); }
+static bool is_int8(const Layer *l) { return parameter(l, 8); }
+static bool is_hyperbolic(const Layer *l) { return parameter(l, 0) >= UNARY_EXPM1 && parameter(l, 0) <= UNARY_ASINH; }
+
+/* The 3x3 kernel of stride 2 for eight channels at once gets the last two or three columns wrong. */
+static bool has_strided_tail(const Layer *l) {
+    Dim width = size_along(l->out.at[0], 2);
+    bool is_3x3 = parameter(l, 1) == 3 && parameter(l, 11) == 3 && parameter(l, 2) == 1 && parameter(l, 12) == 1;
+    return is_3x3 && parameter(l, 3) == 2 && parameter(l, 13) == 2 && parameter(l, 0) % 8 == 0 &&
+           (!dim_is_static(width) || width.value % 4 >= 2);
+}
+
+/* The shader misplaces packed channels that stay outermost, where each has an odd number of elements. */
+static bool keeps_odd_channels(const Layer *l) {
+    const Blob *x = l->in.at[0];
+    Dim area = dim_product(x->shape.at + 1, x->shape.rank - 1);
+    bool stays = axes_of(x) > 2 && parameter(l, 0) < (axes_of(x) == 3 ? 2 : 6);
+    return stays && may_be_multiple(size_along(x, 0), 4) && (!dim_is_static(area) || area.value % 2);
+}
+
+static const struct {
+    const char *layer;
+    bool (*applies)(const Layer *l); /* null for always */
+    unsigned features;
+    Release mended; /* 0 where no release is right yet */
+} QUIRKS[] = {
+    /* Wrong results. */
+    {"ConvolutionDepthWise", has_strided_tail, HALF_ARITHMETIC},
+    {"Softmax", is_across_channels, THREADS, WITH_SDPA},
+    {"Permute", keeps_odd_channels, VULKAN},
+    {"InnerProduct", is_int8, VULKAN},
+    {"Reduction", has_four_axes, VULKAN, WITH_BATCHES},
+    {"HardSwish", has_four_axes, VULKAN, WITH_FLIP},
+    {"HardSigmoid", has_four_axes, VULKAN, WITH_FLIP},
+    /* Formulas that overflow or cancel. */
+    {"UnaryOp", is_hyperbolic, VULKAN},
+    {"LayerNorm", NULL, VULKAN, WITH_BATCHES},
+    {"RMSNorm", NULL, VULKAN, WITH_BATCHES},
+    {"TanH", NULL, HALF_ARITHMETIC, WITH_BATCHES},
+    {"Mish", NULL, HALF_ARITHMETIC, WITH_BATCHES},
+    {"Erf", NULL, HALF_ARITHMETIC, WITH_BATCHES},
+    {"GELU", uses_tanh, HALF_ARITHMETIC, WITH_BATCHES},
+    /* Sums and coordinates in float16. */
+    {"Pooling", averages_windows, HALF_ARITHMETIC},
+    {"Reduction", NULL, HALF_ARITHMETIC},
+    {"Interp", NULL, HALF_ARITHMETIC},
+    {"Softmax", has_long_axis, ALL_BUT_FLOAT32},
+    {"SDPA", has_many_keys, ALL_BUT_FLOAT32},
+};
+
+void avoid_quirks(Layer *l, Release oldest) {
+    for (int i = 0; i < COUNT_OF(QUIRKS); i++) {
+        bool is_mended = QUIRKS[i].mended && oldest >= QUIRKS[i].mended;
+        if (!is_mended && same_text(l->type, QUIRKS[i].layer) && (!QUIRKS[i].applies || QUIRKS[i].applies(l)))
+            l->avoids |= QUIRKS[i].features;
+    }
+    l->exact |= (l->avoids & HALF_STORAGE) != 0;
+}

@@ -9,6 +9,7 @@ from onnx.reference import ReferenceEvaluator
 import harness
 import onnx_tables
 import programs
+import rigs
 from nnferry.runtimes import as_pairs
 from onnx_models import model, noise, ops, opset_of, run, samples
 from onnx_text import save
@@ -249,6 +250,8 @@ def test_an_op_without_a_core_form_passes_only_between_equal_schemas(tmp_path):
 
 
 def test_tables_match_the_installed_packages():
+    for minor in onnx_tables.rig_minors():
+        rigs.require(f"onnx-1.{minor}")
     for path, make in onnx_tables.TABLES.items():
         assert path.read_text() == make(), "run tools/onnx_tables.py"
     assert f"NEWEST_OPSET = {onnx.defs.onnx_opset_version()}" in (harness.ROOT / "src/onnx/history.h").read_text()

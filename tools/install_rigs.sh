@@ -54,3 +54,9 @@ rig ncnn-20261020 wheels ncnn==1.0.20261020
 rig tflite-2.14 wheels tflite-runtime==2.14.0 numpy==1.26.4
 rig tflite-1.0 wheels ai-edge-litert==1.0.1 numpy==1.26.4
 rig tflite-2.1 wheels ai-edge-litert==2.1.0
+rig onnx-1.17 wheels onnxruntime==1.17.3 numpy==1.26.4
+rig onnx-1.18 wheels onnxruntime==1.18.1 numpy==1.26.4
+rig onnx-1.21 wheels onnxruntime==1.21.1
+rig onnx-1.23 wheels onnxruntime==1.23.2
+rig onnx-1.25 wheels onnxruntime==1.25.1
+rig onnx-1.32 wheels onnxruntime==1.32.0

@@ -1,13 +1,23 @@
-"""Writes the tables that come from the installed onnx and ONNX Runtime: `python tools/onnx_tables.py`."""
+"""Writes the tables that come from the installed onnx and ONNX Runtime: `python tools/onnx_tables.py`.
 
+The runtime's releases are those that `install_rigs.sh` lists. Each describes itself in its rig: see `make rigs`.
+"""
+
+import json
+import os
 import re
 import string
+import subprocess
+import sys
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import onnx
+import onnx.parser
+import onnxruntime
 from onnxruntime.capi import _pybind_state as runtime
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -16,6 +26,8 @@ NEWEST_LOADED = 28  # by ONNX Runtime
 IN_FUNCTIONS = frozenset({"F32", "I32", "I64", "U8", "BOOL"})  # What the ops in any function's body have kernels for.
 LONG_NAMES = {"float": "f32", "double": "f64", "bfloat16": "bf16"}
 PREFIXES = {"float": "f", "uint": "u", "int": "i", "complex": "c"}
+ML_DOMAIN = "ai.onnx.ml"
+OTHER_DOMAINS = (ML_DOMAIN, "com.microsoft")
 
 DTypes = frozenset[str]
 
@@ -131,7 +143,106 @@ def kernels() -> str:
     return file_text("the kernels of ONNX Runtime's CPU provider", sets, body)
 
 
-TABLES = {ROOT / "src/onnx/history_table.inc": history, ROOT / "src/write/onnx/kernel_table.inc": kernels}
+# Runs in a rig, whose NumPy may be too old for onnx. For each version number, it is given models that raise only that.
+DESCRIBE = """
+import json, sys, onnxruntime
+from onnxruntime.capi import _pybind_state as runtime
+
+def loads(model):
+    try:
+        return bool(onnxruntime.InferenceSession(bytes.fromhex(model)))
+    except Exception:  # Its class differs between releases.
+        return False
+
+onnxruntime.set_default_logger_severity(4)
+facts = {key: max(n for n, model in models if loads(model)) for key, models in json.load(sys.stdin).items()}
+fields = "domain", "op_name", "version_range", "type_constraints", "provider"
+facts["kernels"] = [{field: getattr(k, field) for field in fields} for k in runtime.get_all_opkernel_def()]
+facts["forms"] = [
+    [s.domain, s.name, s.since_version, len(s.inputs), len(s.outputs), sorted(s.attributes)]
+    for s in runtime.get_all_operator_schema()
+]
+json.dump(facts, sys.stdout)
+"""
+
+
+def probe(ir: int = 7, opset: int = 13, ml: int = 1) -> str:
+    header = f'<ir_version: {ir}, opset_import: ["": {opset}, "{ML_DOMAIN}": {ml}]>'
+    model = onnx.parser.parse_model(header + "main (float[1] x) => (float[1] y) { y = Neg(x) }")
+    return bytes(model.SerializeToString()).hex()
+
+
+def described(minor: int) -> SimpleNamespace:
+    """What release 1.`minor` loads at most, and its CPU kernels by domain and op."""
+    site = Path(sys.prefix, "rigs", f"onnx-1.{minor}", "site")
+    if not site.exists():
+        raise FileNotFoundError(f"the rig onnx-1.{minor} is missing; `make rigs` installs it")
+    lasts = {"ir": onnx.IR_VERSION, "opset": onnx.defs.onnx_opset_version(), "ml": onnx.defs.onnx_ml_opset_version()}
+    probes = json.dumps({key: [(n, probe(**{key: n})) for n in range(1, last + 1)] for key, last in lasts.items()})
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    facts = json.loads(
+        subprocess.check_output([sys.executable, "-c", DESCRIBE], input=probes.encode(), env=environment)
+    )
+    release = SimpleNamespace(minor=minor, by_op={}, **facts)
+    for kernel in (SimpleNamespace(**fields) for fields in release.kernels):
+        if kernel.provider == "CPUExecutionProvider":
+            release.by_op.setdefault((kernel.domain, kernel.op_name), []).append(kernel)
+    return release
+
+
+def arrivals(schema: Any, releases: list[SimpleNamespace]) -> Iterator[tuple[int, int, DTypes]]:
+    """A release, one of the schema's types, and the dtypes that it and all later releases have, but not the one before.
+
+    A release that does not load the schema's opset is ruled out by that alone.
+    """
+    able = [release for release in releases if release.opset >= schema.since_version]
+    had = [kernel_dtypes(schema, release.by_op.get(("", schema.name), [])) for release in able]
+    for index, kept in enumerate(had[-1]):
+        for release, before in zip(able[:0:-1], had[-2::-1], strict=True):
+            if new := kept - (before[index] if index < len(before) else frozenset()):
+                yield release.minor, index, new
+            kept = kept - new
+
+
+def definition(release: SimpleNamespace, domain: str, name: str) -> tuple[Any, ...]:
+    kernels = release.by_op.get((domain, name), [])
+    dtypes = {(*k.version_range, key, t) for k in kernels for key, types in k.type_constraints.items() for t in types}
+    return bool(kernels), dtypes, sorted(form for form in release.forms if form[:2] == [domain, name])
+
+
+def other_ops(releases: list[SimpleNamespace]) -> Iterator[tuple[str, str]]:
+    """These ops gain inputs and attributes without a new version, so each dates from its last change."""
+    for domain, name in sorted(key for key in releases[-1].by_op if key[0] in OTHER_DOMAINS):
+        newest = definition(releases[-1], domain, name)
+        *_, first = takewhile(lambda release: definition(release, domain, name) == newest, releases[::-1])  # noqa: B023
+        yield name, f'{{"{domain}", "{name}", {first.minor}}},'
+
+
+def rig_minors() -> list[int]:
+    script = (ROOT / "tools/install_rigs.sh").read_text()
+    return sorted(map(int, re.findall(r"^rig onnx-1\.(\d+) ", script, re.MULTILINE)))
+
+
+def release_facts() -> str:
+    sets, releases = Sets(), [described(minor) for minor in rig_minors()]
+    assert onnxruntime.__version__.startswith(f"1.{releases[-1].minor}."), "the last rig must be the installed release"
+    limits = [(str(r.minor), f"{{{r.minor}, {r.ir}, {r.opset}, {r.ml}}},") for r in releases]
+    late = [
+        (s.name, f'{{"{s.name}", {s.since_version}, {index}, {sets.name(dtypes)}, {minor}}},')
+        for s in schemas()
+        if not s.deprecated and s.since_version <= NEWEST_LOADED
+        for minor, index, dtypes in arrivals(s, releases)
+    ]
+    body = table("Limits RELEASES", limits) + table("Arrival ARRIVALS", late)
+    body += table("OtherOp OTHER_OPS", other_ops(releases))
+    return file_text("the releases of ONNX Runtime", sets, body)
+
+
+TABLES = {
+    ROOT / "src/onnx/history_table.inc": history,
+    ROOT / "src/write/onnx/kernel_table.inc": kernels,
+    ROOT / "src/write/onnx/release_table.inc": release_facts,
+}
 
 if __name__ == "__main__":
     for path, make in TABLES.items():

@@ -50,6 +50,7 @@ void write_onnx(Job *job, const char *path) {
     Sink *sink = sink_file(job->cx, path);
     sink->expected = data.size ? 0 : draft.size;
     pb_stream(sink, &draft);
+    if (!failed(job->cx)) remark_on_onnx_release(job, encoded_ir_version(&draft));
     if (data.size) {
         write_data(sink_file(job->cx, data_path), &data);
         remark(job, "weights in %s", data.location);

@@ -53,8 +53,8 @@ static Value *pool_in_floor_mode(Builder *b, Node *n) {
         overhangs |= extra.at[w.rank + i] != 0;
     }
     Attr attrs[] = {absent("auto_pad"), absent("ceil_mode"), pads_attr(&both), absent("count_include_pad")};
-    bool counts = attr_int(n, "count_include_pad");
-    if (counts && (overhangs || !fits)) {
+    bool counts_only_given = attr_int(n, "count_include_pad") && (overhangs || !fits);
+    if (counts_only_given) {
         x = pad_spatial(b, x, &given, 0);
         attrs[2] = pads_attr(&extra);
     } else if (!fits) {
@@ -62,7 +62,7 @@ static Value *pool_in_floor_mode(Builder *b, Node *n) {
         x = pad_spatial(b, x, &both, !is_max ? 0 : is_float(dtype_of(x)) ? -INFINITY : dtype_min(dtype_of(x)));
         attrs[2] = absent("pads");
     }
-    Values out = OUTPUTS_OF(b, n, x, n->attrs, ((Attrs){attrs, x == n->in[0] ? 3 : 4}));
+    Values out = OUTPUTS_OF(b, n, x, n->attrs, ((Attrs){attrs, counts_only_given ? 4 : 3}));
     return replace_if_taken(b, n, out);
 }
 

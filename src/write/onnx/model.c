@@ -127,3 +127,5 @@ PbDraft encode_view(Arena *a, const View *view, const Encoding *how) {
     e.out.bytes.at[1] = (char)(e.lists_initializers ? 3 : e.ir_version);
     return e.out;
 }
+
+int encoded_ir_version(const PbDraft *model) { return model->bytes.at[1]; }

@@ -91,6 +91,9 @@ static void put_core_node(Encoder *e, const Node *n) {
     put_attributes(e, n, (Attrs){spelling.attrs.at, spelling.attrs.count});
 }
 
+/* ONNX Runtime 1.18 to 1.21 fuses these into a Split that it names after them, and then rejects two of one name. */
+static bool needs_name(const Node *n) { return n->op == &op_Gather || n->op == &op_Slice; }
+
 /* The first of the nodes that came from one of the source takes its name and metadata. */
 static void put_origin(Encoder *e, const Node *n) {
     const char *name = n->origin->name;
@@ -98,6 +101,8 @@ static void put_origin(Encoder *e, const Node *n) {
     void **seen = map_slot_int(&e->origins, (uintptr_t)n->origin);
     if (name && *name && !e->how.as_read)
         name = fresh_name(&e->node_names, *seen ? format(e->arena, "%s/%s", name, n->op->name) : name, n);
+    else if (needs_name(n))
+        name = fresh_name(&e->node_names, n->op->name, n);
     if (name && *name) pb_put_text(&e->out, NODE_NAME, name);
     if (record && !*seen)
         carry_fields(e, record->message,

@@ -7,6 +7,11 @@ extern const Target onnx_target;
 
 /* The opset that a job for that target writes. */
 int onnx_opset(const Job *job);
+/* Whether a node stays as its source had it, although the runtime may not take it. */
+bool onnx_is_doubtful(const Job *job);
+
+/* The summary's line with the opset, and with the oldest release of ONNX Runtime that runs the file, if any does. */
+void remark_on_onnx_release(Job *job, int ir_version);
 
 /* That target's `write`. Beyond 2 GB, or on request, the large tensors go to PATH.data. */
 void write_onnx(Job *job, const char *path);

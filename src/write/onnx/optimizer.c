@@ -14,6 +14,8 @@ static const Node *transpose_above(const Value *v, int steps) {
 
 enum { POINTWISE_STEPS = 4 };
 
+bool transpose_reaches(const Value *v) { return transpose_above(v, POINTWISE_STEPS); }
+
 static bool grows(const Node *n, int axis) { return dim_at_most(dim_at(n->in[0], axis), dim_at(n->out[0], axis)); }
 
 /* Between channels first and last it moves a Transpose across a Resize, whose kernel may not have the new axes. */
@@ -68,7 +70,7 @@ const char *optimizer_fault(Arena *a, const Node *n) {
     if (n->op == &op_Div && misreads_inverse(a, n)) return "takes (1 / x) * y for y / x, whatever the types";
     if (n->op == &op_Gather && misreads_range(a, n)) return "takes a Gather of a Range for a Slice, even below 0";
     if (n->op == &op_LayerNormalization && misreads_norm(n)) return "takes a scale of one axis for a norm over one";
-    if (n->op == &op_MatMul && rank_of(n->in[1]) == 1 && transpose_above(n->in[0], POINTWISE_STEPS))
+    if (n->op == &op_MatMul && rank_of(n->in[1]) == 1 && transpose_reaches(n->in[0]))
         return "fuses a Transpose wrongly into a product with a vector";
     if (n->op == &op_Pad && n->in[3] && rank_of(n->in[0]) > 0) return "overlooks the axes of a Pad";
     if (n->op == &op_Resize && misplaces_resize(n)) return "moves a Transpose across a Resize that cannot take it";

@@ -1,5 +1,7 @@
 #include "write/onnx/runtime.h"
 
+#include <ctype.h>
+
 /* Holds from opset `since` until the op's next row. */
 typedef struct {
     const char *name;
@@ -21,6 +23,11 @@ static const Kernel *kernel_for(const Schema *schema) {
             high = middle;
     }
     return low && same_text(KERNELS[low - 1].name, schema->name) ? &KERNELS[low - 1] : NULL;
+}
+
+DTypes listed_dtypes(const Schema *schema, char slot) {
+    const Kernel *kernel = kernel_for(schema);
+    return kernel && slot ? kernel->dtypes[schema_type(slot)] : 0;
 }
 
 /* Of a DFT or an STFT; -1 where it is not known. */
@@ -52,8 +59,7 @@ static DTypes broken_dtypes(const Node *n) {
 }
 
 DTypes runtime_dtypes(const Node *n, const Schema *schema, char slot) {
-    const Kernel *kernel = kernel_for(schema);
-    DTypes listed = kernel && slot ? kernel->dtypes[schema_type(slot)] : 0;
+    DTypes listed = listed_dtypes(schema, slot);
     if (schema->since > NEWEST_LOADED && !listed) listed = ~(DTypes)0;
     if (n->op == &op_OneHot) listed &= ~DTYPE_BIT(I32);
     return listed & schema_dtypes(schema, slot) & ~broken_dtypes(n);
@@ -127,6 +133,9 @@ static unsigned resized_axes(Arena *a, const Node *n) {
 
 LIMIT(resize) {
     int rank = rank_of(n->in[0]);
+    if (has_attr(n, "axes") && n->in[3] && size_at(n->in[3], 0) < 0) return "needs a known number of sizes with axes";
+    if (attr_int(n, "exclude_outside") && !attr_is(n, "mode", "cubic") && !attr_int(n, "antialias"))
+        return "excludes the outside only in cubic mode, or with antialias";
     unsigned axes = resized_axes(a, n);
     bool linear = attr_is(n, "mode", "linear"), spatial = !(axes & 3), channels_last = rank == 4 && !(axes & 9);
     if (attr_is(n, "mode", "nearest") || rank == UNKNOWN_RANK || rank == 2 || (rank == 4 && spatial)) return NULL;
@@ -143,6 +152,31 @@ LIMIT(attention) {
         return "needs a mask that lists every key";
     bool shared = rank_of(mask) < 2 || (size_at(mask, -2) == 1 && size_at(n->in[0], positions) != 1);
     return shared ? "needs a mask that lists every query" : NULL;
+}
+
+/* How many axes the ellipsis in an input's term stands for; -1 where it has none. Moves `text` to the next term. */
+static int elided_axes(const char **text, const Value *input) {
+    int letters = 0;
+    bool elides = false;
+    for (; **text && **text != ',' && **text != '-'; ++*text) {
+        letters += isalpha((unsigned char)**text) != 0;
+        elides |= **text == '.';
+    }
+    *text += **text == ',';
+    return elides ? rank_of(input) - letters : -1;
+}
+
+LIMIT(einsum) {
+    const char *text = attr_string(n, "equation");
+    if (!strstr(text, "->") && strpbrk(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")) return "infers no result with capitals";
+    int common = -1;
+    for (int i = 0; i < n->in_count; i++) {
+        int elided = elided_axes(&text, n->in[i]);
+        if (elided < 0) continue;
+        if (common >= 0 && elided != common) return "needs ellipses of one rank";
+        common = elided;
+    }
+    return NULL;
 }
 
 LIMIT(quantized_product) {
@@ -181,6 +215,7 @@ static const struct {
     {&op_Conv, conv},
     {&op_ConvInteger, conv_integer},
     {&op_ConvTranspose, conv_transpose},
+    {&op_Einsum, einsum},
     {&op_GRU, recurrent},
     {&op_GlobalAveragePool, global_pool},
     {&op_GlobalLpPool, global_pool},

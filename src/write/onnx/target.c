@@ -9,11 +9,13 @@ enum { DEFAULT_OPSET = 20, LOWEST_CHOICE = 11, DEEPEST_CALL = 64, FIRST_WITH_CHA
 
 typedef struct {
     int opset;
-    bool lenient; /* all else has been tried: a node may stay as its ONNX source had it, whatever the runtime does */
+    bool lenient;  /* all else has been tried: a node may stay as its ONNX source had it, whatever the runtime does */
+    bool doubtful; /* such a node did stay */
 } OnnxState;
 
 static OnnxState *state_of(const Job *job) { return job->target_state; }
 int onnx_opset(const Job *job) { return state_of(job)->opset; }
+bool onnx_is_doubtful(const Job *job) { return state_of(job)->doubtful; }
 
 static void begin(Job *job) {
     int given = job->options->opset, own = job->model->opset;
@@ -142,7 +144,10 @@ static void note_what_stays(Job *job) {
         state_of(job)->lenient = false;
         const char *why = objection_to(job, n);
         state_of(job)->lenient = true;
-        if (why && !objection_to(job, n)) note_once(job, "%s stays as the source has it, but %s", n->op->name, why);
+        if (why && !objection_to(job, n)) {
+            note_once(job, "%s stays as the source has it, but %s", n->op->name, why);
+            state_of(job)->doubtful = true;
+        }
         arena_rewind(&job->model->scratch, mark);
     }
 }
@@ -168,7 +173,6 @@ static void settle_opset(Job *job) {
     if (onnx_opset(job) > newest_loaded_opset())
         note(job->cx, "ONNX Runtime loads opsets up to %d, and this file has %d; see --opset", newest_loaded_opset(),
              onnx_opset(job));
-    remark(job, "opset %d", onnx_opset(job));
 }
 
 static const Pass settle_opset_pass = {"settle-opset", PHASE_LEGALIZE, 1, .run = settle_opset};

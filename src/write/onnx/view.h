@@ -36,3 +36,5 @@ typedef struct {
 
 /* A ModelProto, in `a`, to be streamed with `pb_stream` if it is within PB_MAX_SIZE. Errors go to `a`'s context. */
 PbDraft encode_view(Arena *a, const View *view, const Encoding *how);
+/* The IR version that such a ModelProto declares. */
+int encoded_ir_version(const PbDraft *model);

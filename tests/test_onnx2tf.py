@@ -148,7 +148,7 @@ def test_cutting(tmp_path):
         (["-rtpo", "GeLU", "Erf"], "(float[2,3] x) => (y) { y = Gelu(x) }", {}, "GELU", 1, 0),
         (["-rtpo", "HardSwish"], "(float[2,3] x) => (y) { y = HardSwish(x) }", {}, "HARD_SWISH", 1, 0),
         (["-rtpo", "LeakyReLU"], "(float[2,3] x) => (y) { y = LeakyRelu(x) }", {}, "LEAKY_RELU", 1, 0),
-        (["-rtpo", "Power"], "(float[2,3] x) => (y) <float e = {1.7}> { a = Relu(x) y = Pow(a, e) }", {}, "POW", 1, 0),
+        (["-rtpo", "Power"], "(float[2,3] x) => (y) <float e = {0.7}> { a = Relu(x) y = Pow(a, e) }", {}, "POW", 1, 0),
     ],
 )  # fmt: skip
 def test_operators_are_replaced(tmp_path, flags, graph, weights, op, before, after):

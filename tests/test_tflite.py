@@ -204,9 +204,10 @@ def test_faster_forms_of_convolutions(tmp_path):
 
 
 @pytest.mark.parametrize("shapes", [([5, 2, 8], [1, 6, 8]), ([1, 2, 8], [5, 6, 8]), ([5, 2, 8], [5, 6, 8])])
-def test_a_product_transposes_its_own_operand(shapes, tmp_path):
+def test_for_the_cpu_a_product_transposes_its_own_operand(shapes, tmp_path):
     source = single("t = Transpose<perm=[0,2,1]>(b) y = MatMul(a, t)", *shapes)
-    assert "TRANSPOSE" not in operators(checked(source, tmp_path))
+    assert "TRANSPOSE" not in operators(checked(source, tmp_path, "--device", "cpu"))
+    assert "TRANSPOSE" in operators(checked(source, tmp_path))
 
 
 def test_masked_scores_need_no_large_select(tmp_path):
@@ -231,7 +232,7 @@ EIGHT_AXES = [2, 3, 2, 3, 2, 3, 2, 3]
         ("y = Transpose<perm=[7,5,3,1,6,4,2,0]>(a)", "TRANSPOSE", 4),
         ("y = Transpose<perm=[4,5,6,7,0,1,2,3]>(a)", "TRANSPOSE", 2),
         ("y = Slice(a, ones, nines)", "SLICE", 4),
-        ("y = Pad(a, pads)", "PAD", 4),
+        ("y = Pad(a, pads)", "PAD", 5),
         ("t = Transpose<perm=[0,1,2,3,4,5,7,6]>(alternating) y = MatMul(a, t)", "BATCH_MATMUL", 4),
     ],
 )

@@ -17,22 +17,26 @@ static const Interval POSITIVE = {0, USUAL};
 
 static double size_of(Magnitude x) { return fmax(-x.range.min, x.range.max); }
 static bool is_tiny(double size) { return size > 0 && size < TINY; }
-static bool is_guard(Magnitude x) { return x.bounded && x.range.min >= 0 && x.range.max > 0 && x.range.max < LEAST_HALF; }
+static bool is_guard(Magnitude x) {
+    return x.bounded && x.range.min >= 0 && x.range.max > 0 && x.range.max < LEAST_HALF;
+}
 static bool is_variable(const Value *v) { return v && !is_constant(v) && is_float(dtype_of(v)); }
 static Magnitude within(Interval range) { return (Magnitude){range, .bounded = true}; }
 
-static Magnitude *slot_of(Magnitudes *m, const Value *v) {
-    while (m->by_id.count <= v->id) PUSH(&m->arena, m->by_id, ORDINARY);
-    return &m->by_id.at[v->id];
+static Magnitude *slot_at(Magnitudes *m, int64_t id) {
+    while (m->by_id.count <= id) PUSH(&m->arena, m->by_id, ORDINARY);
+    return &m->by_id.at[id];
 }
+
+static Magnitude *slot_of(Magnitudes *m, const Value *v) { return slot_at(m, v->id); }
 
 Magnitude magnitude_of(const Magnitudes *m, const Value *v) {
     return v && v->id < m->by_id.count ? m->by_id.at[v->id] : ORDINARY;
 }
 
-void pin_magnitude(Magnitudes *m, const Value *v, double guard) {
-    if (is_constant(v)) return;
-    *slot_of(m, v) = (Magnitude){ORDINARY.range, guard, guard ? RISK_GUARD : 0, .pinned = true};
+void pin_magnitudes(Magnitudes *m, int64_t first, const Value *result, double guard) {
+    for (int64_t id = first; id < m->job->model->value_ids; id++) slot_at(m, id)->pinned = true;
+    if (guard && result->id >= first) *slot_of(m, result) = (Magnitude){POSITIVE, guard, RISK_GUARD, .pinned = true};
 }
 
 /* Each constant is read once. */
@@ -47,12 +51,18 @@ static Magnitude operand(Magnitudes *m, const Value *v) {
 /* Risks, from the inputs to the outputs. */
 
 static Magnitude either(Magnitude a, Magnitude b) {
-    return (Magnitude){interval_hull(a.range, b.range), fmax(a.guard, b.guard), a.risks | b.risks,
+    return (Magnitude){interval_hull(a.range, b.range),   fmax(a.guard, b.guard), a.risks | b.risks,
                        .bounded = a.bounded && b.bounded, a.extreme || b.extreme, a.inverse || b.inverse};
 }
 
 static Magnitude guarded(Magnitude x, Magnitude other) {
     if (is_guard(other)) x.guard = fmax(x.guard, other.range.max);
+    return x;
+}
+
+static Magnitude unguarded(Magnitude x) {
+    x.guard = 0;
+    x.risks &= ~RISK_FADING;
     return x;
 }
 
@@ -85,8 +95,7 @@ static Magnitude of_sum(Magnitudes *m, const Node *n) {
     Magnitude y = guarded(guarded(either(a, b), a), b);
     if (is_constant(n->in[0]) || is_constant(n->in[1])) {
         y.range = (Interval){a.range.min + b.range.min, a.range.max + b.range.max};
-        if (size_of(is_constant(n->in[0]) ? a : b) >= LEAST_HALF) y.guard = 0, y.risks &= ~RISK_FADING;
-        return y;
+        return size_of(is_constant(n->in[0]) ? a : b) < LEAST_HALF || is_tiny(y.range.min) ? y : unguarded(y);
     }
     if (!a.bounded && !b.bounded && !(a.risks & b.risks & RISK_PRODUCT) && !(y.risks & RISK_SQUARE))
         y.risks &= ~RISK_PRODUCT;
@@ -113,16 +122,21 @@ static Magnitude squared(Magnitude x) {
     return x;
 }
 
+static bool is_inverse(const Value *v) {
+    const Node *n = before_moves(v)->producer;
+    return n && (AMONG(n->op, &op_Rsqrt, &op_Reciprocal) || (n->op == &op_Div && is_constant(n->in[0])));
+}
+
 static Magnitude of_product(Magnitudes *m, const Node *n) {
     Magnitude a = operand(m, n->in[0]), b = operand(m, n->in[1]), y = either(a, b);
-    if (is_constant(n->in[0]) || is_constant(n->in[1])) return is_constant(n->in[0]) ? scaled(b, a.range) : scaled(a, b.range);
+    if (is_constant(n->in[0]) || is_constant(n->in[1]))
+        return is_constant(n->in[0]) ? scaled(b, a.range) : scaled(a, b.range);
     if (n->in[0] == n->in[1]) return squared(a);
     y.range = interval_product(a.range, b.range);
     y.inverse = false;
     y.risks &= ~RISK_FADING;
     if (!y.extreme && !a.bounded && !b.bounded) y.range = (Interval){y.range.min < 0 ? -USUAL : 0, USUAL};
-    bool divides = AMONG(n->in[1]->producer ? n->in[1]->producer->op : NULL, &op_Rsqrt, &op_Reciprocal);
-    if (divides) return (Magnitude){y.range, .risks = y.risks & RISK_DIGITS};
+    if (is_inverse(n->in[0]) || is_inverse(n->in[1])) return (Magnitude){y.range, .risks = y.risks & RISK_DIGITS};
     if (!a.bounded && !b.bounded) y.risks |= RISK_PRODUCT;
     return y;
 }
@@ -147,8 +161,12 @@ static Magnitude of_quotient(Magnitudes *m, const Node *n) {
         y.strained |= b.extreme || size_of(b) < LEAST_HALF;
         return y;
     }
+    if (a.bounded && b.bounded && b.range.min > 0) {
+        a.range = interval_product(a.range, (Interval){1 / b.range.max, 1 / b.range.min});
+        return a;
+    }
     bool positive = a.range.min >= 0 && b.range.min >= 0;
-    return (Magnitude){positive ? POSITIVE : ORDINARY.range, .risks = (a.risks | b.risks) & RISK_DIGITS,
+    return (Magnitude){positive ? POSITIVE : ORDINARY.range, a.guard, .risks = (a.risks | b.risks) & RISK_DIGITS,
                        .strained = is_constant(n->in[1]) && b.extreme};
 }
 
@@ -156,14 +174,15 @@ static Magnitude at_least(Magnitude x, Magnitude low) {
     Magnitude y = guarded(guarded(either(x, low), low), x);
     y.range.min = fmax(x.range.min, low.range.min);
     y.bounded |= x.range.max <= 0 && low.bounded;
-    if (y.range.min >= LEAST_HALF) y.guard = 0, y.risks &= ~RISK_FADING;
+    if (y.range.min >= LEAST_HALF) y = unguarded(y);
     y.extreme &= size_of(y) > MOST_HALF;
     return y;
 }
 
+/* A bound just below 1 guards `1 - x`. */
 static Magnitude at_most(Magnitude x, Magnitude high) {
     Magnitude y = negated(at_least(negated(x), negated(high)));
-    y.guard = x.guard;
+    y.guard = high.bounded && is_tiny(1 - high.range.max) ? fmax(x.guard, 1 - high.range.max) : x.guard;
     return y;
 }
 
@@ -210,7 +229,7 @@ static Magnitude of_power(Magnitudes *m, const Node *n) {
 static Magnitude of_exponential(Magnitudes *m, const Node *n) {
     Magnitude x = operand(m, n->in[0]);
     bool bounded = n->op == &op_Exp && (x.bounded || x.range.max <= 0);
-    Magnitude y = {{n->op == &op_Exp ? 0 : -USUAL, bounded ? exp(fmin(x.range.max, log(FLT_MAX))) : USUAL}};
+    Magnitude y = {{n->op == &op_Exp ? 0 : -USUAL, bounded ? exp(fmin(x.range.max, logf(FLT_MAX))) : USUAL}};
     y.bounded = bounded;
     y.risks = (x.risks & RISK_DIGITS) | RISK_FADING | (bounded ? 0 : RISK_SQUARE);
     return y;
@@ -410,13 +429,19 @@ void find_magnitudes(Magnitudes *m) {
     find_live(m, model->graph);
 }
 
+static bool overflows(Magnitude x) { return x.inverse || size_of(x) > MOST_HALF; }
+
 bool is_wide(const Magnitudes *m, const Value *v) {
     Magnitude x = magnitude_of(m, v);
-    return is_variable(v) && (x.live || x.inverse || x.strained || size_of(x) > MOST_HALF);
+    return is_variable(v) && (x.live || x.strained || overflows(x));
 }
 
 bool has_wide_value(const Magnitudes *m, const Node *n) {
-    for (int i = 0; i < n->in_count + n->out_count; i++)
-        if (is_wide(m, i < n->in_count ? n->in[i] : n->out[i - n->in_count])) return true;
+    for (int i = 0; i < n->out_count; i++)
+        if (is_wide(m, n->out[i])) return true;
+    for (int i = 0; i < n->in_count; i++) {
+        Magnitude x = magnitude_of(m, n->in[i]);
+        if (is_variable(n->in[i]) && (overflows(x) || (x.live && x.live & shown_by(m, n, i)))) return true;
+    }
     return false;
 }

@@ -40,7 +40,7 @@ typedef int LayerInputFn(const Node *n);
 
 typedef struct {
     Job *job;
-    Arena arena; /* the caller frees it */
+    Arena arena;               /* the caller frees it */
     LayerInputFn *layer_input; /* may be null */
     VEC(Magnitude) by_id;
 } Magnitudes;
@@ -49,9 +49,10 @@ typedef struct {
 void find_magnitudes(Magnitudes *m);
 /* As last found. A value that is newer than that has no risks. */
 Magnitude magnitude_of(const Magnitudes *m, const Value *v);
-/* Has later estimates take `v` to be ordinary, but for this guard, which may be 0. */
-void pin_magnitude(Magnitudes *m, const Value *v, double guard);
+/* Has later estimates take the values from the id `first` on to be ordinary. `result` keeps a guard, unless that is 0.
+ */
+void pin_magnitudes(Magnitudes *m, int64_t first, const Value *result, double guard);
 
-/* Whether a computed value, or any of the node's, needs more than 16 bits. */
+/* Whether a computed value needs more than 16 bits; and whether the node makes such a value, or has to read it so. */
 bool is_wide(const Magnitudes *m, const Value *v);
 bool has_wide_value(const Magnitudes *m, const Node *n);

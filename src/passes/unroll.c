@@ -30,7 +30,14 @@ static double unrolled_nodes(Builder *b, const Graph *g) {
     return count;
 }
 
-static Value *unroll_loop(Builder *b, Node *n) {
+bool unrolls_to_few(Builder *b, const Node *n, int64_t most_steps, int64_t most_nodes) {
+    const Graph *body = attr_graph(n, "body");
+    int64_t trips;
+    return known_int(b->arena, n->in[LOOP_TRIPS], &trips) && trips > 0 && trips <= most_steps &&
+           runs_all_trips(b, n, body) && (double)trips * unrolled_nodes(b, body) <= (double)most_nodes;
+}
+
+Value *unroll(Builder *b, Node *n) {
     const Graph *body = attr_graph(n, "body");
     int carried = n->in_count - LOOP_CARRIED;
     int64_t trips;
@@ -65,4 +72,4 @@ static Value *select_branch(Builder *b, Node *n) {
     return NULL;
 }
 
-const Rule unroll_rules[] = {{"unroll-loop", &op_Loop, unroll_loop}, {"select-branch", &op_If, select_branch}, {0}};
+const Rule unroll_rules[] = {{"unroll-loop", &op_Loop, unroll}, {"select-branch", &op_If, select_branch}, {0}};

@@ -207,7 +207,9 @@ static bool has_short_scales(const Resizing *r) {
     return exact;
 }
 
-static Dim taps_of(const Resizing *r) { return dim_of(r->mode == RESIZE_CUBIC ? 4 : r->mode == RESIZE_NEAREST ? 1 : 2); }
+static Dim taps_of(const Resizing *r) {
+    return dim_of(r->mode == RESIZE_CUBIC ? 4 : r->mode == RESIZE_NEAREST ? 1 : 2);
+}
 
 static bool samples_alike(const Resizing *r, const ResizeAxis *a) {
     bool half_pixel = r->coordinates == HALF_PIXEL || r->coordinates == PYTORCH_HALF_PIXEL;

@@ -105,7 +105,8 @@ static Value *add_mask(Builder *b, Node *n) {
 
 static Value *pad_beforehand(Builder *b, Node *n) {
     int rank = rank_of(n->in[0]);
-    if ((rank != 3 && rank != 4) || !is_static(n->in[1]) || !starts_with(attr_string(n, "auto_pad"), "SAME")) return NULL;
+    if ((rank != 3 && rank != 4) || !is_static(n->in[1]) || !starts_with(attr_string(n, "auto_pad"), "SAME"))
+        return NULL;
     Value *x = n->in[0];
     for (int axis = 2; axis < rank; axis++) {
         WindowValues w = window_values(b, n, axis - 2);

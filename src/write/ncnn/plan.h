@@ -66,8 +66,8 @@ struct Layer {
     Release release;
     unsigned avoids; /* features whose kernels would get it wrong */
     int depth;       /* how far the runtime has to recurse to compute it */
-    bool exact;     /* it has to run in float32, whatever the runtime's options */
-    bool activates; /* an activation can still be fused into it */
+    bool exact;      /* it has to run in float32, whatever the runtime's options */
+    bool activates;  /* an activation can still be fused into it */
     bool ordered;
 };
 

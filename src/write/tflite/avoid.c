@@ -5,9 +5,9 @@
 #include <math.h>
 #include <strings.h>
 
-enum { MOST_MATRICES = 1024 };
+enum { MOST_MATRICES = 1024, MOST_UNROLLED_STEPS = 32, MOST_UNROLLED_NODES = 2048 };
 
-static bool is_named(const Job *job, const Op *op) {
+bool is_named(const Job *job, const Op *op) {
     for (int64_t i = 0; i < job->options->avoided_ops.count; i++)
         if (!strcasecmp(job->options->avoided_ops.at[i], op->name)) return true;
     return false;
@@ -58,12 +58,15 @@ static Value *split_groups(Builder *b, Node *n) {
     return concat(b, (Values){parts, (int)groups}, 1);
 }
 
+/* No delegate may enter a loop, so a short one is better written out. */
 static Value *unroll_loop(Builder *b, Node *n) {
-    if (!job_of(b)->options->unrolls_loops) return NULL;
-    const Rule *rule = unroll_rules;
-    while (rule->op != &op_Loop) rule++;
-    Value *result = rule->apply(b, n);
-    if (failed(b->cx)) note_once(job_of(b), "a loop whose length is dynamic, or very large, is not unrolled");
+    const Job *job = job_of(b);
+    bool is_asked = job->options->unrolls_loops;
+    if (!is_asked && !(may_run_on_gpu(job, n) && unrolls_to_few(b, n, MOST_UNROLLED_STEPS, MOST_UNROLLED_NODES)))
+        return NULL;
+    Value *result = unroll(b, n);
+    if (failed(b->cx) && is_asked)
+        note_once(job_of(b), "a loop whose length is dynamic, or very large, is not unrolled");
     return result;
 }
 

@@ -24,8 +24,17 @@ extern const Op builtins[BUILTIN_COUNT];
 Builtin builtin_of(const Op *op);
 static inline const BuiltinCodes *codes_of(Builtin builtin) { return builtins[builtin].data; }
 static inline Node *made_by(const Value *v, Builtin builtin) { return producer(v, &builtins[builtin]); }
+static inline bool is_grouped(const Node *n) {
+    return n->op == &builtins[TFL_CONV_2D] && dim_differs(dim_at(n->in[0], 3), dim_at(n->in[1], 3));
+}
 /* The lowest version of its operator that has a kernel for the node. */
 int version_for(const Node *n);
+
+/* TensorFlow Lite 2.14 came before LiteRT 1.0. */
+typedef enum { TFLITE_2_14, LITERT_1_0, LITERT_2_1 } Release;
+/* The oldest that runs the node. */
+Release release_for(const Node *n);
+const char *release_name(Release release);
 
 /* The schema's code for a dtype; -1 where it has none. */
 int type_code(DType dtype);

@@ -43,6 +43,8 @@ Value *fuse_bias(Builder *b, Node *n) {
 static Value *merge_reshapes(Builder *b, Node *n) {
     const Node *inner = made_by(n->in[0], TFL_RESHAPE);
     if (!inner) return NULL;
+    bool fits_gpu = rank_of(inner->in[0]) <= GPU_AXES && rank_of(n->out[0]) <= GPU_AXES;
+    if (fits_gpu && is_kept_on_cpu(job_of(b), n) && !types_equal(inner->in[0]->type, n->out[0]->type)) return NULL;
     if (types_equal(inner->in[0]->type, n->out[0]->type)) return inner->in[0];
     return TFL(b, RESHAPE, type_of(n->out[0]), inner->in[0], ((Values){n->in + 1, n->in_count - 1}));
 }
@@ -55,12 +57,14 @@ static Value *multiply_by_root(Builder *b, Node *n) {
 }
 
 /* The product reads a transposed right operand itself. What is left of the transpose moves whole rows, if anything.
- * `adj_x` is not used: XNNPACK only transposes again, and LiteRT 2.1 gets it wrong where the batch is broadcast. */
+ * The GPU delegate does not read `adj_y`. `adj_x` is not used: XNNPACK only transposes again, and LiteRT 2.1 gets it
+ * wrong where the batch is broadcast. */
 static Value *absorb_transpose(Builder *b, Node *n) {
     const Node *inner = made_by(n->in[1], TFL_TRANSPOSE);
     int last = rank_of(n->in[1]) - 1;
     Ints given;
-    if (!inner || !known_ints(b->arena, inner->in[1], &given) || given.at[last - 1] != last) return NULL;
+    if (!inner || may_run_on_gpu(job_of(b), n) || inner->in[0] == n->in[0]) return NULL;
+    if (!known_ints(b->arena, inner->in[1], &given) || given.at[last - 1] != last) return NULL;
     int64_t *perm = COPY(b->arena, int64_t, given.at, given.count);
     perm[last - 1] = given.at[last], perm[last] = last;
     Value *y = inner->in[0];

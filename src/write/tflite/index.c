@@ -64,11 +64,19 @@ static Value *by_segments(Builder *b, Builtin builtin, Value *rows, Value *updat
 
 static Value *iota32(Builder *b, Value *like) { return OP(b, Range, 0, cast_to(b, size_value(b, like, 0), I32), 1); }
 
+/* The GPU delegate needs four axes, and takes a constant wrongly. */
+static Value *overwrite_row(Builder *b, Scatter s) {
+    int64_t zeros[CPU_AXES] = {0};
+    int rank = !is_for_gpu(job_of(b)) ? 2 : is_constant(s.data) || is_constant(s.updates) ? CPU_AXES : GPU_AXES;
+    Value *data = pad_rank_front(b, s.data, rank),
+          *start = cast_to(b, SIZES(b, ((Ints){zeros, rank - 2}), s.rows, 0), I32);
+    Value *y = TFL(b, DYNAMIC_UPDATE_SLICE, type_of(data), data, pad_rank_front(b, s.updates, rank), start);
+    return merge_axes(b, y, 0, rank - 1);
+}
+
 /* Each row of the result is gathered from the data or, where one names it, from the last of the updates that do. */
 static Value *overwrite(Builder *b, Scatter s) {
-    if (size_at(s.rows, 0) == 1 && dtype_of(s.data) != U8)
-        return TFL(b, DYNAMIC_UPDATE_SLICE, type_of(s.data), s.data, s.updates,
-                   concat(b, VALUES(s.rows, vector32(b, INTS(0))), 0));
+    if (size_at(s.rows, 0) == 1 && dtype_of(s.data) != U8) return overwrite_row(b, s);
     Value *own = iota32(b, s.data), *places = Add(b, iota32(b, s.rows), cast_to(b, size_value(b, s.data, 0), I32)),
           *chosen;
     if (dim_at_most(dim_at(s.rows, 0), dim_of(MOST_COMPARED)) && dim_less(dim_of(0), dim_at(s.rows, 0))) {

@@ -78,6 +78,22 @@ static Value *hard_sigmoid(Builder *b, Node *n) {
     return Mul(b, Clip(b, Add(b, x, 6 * attr_float(n, "beta")), 0, 6), 1.0 / 6);
 }
 
+static const char *leaky_objects(Arena *a, const Node *n) {
+    (void)a;
+    return attr_float(n, "alpha") >= 0 && attr_float(n, "alpha") <= 1 ? NULL
+                                                                      : "the GPU takes the larger of the two sides";
+}
+
+/* Older XNNPACK reads a slope for each channel, and the GPU delegate takes no other. */
+static Value *select_prelu(Builder *b, Node *n) {
+    Value *x = n->in[0], *slopes = n->in[1];
+    double slope;
+    if (known_float(b->arena, slopes, &slope) && types_equal(x->type, n->out[0]->type))
+        return OP(b, LeakyRelu, x, ATTR("alpha", slope));
+    bool fits = dim_equal(count_of(slopes), dim_at(x, -1)) && dim_equal(dim_at(slopes, -1), dim_at(x, -1));
+    return fits || !is_constant(slopes) ? TFL(b, PRELU, type_of(n->out[0]), x, slopes) : n->op->decompose(b, n);
+}
+
 static const char *elu_objects(Arena *a, const Node *n) {
     (void)a;
     return attr_float(n, "alpha") == 1 ? NULL : "ELU has no alpha";
@@ -141,7 +157,7 @@ static Value *select_softmax(Builder *b, Node *n) {
 }
 
 static Value *select_cumsum(Builder *b, Node *n) {
-    Value *axis = reshape_ints(b, cast_to(b, n->in[1], I32), (Ints){0});
+    Value *axis = OP(b, Mod, reshape_ints(b, cast_to(b, n->in[1], I32), (Ints){0}), rank_of(n->in[0]));
     return TFL(b, CUMSUM, type_of(n->out[0]), n->in[0], axis, n->attrs);
 }
 
@@ -174,7 +190,7 @@ static Value *select_top(Builder *b, Node *n) {
 
 const Row math_rows[] = {
     {&op_Add, TFL_ADD, NUMBERS, 6},
-    {&op_Sub, TFL_SUB, NUMBERS, 6},
+    {&op_Sub, TFL_SUB, NUMBERS, 5},
     {&op_Mul, TFL_MUL, NUMBERS, 6},
     {&op_Div, TFL_DIV, NARROW_NUMBERS, 5},
     {&op_FloorDiv, TFL_FLOOR_DIV, DTYPE_BIT(I32), 4}, /* On floats it fails at a division by 0. */
@@ -214,8 +230,8 @@ const Row math_rows[] = {
     {&op_Clip, TFL_RELU6, FLOATS_ONLY, 0, select_clip, clip_objects},
     {&op_Elu, TFL_ELU, FLOATS_ONLY, .objects = elu_objects},
     {&op_Gelu, TFL_GELU, FLOATS_ONLY, 0, select_gelu},
-    {&op_LeakyRelu, TFL_LEAKY_RELU, FLOATS_ONLY, 0, select_with_attributes},
-    {&op_PRelu, TFL_PRELU, FLOATS_ONLY, 4},
+    {&op_LeakyRelu, TFL_LEAKY_RELU, FLOATS_ONLY, 0, select_with_attributes, leaky_objects},
+    {&op_PRelu, TFL_PRELU, FLOATS_ONLY, 4, select_prelu},
     {&op_Softmax, TFL_SOFTMAX, FLOATS_ONLY, 0, select_softmax, unless_last_axis},
     {&op_LogSoftmax, TFL_LOG_SOFTMAX, FLOATS_ONLY, .objects = unless_last_axis},
     {&op_TopK, TFL_TOPK_V2, NUMBERS, 0, select_top, unless_last_axis},

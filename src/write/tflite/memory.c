@@ -18,7 +18,8 @@ static void separate_graph_outputs(Job *job, Graph *g, int count) {
         bool fresh = v->producer && v->graph == g && !made_by(v, TFL_STORED) && !*slot;
         *slot = v;
         if (!g->owner && may_come_empty(job, v)) fresh = false;
-        if (!fresh && !(loops && v == g->in[i])) node_set_input(g->results, i, copy_of(&b, v));
+        if (fresh || (loops && v == g->in[i])) continue;
+        node_set_input(g->results, i, dim_is(count_of(v), 0) ? through_cpu(&b, v) : copy_of(&b, v));
     }
 }
 
@@ -49,13 +50,14 @@ static bool hides_readers(const Value *v) {
     return !has_one_use(v) && (aliases(v->producer) || works_in_place(v->producer));
 }
 
-/* A second reader, which costs nothing, keeps the tensor from being overwritten. */
+/* A second reader, which costs nothing, keeps the tensor from being overwritten. The GPU delegate would go wrong on one
+ * whose result nobody reads. */
 void protect_aliases(Job *job) {
     EACH_NODE_DEEP (n, job->model->graph) {
         for (int i = 0; i < 2 && i < n->in_count && works_in_place(n); i++) {
             if (!hides_readers(n->in[i]) || dim_differs(count_of(n->in[i]), count_of(n->out[0]))) continue;
             Builder b = job_builder(job, n->graph, n->origin);
-            node_place(copy_of(&b, n->in[i])->producer, n);
+            node_place(flat_on_cpu(&b, n->in[i])->producer, n);
         }
     }
 }

@@ -5,7 +5,7 @@
 /* XNNPACK joins at most this many. */
 enum { MOST_JOINED = 5 };
 
-static Value *reshape_builtin(Builder *b, Value *x, Type type, Value *shape) {
+Value *reshape_builtin(Builder *b, Value *x, Type type, Value *shape) {
     /* An empty vector cannot be a constant in the file, so a scalar's shape is left out. */
     return type.rank ? TFL(b, RESHAPE, type, x, shape) : TFL(b, RESHAPE, type, x);
 }
@@ -15,12 +15,12 @@ static Value *shape32(Builder *b, Value *x) {
     return TFL(b, SHAPE, tensor_type(I32, 1, dims.at), x, ATTR("out_type", TYPE_INT32));
 }
 
-Value *copy_of(Builder *b, Value *x) {
-    Dims dims = dims_of(x);
+Value *in_shape_of(Builder *b, Value *x, Value *like) {
+    Dims dims = dims_of(like);
     int64_t sizes[MAX_RANK];
-    Value *shape = fixed_shape(&dims, sizes) ? vector32(b, (Ints){sizes, dims.rank}) : shape32(b, x);
-    Attrs grid = quantization_of(job_of(b), x).count ? grid_attrs(b, tensor_grid(b, x)) : (Attrs){0};
-    return TFL(b, RESHAPE, type_of(x), x, ((Values){&shape, dims.rank > 0}), grid);
+    Value *shape = fixed_shape(&dims, sizes) ? vector32(b, (Ints){sizes, dims.rank}) : shape32(b, like);
+    Attrs grid = quantization_of(job_of(b), like).count ? grid_attrs(b, tensor_grid(b, like)) : (Attrs){0};
+    return TFL(b, RESHAPE, type_of(like), x, ((Values){&shape, dims.rank > 0}), grid);
 }
 
 /* Without `allowzero`, a 0 stands for the input's size. */
@@ -65,9 +65,18 @@ static Value *select_reshape(Builder *b, Node *n) {
     return reshape_builtin(b, x, type_of(n->out[0]), cast_to(b, shape, I32));
 }
 
+/* TensorFlow Lite 2.14 divides by the size of a leading axis that stays, so one that may be empty gains an element. */
 static Value *select_transpose(Builder *b, Node *n) {
-    if (rank_of(n->in[0]) < 2) return n->in[0];
-    return TFL(b, TRANSPOSE, type_of(n->out[0]), n->in[0], vector32(b, transpose_perm(b->arena, n)));
+    Value *x = n->in[0];
+    if (rank_of(x) < 2) return x;
+    Ints perm = transpose_perm(b->arena, n);
+    Dims dims = dims_of(n->out[0]);
+    int axis = 0;
+    while (axis < dims.rank && perm.at[axis] == axis && !may_be_empty(job_of(b), dims.at[axis])) axis++;
+    if (axis == dims.rank || perm.at[axis] != axis) return TFL(b, TRANSPOSE, type_of(n->out[0]), x, vector32(b, perm));
+    dims.at[axis] = dim_plus(dims.at[axis], 1);
+    Value *y = TFL(b, TRANSPOSE, with_dims(x, &dims), OP(b, Pad, x, INTS(0, 1), NULL, INTS(axis)), vector32(b, perm));
+    return slice_ints(b, y, axis, 0, -1, 1);
 }
 
 static Value *select_shape(Builder *b, Node *n) {
@@ -162,6 +171,7 @@ static Value *select_slice(Builder *b, Node *n) {
         return TFL(b, STRIDED_SLICE, type, x, bounds_at_run_time(b, n, 1, axes), bounds_at_run_time(b, n, 2, axes),
                    vector32(b, (Ints){steps, rank}), ATTR("end_mask", (axis_bit(rank) - 1) & ~axis_set(axes)));
     }
+    if (plain && types_equal(x->type, n->out[0]->type)) return x;
     Value *begin = vector32(b, (Ints){s.begin, rank});
     if (plain) return TFL(b, SLICE, type, x, begin, vector32(b, (Ints){sizes, rank}));
     return TFL(b, STRIDED_SLICE, type, x, begin, vector32(b, (Ints){s.end, rank}), vector32(b, (Ints){s.step, rank}),

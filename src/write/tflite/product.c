@@ -2,7 +2,7 @@
 #include "ops/layout.h"
 #include "write/tflite/rules.h"
 
-enum { MOST_AXES = 5, GPU_AXES = 4 };
+enum { MOST_AXES = 5 };
 
 Value *weights_of(Builder *b, Value *w) {
     const Value *whole = w->producer && only_reshapes(w->producer) ? w->producer->in[0] : w;
@@ -10,7 +10,10 @@ Value *weights_of(Builder *b, Value *w) {
     return folded ? folded : w;
 }
 
-static bool is_stored(const Value *w) { return is_constant(w) || producer(w, &op_DequantizeLinear); }
+bool is_stored(const Value *v) {
+    if (made_by(v, TFL_DEQUANTIZE)) v = v->producer->in[0];
+    return is_constant(v) || made_by(v, TFL_STORED) || producer(v, &op_DequantizeLinear);
+}
 
 static const char *product_objects(Arena *a, const Node *n) {
     (void)a;
@@ -55,7 +58,7 @@ static Value *multiply_padded(Builder *b, Value *x, Value *y) {
 static Value *select_product(Builder *b, Node *n) {
     Value *x = n->in[0], *y = weights_of(b, n->in[1]);
     int rank = rank_of(n->out[0]);
-    if (rank_of(y) == 2 && is_stored(y))
+    if (rank_of(y) == 2 && (is_constant(y) || producer(y, &op_DequantizeLinear)))
         return TFL(b, FULLY_CONNECTED, type_of(n->out[0]), x, permute_view(b, y, INTS(1, 0)), NULL,
                    ATTR("keep_num_dims", rank > 2));
 

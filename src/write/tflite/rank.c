@@ -4,9 +4,6 @@
 #include "passes/layout_shuffle.h"
 #include "write/tflite/rules.h"
 
-/* The GPU delegate's limit, which is kept wherever merging is enough. */
-enum { GPU_AXES = 4 };
-
 /* For each axis, which merged axis it joins. */
 typedef struct {
     int count;
@@ -22,10 +19,11 @@ static Value *merged_shape(Builder *b, const Groups *groups, Value *const *sizes
 
 /* `x` has the last of `rank` axes. */
 static Value *regroup(Builder *b, const Groups *groups, Value *x, int rank) {
-    Value *sizes[MAX_RANK];
+    Value *sizes[MAX_RANK] = {0};
     for (int i = 0; i < rank; i++)
         sizes[i] = i < rank - rank_of(x) ? scalar_int(b, I64, 1) : size_value(b, x, i - rank);
-    return reshape_to(b, x, merged_shape(b, groups, sizes, rank));
+    Value *merged = reshape_to(b, x, merged_shape(b, groups, sizes, rank));
+    return is_constant(x) ? weights_of(b, merged) : merged;
 }
 
 static Value *transpose_in_steps(Builder *b, Value *x, Ints perm) {
@@ -129,8 +127,28 @@ static Value *axis_by_axis(Builder *b, const Node *n, Ints axes) {
     return x;
 }
 
+/* How many runs of neighbouring axes broadcast. */
+static int broadcast_runs(const Node *n) {
+    int runs = 0;
+    for (int axis = -rank_of(n->out[0]), last = -1; axis < 0; axis++) {
+        int side = -1;
+        for (int i = 0; i < 2; i++)
+            if (rank_of(n->in[i]) < -axis || !dim_equal(dim_at(n->in[i], axis), dim_at(n->out[0], axis))) side = i;
+        if (size_at(n->out[0], axis) == 1) continue;
+        runs += side >= 0 && side != last;
+        last = side;
+    }
+    return runs;
+}
+
+/* The oldest MUL aborts beyond four axes, but for its quick way with floats. */
+int most_axes(const Node *n, const Row *row) {
+    if (n->op == &op_Mul && broadcast_runs(n) > (dtype_of(n->out[0]) == F32)) return GPU_AXES;
+    return row->most_axes ? row->most_axes : MAX_RANK;
+}
+
 Value *reduce_rank(Builder *b, Node *n, const Row *row) {
-    int rank = (int)max_int(rank_of(n->in[0]), rank_of(n->out[0])), most = row->most_axes ? row->most_axes : MAX_RANK;
+    int rank = (int)max_int(rank_of(n->in[0]), rank_of(n->out[0])), most = most_axes(n, row);
     if (rank <= GPU_AXES) return NULL;
     if (n->op == &op_Transpose) return reduce_transpose(b, n, most);
     Frame f;

@@ -41,8 +41,28 @@ static Dim input_sample_of(void *samples, Dim symbol) {
     return chosen && *chosen != UNDECIDED ? dim_of(*chosen) : symbol;
 }
 
-bool data_may_empty(const Job *job, Dim d) {
-    return dim_bounds(d).min < 1 && !dim_is_static(dim_substitute(d, input_sample_of, &state_of(job)->samples));
+static bool depends_on_data(const Job *job, Dim d) {
+    return !dim_is_static(dim_substitute(d, input_sample_of, &state_of(job)->samples));
+}
+
+bool data_may_empty(const Job *job, Dim d) { return dim_bounds(d).min < 1 && depends_on_data(job, d); }
+
+bool may_be_empty(const Job *job, Dim d) {
+    return state_of(job)->sized_by_data ? !dim_is_static(d) && dim_bounds(d).min < 1 : data_may_empty(job, d);
+}
+
+static bool are_sizes(Values values) {
+    for (int i = 0; i < values.count; i++)
+        if (!is_constant(values.at[i]) && (!values.at[i]->elements || dim_is_unknown(*values.at[i]->elements)))
+            return false;
+    return true;
+}
+
+bool has_sizes_from_data(const Job *job) {
+    EACH_NODE (n, job->model->graph)
+        for (int i = 0; AMONG(n->op, &op_Range, &builtins[TFL_WHERE]) && i < rank_of(n->out[0]); i++)
+            if (depends_on_data(job, dim_at(n->out[0], i)) && !are_sizes(inputs_of(n))) return true;
+    return false;
 }
 
 static bool breaks_guards(const Search *s) {

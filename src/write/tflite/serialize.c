@@ -2,6 +2,8 @@
 #include "write/tflite/buffers.h"
 #include "write/tflite/quantized.h"
 
+#include <inttypes.h>
+
 enum { SCHEMA_VERSION = 3, LAST_SHORT_CODE = 127, ABSENT = -1 };
 
 typedef VEC(int64_t) List;
@@ -13,6 +15,8 @@ typedef struct {
     Buffers buffers;
     List subgraphs, codes;
     Map code_indices;
+    int64_t operators;
+    Release oldest;
 } Writer;
 
 typedef struct {
@@ -113,6 +117,7 @@ static void add_operator(Subgraph *s, Builtin builtin, int version, Ints inputs,
         FLAT_TABLE(flat, {OPERATOR_OPCODE_INDEX, 4, code}, {OPERATOR_INPUTS, 0, in}, {OPERATOR_OUTPUTS, 0, out},
                    {OPERATOR_BUILTIN_OPTIONS, 0, fields}, {OPERATOR_BUILTIN_OPTIONS_TYPE, 1, options});
     append(s->w, &s->operators, table);
+    s->w->operators++;
 }
 
 static Subgraph begin_subgraph(Writer *w) {
@@ -140,7 +145,8 @@ static int64_t add_body(Writer *w, const Attr *body, Values captures) {
     add_nodes(&s, body->graph);
     list_tensors(&s, &s.outputs, graph_outputs(body->graph));
     if (same_text(body->name, "body_subgraph_index")) list_tensors(&s, &s.outputs, captures);
-    return end_subgraph(&s, format(&w->arena, "%.4s_%d", body->name, (int)s.index));
+    const char *mark = is_undelegated(w->job, body->graph) ? "VALIDATION:" : "";
+    return end_subgraph(&s, format(&w->arena, "%s%.4s_%d", mark, body->name, (int)s.index));
 }
 
 /* Stored constants are left out, since every subgraph has tensors of its own for those. */
@@ -151,6 +157,12 @@ static Values variable_captures(Arena *a, const Node *n) {
     for (int i = 0; i < all.count; i++)
         if (!made_by(all.at[i], TFL_STORED)) kept[count++] = all.at[i];
     return (Values){kept, count};
+}
+
+static bool are_static(Values values) {
+    for (int i = 0; i < values.count; i++)
+        if (!is_static(values.at[i])) return false;
+    return true;
 }
 
 static void add_node(Subgraph *s, const Node *n) {
@@ -165,6 +177,9 @@ static void add_node(Subgraph *s, const Node *n) {
     list_tensors(s, &in, captures);
     list_tensors(s, &out, outputs_of(n));
     for (int i = 0; builtin == TFL_WHILE && i < captures.count; i++) append(w, &out, add_tensor(s, captures.at[i], ""));
+    w->oldest = (Release)max_int(w->oldest, release_for(n));
+    if (n->body_count && !is_undelegated(w->job, n->bodies[0]) && !(are_static(captures) && are_static(outputs_of(n))))
+        w->oldest = LITERT_2_1; /* Before it, a body under XNNPACK cannot be resized. */
     add_operator(s, builtin, version_for(n), ints_of(in), ints_of(out), (Attrs){attrs, n->attrs.count});
 }
 
@@ -186,8 +201,28 @@ static int64_t add_handle(Subgraph *s, const Port *port) {
     return handle;
 }
 
+/* A variable holds a scalar as a vector of one, since READ_VARIABLE would otherwise size its result only as it runs,
+ * and the GPU delegate takes no graph with such a tensor. */
+static int64_t add_cell(Subgraph *s, const Value *scalar) {
+    Type type = tensor_type(dtype_of(scalar), 1, (Dim[]){dim_of(1)});
+    return add_tensor(s, &(Value){&type, .id = ABSENT}, NULL);
+}
+
 static void assign(Subgraph *s, int64_t handle, const Value *v) {
-    add_operator(s, TFL_ASSIGN_VARIABLE, 1, INTS(handle, tensor_named(s, v, NULL)), (Ints){0}, (Attrs){0});
+    int64_t tensor = tensor_named(s, v, NULL);
+    if (!rank_of(v)) {
+        Tensor one = tensor_from_ints(&s->w->arena, I32, INTS(1), (int64_t[]){1});
+        int64_t cell = add_cell(s, v), shape = add_tensor(s, constant_new(s->w->job->model, &one, NULL), NULL);
+        add_operator(s, TFL_RESHAPE, 1, INTS(tensor, shape), INTS(cell), (Attrs){0});
+        tensor = cell;
+    }
+    add_operator(s, TFL_ASSIGN_VARIABLE, 1, INTS(handle, tensor), (Ints){0}, (Attrs){0});
+}
+
+static void read_variable(Subgraph *s, int64_t handle, const Value *v) {
+    int64_t tensor = tensor_named(s, v, NULL), cell = rank_of(v) ? tensor : add_cell(s, v);
+    add_operator(s, TFL_READ_VARIABLE, 1, INTS(handle), INTS(cell), (Attrs){0});
+    if (cell != tensor) add_operator(s, TFL_RESHAPE, 1, INTS(cell), INTS(tensor), (Attrs){0});
 }
 
 static int64_t add_initializer(Writer *w) {
@@ -209,8 +244,7 @@ static int64_t *read_state(Subgraph *s) {
             add_operator(s, TFL_CALL_ONCE, 1, (Ints){0}, (Ints){0}, (Attrs){&initializer, 1});
         }
         handles[i] = add_handle(s, &m->inputs[i]);
-        add_operator(s, TFL_READ_VARIABLE, 1, INTS(handles[i]), INTS(tensor_named(s, m->graph->in[i], NULL)),
-                     (Attrs){0});
+        read_variable(s, handles[i], m->graph->in[i]);
     }
     return handles;
 }
@@ -279,8 +313,12 @@ static Bytes build_head(Writer *w, Job *job, int64_t head_size) {
 void write_tflite(Job *job, const char *path) {
     Writer w = {.arena = {.cx = job->cx}};
     Bytes head = build_head(&w, job, 0);
-    if ((int64_t)head.size + tail_size(&w.buffers) >= INT32_MAX)
+    if ((int64_t)head.size + tail_size(&w.buffers) >= INT32_MAX) {
         head = build_head(&w, job, (int64_t)build_head(&w, job, 1).size);
+        w.oldest = (Release)max_int(w.oldest, LITERT_1_0);
+    }
+    remark(job, "%" PRId64 " operator%s, for %s or later", w.operators, w.operators == 1 ? "" : "s",
+           release_name(w.oldest));
     Sink *sink = sink_file(job->cx, path);
     sink->expected = head.size + (uint64_t)tail_size(&w.buffers);
     sink_write(sink, head.at, head.size);

@@ -42,13 +42,18 @@ static const char *objects(Job *job, const Node *n) {
     return n->op == &op_DequantizeLinear ? NULL : "no builtin fits it";
 }
 
+Value *select_row(Builder *b, Node *n, const Row *row) {
+    return row->select ? row->select(b, n) : BUILTIN(b, row->builtin, type_of(n->out[0]), inputs_of(n));
+}
+
 static Value *select_builtin(Builder *b, Node *n) {
     Job *job = job_of(b);
     if (!state_of(job)->selecting || is_foreign(n->op) || row_objection(job, n) || !has_kernels(job, n)) return NULL;
     const Row *row = row_for(n->op);
-    Value *reduced = reduce_rank(b, n, row);
-    if (reduced) return reduced;
-    return row->select ? row->select(b, n) : BUILTIN(b, row->builtin, type_of(n->out[0]), inputs_of(n));
+    if (needs_cpu(job, n)) return select_for_cpu(b, n, row);
+    Value *reshaped = reduce_rank(b, n, row);
+    if (!reshaped) reshaped = reshape_for_gpu(b, n);
+    return reshaped ? reshaped : select_row(b, n, row);
 }
 
 static const Rule selection[] = {{"tflite-select", NULL, select_builtin}, {0}};
@@ -63,9 +68,12 @@ static void select_builtins(Job *job) {
         {"tflite-select", &op_GatherND, select_builtin, 0, RULE_REQUIRED},
         {"tflite-select", &op_ScatterND, select_builtin, 0, RULE_REQUIRED},
         {"tflite-select", &op_Log, select_builtin, 0, RULE_REQUIRED},
+        {"tflite-select", &op_Pow, select_builtin, 0, RULE_REQUIRED},
         {0},
     };
+    static const Rule placing[] = {{"tflite-select", NULL, place_builtin, 0, RULE_REQUIRED}, {0}};
     state_of(job)->selecting = true;
+    run_rules(job, RULE_TABLES(placing));
     run_rules(job, RULE_TABLES(first));
     legalize(job);
 }
@@ -80,6 +88,7 @@ static bool knows(const Op *op) {
 static void begin(Job *job) {
     job->target_state = NEW(&job->cx->arena, TfliteState, 1);
     state_of(job)->samples.arena = &job->cx->arena;
+    state_of(job)->on_cpu.arena = &job->cx->arena;
     state_of(job)->input_grids.arena = &job->cx->arena;
 }
 
@@ -110,11 +119,13 @@ static const Pass *const passes[] = {
     &(const Pass){"tflite-tune", PHASE_LEGALIZE, -1, 2, .rules = RULE_TABLES(tuning_rules)},
     &(const Pass){"tflite-reuse-concatenations", PHASE_LEGALIZE, 1, 1, .run = reuse_concatenations},
     &layout_pass,
+    &(const Pass){"tflite-prepare-for-half", PHASE_FINISH, 1, .run = prepare_for_half, RULE_TABLES(half_rules)},
     &(const Pass){"tflite-select-builtins", PHASE_FINISH, 1, .run = select_builtins},
     &(const Pass){"tflite-fuse", PHASE_FINISH, 2, 1, .rules = RULE_TABLES(fusion_rules)},
     &(const Pass){"tflite-use-integers", PHASE_FINISH, 2, 0, has_quantized_nodes, use_integer_kernels},
     &(const Pass){"tflite-outputs", PHASE_FINISH, 3, .run = check_outputs},
     &(const Pass){"tflite-store-weights", PHASE_FINISH, 4, .run = store_weights},
+    &(const Pass){"tflite-add-barriers", PHASE_FINISH, 5, 0, is_for_gpu, add_barriers},
     &(const Pass){"tflite-separate-outputs", PHASE_FINISH, 5, .run = separate_outputs},
     &(const Pass){"tflite-protect-aliases", PHASE_FINISH, 6, .run = protect_aliases},
     NULL,

@@ -35,6 +35,7 @@ static Value *cap_masked_scores(Builder *b, Node *n) {
         Value *scores = select->in[3 - i], *fill = select->in[i];
         double low;
         if (dtype_of(scores) != F32 || !known_float(b->arena, fill, &low) || low > -FLT_MAX) continue;
+        if (isfinite(low) && is_for_gpu(job_of(b))) continue; /* `half.c` needs to see it. */
         if (dim_equal(count_of(select->in[0]), count_of(n->in[0]))) continue;
         Value *cap = i == 1 ? Where(b, select->in[0], fill, INFINITY) : Where(b, select->in[0], INFINITY, fill);
         return OP(b, Softmax, Min(b, scores, cap), n->attrs);

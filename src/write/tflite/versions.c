@@ -125,11 +125,36 @@ static bool holds(const Feature *f, const Node *n) {
 
 int version_for(const Node *n) {
     Builtin builtin = builtin_of(n->op);
-    if (builtin == TFL_CONV_2D && dim_differs(dim_at(n->in[0], 3), dim_at(n->in[1], 3))) return GROUPED_CONV_VERSION;
+    if (is_grouped(n)) return GROUPED_CONV_VERSION;
     if (builtin == TFL_DEQUANTIZE && n->in[0]->producer && attr_floats(n->in[0]->producer, "scale").count > 1)
         return PER_AXIS_DEQUANTIZE_VERSION;
     int version = (int)max_int(codes_of(builtin)->first_version, quantized_version(n));
     for (const Feature *f = FEATURES; f < FEATURES + COUNT_OF(FEATURES); f++)
         if (f->builtin == builtin && f->version > version && holds(f, n)) version = f->version;
     return version;
+}
+
+/* What came after the oldest release: a version of an operator, or a result of that many axes. */
+static const struct {
+    Builtin builtin;
+    Release release;
+    int version, rank;
+} ARRIVALS[] = {
+    {TFL_FULLY_CONNECTED, LITERT_1_0, 11},
+    {TFL_RSQRT, LITERT_1_0, 3},
+    {TFL_CAST, LITERT_2_1, 7},
+};
+
+Release release_for(const Node *n) {
+    Release release = TFLITE_2_14;
+    for (int i = 0; i < COUNT_OF(ARRIVALS); i++) {
+        if (n->op != &builtins[ARRIVALS[i].builtin] || ARRIVALS[i].release <= release) continue;
+        if (version_for(n) >= ARRIVALS[i].version && rank_of(n->out[0]) >= ARRIVALS[i].rank)
+            release = ARRIVALS[i].release;
+    }
+    return release;
+}
+
+const char *release_name(Release release) {
+    return (const char *[]){"TensorFlow Lite 2.14", "LiteRT 1.0", "LiteRT 2.1"}[release];
 }

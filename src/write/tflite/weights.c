@@ -19,8 +19,16 @@ static bool has_dynamic_kernel(const Node *n) {
            count_of(n->in[1]).value >= FEWEST_FOR_DYNAMIC_KERNEL;
 }
 
+/* Behind a DEQUANTIZE of int8, the GPU delegate ignores a convolution's groups and rejects a linear layer's weights. */
+static bool needs_floats(Job *job, const Node *n) {
+    if (!may_run_on_gpu(job, n) || has_dynamic_kernel(n)) return false;
+    if (is_grouped(n))
+        note_once(job, "grouped convolutions keep float weights, for the GPU; --device cpu narrows them");
+    return is_grouped(n) || n->op == &builtins[TFL_FULLY_CONNECTED];
+}
+
 static Value *as_int8(Builder *b, Map *known, const Node *n, int input, Value *elements) {
-    if (rank_of(elements) < 2) return NULL;
+    if (rank_of(elements) < 2 || needs_floats(job_of(b), n)) return NULL;
     Dims dims = dims_of(n->in[input]);
     const Quantized *q = int8_weights(job_of(b), known, reshape_dims(b, NULL, elements, &dims), weights_axis(n, input));
     if (!q) return NULL;

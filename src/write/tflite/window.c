@@ -156,14 +156,24 @@ static Attrs window_options(Builder *b, const Window *w, int padding) {
     return (Attrs){COPY(b->arena, Attr, options, COUNT_OF(options)), COUNT_OF(options)};
 }
 
+/* The GPU delegate crashes on a bias that is computed, so that is added afterwards. */
+static bool has_stored_bias(Builder *b, const Node *n) { return n->in[2] && is_stored(weights_of(b, n->in[2])); }
+
 static Value *bias_of(Builder *b, const Node *n) {
-    if (n->in[2]) return weights_of(b, n->in[2]);
+    if (has_stored_bias(b, n)) return weights_of(b, n->in[2]);
     Tensor zeros = tensor_broadcast(b->arena, scalar_float(b, F32, 0)->tensor, INTS(size_at(n->out[0], 1)));
     return constant(b, &zeros);
 }
 
+static Value *finish_layer(Builder *b, const Node *n, Value *y) {
+    return channels_first(b, has_stored_bias(b, n) ? y : plus_optional(b, y, n->in[2]));
+}
+
+static bool skips_cells(const WindowAxis *a) { return window_span(a).value < a->stride; }
+
+/* In TensorFlow Lite 2.14, SAME goes wrong for a window that is shorter than its stride. */
 static Value *convolve(Builder *b, const Node *n, const Window *w) {
-    Padded in = pad_input(b, n, w, 0, true);
+    Padded in = pad_input(b, n, w, 0, !skips_cells(&w->at[0]) && !skips_cells(&w->at[1]));
     Dims dims = last_dims(n->out[0]);
     Value *weights = weights_of(b, n->in[1]);
     int64_t groups = attr_int(n, "group");
@@ -172,7 +182,14 @@ static Value *convolve(Builder *b, const Node *n, const Window *w) {
     Value *y = BUILTIN(b, depthwise ? TFL_DEPTHWISE_CONV_2D : TFL_CONV_2D, with_dims(n->out[0], &dims), in.x, weights,
                        bias_of(b, n), window_options(b, w, in.padding),
                        ATTR("depth_multiplier", size_at(n->in[1], 0) / groups));
-    return channels_first(b, y);
+    return finish_layer(b, n, y);
+}
+
+/* The GPU delegate crops by what SAME would pad the input with, and not the result. */
+static bool gpu_crops_alike(const WindowAxis *a) {
+    int64_t kernel = a->kernel.value;
+    if (!dim_is_static(a->in)) return (kernel - 1) / 2 == a->before.value;
+    return max_int(kernel - (a->in.value - 1) % a->stride - 1, 0) / 2 == a->before.value;
 }
 
 /* SAME crops as it pads. Otherwise the whole result is made, and then cut. */
@@ -182,7 +199,8 @@ static Value *convolve_transposed(Builder *b, const Node *n, const Window *w) {
         if (attr_int(n, "group") != 1 || a->dilation != 1 || !window_is_fixed(w)) return NULL;
         if (a->before.value < 0 || a->overhang.value - a->after.value >= a->stride) return NULL;
         same &= dim_equal(a->out, dim_times(a->in, a->stride)) &&
-                a->before.value == floor_div(a->kernel.value - a->stride, 2);
+                a->before.value == floor_div(a->kernel.value - a->stride, 2) &&
+                (!is_for_gpu(job_of(b)) || gpu_crops_alike(a));
     }
     Dims dims = last_dims(n->out[0]);
     for (int i = 0; i < 2 && !same; i++) {
@@ -200,7 +218,7 @@ static Value *convolve_transposed(Builder *b, const Node *n, const Window *w) {
         int64_t cut = w->at[i].after.value - w->at[i].overhang.value;
         y = slice_ints(b, y, 1 + i, w->at[i].before.value, cut > 0 ? -cut : INT64_MAX, 1);
     }
-    return channels_first(b, y);
+    return finish_layer(b, n, y);
 }
 
 /* Zeros are as good as the lowest number beside a ReLU's results, and XNNPACK pads with zeros only. */

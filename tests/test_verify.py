@@ -16,6 +16,7 @@ import nnferry
 import onnx_text
 from nnferry import isolation
 from nnferry.verification import compare
+from onnx_models import model
 from verifying import DIGITS, WITH_PYTHON, archive
 
 TARGETS = ["onnx", "tflite", "ncnn", "pnnx", "nnf"]
@@ -44,7 +45,8 @@ def mismatch(*arguments, **options):
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_right_model_passes_at_several_sizes(target, tmp_path):
     result = nnferry.convert(archive("net"), tmp_path / f"m{harness.SUFFIXES[target]}", verify=True)["accuracy"]
-    assert (result["reference"], result["tolerance"], result["remarks"]) == ("pytorch", 1e-3, [])
+    assert (result["reference"], result["tolerance"]) == ("pytorch", 1e-3)
+    assert [remark.partition(" in ")[0] for remark in result["remarks"]] == ["it also matches"] * (target == "ncnn")
     assert [run["inputs"] for run in result["runs"]] == ["sample", "random", "random"]
     assert len({run["shapes"][0][2] for run in result["runs"]}) == 3
     assert all(0 <= output["error"] < 1e-4 for output in result["outputs"])
@@ -169,6 +171,18 @@ def test_delegates_come_first_and_a_fallback_is_stated(tmp_path, monkeypatch):
     monkeypatch.setattr(tflite, "load", lambda path, delegates=True: 1 / 0 if delegates else load(path, False))
     result = nnferry.verify(DIGITS, path, reference="eval")
     assert result["runtime"] == "LiteRT without delegates" and "default delegates it fails" in result["remarks"][0]
+
+
+def test_ncnn_also_runs_with_its_default_options(tmp_path):
+    """Without its marks, the layer's weights overflow in float16, which x86 holds them in too."""
+    weights = onnx_text.noise(64, 16) * np.float32(1e6)
+    source = onnx_text.save(model("(float[1,64] x) => (float[1,16] y) { y = MatMul(x, w) }", w=weights), tmp_path)
+    path = converted(source, tmp_path, "ncnn")
+    assert "also matches in ncnn with its default options" in nnferry.verify(source, path)["remarks"][0]
+    path.write_text(path.read_text().replace(" 31=23", ""))
+    message, result = mismatch(source, path)
+    assert "in ncnn with its default options, differs" in message and "matches with 16 bits off" in message
+    assert (result["precision"], result["first_difference"]["tensor"]) == ("fp16", "y")
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -11,12 +11,16 @@ SUFFIX = ".ncnn.param"
 
 
 def load(path: Path, options: Mapping[str, Any] | None = None) -> Run:
+    inference = load_script(path, options)["inference"]
+    return lambda arrays: list(inference(*arrays))
+
+
+def load_script(path: Path, options: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """With `options`, even empty ones, the network has those and ncnn's own defaults in place of the script's."""
     script = runpy.run_path(f"{str(path)[: -len(SUFFIX)]}_ncnn.py")
-    inference = script["inference"]
     net = script["load"]() if options is None else network(script["PARAM"], script["BIN"], options)
-    inference.__globals__["load"] = lambda: net
-    return lambda arrays: list(inference(*arrays))
+    script["load"] = script["inference"].__globals__["load"] = lambda: net
+    return script
 
 
 def network(graph: Path, weights: Path, options: Mapping[str, Any]) -> Any:

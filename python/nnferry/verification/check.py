@@ -1,6 +1,7 @@
 """One verification: runs the source, then the converted file, compares them, and looks for where they part."""
 
 import contextlib
+import functools
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ Result = dict[str, Any]
 
 RUNS, STEPS = 3, 4  # by default, without and with state
 RANKED_LAYERS = 20
+STOCK_TOLERANCE = 0.05  # for a runtime that may compute everything in float16
 SAME_OPTIONS = "if it was converted with options that change its ports, verify it with the same ones"
 
 
@@ -85,6 +87,7 @@ class Check:
         self.calls: Calls = []
         self.results: list[list[Any]] = []
         self.first_failure = 0
+        self.is_stock = False  # whether the results are those of the runtime's own options
 
     def inputs_for(self, feed: Feed) -> list[Any]:
         pairs = zip(self.wiring.inputs, self.wiring.inputs_for(feed.arrays, self.target.planar_pixels))
@@ -93,14 +96,16 @@ class Check:
     def new_result(self, runtime: str, precision: str = "fp32") -> Result:
         asked = {setting(self.settings, name).lower() for name in ("weights", "quantize", "precision")}
         found = {precision, self.wiring.source.facts["precision"], *asked}
+        found |= {"fp16"} if self.is_stock else set()
         precision = [name for name in compare.TOLERANCES if name in found][-1]
+        tolerance = compare.TOLERANCES[precision] if self.request.tolerance is None else self.request.tolerance
         return {
             "converted": str(self.path),
             "passed": False,
             "reference": self.reference.name,
             "runtime": runtime,
             "precision": precision,
-            "tolerance": compare.TOLERANCES[precision] if self.request.tolerance is None else self.request.tolerance,
+            "tolerance": max(tolerance, STOCK_TOLERANCE) if self.is_stock else tolerance,
             "stateful": self.wiring.has_state,
             "runs": [
                 {"inputs": feed.kind, "shapes": [list(x.shape) for x in compare.leaves(feed.arrays)]}
@@ -164,6 +169,8 @@ class Check:
         varying = varying_tensors(plan.facts["nodes"], (port["tensor"] for port in plan.inputs))
         wanted = varying.intersection(plan.facts["comparable"]) - ports - outputs.keys()
         probe = self.target.tensors
+        if probe and self.is_stock:
+            probe = functools.partial(probe, **self.target.stock or {})
         inside = isolation.isolated(probe, self.path, self.calls[steps], wanted) if probe else {}
         got = {name: x for name, x in inside.items() if isinstance(x, np.ndarray)}
         names = sorted({source_name(name, wanted) or "" for name in got})
@@ -186,12 +193,27 @@ class Check:
         if not result["passed"]:
             result["first_difference"] = next((x for x in layers if not compare.passes(x, result["tolerance"])), None)
 
+    def with_stock_options(self, result: Result, keywords: Mapping[str, Any]) -> Result:
+        """A caller who sets no option has to get the result too."""
+        first = self.calls, self.results
+        self.is_stock = True
+        stock = self.attempt(f"{result['runtime']} with its default options", keywords)
+        if not stock["passed"]:
+            stock["remarks"] = [x for x in stock["remarks"] if x != SAME_OPTIONS] + ["it matches with 16 bits off"]
+            return stock
+        self.is_stock, (self.calls, self.results) = False, first
+        error = max(map(compare.badness, stock["outputs"]), default=0)
+        result["remarks"].append(f"it also matches in {stock['runtime']}: error {error:.2g}")
+        return result
+
     def result(self) -> Result:
         (runtime, keywords), *others = self.target.ways.items()
         result = self.attempt(runtime, keywords)
         for runtime, keywords in others if not result["passed"] else ():
             failure, result = result, self.attempt(runtime, keywords)
             result["remarks"].append(fallback_remark(failure, result))
+        if result["passed"] and self.target.stock:
+            result = self.with_stock_options(result, self.target.stock)
         sizes, shapes = self.wiring.source.facts["sizes"], {str(run["shapes"]) for run in result["runs"]}
         if len(shapes) == 1 and any(choice != sizes[0] for choice in sizes):
             result["remarks"].append(f"its sizes may vary, but only {shapes.pop()} were run")

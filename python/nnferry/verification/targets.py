@@ -2,7 +2,6 @@
 
 import importlib
 import itertools
-import runpy
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -169,9 +168,11 @@ def ncnn_precision(path: Path) -> str:
     return "int8" if 0x000D4B38 in words else "fp16" if 0x01306B47 in words else "fp32"
 
 
-def ncnn_tensors(path: Path, calls: Calls, wanted: Collection[str]) -> dict[str, Array]:
+def ncnn_tensors(path: Path, calls: Calls, wanted: Collection[str], **keywords: Any) -> dict[str, Array]:
     """A layer's line has its type, its name, the counts of its inputs and outputs, and then their names."""
-    script = runpy.run_path(str(path)[: -len(".ncnn.param")] + "_ncnn.py")
+    from ..runtimes.ncnn import load_script
+
+    script = load_script(path, **keywords)
     layers = [line.split() for line in path.read_text().splitlines()[2:]]
     blobs = [name for words in layers for name in words[4 + int(words[2]) :][: int(words[3])]]
     tensors = {}
@@ -204,9 +205,10 @@ class Target:
     suffix: str
     ways: Mapping[str, Mapping[str, Any]]  # to load it, by their titles; the next is tried only where one fails
     precision: Callable[[Path], str]
-    tensors: Callable[[Path, Calls, Collection[str]], dict[str, Array]] | None = None
+    tensors: Callable[..., dict[str, Array]] | None = None  # of a path, the calls, the wanted names, and `stock`
     scales: Callable[[Path], tuple[Scales, Scales]] | None = None  # of the inputs and the outputs
     options: Collection[str] = ()  # those of the user's that `load` takes
+    stock: Mapping[str, Any] | None = None  # to load it with the runtime's own options, where `ways` sets others
     keeps_state: bool = True
     planar_pixels: bool = False
 
@@ -247,7 +249,16 @@ TARGETS = [
         tflite_tensors,
         tflite_scales,
     ),
-    Target("ncnn", ".ncnn.param", {"ncnn": {}}, ncnn_precision, ncnn_tensors, keeps_state=False, planar_pixels=True),
+    Target(
+        "ncnn",
+        ".ncnn.param",
+        {"ncnn": {}},
+        ncnn_precision,
+        ncnn_tensors,
+        stock={"options": {}},
+        keeps_state=False,
+        planar_pixels=True,
+    ),
     Target("pnnx", ".pnnx.param", {"PyTorch, as generated code": {}}, precision_as_read, evaluated_tensors),
     Target(
         "nnf",

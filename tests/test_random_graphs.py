@@ -11,6 +11,7 @@ import onnx
 import pytest
 
 import harness
+import rigs
 from onnx_models import run
 from onnx_text import noise, save
 from rewritable_graphs import RewritableGraph, random_recipe
@@ -19,6 +20,8 @@ SEEDS = range(*map(int, os.environ.get("RANDOM_GRAPHS", "0:25").split(":")))
 TOLERANCE = 2e-4
 # The share of the graphs that a target may refuse.
 REFUSALS = {"run": 0, "onnx": 0, "tflite": 0, "ncnn": 0.3, "pnnx": 0.3, "nnf": 0}
+# The rigs that compute in float32.
+RIGS = ["ncnn@arm", "ncnn@vulkan", "ncnn@oldest", "tflite@gpu", "tflite@oldest", "onnx@oldest"]
 
 
 def agree(got, want, tolerance):
@@ -37,19 +40,22 @@ def examples(source, shape):
 
 def outcome(shape, steps, target, level, folder):
     """None where all is well, "refused", or what went wrong."""
-    graph = RewritableGraph(shape, steps)
-    if not graph.nodes:
+    graph, (kind, _, rig) = RewritableGraph(shape, steps), target.partition("@")
+    if not graph.nodes or (rig == "gpu" and None in shape):  # The accelerator takes fixed sizes only.
         return None
-    path, output = save(graph.model(), folder), folder / f"converted{harness.SUFFIXES.get(target)}"
+    path, output = save(graph.model(), folder), folder / f"converted{harness.SUFFIXES.get(kind)}"
     cases = list(examples(path, shape))
     try:
         if target != "run":
             command = [harness.COMMAND, "convert", path, "-o", output, "-O", level]
             done = subprocess.run(command, capture_output=True, text=True, timeout=60)
-            if done.returncode == 3 and REFUSALS[target]:
+            if done.returncode == 3 and REFUSALS[kind]:
                 return "refused"
             assert done.returncode == 0 and "internal error" not in done.stderr, done.stderr
-        model = harness.evaluator(path, "-O", level) if target == "run" else harness.load(output, target)
+        if rig:
+            model = rigs.Loaded(output, target, done.stderr)
+        else:
+            model = harness.evaluator(path, "-O", level) if target == "run" else harness.load(output, target)
         for inputs, want in cases:
             assert agree(model(inputs), want, TOLERANCE), f"the outputs differ for an input of {inputs[0].shape}"
     except Exception as error:
@@ -66,7 +72,7 @@ def shrunk(shape, steps, *how):
 
 
 @pytest.mark.parametrize("level", "02")
-@pytest.mark.parametrize("target", REFUSALS)
+@pytest.mark.parametrize("target", [*REFUSALS, *RIGS])
 def test_random_graphs(target, level, tmp_path):
     refused = 0
     for seed in SEEDS:
@@ -74,4 +80,4 @@ def test_random_graphs(target, level, tmp_path):
         result = outcome(*case)
         assert result in (None, "refused"), f"seed {seed}: {shrunk(*case)}"
         refused += result == "refused"
-    assert refused <= REFUSALS[target] * len(SEEDS)
+    assert refused <= REFUSALS[target.partition("@")[0]] * len(SEEDS)

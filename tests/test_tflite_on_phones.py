@@ -88,6 +88,10 @@ CASES = {
     "one slope": Case("y = PRelu(a, k)", IMAGE, k=positive(1) / 3),
     "slopes by row": Case("y = PRelu(a, k)", IMAGE, k=normal(7, 1)),
     "an infinite fill": Case("t = Pad(a, p, v) y = Max(t, k)", IMAGE, p=FRAME, v=-np.inf, k=-2.0),
+    "an infinite channel before a pool": Case(
+        "t = Pad(a, p, v) m = MaxPool<kernel_shape=[3,3]>(t) y = Max(m, k)",
+        IMAGE, p=ints(0, 0, 1, 1, 0, 1, 1, 1), v=-np.inf, k=-9.0,
+    ),
     "integers that wrap": Case("m = Mul(a, k) c = Cast<to=3>(m) y = Cast<to=1>(c)", INTEGERS, k=np.int32(20)),
     "integer constants": Case(
         "y = Sub(v, a) y1 = Max(a, k)", INTEGERS, v=np.int32([5, 4, 3, 2, 7]), k=np.int32(20000001)

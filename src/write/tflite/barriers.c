@@ -13,7 +13,7 @@ typedef enum {
     POINTWISE = 8,
     FILLS_LANES = 16, /* it makes an infinity or a NaN of the zeros in the lanes beyond the last channel */
     SUMS_LANES = 32,  /* it adds those lanes into its result */
-    ADDS_UP = 64,
+    ADDS_UP = 64,     /* an addition before it can be merged into it */
 } Trait;
 
 static const unsigned TRAITS[BUILTIN_COUNT + 1] = {

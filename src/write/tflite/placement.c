@@ -55,7 +55,8 @@ static bool pads_otherwise(Arena *a, const Node *n) {
     pad_amounts(a, n, pads);
     if (rank_of(n->in[0]) == GPU_AXES && !dim_at_most(dim_max(pads[0].before, pads[0].after), dim_of(0))) return true;
     if (n->in[2] && !known_float(a, n->in[2], &fill)) return false;
-    bool is_absorbed = has_one_use(n->out[0]) && n->out[0]->uses->node->op == &builtins[TFL_MAX_POOL_2D];
+    bool is_absorbed = has_one_use(n->out[0]) && n->out[0]->uses->node->op == &builtins[TFL_MAX_POOL_2D] &&
+                       dim_equal(dim_at(n->in[0], -1), dim_at(n->out[0], -1));
     return dtype_of(n->in[0]) == I32 ? fill != 0 : !isfinite(fill) && !(is_absorbed && fill == -INFINITY);
 }
 

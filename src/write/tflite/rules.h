@@ -35,7 +35,7 @@ extern const Rule tuning_rules[], fusion_rules[];
 /* An ADD into the FULLY_CONNECTED before it. An integer kernel needs that at any level. */
 Value *fuse_bias(Builder *b, Node *n);
 void reuse_concatenations(Job *job);
-/* For the nodes that the options ask to be composed from others. */
+/* For the ops, and the nodes, that the options ask to be composed from others. */
 bool is_named(const Job *job, const Op *op);
 bool is_avoided(Job *job, const Node *n);
 extern const Rule avoiding_rules[];
@@ -57,13 +57,14 @@ const char *why_unwritable(Arena *a, const Value *v);
 
 /* The node on fewer axes, where it has more than the row or the GPU delegate take; otherwise null. */
 Value *reduce_rank(Builder *b, Node *n, const Row *row);
+/* That the kernel takes, for this node. */
 int most_axes(const Node *n, const Row *row);
 
 /* Weights that the folding rules left as nodes become a constant, unless they are quantized. */
 Value *weights_of(Builder *b, Value *w);
 /* Whether the file holds the elements, as floats or in fewer bits. */
 bool is_stored(const Value *v);
-/* A RESHAPE, which is never dropped as a no-op. `x` has the elements of `like`. */
+/* These give a RESHAPE, which is never dropped as a no-op. */
 Value *reshape_builtin(Builder *b, Value *x, Type type, Value *shape);
 Value *in_shape_of(Builder *b, Value *x, Value *like);
 static inline Value *copy_of(Builder *b, Value *x) { return in_shape_of(b, x, x); }

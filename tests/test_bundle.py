@@ -109,7 +109,7 @@ def test_a_count_and_a_rounding_are_exact(tmp_path):
         <float zero = {0}, int64 one = {1}, int64[1] axis = {1}> {
         p = Greater(x, zero) i = Cast<to=7>(p) n = ReduceSum(i, axis) m = Sub(n, one) y = Cast<to=1>(m)
         narrow = Cast<to=16>(x) z = Cast<to=1>(narrow) }"""
-    check(graph, [noise(3, 4, 5)], tmp_path, "evaluator: Cast Greater ReduceSum | part: Cast Sub")
+    check(graph, [noise(3, 4, 5)], tmp_path, "evaluator: Cast Less ReduceSum | part: Cast Sub")
 
 
 def test_a_quotient_that_is_rounded_down_is_exact(tmp_path):

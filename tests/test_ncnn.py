@@ -14,6 +14,7 @@ import programs
 from nn_cases import GENERATORS, Random
 from onnx_models import model, noise, run, samples
 from onnx_text import save
+from small_cases import ints
 from test_nn_ops import expected
 
 # Programs that ncnn cannot express, and words of the message.
@@ -92,10 +93,6 @@ def raw(folder, *blobs, **options):
         for i, x in enumerate(blobs):
             extractor.input(f"in{i}", ncnn.Mat(x).clone())
         return np.array(extractor.extract("out0")[1])
-
-
-def ints(*values):
-    return np.array(values, np.int64)
 
 
 # Ports and files

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-import harness
 import programs
 import rigs
 from small_cases import Case, ints, normal, positive
@@ -40,9 +39,7 @@ CASES = {
 @pytest.mark.parametrize("name", [name for name in EXACT if name not in REFUSALS])
 @pytest.mark.parametrize("rig", ["ncnn@arm", "ncnn@vulkan", "ncnn@oldest"])
 def test_programs(rig, name, tmp_path):
-    path, references, tolerance = programs.build(name)
-    inputs, outputs = references[0]
-    harness.assert_close(harness.converted(path, tmp_path, rig)(inputs), outputs, max(tolerance, 1e-3))
+    programs.check_on_rig(name, rig, tmp_path)
 
 
 @pytest.mark.parametrize("name", CASES)

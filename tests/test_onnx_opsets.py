@@ -13,12 +13,9 @@ import rigs
 from nnferry.runtimes import as_pairs
 from onnx_models import model, noise, ops, opset_of, run, samples
 from onnx_text import save
+from small_cases import ints
 
 IMAGE = "float[2,3,6,7] x"
-
-
-def ints(*values):
-    return np.array(values, np.int64)
 
 
 def floats(*values):

@@ -115,26 +115,20 @@ CASES = {
 }  # fmt: skip
 
 
-def check_program(name, rig, folder):
-    path, references, tolerance = programs.build(name)
-    inputs, outputs = references[0]
-    harness.assert_close(harness.converted(path, folder, rig)(inputs), outputs, max(tolerance, 1e-3))
-
-
 @pytest.mark.parametrize("name", RUNNABLE)
 def test_programs_on_the_oldest_release(name, tmp_path):
-    check_program(name, "tflite@oldest", tmp_path)
+    programs.check_on_rig(name, "tflite@oldest", tmp_path)
 
 
 @pytest.mark.parametrize("name", [name for name in RUNNABLE if name not in GPU_REFUSALS])
 def test_programs_on_the_gpu(name, tmp_path):
-    check_program(name, "tflite@gpu", tmp_path)
+    programs.check_on_rig(name, "tflite@gpu", tmp_path)
 
 
 @pytest.mark.parametrize("name", GPU_REFUSALS)
 def test_the_gpu_says_what_it_cannot_take(name, tmp_path):
     with pytest.raises(RuntimeError, match=GPU_REFUSALS[name]):
-        check_program(name, "tflite@gpu", tmp_path)
+        programs.check_on_rig(name, "tflite@gpu", tmp_path)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -120,3 +120,9 @@ def check(name, target, folder, *flags, refusals=None):
         return
     for inputs, outputs in references:
         harness.assert_close(harness.converted(path, folder, target, *flags)(inputs), outputs, tolerance)
+
+
+def check_on_rig(name, rig, folder):
+    path, references, tolerance = build(name)
+    inputs, outputs = references[0]
+    harness.assert_close(harness.converted(path, folder, rig)(inputs), outputs, max(tolerance, 1e-3))

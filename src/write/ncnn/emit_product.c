@@ -138,7 +138,8 @@ static double floor_of_mask(Arena *a, const Value *mask) {
 }
 
 bool may_close_rows(Arena *a, const Value *mask) {
-    return mask && floor_of_mask(a, mask) < -MOST_HALF && floor_of_mask(a, mask) != HIDDEN_KEY;
+    double least = mask ? floor_of_mask(a, mask) : 0;
+    return least < -MOST_HALF && least != HIDDEN_KEY;
 }
 
 static bool fits_attention(Arena *a, const Node *n) {

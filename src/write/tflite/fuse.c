@@ -43,9 +43,9 @@ Value *fuse_bias(Builder *b, Node *n) {
 static Value *merge_reshapes(Builder *b, Node *n) {
     const Node *inner = made_by(n->in[0], TFL_RESHAPE);
     if (!inner) return NULL;
-    bool fits_gpu = rank_of(inner->in[0]) <= GPU_AXES && rank_of(n->out[0]) <= GPU_AXES;
-    if (fits_gpu && is_kept_on_cpu(job_of(b), n) && !types_equal(inner->in[0]->type, n->out[0]->type)) return NULL;
     if (types_equal(inner->in[0]->type, n->out[0]->type)) return inner->in[0];
+    bool fits_gpu = rank_of(inner->in[0]) <= GPU_AXES && rank_of(n->out[0]) <= GPU_AXES;
+    if (fits_gpu && is_kept_on_cpu(job_of(b), n)) return NULL;
     return TFL(b, RESHAPE, type_of(n->out[0]), inner->in[0], ((Values){n->in + 1, n->in_count - 1}));
 }
 

@@ -133,13 +133,8 @@ static Value *include_bound(Builder *b, Node *n) {
 
 /* Masks. A large negative number becomes minus infinity, so no row may hold only those. */
 
-static Value *folded(Builder *b, Value *v) {
-    Value *fixed = as_constant(b, v);
-    return fixed ? fixed : v;
-}
-
 static Value *row_peaks(Builder *b, Value *x) {
-    return folded(b, reduce_axes(b, &op_ReduceMax, pad_rank_front(b, x, 1), INTS(-1), true));
+    return weights_of(b, reduce_axes(b, &op_ReduceMax, pad_rank_front(b, x, 1), INTS(-1), true));
 }
 
 static bool is_mask(const Builder *b, const Value *v) { return estimate(b, v).range.min < -MOST_HALF; }
@@ -149,7 +144,7 @@ static Value *add_shifted_mask(Builder *b, Value *scores, Value *mask) {
     int64_t first = b->model->value_ids;
     if (interval_of(b->arena, peaks).min >= -MOST_HALF / 2) return pinned(b, first, Add(b, scores, mask), 0);
     Value *kept = Min(b, Max(b, Add(b, Mul(b, peaks, -1 / SWAMPING), 2), 0), 1);
-    return pinned(b, first, Add(b, Mul(b, scores, kept), folded(b, Sub(b, mask, peaks))), 0);
+    return pinned(b, first, Add(b, Mul(b, scores, kept), weights_of(b, Sub(b, mask, peaks))), 0);
 }
 
 /* `side` is the input of the Where that holds the mask's number. A closed row takes zeros in its place. */
@@ -157,7 +152,7 @@ static Value *fill_open_rows(Builder *b, const Node *select, int side) {
     int64_t first = b->model->value_ids;
     Value *seen = cast_to(b, side == 1 ? Not(b, select->in[0]) : select->in[0], F32), *open = row_peaks(b, seen);
     if (interval_of(b->arena, open).min > 0) return pinned(b, first, Where(b, inputs_of(select)), 0);
-    Value *taken = folded(b, GreaterOrEqual(b, seen, open));
+    Value *taken = weights_of(b, GreaterOrEqual(b, seen, open));
     return pinned(b, first, Where(b, taken, Mul(b, select->in[3 - side], open), select->in[side]), 0);
 }
 
@@ -177,7 +172,7 @@ static Value *open_rows(Builder *b, Node *n) {
 static bool may_hide_first(Builder *b, Value *v, bool is_aligned, int depth) {
     if (!v || !is_float(dtype_of(v))) return false;
     if (is_constant(v)) {
-        Value *part = is_aligned && rank_of(v) ? folded(b, slice_ints(b, v, -1, 0, 1, 1)) : v;
+        Value *part = is_aligned && rank_of(v) ? weights_of(b, slice_ints(b, v, -1, 0, 1, 1)) : v;
         return interval_of(b->arena, part).min < -MOST_HALF;
     }
     const Node *n = v->producer;

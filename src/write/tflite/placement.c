@@ -179,8 +179,6 @@ static Value *in_subgraph(Builder *b, const Node *n) {
     return typed(b, out.at[0], type_of(n->out[0]));
 }
 
-static int rank_of_node(const Node *n) { return (int)max_int(rank_of(n->in[0]), rank_of(n->out[0])); }
-
 static bool reads_floats(const Node *n) {
     for (int i = 0; i < n->in_count; i++)
         if (n->in[i] && is_float(dtype_of(n->in[i]))) return true;

@@ -148,7 +148,7 @@ int most_axes(const Node *n, const Row *row) {
 }
 
 Value *reduce_rank(Builder *b, Node *n, const Row *row) {
-    int rank = (int)max_int(rank_of(n->in[0]), rank_of(n->out[0])), most = most_axes(n, row);
+    int rank = rank_of_node(n), most = most_axes(n, row);
     if (rank <= GPU_AXES) return NULL;
     if (n->op == &op_Transpose) return reduce_transpose(b, n, most);
     Frame f;

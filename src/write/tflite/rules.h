@@ -55,6 +55,7 @@ static inline TfliteState *state_of(const Job *job) { return job->target_state; 
 const char *type_objection(Job *job, const Node *n);
 const char *why_unwritable(Arena *a, const Value *v);
 
+static inline int rank_of_node(const Node *n) { return (int)max_int(rank_of(n->in[0]), rank_of(n->out[0])); }
 /* The node on fewer axes, where it has more than the row or the GPU delegate take; otherwise null. */
 Value *reduce_rank(Builder *b, Node *n, const Row *row);
 /* That the kernel takes, for this node. */

@@ -134,11 +134,11 @@ int version_for(const Node *n) {
     return version;
 }
 
-/* What came after the oldest release: a version of an operator, or a result of that many axes. */
+/* The versions of operators that came after the oldest release. */
 static const struct {
     Builtin builtin;
     Release release;
-    int version, rank;
+    int version;
 } ARRIVALS[] = {
     {TFL_FULLY_CONNECTED, LITERT_1_0, 11},
     {TFL_RSQRT, LITERT_1_0, 3},
@@ -149,8 +149,7 @@ Release release_for(const Node *n) {
     Release release = TFLITE_2_14;
     for (int i = 0; i < COUNT_OF(ARRIVALS); i++) {
         if (n->op != &builtins[ARRIVALS[i].builtin] || ARRIVALS[i].release <= release) continue;
-        if (version_for(n) >= ARRIVALS[i].version && rank_of(n->out[0]) >= ARRIVALS[i].rank)
-            release = ARRIVALS[i].release;
+        if (version_for(n) >= ARRIVALS[i].version) release = ARRIVALS[i].release;
     }
     return release;
 }

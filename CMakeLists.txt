@@ -4,7 +4,7 @@ project(nnferry VERSION 0.1.0 LANGUAGES C
 
 option(NNFERRY_WERROR "Treat warnings as errors" OFF)
 option(NNFERRY_TESTS "Build the C tests and the examples" OFF)
-option(NNFERRY_LIBDEFLATE "Use libdeflate where it is installed" ON)
+option(NNFERRY_LIBDEFLATE "Use libdeflate where it is installed, and not zlib" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -33,9 +33,7 @@ target_link_libraries(nnferry_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS}
 set_property(SOURCE src/api/context.c PROPERTY COMPILE_DEFINITIONS NNFERRY_VERSION="${PROJECT_VERSION}")
 
 include(cmake/page.cmake)
-if(NNFERRY_LIBDEFLATE)
-  include(cmake/libdeflate.cmake)
-endif()
+include(cmake/deflate.cmake)
 
 add_library(nnferry_library SHARED)
 set_target_properties(nnferry_library PROPERTIES OUTPUT_NAME nnferry EXPORT_NAME nnferry)

@@ -11,6 +11,13 @@ foreach(source ${test_sources})
   target_compile_definitions(${name} PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
 endforeach()
+
+# The same tool as a build without libdeflate has it.
+find_package(ZLIB REQUIRED)
+add_executable(show_pt2_zlib tests/c/show_pt2.c src/codec/deflate.c)
+target_link_libraries(show_pt2_zlib PRIVATE nnferry_internals ZLIB::ZLIB)
+set_target_properties(show_pt2_zlib PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+
 target_link_options(test_faults PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=free,--wrap=write)
 
 # Each tests/fuzz/NAME.c becomes fuzz/NAME, where the flags instrument the code for libFuzzer.

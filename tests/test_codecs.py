@@ -18,8 +18,8 @@ import aten_schemas
 import harness
 
 
-def show(what, path, *more, status=0):
-    done = subprocess.run([harness.BUILD / "tests/show_pt2", what, path, *more], capture_output=True, timeout=60)
+def show(what, path, *more, status=0, tool="show_pt2"):
+    done = subprocess.run([harness.BUILD / "tests" / tool, what, path, *more], capture_output=True, timeout=60)
     assert done.returncode == status, done.stdout
     return done.stdout.decode(errors="replace") if status else json.loads(done.stdout)
 
@@ -28,9 +28,9 @@ def show(what, path, *more, status=0):
 def parse(tmp_path_factory):
     path = tmp_path_factory.mktemp("codecs") / "input"
 
-    def run(what, data, *more, status=0):
+    def run(what, data, *more, **how):
         path.write_bytes(data)
-        return show(what, path, *more, status=status)
+        return show(what, path, *more, **how)
 
     return run
 
@@ -124,6 +124,13 @@ def test_zip_checksums(parse, name):
     data = bytearray(zipped({name: MEMBERS[name]}))
     data[2000] ^= 1
     assert f"CRC mismatch in '{name}'" in parse("zip", data, status=1)
+
+
+def test_a_build_without_libdeflate_inflates_too(parse):
+    assert parse("zip", zipped(method=zipfile.ZIP_DEFLATED), tool="show_pt2_zlib") == LISTED
+    data = bytearray(zipped({"text": MEMBERS["a/größe"]}, zipfile.ZIP_DEFLATED))
+    data[34] |= 6
+    assert "cannot be inflated" in parse("zip", data, status=1, tool="show_pt2_zlib")
 
 
 def test_bad_zips(parse):

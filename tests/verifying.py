@@ -64,3 +64,19 @@ def archive(name):
     path = Path(FOLDER.name, f"{name}.pt2")
     torch.export.save(MAKERS[name](), path)
     return path
+
+
+class Call(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs):
+        return self.function(*inputs)
+
+
+def exported(function, folder, *example, name="source.pt2", sizes=None):
+    """The archive of a function or a module. `sizes` has the dynamic sizes of each input."""
+    program = torch.export.export(Call(function), example, dynamic_shapes=sizes and {"inputs": tuple(sizes)})
+    torch.export.save(program, Path(folder, name))
+    return Path(folder, name)

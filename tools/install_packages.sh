@@ -18,6 +18,7 @@ need python3-venv python3 -c 'import ensurepip'
 need chromium chromium --version
 need qemu-user qemu-aarch64 --version
 need libdeflate-dev has_header libdeflate.h
+need zlib1g-dev has_header zlib.h
 need libcmocka-dev has_header cmocka.h
 [ -z "$missing" ] && exit 0
 

@@ -39,6 +39,10 @@ NNFERRY_API void nnferry_destroy(nnferry_context *context);
 /* Accepts null. */
 NNFERRY_API void nnferry_close(nnferry_model *model);
 
+/* Stops the call that is running on this context, which then fails and writes nothing. Any thread may call it, and so
+ * may a signal handler. Later calls fail too, so destroy the context afterwards. */
+NNFERRY_API void nnferry_interrupt(nnferry_context *context);
+
 /* Why the last call on this context, or on one of its models, failed; "" if it did not. Valid until the next call. */
 NNFERRY_API const char *nnferry_error(const nnferry_context *context);
 

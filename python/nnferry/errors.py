@@ -1,12 +1,24 @@
 """One error for each of the command's exit statuses."""
 
+import re
 from typing import Any
+
+# Control characters, those that turn the direction of writing, and line breaks that no indented line follows.
+STEERING = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]|\n(?!  )")
+
+
+def printable(text: str) -> str:
+    """Names come from models that anyone may have written, and must not steer a terminal."""
+    return STEERING.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 class Error(Exception):
     """The base of nnferry's errors. `status` is the command's exit status for it."""
 
     status = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(printable(message))
 
 
 class InputError(Error):
@@ -29,6 +41,14 @@ class VerificationError(Error):
     """The converted model does not compute what its source does. `result` holds the figures."""
 
     status = 4
+
+    def __init__(self, message: str, result: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.result = result or {}
+
+
+class NotExercisedError(UsageError):
+    """A verification showed nothing, since every output was empty, constant or nearly zero. `result` is as above."""
 
     def __init__(self, message: str, result: dict[str, Any] | None = None) -> None:
         super().__init__(message)

@@ -7,6 +7,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ StrPath = str | os.PathLike[str]
 
 NOTE_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p)
 ALIASES = {"level": "O", "opset_version": "opset"}
+LONG_CALLS = ("convert", "inspect", "onnx2tf", "pnnx")
 
 
 def library_path() -> Path:
@@ -102,7 +104,19 @@ class Context:
 
     def call(self, function: str, *arguments: Any) -> None:
         """Calls `nnferry_FUNCTION(context, ...)`."""
-        self.check(getattr(self.native, f"nnferry_{function}")(self.handle, *arguments))
+        self.check(self.status_of(function, *arguments))
+
+    def status_of(self, function: str, *arguments: Any) -> int:
+        """Python handles a signal only between its own steps, so it waits here while another thread makes a long call."""
+        native = functools.partial(getattr(self.native, f"nnferry_{function}"), self.handle, *arguments)
+        if function not in LONG_CALLS:
+            return int(native())
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                return int(pool.submit(native).result())
+            except BaseException:
+                self.native.nnferry_interrupt(self.handle)
+                raise
 
     def result(self) -> Any:
         return json.loads(self.native.nnferry_json(self.handle))

@@ -10,7 +10,7 @@ from .library import Context, encode, version
 def call_with_words(context: Context, command: str, words: Sequence[Any]) -> None:
     """It takes the place of `Context.call`, so that a note points at the user's line."""
     array = (ctypes.c_char_p * (len(words) + 1))(*map(encode, words), None)
-    context.check(getattr(context.native, f"nnferry_{command}")(context.handle, array))
+    context.check(context.status_of(command, array))
 
 
 def version_attribute(name: str) -> str:

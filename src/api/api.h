@@ -11,6 +11,7 @@ struct nnferry_context {
     const char *error, *text, *json;
     bool keeps_conversions; /* even where no report is asked for */
     Strings conversions;    /* the reports' JSON for each conversion so far */
+    atomic_bool *interrupted;
 };
 
 struct nnferry_model {

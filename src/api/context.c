@@ -1,11 +1,13 @@
 /* Contexts and models: their lifetimes, and how a call's error and result reach the caller. */
 #include "api/api.h"
+#include "base/printable.h"
 
 const char *nnferry_version(void) { return NNFERRY_VERSION; }
 
 static void make_context(Context *cx, void *state) {
     nnferry_context *context = NEW(&cx->arena, nnferry_context, 1);
     *context = (nnferry_context){cx, DEFAULT_OPTIONS, {.cx = cx}, "", "", "null"};
+    context->interrupted = NEW(&cx->arena, atomic_bool, 1);
     *(nnferry_context **)state = context;
 }
 
@@ -19,6 +21,8 @@ nnferry_context *nnferry_create(void) {
 void nnferry_destroy(nnferry_context *context) {
     if (context) context_free(context->cx);
 }
+
+void nnferry_interrupt(nnferry_context *context) { *context->interrupted = true; }
 
 void nnferry_close(nnferry_model *model) {
     if (model) context_free(model->cx);
@@ -40,14 +44,16 @@ typedef struct {
 static void keep_error(Context *cx, void *state) {
     (void)cx;
     Handover *h = state;
-    h->owner->error = format(&h->owner->results, "%s%s", h->text, h->more ? h->more : "");
+    Arena *a = &h->owner->results;
+    h->owner->error =
+        format(a, "%s%s", printable(a, h->text, INDENTED_BREAKS), printable(a, h->more ? h->more : "", ALL_BREAKS));
 }
 
 static void keep_result(Context *cx, void *state) {
     (void)cx;
     Handover *h = state;
-    h->owner->text = format(&h->owner->results, "%s", h->text);
-    h->owner->json = format(&h->owner->results, "%s", h->more);
+    h->owner->text = printable(&h->owner->results, h->text, ALL_BREAKS);
+    h->owner->json = printable(&h->owner->results, h->more, ALL_BREAKS);
 }
 
 void api_set_result(nnferry_context *owner, Context *cx, const char *text, const char *json) {
@@ -60,8 +66,10 @@ nnferry_status api_call(nnferry_context *owner, Context *cx, ApiWork *work, void
     owner->results = (Arena){.cx = owner->cx};
     owner->error = owner->text = "", owner->json = "null";
     cx->listener = owner->cx->listener;
+    cx->interrupted = owner->interrupted;
     guard(cx, work, state);
     await_checks(cx);
+    cx->interrupted = NULL;
     Status status = cx->status;
     if (status) {
         owner->error = "out of memory";

@@ -2,6 +2,7 @@
 #include "api/report.h"
 #include "codec/zip_write.h"
 #include "ir/arrays.h"
+#include "passes/ownership.h"
 
 #include <inttypes.h>
 #include <strings.h>
@@ -25,6 +26,12 @@ static const Target *target_for(Context *cx, const char *output) {
 
 static void write_member(Sink *sink, const void *tensor) { write_array(sink, tensor); }
 
+static Sink *open_state_file(Context *cx, const char *path) {
+    Bytes old = existing_bytes(cx, path);
+    if (old.size && !is_own_zip(old)) keep_users_file(cx, path);
+    return sink_file(cx, path);
+}
+
 /* `X.state.npz` has an array for each input that was a state, in their order and under their names. */
 static void write_first_state(Job *job, const char *output) {
     Arena *a = &job->cx->arena;
@@ -33,7 +40,7 @@ static void write_first_state(Job *job, const char *output) {
     for (int i = 0; i < job->model->graph->in_count; i++) {
         const Port *port = &job->model->inputs[i];
         if (!port->first_value) continue;
-        if (!zip.sink) zip.sink = sink_file(job->cx, path);
+        if (!zip.sink) zip.sink = open_state_file(job->cx, path);
         zip_add(&zip, format(a, "%s.npy", port->name), write_member, port->first_value);
     }
     if (!zip.sink) return;

@@ -55,8 +55,8 @@ static void describe_side(Description *d, const char *side, const Port *ports, V
     for (int i = 0; i < values.count; i++) {
         const Type *t = values.at[i]->type;
         const char *name = ports[i].name, *role = roles[ports[i].role];
-        text_add(&d->text, "  %-7s %s: %s%s%s\n", side, name, port_type_text(a, t), ports[i].role ? ", " : "",
-                 ports[i].role ? role : "");
+        text_add(&d->text, "  %-7s %s: %s%s%s\n", side, shown_name(a, name), shown_name(a, port_type_text(a, t)),
+                 ports[i].role ? ", " : "", ports[i].role ? role : "");
         text_add(&d->json, "%s{\"name\": %s, \"dtype\": \"%s\", \"shape\": ", i ? ", " : "", quoted(a, name),
                  long_dtype_name(a, t->dtype));
         add_shape(&d->json, t);

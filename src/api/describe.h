@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/api.h"
+#include "base/printable.h"
 
 /* One result in both of its forms. */
 typedef struct {

@@ -29,9 +29,9 @@ static void describe_placement(Description *d, const Placement *p) {
              quoted_or_null(a, o->location), quoted_or_null(a, p->reason));
     if (!p->reason) return;
     text_add(&d->text, "    %s", p->op);
-    if (o->name && *o->name) text_add(&d->text, " '%s'", o->name);
-    if (o->module && *o->module) text_add(&d->text, " in %s", o->module);
-    if (o->location) text_add(&d->text, " (%s)", o->location);
+    if (o->name && *o->name) text_add(&d->text, " '%s'", shown_name(a, o->name));
+    if (o->module && *o->module) text_add(&d->text, " in %s", shown_name(a, o->module));
+    if (o->location) text_add(&d->text, " (%s)", shown_name(a, o->location));
     text_add(&d->text, ": %s\n", p->reason);
 }
 

@@ -38,7 +38,7 @@ static void describe_ops(Description *d, const Model *source) {
     text_add(&d->text, "%" PRId64 " nodes\n", count_nodes(source->graph));
     text_add(&d->json, ", \"nodes\": %" PRId64 ", \"ops\": {", count_nodes(source->graph));
     for (int64_t i = 0; i < tallies.count; i++) {
-        text_add(&d->text, "  %6" PRId64 "  %s\n", tallies.at[i]->count, tallies.at[i]->name);
+        text_add(&d->text, "  %6" PRId64 "  %s\n", tallies.at[i]->count, shown_name(a, tallies.at[i]->name));
         text_add(&d->json, "%s%s: %" PRId64, i ? ", " : "", quoted(a, tallies.at[i]->name), tallies.at[i]->count);
     }
     text_add(&d->json, "}");
@@ -133,11 +133,14 @@ static void describe_target(Context *cx, Inspection *in, const Target *target) {
     Context **trial = (Context **)on_free(cx, sizeof *trial, free_context);
     if (!(*trial = context_new())) out_of_memory(cx);
     Trial t = {in, target};
+    (*trial)->interrupted = cx->interrupted;
     bool takes = guard(*trial, try_target, &t) == STATUS_OK;
+    leave_if_interrupted(cx);
     if (target == &nnf_target && (*trial)->status == BAD_USAGE) fail(cx, BAD_USAGE, "%s", (*trial)->message);
     const char *details = !takes && (*trial)->details ? (*trial)->details : "";
     const char *reason = format(&cx->arena, "%s%s", (*trial)->message, details);
-    text_add(&in->d.text, "  %-7s %s%s", target->name, takes ? "yes" : "no: ", (*trial)->message);
+    text_add(&in->d.text, "  %-7s %s%s", target->name,
+             takes ? "yes" : "no: ", shown_name(&cx->arena, (*trial)->message));
     add_first_lines(&in->d.text, details);
     text_add(&in->d.text, "\n");
     text_add(&in->d.json, "%s\"%s\": {\"supported\": %s, \"reason\": %s}", target == targets[0] ? "" : ", ",

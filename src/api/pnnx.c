@@ -63,7 +63,7 @@ static bool continues(const char *word, const char *next) {
            (ends_with(word, ",") || (strchr(word, '[') && !strchr(strrchr(word, '['), ']')));
 }
 
-static void take_keys(Series *s, const char *const *words, const char **values) {
+static void take_keys(Series *s, const char *const *words, const char **values, bool *typed) {
     for (; *words; words++) {
         const char *word = *words;
         while (continues(word, words[1])) word = format(s->arena, "%s %s", word, *++words);
@@ -73,9 +73,10 @@ static void take_keys(Series *s, const char *const *words, const char **values) 
     for (char *at = stem; (at = strchr(at, '-'));) *at = '_';
     const char *slash = strrchr(s->model, '/');
     const char *base = format(s->arena, "%.*s%s", slash ? (int)(slash + 1 - s->model) : 0, s->model, stem);
-    for (int key = 0; key < KEY_COUNT; key++)
-        if (!values[key])
-            values[key] = key < FP16 ? format(s->arena, "%s%s", base, keys[key].preset) : keys[key].preset;
+    for (int key = 0; key < KEY_COUNT; key++) {
+        typed[key] = values[key] != NULL;
+        if (!typed[key]) values[key] = key < FP16 ? format(s->arena, "%s%s", base, keys[key].preset) : keys[key].preset;
+    }
 }
 
 /* The value's place among `choices`, which end with null. */
@@ -97,15 +98,18 @@ static void check_keys(Series *s, const char **values) {
         if (values[key]) series_note(s, format(s->arena, "%s has no effect: %s", keys[key].name, keys[key].about));
 }
 
-/* `files` are the graph, the weights and the script. Returns the error, where there is one. */
-static const char *write_files(Series *s, Options options, const char *const *files, nnferry_status *status) {
+/* `files` and `typed` are for the graph, the weights and the script. Returns the error, where there is one. */
+static const char *write_files(Series *s, Options options, const char *const *files, const bool *typed,
+                               nnferry_status *status) {
+    options.names_weights = typed[1];
+    options.names_script = typed[2];
     options.weights_file = files[1], options.script_file = files[2];
     *status = series_try(s, &options, files[0]);
     return format(s->arena, "%s", nnferry_error(s->worker));
 }
 
 /* What one target refuses, the other may still take. */
-static void convert(Series *s, const char **values) {
+static void convert(Series *s, const char **values, const bool *typed) {
     Options pnnx = s->options;
     pnnx.suffix = keys[PNNX_PARAM].preset;
     pnnx.level = choice_of(s, values, OPTLEVEL, "0, 1 or 2", (const char *[]){"0", "1", "2", NULL});
@@ -116,10 +120,11 @@ static void convert(Series *s, const char **values) {
     ncnn.suffix = keys[NCNN_PARAM].preset, ncnn.weights = halves ? F16 : F32;
 
     nnferry_status first, second = NNFERRY_OK;
-    const char *error = write_files(s, pnnx, values + PNNX_PARAM, &first), *more = "";
-    if (!first || first == NNFERRY_UNSUPPORTED) more = write_files(s, ncnn, values + NCNN_PARAM, &second);
-    if (!first && second) more = format(s->arena, "%s\nThe PNNX files were written.", more);
-    series_fail(s, first ? first : second, format(s->arena, "%s%s%s", error, first && second ? "\n" : "", more));
+    const char *error = write_files(s, pnnx, values + PNNX_PARAM, typed + PNNX_PARAM, &first), *more = "";
+    if (!first || first == NNFERRY_UNSUPPORTED)
+        more = write_files(s, ncnn, values + NCNN_PARAM, typed + NCNN_PARAM, &second);
+    if (!first && second) more = format(s->arena, "%s\n  The PNNX files were written.", more);
+    series_fail(s, first ? first : second, format(s->arena, "%s%s%s", error, first && second ? "\n  " : "", more));
 }
 
 static void run(Series *s, const char *const *words) {
@@ -133,9 +138,10 @@ static void run(Series *s, const char *const *words) {
         fail(s->cx, BAD_USAGE, "the model comes first; usage: nnferry pnnx MODEL [key=value...]");
         return;
     }
-    take_keys(s, words + 1, values);
+    bool typed[KEY_COUNT];
+    take_keys(s, words + 1, values, typed);
     check_keys(s, values);
-    convert(s, values);
+    convert(s, values, typed);
     Text json = {.arena = s->arena};
     for (int key = 0; key < FP16; key++)
         text_add(&json, "%s\"%s\": %s", key ? ", " : "{", keys[key].name, quoted(s->arena, values[key]));

@@ -107,7 +107,7 @@ static void summarize(const Request *r, const Loaded *loaded, const Tensor *out,
         Dims dims;
         Type type = tensor_type_of(&out[i], &dims);
         const char *path = output_path(a, r->folder, i), *name = loaded->outputs[i].name;
-        text_add(&d.text, "  %s  %s: %s%s\n", path, name, type_text(a, &type), values_text(a, &out[i]));
+        text_add(&d.text, "  %s  %s: %s%s\n", path, shown_name(a, name), type_text(a, &type), values_text(a, &out[i]));
         text_add(&d.json, "%s{\"name\": %s, \"file\": %s}", i ? ", " : "", quoted(a, name), quoted(a, path));
     }
     text_add(&d.json, "]%s", loaded->bundle ? ", " : "");

@@ -42,6 +42,7 @@ static void start_series(Context *cx, void *state) {
     Series *s = on_free(cx, sizeof *s, destroy_worker);
     *s = (Series){r->owner, nnferry_create(), cx, &cx->arena, .options = r->owner->options};
     if (!s->worker) out_of_memory(cx);
+    s->worker->interrupted = r->owner->interrupted;
     s->said.arena = s->summary.arena = s->arena;
     nnferry_listen(s->worker, hear_note, hear_progress, s);
     r->command(s, r->words);

@@ -44,5 +44,8 @@ extern const Pass functionalize_pass;
  * cannot be lowered stays, with `record_reason` saying why, so that all such calls are refused together. */
 extern const Pass lower_pass;
 
+/* Has dropout and norms in training mode refused, among ATen calls and among the core nodes of an ONNX model. */
+extern const Pass training_pass;
+
 /* Every call that has a lowering, as `aten.add.Tensor`, sorted. */
 Strings lowered_calls(Arena *a);

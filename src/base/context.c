@@ -1,5 +1,7 @@
 #include "base/context.h"
 
+#include "base/printable.h"
+
 #include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -85,6 +87,13 @@ void out_of_memory(Context *cx) {
     longjmp(*cx->escape, 1);
 }
 
+void leave_if_interrupted(Context *cx) {
+    if (!cx->interrupted || !*cx->interrupted) return;
+    cx->status = STATUS_OK;
+    fail(cx, BAD_INPUT, "interrupted");
+    longjmp(*cx->escape, 1);
+}
+
 void fail_list(Context *cx, Status status, const char *pattern, va_list arguments) {
     if (failed(cx)) return;
     cx->status = status;
@@ -127,7 +136,9 @@ void note(Context *cx, const char *pattern, ...) {
     va_start(arguments, pattern);
     text_add_list(&message, pattern, arguments);
     va_end(arguments);
-    cx->listener.note(cx->listener.state, text_of(&message));
+    bool is_listing = *text_of(&message) == '#';
+    cx->listener.note(cx->listener.state,
+                      printable(&cx->arena, text_of(&message), is_listing ? ALL_BREAKS : INDENTED_BREAKS));
 }
 
 void progress(Context *cx, const char *stage, uint64_t done, uint64_t total) {
@@ -169,6 +180,7 @@ static Block *new_block(Context *cx, size_t size) {
 }
 
 void *heap_alloc(Context *cx, size_t size) {
+    leave_if_interrupted(cx);
     Block *block = cx->spares ? take_spare(cx->spares, size) : NULL;
     if (!block) block = new_block(cx, size);
     if (!block) out_of_memory(cx);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 
 #include <setjmp.h>
+#include <stdatomic.h>
 
 /* These are the command's exit statuses. */
 typedef enum {
@@ -51,7 +52,8 @@ struct Context {
     Mapping *mappings;
     OutputFile *outputs;
     jmp_buf *escape;
-    int64_t allocations_left; /* for tests: where positive, the allocation that counts it down to 0 fails */
+    const atomic_bool *interrupted; /* another thread may set it; null where the work cannot be interrupted */
+    int64_t allocations_left;       /* for tests: where positive, the allocation that counts it down to 0 fails */
 };
 
 /* Null when memory is exhausted. */
@@ -61,6 +63,9 @@ void context_free(Context *cx);
 /* Runs `work` in the C locale, and comes back here if memory runs out. All work on a context runs inside a guard. */
 Status guard(Context *cx, void (*work)(Context *cx, void *state), void *state);
 _Noreturn void out_of_memory(Context *cx);
+/* Leaves by the same way, with an error, once `interrupted` is set. Allocating asks this too, so only a long loop that
+ * takes no new memory has to. */
+void leave_if_interrupted(Context *cx);
 
 /* Records an error, unless there is one already. Returns false, for `return fail(...)`. */
 bool fail(Context *cx, Status status, const char *pattern, ...) PRINTF_LIKE(3, 4);
@@ -71,6 +76,7 @@ void blame(Context *cx, const char *pattern, ...) PRINTF_LIKE(2, 3);
 /* Clears the error and returns its message, for a caller that has another way to go on. */
 const char *forgive(Context *cx);
 
+/* The listener gets it printable. One that starts with `#` is a listing, and keeps all its lines. */
 void note(Context *cx, const char *pattern, ...) PRINTF_LIKE(2, 3);
 void progress(Context *cx, const char *stage, uint64_t done, uint64_t total);
 

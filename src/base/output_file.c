@@ -6,10 +6,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FILE_CHUNK = 256 * 1024, NAME_TRIES = 1000 };
+enum { FILE_CHUNK = 256 * 1024, NAME_TRIES = 1000, SECONDS_FOR_LOCK = 10 };
 
 struct OutputFile {
     OutputFile *older;
@@ -131,6 +132,30 @@ uint64_t finish_outputs(Context *cx) {
     return total;
 }
 
+/* Renaming takes a moment. A lock that is held for long is that of a caller, such as `flock . make`. */
+static void await_lock(int folder) {
+    double deadline = now() + SECONDS_FOR_LOCK;
+    while (flock(folder, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK && now() < deadline) usleep(1000);
+}
+
+/* Those who write the same files take turns, by a lock on the folder of the first, which leaves no file behind. A file
+ * system without such locks still takes the files. */
+static void rename_all(Context *cx) {
+    const OutputFile *first = cx->outputs;
+    while (first->older) first = first->older;
+    int folder = open(*first->folder ? first->folder : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) await_lock(folder);
+    for (OutputFile *file = cx->outputs; file; file = file->older) {
+        if (rename(file->temporary, file->path)) {
+            cannot_write(cx, file, errno);
+            break;
+        }
+        file->temporary = NULL;
+        file->folders.count = 0;
+    }
+    if (folder >= 0) close(folder);
+}
+
 void commit_outputs(Context *cx) {
     finish_outputs(cx);
     for (OutputFile *file = cx->outputs; file && !failed(cx); file = file->older) {
@@ -140,13 +165,7 @@ void commit_outputs(Context *cx) {
         if (close(file->fd)) cannot_write(cx, file, errno);
         file->fd = -1;
     }
-    for (OutputFile *file = cx->outputs; file && !failed(cx); file = file->older) {
-        if (rename(file->temporary, file->path)) {
-            cannot_write(cx, file, errno);
-            break;
-        }
-        file->temporary = NULL;
-        file->folders.count = 0;
-    }
+    leave_if_interrupted(cx);
+    if (cx->outputs && !failed(cx)) rename_all(cx);
     cx->outputs = NULL;
 }

@@ -9,6 +9,7 @@ Sink *sink_new(Context *cx, SinkFn *write, void *state, size_t chunk_size) {
 
 static void hand_over(Sink *s, Bytes chunk) {
     if (failed(s->cx) || !chunk.size) return;
+    leave_if_interrupted(s->cx);
     s->write(s->cx, s->state, chunk);
     if (s->expected) progress(s->cx, "writing", s->position, s->expected);
 }

@@ -49,9 +49,9 @@ const char *format(Arena *a, const char *pattern, ...) {
     return text_of(&t);
 }
 
-/* The length of the UTF-8 sequence at the start of `s`, or 0 where it is not one. */
-static size_t utf8_length(Bytes s) {
+size_t utf8_decode(Bytes s, uint32_t *character) {
     uint8_t lead = s.at[0];
+    *character = lead;
     if (lead < 0x80) return 1;
     size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
     if (lead < 0xC2 || length > s.size) return 0;
@@ -60,18 +60,28 @@ static size_t utf8_length(Bytes s) {
         if ((s.at[i] & 0xC0) != 0x80) return 0;
         code = code << 6 | (s.at[i] & 0x3FU);
     }
+    *character = code;
     static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
     bool surrogate = code >= 0xD800 && code <= 0xDFFF;
     return lead > 0xF4 || code < lowest[length] || code > 0x10FFFF || surrogate ? 0 : length;
 }
 
+bool is_utf8(Bytes text) {
+    uint32_t character;
+    for (size_t i = 0, length; i < text.size; i += length) {
+        length = text.at[i] < 0x80 ? 1 : utf8_decode((Bytes){text.at + i, text.size - i}, &character);
+        if (!length) return false;
+    }
+    return true;
+}
+
 void text_add_quoted(Text *t, Bytes bytes) {
     text_add(t, "\"");
     for (size_t i = 0, length; i < bytes.size; i += length ? length : 1) {
-        uint8_t c = bytes.at[i];
-        length = utf8_length((Bytes){bytes.at + i, bytes.size - i});
-        if (c == '"' || c == '\\')
-            text_add(t, "\\%c", c);
+        uint32_t c;
+        length = utf8_decode((Bytes){bytes.at + i, bytes.size - i}, &c);
+        if (length && (c == '"' || c == '\\'))
+            text_add(t, "\\%c", (int)c);
         else if (c < ' ' || c == 0x7F || !length)
             text_add(t, "\\u%04x", length ? c : 0xFFFD);
         else

@@ -24,6 +24,10 @@ void text_add_real(Text *t, double x);
 /* Never null. */
 const char *text_of(const Text *t);
 
+/* The length of the UTF-8 sequence that starts `s`, which is not empty; 0 where it is not one. */
+size_t utf8_decode(Bytes s, uint32_t *character);
+bool is_utf8(Bytes text);
+
 const char *format(Arena *a, const char *pattern, ...) PRINTF_LIKE(2, 3);
 /* As a JSON string, which Python reads too. */
 const char *quoted(Arena *a, const char *text);

@@ -20,7 +20,7 @@ typedef struct {
     bool json, quiet, verify;
 } Arguments;
 
-/* Prints "nnferry: MESSAGE" to stderr, and returns `status`. */
+/* Prints "nnferry: MESSAGE" to stderr, without control characters, and returns `status`. */
 int complain(int status, const char *pattern, ...) __attribute__((format(printf, 2, 3)));
 /* The same with the context's error, unless `status` is NNFERRY_OK. */
 int report_status(const Arguments *a, nnferry_status status);

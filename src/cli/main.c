@@ -1,11 +1,14 @@
 /* The command line: finds the command, parses its arguments, and prints help. */
 #include "cli/cli.h"
 
+#include <ctype.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { LONGEST_COMPLAINT = 4096 };
 
 typedef struct {
     const char *name, *usage, *help;
@@ -56,15 +59,22 @@ int complain(int status, const char *pattern, ...) {
     va_list arguments;
     va_start(arguments, pattern);
     clear_progress();
-    (void)fputs("nnferry: ", stderr);
-    (void)vfprintf(stderr, pattern, arguments);
-    (void)fputc('\n', stderr);
+    char message[LONGEST_COMPLAINT];
+    (void)vsnprintf(message, sizeof message, pattern, arguments);
     va_end(arguments);
+    for (unsigned char *at = (unsigned char *)message; *at; at++) {
+        if (at[0] == 0xC2 && at[1] >= 0x80 && at[1] < 0xA0) memset(at, '?', 2); /* U+0080 to U+009F */
+        if (iscntrl(*at)) *at = '?';
+    }
+    (void)fprintf(stderr, "nnferry: %s\n", message);
     return status;
 }
 
 int report_status(const Arguments *a, nnferry_status status) {
-    return status ? complain((int)status, "%s", nnferry_error(a->context)) : 0;
+    if (!status) return 0;
+    clear_progress();
+    (void)fprintf(stderr, "nnferry: %s\n", nnferry_error(a->context));
+    return (int)status;
 }
 
 static void print_option(FILE *to, const nnferry_option *o) {

@@ -3,10 +3,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#ifdef HAVE_LIBDEFLATE
-#include <libdeflate.h>
-#endif
-
 enum { LOCAL_SIZE = 30, ENTRY_SIZE = 46, END_SIZE = 22, LOCATOR_SIZE = 20, END64_SIZE = 56, LONGEST_COMMENT = 0xFFFF };
 enum { STORED = 0, DEFLATED = 8, ENCRYPTED_FLAG = 1, ZIP64_FIELD = 1, BEST_DEFLATE_RATIO = 1032 };
 enum { PIECE_SIZE = 128 * 1024, WORTH_A_THREAD = 512 * 1024 };
@@ -141,41 +137,13 @@ static bool find_stored(Zip *zip, const ZipMember *member, Bytes *stored) {
     return member->method == STORED ? member->size == stored->size : member->size / BEST_DEFLATE_RATIO <= stored->size;
 }
 
-#ifdef HAVE_LIBDEFLATE
-
-uint32_t zip_crc(uint32_t crc, Bytes bytes) { return bytes.size ? libdeflate_crc32(crc, bytes.at, bytes.size) : crc; }
-
 static void inflate_member(Zip *zip, ZipMember *member, Bytes stored) {
     uint8_t *bytes = arena_buffer(&zip->cx->arena, (int64_t)member->size, 1);
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    if (!inflater) out_of_memory(zip->cx);
-    bool whole = !libdeflate_deflate_decompress(inflater, stored.at, stored.size, bytes, member->size, NULL);
-    libdeflate_free_decompressor(inflater);
+    bool whole = inflate_bytes(zip->cx, stored, bytes, member->size);
     mapping_release(zip->file, stored);
     member->bytes = (Bytes){bytes, member->size};
     if (!whole) damaged(zip, format(&zip->cx->arena, "'%s' cannot be inflated", member->name));
 }
-
-#else
-
-uint32_t zip_crc(uint32_t crc, Bytes bytes) {
-    uint32_t table[256];
-    for (uint32_t i = 0; i < 256; i++) {
-        table[i] = i;
-        for (int bit = 0; bit < 8; bit++) table[i] = table[i] >> 1 ^ (table[i] & 1 ? 0xEDB88320 : 0);
-    }
-    crc = ~crc;
-    for (size_t i = 0; i < bytes.size; i++) crc = crc >> 8 ^ table[(crc ^ bytes.at[i]) & 0xFF];
-    return ~crc;
-}
-
-static void inflate_member(Zip *zip, ZipMember *member, Bytes stored) {
-    (void)stored;
-    fail(zip->cx, BAD_INPUT, "'%s' is deflated, and this build lacks libdeflate. Zip the archive without compression",
-         member->name);
-}
-
-#endif
 
 static bool crc_matches(const ZipMember *member, uint32_t crc, char message[static MESSAGE_SIZE]) {
     if (crc == member->crc) return true;
@@ -188,7 +156,7 @@ static bool needs_check(const Zip *zip, const ZipMember *member) { return member
 static void check_now(Zip *zip, const ZipMember *member) {
     char message[MESSAGE_SIZE];
     if (failed(zip->cx) || !needs_check(zip, member)) return;
-    if (!crc_matches(member, zip_crc(0, member->bytes), message)) fail(zip->cx, BAD_INPUT, "%s", message);
+    if (!crc_matches(member, checksum_of(0, member->bytes), message)) fail(zip->cx, BAD_INPUT, "%s", message);
 }
 
 static void load(Zip *zip, ZipMember *member) {
@@ -227,6 +195,7 @@ typedef struct {
     const ZipMember *const *members;
     int64_t count;
     uint8_t *buffer;
+    const atomic_bool *interrupted;
 } Views;
 
 static bool check_views(void *state, char message[static MESSAGE_SIZE]) {
@@ -235,8 +204,9 @@ static bool check_views(void *state, char message[static MESSAGE_SIZE]) {
         const ZipMember *member = views->members[i];
         uint32_t crc = 0;
         for (uint64_t done = 0; done < member->size; done += PIECE_SIZE) {
+            if (views->interrupted && *views->interrupted) return true;
             Bytes piece = {member->bytes.at + done, (size_t)min_int(PIECE_SIZE, (int64_t)(member->size - done))};
-            crc = zip_crc(crc, (Bytes){fetch(member->file, piece, views->buffer), piece.size});
+            crc = checksum_of(crc, (Bytes){fetch(member->file, piece, views->buffer), piece.size});
         }
         if (!crc_matches(member, crc, message)) return false;
     }
@@ -252,6 +222,7 @@ void zip_check_views(Zip *zip) {
     if (total < WORTH_A_THREAD && !failed(zip->cx)) {
         for (int64_t i = 0; i < views.count; i++) check_now(zip, views.members[i]);
     } else if (total) {
+        views.interrupted = zip->cx->interrupted;
         views.buffer = arena_buffer(arena, PIECE_SIZE, 1);
         check_in_background(zip->cx, check_views, COPY(arena, Views, &views, 1));
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/mapping.h"
+#include "codec/deflate.h"
 
 typedef struct {
     const char *name; /* with forward slashes */
@@ -47,6 +48,3 @@ Bytes zip_read(Zip *zip, ZipMember *member);
 Bytes zip_view(Zip *zip, ZipMember *member);
 /* Starts to verify what has been viewed since the last call: on another thread, unless it is little. */
 void zip_check_views(Zip *zip);
-
-/* Continues a checksum, which starts at 0. */
-uint32_t zip_crc(uint32_t crc, Bytes bytes);

@@ -40,7 +40,7 @@ static void put_header(Sink *sink, const ZipMember *member, bool in_directory) {
 
 static void add_to_checksum(Context *cx, void *crc, Bytes chunk) {
     (void)cx;
-    *(uint32_t *)crc = zip_crc(*(uint32_t *)crc, chunk);
+    *(uint32_t *)crc = checksum_of(*(uint32_t *)crc, chunk);
 }
 
 void zip_add(ZipWriter *zip, const char *name, MemberFn *write, const void *state) {
@@ -85,4 +85,9 @@ void zip_finish(ZipWriter *zip) {
     put(sink, wide ? UINT32_MAX : end - start, 4);
     put(sink, wide ? UINT32_MAX : start, 4);
     put(sink, 0, 2); /* no comment */
+}
+
+bool is_own_zip(Bytes archive) {
+    static const uint8_t start[] = {'P', 'K', 3, 4, VERSION, 0, 0, UTF8_FLAG >> 8, 0, 0, 0, 0, FIRST_DATE, 0};
+    return archive.size >= sizeof start && memcmp(archive.at, start, sizeof start) == 0;
 }

@@ -20,3 +20,6 @@ typedef void MemberFn(Sink *sink, const void *state);
 void zip_add(ZipWriter *zip, const char *name, MemberFn *write, const void *state);
 /* Writes the directory. */
 void zip_finish(ZipWriter *zip);
+
+/* Whether an archive starts as those of this writer do, and those of Python and of pnnx do not. */
+bool is_own_zip(Bytes archive);

@@ -103,6 +103,7 @@ static Buffer *buffer_for(Frame *f, const Node *n, const Tensor *const *in, cons
 static void run_node(Executor *e, const Node *n) {
     Frame *f = e->frame;
     Context *cx = e->model->cx;
+    leave_if_interrupted(cx);
     const Tensor **in = NEW(&f->arena, const Tensor *, n->in_count);
     Tensor *out = NEW(&f->arena, Tensor, n->out_count);
     Buffer *own = NEW(&f->arena, Buffer, 1);

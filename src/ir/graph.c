@@ -1,5 +1,6 @@
 /* Questions about graphs. */
 #include "ir/graph.h"
+#include "base/printable.h"
 
 #include "ir/op.h"
 
@@ -140,7 +141,7 @@ const char *describe_node(Arena *a, const Node *n) {
     if (o->name && *o->name) text_add(&t, " '%s'", o->name);
     if (o->module && *o->module) text_add(&t, " in %s", o->module);
     if (o->location && *o->location) text_add(&t, " (%s)", o->location);
-    return text_of(&t);
+    return shown_name(a, text_of(&t));
 }
 
 bool is_ranked(const Node *n) {

@@ -94,6 +94,7 @@ typedef struct {
     const Tensor *initial;     /* of an input: a state's first value, or a default that the caller may override */
     DType source_dtype;        /* where the graph holds it otherwise: complex as a trailing axis of 2, bf16 as f32 */
     const Tensor *first_value; /* of an input that was a state: what the caller has to pass at first */
+    bool was_written;          /* of an output that `--state io` made plain: it is what the source leaves in `input` */
     bool channels_last;        /* an option has moved its axis 1 to the end */
 } Port;
 

@@ -39,9 +39,10 @@ typedef struct {
 
 /* `Value.source`, of a value that is declared or is an initializer. */
 typedef struct {
-    Bytes message;      /* ValueInfoProto, or empty */
-    const Type *type;   /* as declared, or null. Except for an input of the main graph, its sizes are only hints */
-    const Graph *owner; /* of an initializer: the graph that defines it */
+    Bytes message;          /* ValueInfoProto, or empty */
+    const Type *type;       /* as declared, or null. Except for an input of the main graph, its sizes are only hints */
+    const Graph *owner;     /* of an initializer: the graph that defines it */
+    bool has_negative_size; /* for one that is not known, which the checker would take at its word */
 } OnnxValue;
 
 /* `Origin.source` */

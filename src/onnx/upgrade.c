@@ -392,13 +392,32 @@ static void translate_dtypes(Call *c) {
     }
 }
 
-/* Ops that files hold at opsets that do not list them: they were withdrawn, or runtimes had them early. */
+/* Ops that ONNX Runtime has at opsets that do not list them: they were withdrawn, came early, or are its own. */
 static bool is_tolerated(const char *name) {
-    static const char *const names[] = {"GroupNormalization", "LayerNormalization", "Scatter", "ThresholdedRelu",
-                                        "Upsample"};
+    static const char *const names[] = {
+        "ATen",
+        "Affine",
+        "Crop",
+        "DynamicSlice",
+        "GRUUnit",
+        "GivenTensorFill",
+        "GroupNormalization",
+        "ImageScaler",
+        "LayerNormalization",
+        "MeanVarianceNormalization",
+        "MemcpyFromHost",
+        "MemcpyToHost",
+        "ParametricSoftplus",
+        "Scale",
+        "ScaledTanh",
+        "Scatter",
+        "SimplifiedLayerNormalization",
+        "ThresholdedRelu",
+        "Upsample",
+    };
     for (int i = 0; i < COUNT_OF(names); i++)
         if (same_text(name, names[i])) return true;
-    return false;
+    return ends_with(name, "_TRT");
 }
 
 /* The core op would also take what later opsets added. */
@@ -409,7 +428,10 @@ static void check_form(Call *c) {
         refuse(c->b, "opset %d is newer than %d, the last known", op->version, NEWEST_OPSET);
     if (op->version < OLDEST_OPSET) return;
     const Schema *schema = schema_at(op->name, op->version);
-    if (!schema && !is_tolerated(op->name)) fail(cx, BAD_INPUT, "opset %d does not have this op", op->version);
+    if (!schema && !is_tolerated(op->name))
+        fail(cx, BAD_INPUT,
+             "opset %d does not have this op; the file is damaged, or a custom op lacks a domain of its own",
+             op->version);
     for (int64_t i = 0; schema && i < c->attrs.count; i++)
         if (!schema_has_attribute(schema, c->attrs.at[i].name))
             fail(cx, BAD_INPUT, "it has no attribute '%s' at opset %d", c->attrs.at[i].name, op->version);
@@ -428,6 +450,15 @@ static Call begin_call(Builder *b, const Node *n) {
         if (n->attrs.at[i].kind != ATTR_NONE && !starts_with(n->attrs.at[i].name, "__"))
             PUSH(b->arena, c.attrs, n->attrs.at[i]);
     return c;
+}
+
+void check_foreign_node(Builder *b, const Node *n) {
+    Call c = begin_call(b, n);
+    if (n->op->version > NEWEST_OPSET) return;
+    if (n->op->version >= OLDEST_OPSET)
+        check_form(&c);
+    else if (!schema_at(n->op->name, OLDEST_OPSET) && !is_tolerated(n->op->name))
+        fail(b->cx, BAD_INPUT, "opset %d does not have this op", n->op->version);
 }
 
 Values upgrade_node(Builder *b, const Node *n) {

@@ -12,6 +12,8 @@ void infer_source_types(Job *job);
 
 /* Whether the node is of an op of the default domain that `upgrade_node` knows. */
 bool is_upgradable(const Node *n);
+/* Checks a standard node that is not against its schema. */
+void check_foreign_node(Builder *b, const Node *n);
 /* Builds what a standard node computes, whose inputs and bodies are upgraded already. Returns its outputs; unused ones
  * at the end may be left out. An invalid node is BAD_INPUT, and one that has no exact core form UNSUPPORTED. */
 Values upgrade_node(Builder *b, const Node *n);

@@ -207,6 +207,8 @@ static void visit(Upgrader *u, Node *n) {
         for (int i = 0; i < n->body_count; i++) upgrade_body(u, n, n->bodies[i]);
         if (failed(u->job->cx)) return;
         if (is_upgradable(n) && replace_standard_node(u, n)) return;
+        Builder b = job_builder(u->job, n->graph, n->origin);
+        if (!*n->op->domain && !is_upgradable(n) && !u->successors) check_foreign_node(&b, n);
         forget_sizes(u, outputs_of(n));
         for (int i = 0; u->successors && i < n->out_count; i++)
             *map_slot_int(u->successors, (uint64_t)n->out[i]->id) = NULL;

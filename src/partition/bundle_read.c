@@ -57,7 +57,7 @@ static Bytes read_section(Reader *r, Bytes message, const char *what) {
     uint32_t checksum = 0;
     for (uint64_t done = 0; done < size; done += CHECKED_AT_ONCE) {
         Bytes piece = {r->body.at + offset + done, (size_t)min_int(CHECKED_AT_ONCE, (int64_t)(size - done))};
-        checksum = zip_crc(checksum, piece);
+        checksum = checksum_of(checksum, piece);
         if (size > CHECKED_AT_ONCE) mapping_release(r->bundle->file, piece);
     }
     Bytes found = {(const uint8_t *)&checksum, sizeof checksum};

@@ -166,7 +166,7 @@ static Bytes encode_header(Writer *w) {
 static void add_to_section(Context *cx, void *writer, Bytes chunk) {
     (void)cx;
     Writer *w = writer;
-    w->open->checksum = zip_crc(w->open->checksum, chunk);
+    w->open->checksum = checksum_of(w->open->checksum, chunk);
     sink_write(w->file, chunk.at, chunk.size);
     sink_flush(w->file);
 }

@@ -25,7 +25,7 @@ static inline uint64_t aligned_to(uint64_t offset, uint64_t alignment) {
 
 /* Of all of a header but the checksum itself. */
 static inline uint32_t header_checksum(const Preamble *preamble, Bytes fields) {
-    return zip_crc(zip_crc(0, (Bytes){(const uint8_t *)preamble, offsetof(Preamble, checksum)}), fields);
+    return checksum_of(checksum_of(0, (Bytes){(const uint8_t *)preamble, offsetof(Preamble, checksum)}), fields);
 }
 
 // clang-format off

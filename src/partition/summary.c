@@ -1,5 +1,7 @@
 #include "partition/summary.h"
 
+#include "base/printable.h"
+
 #include <inttypes.h>
 
 typedef struct {
@@ -23,7 +25,7 @@ static void add_to_group(Map *by_text, Groups *groups, const Placement *p) {
 static const char *group_line(Arena *a, const Group *group) {
     const Placement *p = group->first;
     const char *name = p->origin.name ? p->origin.name : "";
-    const char *example = *name ? format(a, " ('%s'%s)", name, group->count > 1 ? "..." : "") : "";
+    const char *example = *name ? format(a, " ('%s'%s)", shown_name(a, name), group->count > 1 ? "..." : "") : "";
     return format(a, "  %" PRId64 " %s%s%s%s", group->count, p->op, example, p->reason ? ": " : "",
                   p->reason ? p->reason : "");
 }

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
 static const char *last_part(const char *path) {
     const char *slash = strrchr(path, '/');
@@ -52,4 +53,17 @@ FileSet file_set(Job *job, const char *graph) {
     const char *script = o->script_file ? o->script_file : format(a, "%s_%s.py", base, name);
     return (FileSet){
         graph, weights, script, last_part(base), relative_path(a, graph, script), relative_path(a, weights, script)};
+}
+
+/* Weights have no room for a mark, so they count as ours beside the graph that is to be replaced, or beside our script.
+ * Another conversion may be giving its files their names just now, the script first. */
+FileSinks open_file_set(Job *job, const FileSet *files, const char *head) {
+    Context *cx = job->cx;
+    bool has_weights = access(files->weights, F_OK) == 0, has_script = access(files->script, F_OK) == 0;
+    bool own_script = has_script && is_own_script(&cx->arena, existing_bytes(cx, files->script), head);
+    FileSinks sinks = {sink_file(cx, files->graph), sink_file(cx, files->weights), sink_file(cx, files->script)};
+    if (has_script && !own_script && !job->options->names_script) keep_users_file(cx, files->script);
+    if (has_weights && !own_script && !job->options->names_weights && access(files->graph, F_OK) != 0)
+        keep_users_file(cx, files->weights);
+    return sinks;
 }

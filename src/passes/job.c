@@ -3,7 +3,8 @@
 Job *job_new(Model *m, const Options *options, const Target *target) {
     Job *job = NEW(&m->cx->arena, Job, 1);
     Map empty = {.arena = &m->cx->arena};
-    *job = (Job){m->cx, m, options, target, .counters_by_id = empty, .reasons = empty, .said = empty};
+    *job =
+        (Job){m->cx, m, options, target, .counters_by_id = empty, .reasons = empty, .forbidden = empty, .said = empty};
     return job;
 }
 
@@ -36,6 +37,14 @@ void record_reason(Job *job, const Node *n, const char *reason) {
 
 const char *recorded_reason(const Job *job, const Node *n) { return map_get_int(&job->reasons, (uint64_t)n->id); }
 
+/* Rules replace nodes but keep their origins, so a refusal lasts through them. */
+void forbid(Job *job, const Node *n, const char *reason) {
+    void **slot = map_slot_int(&job->forbidden, (uintptr_t)n->origin);
+    if (!*slot) *slot = (void *)intern(job->cx, bytes_of(reason));
+}
+
+const char *why_forbidden(const Job *job, const Node *n) { return map_get_int(&job->forbidden, (uintptr_t)n->origin); }
+
 /* Null where it was said before. */
 static const char *say(Job *job, const char *pattern, va_list arguments) PRINTF_LIKE(2, 0);
 static const char *say(Job *job, const char *pattern, va_list arguments) {
@@ -64,4 +73,12 @@ void remark(Job *job, const char *pattern, ...) {
     const char *message = say(job, pattern, arguments);
     va_end(arguments);
     if (message) PUSH(&job->cx->arena, job->remarks, message);
+}
+
+void refuse_ports(Job *job, const char *pattern, ...) {
+    va_list arguments;
+    va_start(arguments, pattern);
+    const char *message = say(job, pattern, arguments);
+    va_end(arguments);
+    if (message) PUSH(&job->cx->arena, job->port_refusals, message);
 }

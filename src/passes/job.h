@@ -27,7 +27,8 @@ typedef struct {
     int64_t growth_left;  /* bytes by which folding may still grow the constants */
     void *pass_state;     /* of the pass that is running, for its own use */
     VEC(Counters *) counters;
-    Map counters_by_id, reasons, said;
+    Map counters_by_id, reasons, forbidden, said;
+    Strings port_refusals;
     Strings remarks; /* lines for the summary */
 } Job;
 
@@ -44,6 +45,12 @@ bool is_disabled(const Job *job, const char *id);
 /* Keeps why `n` could not be lowered or rewritten, to be shown if the target does not take it. The last one stays. */
 void record_reason(Job *job, const Node *n, const char *reason);
 const char *recorded_reason(const Job *job, const Node *n);
+
+/* Has the source's node refused, whatever becomes of it, unless no output needs it. The first reason stays. */
+void forbid(Job *job, const Node *n, const char *reason);
+const char *why_forbidden(const Job *job, const Node *n);
+/* Has the model refused for something about its ports, along with any nodes. */
+void refuse_ports(Job *job, const char *pattern, ...) PRINTF_LIKE(2, 3);
 
 /* A note that is given once, however often it applies. */
 void note_once(Job *job, const char *pattern, ...) PRINTF_LIKE(2, 3);

@@ -1,4 +1,5 @@
 /* Makes a graph of nodes that the target takes, and names those that remain. */
+#include "base/printable.h"
 #include "ops/compose.h"
 #include "passes/simplify.h"
 #include "passes/tables.h"
@@ -162,8 +163,9 @@ Refusals find_refusals(Arena *a, Job *job) {
     EACH_NODE_DEEP (n, job->model->graph) {
         ArenaMark mark = arena_mark(&job->model->scratch);
         bool is_blameless = lies_in_refused_call(job, n) || follows_refused_node(job, n);
-        const char *objection = is_blameless ? NULL : objection_to(job, n);
-        const char *reason = objection ? recorded_reason(job, n) : NULL;
+        const char *reason = why_forbidden(job, n), *objection = reason;
+        if (!objection && !is_blameless) objection = objection_to(job, n);
+        if (objection && !reason) reason = recorded_reason(job, n);
         void **slot = objection ? map_slot_int(&seen, n->origin->op ? (uintptr_t)n->origin : (uintptr_t)n) : NULL;
         if (slot && !*slot) {
             *slot = n;
@@ -174,30 +176,35 @@ Refusals find_refusals(Arena *a, Job *job) {
     return refusals;
 }
 
-static bool check_ports(Job *job) {
+static void check_ports(Job *job) {
     const Model *m = job->model;
     if (!m->graph->results->in_count && !job->target->takes_aten)
-        return fail(job->cx, UNSUPPORTED, "the model returns no tensor, so there is nothing for %s to compute",
-                    job->target->name);
+        refuse_ports(job, "the model returns no tensor, so there is nothing for %s to compute", job->target->name);
     Text names = {.arena = &job->cx->arena};
     for (int i = 0; !job->target->keeps_state && i < m->graph->in_count; i++)
         if (m->inputs[i].role == PORT_STATE) text_add(&names, "%s'%s'", names.size ? ", " : "", m->inputs[i].name);
-    return !names.size || fail(job->cx, UNSUPPORTED,
-                               "the model keeps state between calls, which %s cannot hold; --state io makes "
-                               "inputs and outputs of %s",
-                               job->target->name, text_of(&names));
+    if (names.size)
+        refuse_ports(job,
+                     "the model keeps state between calls, which %s cannot hold; --state io makes inputs and outputs "
+                     "of %s",
+                     job->target->name, text_of(&names));
 }
 
 bool check_legal(Job *job) {
     if (!job || failed(job->cx)) return false;
     Arena *a = &job->cx->arena;
+    check_ports(job);
     Refusals refusals = find_refusals(a, job);
+    Strings ports = job->port_refusals;
     Text list = {.arena = a};
     for (int64_t i = 0; i < refusals.count; i++)
-        text_add(&list, "\n  %s: %s", describe_node(a, refusals.at[i].node), refusals.at[i].reason);
-    if (!refusals.count) return check_ports(job);
-    fail(job->cx, UNSUPPORTED, "%" PRId64 " node%s not supported by %s:", refusals.count,
-         refusals.count > 1 ? "s are" : " is", job->target->name);
-    job->cx->details = text_of(&list);
-    return false;
+        text_add(&list, "\n  %s: %s", describe_node(a, refusals.at[i].node), shown_name(a, refusals.at[i].reason));
+    for (int64_t i = !refusals.count; i < ports.count; i++) text_add(&list, "\n  %s", shown_name(a, ports.at[i]));
+    if (refusals.count)
+        fail(job->cx, UNSUPPORTED, "%" PRId64 " node%s not supported by %s:", refusals.count,
+             refusals.count > 1 ? "s are" : " is", job->target->name);
+    else if (ports.count)
+        fail(job->cx, UNSUPPORTED, "%s", ports.at[0]);
+    if (failed(job->cx)) job->cx->details = text_of(&list);
+    return !failed(job->cx);
 }

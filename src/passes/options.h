@@ -10,7 +10,7 @@ typedef VEC(const char *) Strings;
 typedef struct {
     /* Reading */
     const char *program;
-    bool lists_as_sequences;
+    bool lists_as_sequences, training;
 
     /* Ports. Items of the first three are `NAME=VALUE`, as typed. */
     Strings input_shapes, fixed_inputs, images;
@@ -33,6 +33,7 @@ typedef struct {
     /* Only other converters' commands set these. */
     const char *suffix;                     /* chooses the target, whatever the output is called */
     const char *weights_file, *script_file; /* see `file_set` */
+    bool names_weights, names_script;       /* the user typed those, and so lets any file there be replaced */
     bool overwrites_sizes;                  /* `input_shapes` may contradict what an ONNX file declares */
     Strings avoided_ops;                    /* for TFLite, as are the next three */
     bool splits_groups, unfolds_products, unrolls_loops;

@@ -123,14 +123,34 @@ static void rename_ports(Job *job) {
     store_ports(&p);
 }
 
+/* Another input whose elements, and not only its sizes, reach `written`; else -1. */
+static int other_source(Job *job, const Value *written, int own) {
+    Model *m = job->model;
+    bool *needed = NEW(&m->arena, bool, m->value_ids);
+    needed[written->id] = true;
+    for (const Node *n = m->graph->results->prev; !is_results(n); n = n->prev)
+        if (n->op != &op_Shape) pass_need_on(&m->arena, n, needed);
+    for (int i = 0; i < m->graph->in_count; i++)
+        if (i != own && needed[m->graph->in[i]->id] && m->inputs[i].role == PORT_PLAIN) return i;
+    return -1;
+}
+
+/* What comes from another input is put there to be read in the next call, as in a cache. */
 static void drop_written_inputs(Ports *p) {
     for (int64_t i = 0; i < p->outputs.count; i++) {
         PortItem *item = &p->outputs.at[i];
         if (item->port.role != PORT_WRITTEN) continue;
-        note(p->job->cx,
-             "warning: the model writes to its input '%s'; the outputs are right, but the caller's array stays as it "
-             "was",
-             p->inputs.at[item->port.input].port.name);
+        const char *name = p->inputs.at[item->port.input].port.name;
+        int other = other_source(p->job, item->value, item->port.input);
+        if (other >= 0)
+            refuse_ports(p->job,
+                         "the model writes what it gets from '%s' to its input '%s', which %s cannot hand back; "
+                         "--state io adds an output for it",
+                         p->inputs.at[other].port.name, name, p->job->target->name);
+        else
+            note(p->job->cx,
+                 "the model writes to its input '%s'; the outputs are right, but the caller's array stays as it was",
+                 name);
         item->value = NULL;
     }
 }
@@ -138,7 +158,8 @@ static void drop_written_inputs(Ports *p) {
 static void expose_state(Ports *p) {
     for (int64_t i = 0; i < p->outputs.count; i++) {
         Port *port = &p->outputs.at[i].port;
-        if (port->role != PORT_STATE) continue;
+        if (port->role == PORT_PLAIN) continue;
+        port->was_written = port->role == PORT_WRITTEN;
         port->role = PORT_PLAIN;
         if (same_text(port->name, p->inputs.at[port->input].port.name))
             port->name = format(&p->job->cx->arena, "%s_next", port->name);
@@ -152,8 +173,8 @@ static void expose_state(Ports *p) {
 
 static void settle_writes(Job *job) {
     Ports p = load_ports(job);
-    if (job->target && !job->target->writes_inputs) drop_written_inputs(&p);
     if (job->options->state_io) expose_state(&p);
+    if (job->target && !job->target->writes_inputs) drop_written_inputs(&p);
     store_ports(&p);
 }
 

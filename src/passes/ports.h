@@ -19,6 +19,9 @@ void image_statistics(Job *job, int input, Floats *mean, Floats *deviation);
 /* Sharpens every type, after inputs have become better known. */
 void infer_everything(Job *job, const Graph *g);
 
+/* Where an output of the node is needed, marks what the node reads, by id. */
+void pass_need_on(Arena *a, const Node *n, bool *needed);
+
 /* A copy of the main graph's ports, to be edited and then stored. */
 typedef struct {
     Port port;

@@ -68,15 +68,18 @@ static void add_inputs(Ports *p, Values values, Strings names) {
     p->inputs = inputs;
 }
 
+void pass_need_on(Arena *a, const Node *n, bool *needed) {
+    bool wanted = false;
+    for (int i = 0; i < n->out_count; i++) wanted |= needed[n->out[i]->id];
+    if (!wanted) return;
+    Values captures = captures_of(a, n);
+    for (int i = 0; i < n->in_count; i++)
+        if (n->in[i]) needed[n->in[i]->id] = true;
+    for (int i = 0; i < captures.count; i++) needed[captures.at[i]->id] = true;
+}
+
 static void mark_needed(Model *m, bool *needed) {
-    for (const Node *n = m->graph->results->prev; !is_results(n); n = n->prev) {
-        bool wanted = false;
-        for (int i = 0; i < n->out_count; i++) wanted |= needed[n->out[i]->id];
-        Values captures = wanted ? captures_of(&m->arena, n) : (Values){0};
-        for (int i = 0; wanted && i < n->in_count; i++)
-            if (n->in[i]) needed[n->in[i]->id] = true;
-        for (int i = 0; i < captures.count; i++) needed[captures.at[i]->id] = true;
-    }
+    for (const Node *n = m->graph->results->prev; !is_results(n); n = n->prev) pass_need_on(&m->arena, n, needed);
 }
 
 /* A state that the remaining graph reads keeps its update, and whatever that needs. */

@@ -108,6 +108,34 @@ static bool check_image(Job *job, const PortItem *item, Floats mean, Floats devi
     return true;
 }
 
+static bool is_within_one(Floats values) {
+    for (int64_t i = 0; i < values.count; i++)
+        if (fabs(values.at[i]) > 1) return false;
+    return true;
+}
+
+static bool are_all(Floats values, double wanted) {
+    for (int64_t i = 0; i < values.count; i++)
+        if (values.at[i] != wanted) return false;
+    return true;
+}
+
+static const char *for_bytes(Arena *a, Floats values) {
+    Text text = {.arena = a};
+    for (int64_t i = 0; i < values.count; i++) text_add(&text, "%s%.6g", i ? "," : "", values.at[i] * 255);
+    return text_of(&text);
+}
+
+/* `0/1` takes the pixels as they are. */
+static bool check_scale(Job *job, const char *name, Floats mean, Floats deviation) {
+    Arena *a = &job->cx->arena;
+    if (!is_within_one(mean) || !is_within_one(deviation) || (are_all(mean, 0) && are_all(deviation, 1))) return true;
+    return fail(job->cx, BAD_USAGE,
+                "--image: these statistics are for pixels from 0 to 1, but the input takes 0 to 255, and is divided by "
+                "STD; multiply them by 255: --image %s=%s/%s",
+                name, for_bytes(a, mean), for_bytes(a, deviation));
+}
+
 static Value *per_channel(Builder *b, Floats values, int rank) {
     return pad_rank_back(b, constant_floats(b, F32, INTS(values.count), values.at), rank - 1);
 }
@@ -121,6 +149,7 @@ static void take_image(Ports *p, const char *typed) {
     if (!parse_statistics(b->arena, text, &mean, &deviation))
         fail(b->cx, BAD_USAGE, "--image: '%s' is not NAME=MEAN/STD, such as x=123.7,116.3,103.5/58.4,57.1,57.4", typed);
     if (failed(b->cx) || !check_image(p->job, item, mean, deviation)) return;
+    if (!check_scale(p->job, item->port.name, mean, deviation)) return;
     Value *old = item->value;
     bool planar = p->job->target && p->job->target->planar_pixels;
     int last = planar ? 1 : last_axis(item);

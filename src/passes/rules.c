@@ -243,6 +243,7 @@ int64_t run_legalizing_rules(Job *job, const Rule *const *tables, const Rule *co
     while (d.work.count && !failed(job->cx) && d.rewrites < limit) {
         ArenaMark scratch = arena_mark(&job->model->scratch);
         Node *n = d.work.at[--d.work.count];
+        leave_if_interrupted(job->cx);
         bool stale = *flags_of(&d, n) & STALE;
         *flags_of(&d, n) = 0;
         visit(&d, n, stale);

@@ -14,7 +14,7 @@ struct Target {
     const char *name;    /* `onnx` */
     const char *suffix;  /* of its output's name: `.onnx` */
     bool keeps_state;    /* otherwise a model with state is refused, unless `state_io` made ports of it */
-    bool writes_inputs;  /* it carries PORT_WRITTEN outputs back; otherwise they are dropped, with a warning */
+    bool writes_inputs;  /* it carries PORT_WRITTEN outputs back; otherwise they are dropped or refused */
     bool keeps_defaults; /* an input may have a value for when it is left out; otherwise it becomes that constant */
     bool takes_bf16;     /* at its ports; otherwise they become f32, with a note */
     bool planar_pixels;  /* an image input holds its pixel values as floats, channels first */

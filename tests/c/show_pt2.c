@@ -58,7 +58,7 @@ static void add_members(Text *t, Zip *zip) {
         Bytes bytes = zip_view(zip, &zip->members[i]);
         text_add(t, "%s", i ? "," : "");
         text_add_quoted(t, bytes_of(zip->members[i].name));
-        text_add(t, ":[%zu,%" PRIu32 "]", bytes.size, zip_crc(0, bytes));
+        text_add(t, ":[%zu,%" PRIu32 "]", bytes.size, checksum_of(0, bytes));
     }
     text_add(t, "}");
     zip_check_views(zip);

@@ -100,8 +100,9 @@ static const char *source_line(Reader *r, char *traceback) {
         end = strstr(at, middle);
         if (!end) break;
         *end = 0;
-        if (file && strstr(at, "/torch/")) continue;
-        file = strrchr(at, '/') ? strrchr(at, '/') + 1 : at + min_int((int64_t)strlen(opening), end - at);
+        if (file && (strstr(at, "/torch/") || strstr(at, "\\torch\\"))) continue;
+        file = at + min_int((int64_t)strlen(opening), end - at);
+        while (strpbrk(file, "/\\")) file = strpbrk(file, "/\\") + 1;
         line = strtol(end + strlen(middle), NULL, 10);
     }
     return file ? format(r->keep, "%s:%ld", file, line) : NULL;

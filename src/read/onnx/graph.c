@@ -37,7 +37,9 @@ static void declare_all(Reader *r, Scope *scope, uint32_t number, bool are_ports
         if (f.number != number) continue;
         Bytes name = pb_find_bytes(r->cx, f.payload, INFO_NAME), type = pb_find_bytes(r->cx, f.payload, INFO_TYPE);
         if (map_get(&scope->source->declared, name)) continue;
+        r->met_negative_size = false;
         OnnxValue declared = {f.payload, type.size ? read_type(r, type, are_ports) : NULL};
+        declared.has_negative_size = r->met_negative_size;
         *map_slot(&scope->source->declared, name) = COPY(r->keep, OnnxValue, &declared, 1);
         blame(r->cx, "the type of '%.*s'", SHOWN(name));
     }

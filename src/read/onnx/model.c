@@ -126,7 +126,7 @@ Model *read_embedded_onnx(Context *cx, const Mapping *file, Bytes message, const
     Reader r = {cx, model_new(cx), &cx->arena, {.cx = cx}, NEW(&cx->arena, OnnxModel, 1), .only_data = data};
     r.functions = r.data_files = (Map){.arena = &r.work};
     *r.source = (OnnxModel){message, file};
-    if (screen_model(cx, message)) read_contents(&r);
+    if (screen_model(cx, message, !data)) read_contents(&r);
     arena_free(&r.work);
     mapping_release(file, message);
     return failed(cx) ? NULL : r.model;

@@ -16,6 +16,7 @@ typedef struct {
     Map functions;              /* from a function's op at version 0, to the op that calls it */
     const Mapping *only_data;   /* of an embedded model; else null */
     Map data_files;             /* by location */
+    bool met_negative_size;     /* in a declared type */
 } Reader;
 
 /* The names that a graph defines, inside those of the graphs around it. */
@@ -38,8 +39,9 @@ const char *keep_name(Reader *r, Bytes name);
 const char *name_field(Reader *r, Bytes message, uint32_t number);
 
 /* Checks the whole file, the parts that are never read too: that it parses, that its nesting is bounded, and that no
- * tensor claims to lie at a memory address. All that follows relies on this. */
-bool screen_model(Context *cx, Bytes message);
+ * tensor claims to lie at a memory address. All that follows relies on this. `checks_text` also asks for UTF-8, which
+ * is one of the few signs of damage in a file without a checksum. */
+bool screen_model(Context *cx, Bytes message, bool checks_text);
 
 /* The op that a NodeProto calls. */
 const Op *read_op(Reader *r, Bytes node);

@@ -6,7 +6,7 @@ enum { DEEPEST_MESSAGE = 200, TRAINING_INITIALIZATION = 1, TRAINING_ALGORITHM = 
 
 // clang-format off
 typedef enum {
-    FLAT, MODEL, TRAINING, FUNCTION, GRAPH, NODE, ATTRIBUTE, INFO, TYPE, ARRAY_TYPE, SHAPE, CONTAINER_TYPE, MAP_TYPE,
+    FLAT, ENTRY, IMPORT, DIM, MODEL, TRAINING, FUNCTION, GRAPH, NODE, ATTRIBUTE, INFO, TYPE, ARRAY_TYPE, SHAPE, CONTAINER_TYPE, MAP_TYPE,
     TENSOR, SPARSE, EXTERNAL_ENTRY, MESSAGE_COUNT
 } Message;
 
@@ -16,25 +16,41 @@ static const struct {
     Message holds;
 } PARTS[MESSAGE_COUNT][MOST_PARTS] = {
     [MODEL] = {{MODEL_GRAPH, GRAPH}, {MODEL_FUNCTION, FUNCTION}, {MODEL_TRAINING_INFO, TRAINING},
-               {MODEL_OPSET_IMPORT, FLAT}, {MODEL_METADATA, FLAT}, {MODEL_CONFIGURATION, FLAT}},
+               {MODEL_OPSET_IMPORT, IMPORT}, {MODEL_METADATA, ENTRY}, {MODEL_CONFIGURATION, FLAT}},
     [TRAINING] = {{TRAINING_INITIALIZATION, GRAPH}, {TRAINING_ALGORITHM, GRAPH}},
     [FUNCTION] = {{FUNCTION_NODE, NODE}, {FUNCTION_DEFAULT, ATTRIBUTE}, {FUNCTION_VALUE_INFO, INFO},
-                  {FUNCTION_OPSET_IMPORT, FLAT}, {FUNCTION_METADATA, FLAT}},
+                  {FUNCTION_OPSET_IMPORT, IMPORT}, {FUNCTION_METADATA, ENTRY}},
     [GRAPH] = {{GRAPH_NODE, NODE}, {GRAPH_INITIALIZER, TENSOR}, {GRAPH_SPARSE_INITIALIZER, SPARSE}, {GRAPH_INPUT, INFO},
-               {GRAPH_OUTPUT, INFO}, {GRAPH_VALUE_INFO, INFO}, {GRAPH_QUANTIZATION, FLAT}, {GRAPH_METADATA, FLAT}},
-    [NODE] = {{NODE_ATTRIBUTE, ATTRIBUTE}, {NODE_METADATA, FLAT}, {NODE_DEVICES, FLAT}},
+               {GRAPH_OUTPUT, INFO}, {GRAPH_VALUE_INFO, INFO}, {GRAPH_QUANTIZATION, FLAT}, {GRAPH_METADATA, ENTRY}},
+    [NODE] = {{NODE_ATTRIBUTE, ATTRIBUTE}, {NODE_METADATA, ENTRY}, {NODE_DEVICES, FLAT}},
     [ATTRIBUTE] = {{ATTRIBUTE_TENSOR, TENSOR}, {ATTRIBUTE_TENSORS, TENSOR}, {ATTRIBUTE_GRAPH, GRAPH},
                    {ATTRIBUTE_GRAPHS, GRAPH}, {ATTRIBUTE_SPARSE, SPARSE}, {ATTRIBUTE_SPARSES, SPARSE},
                    {ATTRIBUTE_TYPE, TYPE}, {ATTRIBUTE_TYPES, TYPE}},
-    [INFO] = {{INFO_TYPE, TYPE}, {INFO_METADATA, FLAT}},
+    [INFO] = {{INFO_TYPE, TYPE}, {INFO_METADATA, ENTRY}},
     [TYPE] = {{TYPE_TENSOR, ARRAY_TYPE}, {TYPE_SPARSE, ARRAY_TYPE}, {TYPE_SEQUENCE, CONTAINER_TYPE},
               {TYPE_OPTIONAL, CONTAINER_TYPE}, {TYPE_MAP, MAP_TYPE}, {TYPE_OPAQUE, FLAT}},
     [ARRAY_TYPE] = {{TYPE_SHAPE, SHAPE}},
-    [SHAPE] = {{SHAPE_DIM, FLAT}},
+    [SHAPE] = {{SHAPE_DIM, DIM}},
     [CONTAINER_TYPE] = {{TYPE_ELEMENT, TYPE}},
     [MAP_TYPE] = {{MAP_VALUE, TYPE}},
-    [TENSOR] = {{TENSOR_EXTERNAL, EXTERNAL_ENTRY}, {TENSOR_METADATA, FLAT}},
+    [TENSOR] = {{TENSOR_EXTERNAL, EXTERNAL_ENTRY}, {TENSOR_METADATA, ENTRY}},
     [SPARSE] = {{SPARSE_VALUES, TENSOR}, {SPARSE_INDICES, TENSOR}},
+};
+
+/* The fields of each message that hold text, which protobuf wants in UTF-8. */
+static const uint32_t TEXTS[MESSAGE_COUNT][MOST_PARTS] = {
+    [ENTRY] = {ENTRY_KEY, ENTRY_VALUE},
+    [IMPORT] = {OPSET_DOMAIN},
+    [DIM] = {DIM_PARAM, DIM_DENOTATION},
+    [MODEL] = {MODEL_PRODUCER_NAME, MODEL_PRODUCER_VERSION, MODEL_DOMAIN, MODEL_DOC},
+    [FUNCTION] = {FUNCTION_NAME, FUNCTION_INPUT, FUNCTION_OUTPUT, FUNCTION_ATTRIBUTE, FUNCTION_DOC, FUNCTION_DOMAIN,
+                  FUNCTION_OVERLOAD},
+    [GRAPH] = {GRAPH_NAME, GRAPH_DOC},
+    [NODE] = {NODE_INPUT, NODE_OUTPUT, NODE_NAME, NODE_OP_TYPE, NODE_DOC, NODE_DOMAIN, NODE_OVERLOAD},
+    [ATTRIBUTE] = {ATTRIBUTE_NAME, ATTRIBUTE_DOC, ATTRIBUTE_REFERENCE},
+    [INFO] = {INFO_NAME, INFO_DOC},
+    [TYPE] = {TYPE_DENOTATION},
+    [TENSOR] = {TENSOR_NAME, TENSOR_DOC},
 };
 // clang-format on
 
@@ -49,15 +65,21 @@ static void refuse_address(Context *cx, Bytes entry) {
                  SHOWN(location));
 }
 
-static void screen(Context *cx, Message kind, Bytes message, int depth) {
+static void screen(Context *cx, Message kind, Bytes message, bool checks_text, int depth) {
     if (depth > DEEPEST_MESSAGE) fail(cx, BAD_INPUT, "graphs or types are nested too deeply");
     if (kind == EXTERNAL_ENTRY) refuse_address(cx, message);
-    EACH_FIELD (f, cx, message)
+    EACH_FIELD (f, cx, message) {
         for (int i = 0; i < MOST_PARTS && PARTS[kind][i].field; i++)
-            if (PARTS[kind][i].field == f.number) screen(cx, PARTS[kind][i].holds, pb_bytes(&f), depth + 1);
+            if (PARTS[kind][i].field == f.number)
+                screen(cx, PARTS[kind][i].holds, pb_bytes(&f), checks_text, depth + 1);
+        for (int i = 0; checks_text && i < MOST_PARTS && TEXTS[kind][i]; i++)
+            if (TEXTS[kind][i] == f.number && !is_utf8(pb_bytes(&f)))
+                fail(cx, BAD_INPUT, "the text '%.*s' is not UTF-8, so the file is damaged. Copy or export it again",
+                     SHOWN(f.payload));
+    }
 }
 
-bool screen_model(Context *cx, Bytes message) {
-    screen(cx, MODEL, message, 0);
+bool screen_model(Context *cx, Bytes message, bool checks_text) {
+    screen(cx, MODEL, message, checks_text, 0);
     return !failed(cx);
 }

@@ -33,7 +33,7 @@ static bool explain_contents(Zip *zip) {
     if (folder_of(zip, "constants.pkl"))
         return fail(cx, BAD_INPUT,
                     "this is a TorchScript file, not an exported program. Make a .pt2 from the model's Python class:\n"
-                    "%s\nor, where only this file is left:\n"
+                    "%s\n  or, where only this file is left:\n"
                     "    from torch._export.converter import TS2EPConverter\n"
                     "    program = TS2EPConverter(torch.jit.load(path), example_inputs).convert()\n"
                     "    torch.export.save(program, \"model.pt2\")",

@@ -106,8 +106,9 @@ static void make_sequences(Job *job) {
     for (int i = 0; i < outputs.ports.count; i++) {
         Port port = outputs.ports.at[i];
         if (port.role != PORT_PLAIN && (port.input = inputs.moved[port.input]) < 0) {
-            note(job->cx, "the model writes to its input '%s', but the caller's sequence will stay as it was",
-                 port.name);
+            refuse_ports(job,
+                         "the model writes to its input '%s', which a sequence cannot hand back; leave out --lists",
+                         port.name);
             continue;
         }
         outputs.values.at[kept] = outputs.values.at[i];

@@ -88,8 +88,10 @@ void write_ncnn(Job *job, const char *path) {
     Plan *p = plan_of(job);
     FileSet files = file_set(job, path);
     order_layers(p);
-    write_param(p, sink_file(job->cx, files.graph));
-    write_bin(p, sink_file(job->cx, files.weights));
-    write_ncnn_script(p, &files);
+    const char *script = ncnn_script(p, &files);
+    FileSinks sinks = open_file_set(job, &files, script);
+    write_param(p, sinks.graph);
+    write_bin(p, sinks.weights);
+    write_own_script(sinks.script, bytes_of(script));
     remark(job, "%" PRId64 " layers, for ncnn %d or later", p->layers.count, (int)p->oldest);
 }

@@ -23,14 +23,6 @@ Shape port_shape(const Model *m, const Value *v) {
     return shape;
 }
 
-/* Rules replace nodes but keep their origins, so a refusal lasts through them. */
-void refuse_node(Plan *p, const Node *n, const char *reason) {
-    void **slot = map_slot_int(&p->refusals, (uintptr_t)n->origin);
-    if (!*slot) *slot = (void *)reason;
-}
-
-const char *refusal_of(const Plan *p, const Node *n) { return map_get_int(&p->refusals, (uintptr_t)n->origin); }
-
 static bool is_available(const Plan *p, const Value *v) {
     return !v || is_constant(v) || is_only_sizes(v) || map_get_int(&p->blobs, (uint64_t)v->id);
 }
@@ -54,10 +46,10 @@ static void emit_node(Plan *p, const Node *n) {
     if (n->out_count == 1 && is_only_sizes(n->out[0])) return;
     for (int i = 0; i < n->in_count; i++)
         if (!is_available(p, n->in[i])) return;
-    if (objection_to(p->job, n)) return;
+    if (why_forbidden(p->job, n) || objection_to(p->job, n)) return;
     p->row = layer_row(n->op), p->name = n->origin->name, p->exact = is_exact(p, n), p->problem = NULL;
     Blob *y = p->row->emit(p, n);
-    p->problem ? refuse_node(p, n, p->problem) : define(p, n->out[0], y);
+    p->problem ? forbid(p->job, n, p->problem) : define(p, n->out[0], y);
 }
 
 static bool has_blob_type(Plan *p, const Value *v) {

@@ -82,7 +82,6 @@ typedef struct {
     const char *problem; /* and why it cannot be done, or null */
     Map blobs;           /* by value */
     Map places;          /* by size expression: where it can be read */
-    Map refusals;        /* by origin */
     bool closed;         /* rules can no longer help, so all that is wrong counts as an objection */
     Magnitudes magnitudes;
     Release oldest; /* that runs all the layers */
@@ -203,12 +202,10 @@ bool is_integer_input(const Value *v);
 
 /* How a port's tensor is held. */
 Shape port_shape(const Model *m, const Value *v);
-void refuse_node(Plan *p, const Node *n, const char *reason);
-const char *refusal_of(const Plan *p, const Node *n);
 /* Whether the node's layers have to run in float32. */
 bool is_exact(const Plan *p, const Node *n);
 void plan_layers(Job *job);
 void avoid_quirks(Layer *l, Release oldest);
 void order_layers(Plan *p);
 void write_ncnn(Job *job, const char *path);
-void write_ncnn_script(Plan *p, const FileSet *files);
+const char *ncnn_script(Plan *p, const FileSet *files);

@@ -99,8 +99,7 @@ void check_widths(Job *job) {
     Model *m = job->model;
     EACH_NODE_DEEP (n, m->graph) {
         ArenaMark mark = arena_mark(&m->scratch);
-        if (n->out_count == 1 && !is_only_sizes(n->out[0]) && loses_digits(&m->scratch, n))
-            refuse_node(plan_of(job), n, TOO_WIDE);
+        if (n->out_count == 1 && !is_only_sizes(n->out[0]) && loses_digits(&m->scratch, n)) forbid(job, n, TOO_WIDE);
         arena_rewind(&m->scratch, mark);
     }
     for (int i = 0; i < m->graph->results->in_count; i++)

@@ -114,7 +114,7 @@ static void add_path(Text *t, const char *title, const char *name) {
     text_add(t, "\n");
 }
 
-void write_ncnn_script(Plan *p, const FileSet *files) {
+const char *ncnn_script(Plan *p, const FileSet *files) {
     const Model *m = p->job->model;
     Text t = {.arena = p->arena};
     text_add(&t, "%s", HEAD);
@@ -123,5 +123,5 @@ void write_ncnn_script(Plan *p, const FileSet *files) {
     add_ports(&t, m, "INPUTS", m->inputs, graph_inputs(m->graph));
     add_ports(&t, m, "OUTPUTS", m->outputs, graph_outputs(m->graph));
     text_add(&t, "%s", TAIL);
-    sink_write(sink_file(p->job->cx, files->script), t.at, t.size);
+    return t.at;
 }

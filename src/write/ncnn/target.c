@@ -23,7 +23,6 @@ const char *why_no_blob(const Value *v) {
 
 static const char *objects(Job *job, const Node *n) {
     const Plan *p = plan_of(job);
-    if (p->closed && refusal_of(p, n)) return refusal_of(p, n);
     if (n->out_count == 1 && is_only_sizes(n->out[0])) return NULL;
     const Row *row = layer_row(n->op);
     if (!row) return n->body_count ? "ncnn has no control flow" : "ncnn has no such layer";
@@ -45,7 +44,7 @@ static bool knows(const Op *op) {
 
 static void begin(Job *job) {
     Arena *a = &job->cx->arena;
-    Plan plan = {job, a, .blobs = {.arena = a}, .places = {.arena = a}, .refusals = {.arena = a}};
+    Plan plan = {job, a, .blobs = {.arena = a}, .places = {.arena = a}};
     job->target_state = COPY(a, Plan, &plan, 1);
 }
 

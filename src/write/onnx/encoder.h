@@ -24,6 +24,7 @@ typedef struct {
     PbDraft out;
     bool lists_initializers; /* among the inputs, as IR 3 demands */
     bool has_namesakes;      /* two symbols have one name */
+    bool keeps_traces;       /* the model is only serialized, and not converted */
     int ir_version;          /* the least that what was written needs */
 
     Names value_names, node_names;
@@ -84,3 +85,5 @@ const OnnxFunction *use_op(Encoder *e, const Op *op);
 #define FIELD(number) ((uint32_t)1 << (number))
 /* Copies those fields of a message of the source. */
 void carry_fields(Encoder *e, Bytes message, uint32_t fields);
+/* The same for its doc string and its metadata, but without stack traces and folders. */
+void carry_remarks(Encoder *e, Bytes message, uint32_t doc, uint32_t metadata);

@@ -1,9 +1,14 @@
 /* The model's file, and its file of external data. */
+#define _GNU_SOURCE
+#include "passes/ownership.h"
 #include "write/onnx/onnx.h"
 #include "write/onnx/view.h"
 
 /* Small tensors stay inside, where shape inference can read them. Large ones start where any system can map them. */
 enum { SMALLEST_EXTERNAL = 1024, ALIGNMENT = 64, LARGE = 1 << 20, LARGE_ALIGNMENT = 1 << 16 };
+
+/* It follows the last tensor, and tells our data file from one of the user's. */
+static const char MARK[] = "\nwritten by nnferry\n";
 
 typedef struct {
     const Tensor *tensor;
@@ -34,6 +39,15 @@ static void write_data(Sink *sink, const DataFile *file) {
         sink_zeros(sink, file->extents.at[i].offset - sink->position);
         tensor_stream(sink, file->extents.at[i].tensor);
     }
+    sink_write(sink, MARK, strlen(MARK));
+}
+
+static bool may_replace_data(Context *cx, const char *path, const char *data_path, const char *location) {
+    Bytes data = existing_bytes(cx, data_path);
+    size_t tail = strlen(MARK);
+    if (!data.size || (data.size >= tail && memcmp(data.at + data.size - tail, MARK, tail) == 0)) return true;
+    Bytes model = existing_bytes(cx, path);
+    return memmem(model.at, model.size, location, strlen(location)) != NULL;
 }
 
 void write_onnx(Job *job, const char *path) {
@@ -47,12 +61,13 @@ void write_onnx(Job *job, const char *path) {
         draft = encode_view(&arena, &view, &(Encoding){onnx_opset(job), .place = place_in_file, .state = &data});
     if (draft.size > PB_MAX_SIZE) fail(job->cx, UNSUPPORTED, "the graph passes 2 GB even without its weights");
 
-    Sink *sink = sink_file(job->cx, path);
+    Sink *sink = sink_file(job->cx, path), *data_sink = data.size ? sink_file(job->cx, data_path) : NULL;
+    if (data.size && !may_replace_data(job->cx, path, data_path, data.location)) keep_users_file(job->cx, data_path);
     sink->expected = data.size ? 0 : draft.size;
     pb_stream(sink, &draft);
     if (!failed(job->cx)) remark_on_onnx_release(job, encoded_ir_version(&draft));
     if (data.size) {
-        write_data(sink_file(job->cx, data_path), &data);
+        write_data(data_sink, &data);
         remark(job, "weights in %s", data.location);
     }
     arena_free(&arena);

@@ -1,6 +1,7 @@
 /* GraphProto. */
 #include "onnx/downgrade.h"
 #include "write/onnx/encoder.h"
+#include "write/onnx/traces.h"
 
 static void put_identity(Encoder *e, const Value *v, const char *name) {
     if (identity_opset(v->type) > e->how.opset)
@@ -116,13 +117,13 @@ static void put_graph(Encoder *e, uint32_t field, const View *view, const Initia
     const OnnxGraph *record = view->whole && e->source ? g->source : NULL;
     int64_t graph = pb_open(&e->out, field);
     put_nodes(e, view, outputs);
-    pb_put_text(&e->out, GRAPH_NAME, g->name && *g->name ? g->name : g->owner ? "body" : "main");
+    Bytes name = bytes_of(g->name && *g->name ? g->name : g->owner ? "body" : "main");
+    pb_put_bytes(&e->out, GRAPH_NAME, e->keeps_traces ? name : without_folders(e->arena, name));
     put_initializers(e, view, constants);
     put_ports(e, view, constants, outputs);
     put_inner_types(e, view);
-    if (record)
-        carry_fields(e, record->message,
-                     FIELD(GRAPH_DOC) | FIELD(GRAPH_METADATA) | (e->how.as_read ? FIELD(GRAPH_QUANTIZATION) : 0));
+    if (record) carry_remarks(e, record->message, GRAPH_DOC, GRAPH_METADATA);
+    if (record && e->how.as_read) carry_fields(e, record->message, FIELD(GRAPH_QUANTIZATION));
     pb_close(&e->out, graph);
 }
 

@@ -3,12 +3,37 @@
 #include "nnferry.h"
 #include "onnx/history.h"
 #include "write/onnx/encoder.h"
+#include "write/onnx/traces.h"
 
 enum { FUNCTIONS_IR = 8, DEFAULTS_IR = 9, OVERLOADS_IR = 10 };
 
 void carry_fields(Encoder *e, Bytes message, uint32_t fields) {
     EACH_FIELD (f, e->cx, message)
         if (f.number < 32 && fields & FIELD(f.number)) pb_put_encoded(&e->out, f.whole);
+}
+
+static void put_without_traces(Encoder *e, uint32_t field, Bytes text) {
+    if (!has_stack_trace(text)) pb_put_bytes(&e->out, field, without_folders(e->arena, text));
+}
+
+static void put_metadata(Encoder *e, uint32_t field, Bytes entry) {
+    Bytes key = pb_find_bytes(e->cx, entry, ENTRY_KEY), value = pb_find_bytes(e->cx, entry, ENTRY_VALUE);
+    if (has_stack_trace(value) || ends_with(arena_text(e->arena, key), "stack_trace")) return;
+    int64_t opened = pb_open(&e->out, field);
+    pb_put_bytes(&e->out, ENTRY_KEY, key);
+    pb_put_bytes(&e->out, ENTRY_VALUE, without_folders(e->arena, value));
+    pb_close(&e->out, opened);
+}
+
+void carry_remarks(Encoder *e, Bytes message, uint32_t doc, uint32_t metadata) {
+    if (e->keeps_traces) {
+        carry_fields(e, message, FIELD(doc) | FIELD(metadata));
+        return;
+    }
+    EACH_FIELD (f, e->cx, message) {
+        if (f.number == doc) put_without_traces(e, doc, pb_bytes(&f));
+        if (f.number == metadata) put_metadata(e, metadata, pb_bytes(&f));
+    }
 }
 
 static void import(Encoder *e, const char *domain, int version) {
@@ -59,8 +84,8 @@ static void put_function(Encoder *e, const Function *function) {
     int64_t opened = pb_open(&e->out, MODEL_FUNCTION);
     carry_fields(e, record->message,
                  FIELD(FUNCTION_NAME) | FIELD(FUNCTION_DOMAIN) | FIELD(FUNCTION_OVERLOAD) | FIELD(FUNCTION_INPUT) |
-                     FIELD(FUNCTION_OUTPUT) | FIELD(FUNCTION_DOC) | FIELD(FUNCTION_VALUE_INFO) |
-                     FIELD(FUNCTION_METADATA));
+                     FIELD(FUNCTION_OUTPUT) | (e->keeps_traces ? FIELD(FUNCTION_VALUE_INFO) : 0));
+    carry_remarks(e, record->message, FUNCTION_DOC, FUNCTION_METADATA);
     put_parameters(e, function->defaults);
     EACH_NODE (n, function->body) put_node(e, FUNCTION_NODE, n);
     put_imports(e, FUNCTION_OPSET_IMPORT, &record->imports);
@@ -77,13 +102,14 @@ static void put_functions(Encoder *e, const View *view) {
 }
 
 static void put_description(Encoder *e, const OnnxModel *source) {
-    uint32_t always = FIELD(MODEL_DOMAIN) | FIELD(MODEL_VERSION) | FIELD(MODEL_DOC) | FIELD(MODEL_METADATA);
+    uint32_t always = FIELD(MODEL_DOMAIN) | FIELD(MODEL_VERSION);
     uint32_t as_read = FIELD(MODEL_PRODUCER_NAME) | FIELD(MODEL_PRODUCER_VERSION) | FIELD(MODEL_CONFIGURATION);
     if (!e->how.as_read) {
         pb_put_text(&e->out, MODEL_PRODUCER_NAME, "nnferry");
         pb_put_text(&e->out, MODEL_PRODUCER_VERSION, nnferry_version());
     }
     if (source) carry_fields(e, source->message, always | (e->how.as_read ? as_read : 0));
+    if (source) carry_remarks(e, source->message, MODEL_DOC, MODEL_METADATA);
 }
 
 /* IR 3 is kept only for a source that had it, which then holds nothing newer. */
@@ -113,6 +139,7 @@ PbDraft encode_view(Arena *a, const View *view, const Encoding *how) {
     Encoder e = {a->cx, a, m, source, *how, {{a}}, .ir_version = least_ir_version(source, how)};
     e.value_names = e.node_names = (Names){empty, empty};
     e.names = e.constants = e.origins = e.open_graphs = e.imported = e.functions = e.listed = empty;
+    e.keeps_traces = how->as_read;
     e.lists_initializers = e.ir_version < 4;
     e.has_namesakes = has_namesakes(a, m);
     for (int64_t i = 0; i < m->functions.count; i++)

@@ -104,9 +104,8 @@ static void put_origin(Encoder *e, const Node *n) {
     else if (needs_name(n))
         name = fresh_name(&e->node_names, n->op->name, n);
     if (name && *name) pb_put_text(&e->out, NODE_NAME, name);
-    if (record && !*seen)
-        carry_fields(e, record->message,
-                     FIELD(NODE_DOC) | FIELD(NODE_METADATA) | (e->how.as_read ? FIELD(NODE_DEVICES) : 0));
+    if (record && !*seen) carry_remarks(e, record->message, NODE_DOC, NODE_METADATA);
+    if (record && !*seen && e->how.as_read) carry_fields(e, record->message, FIELD(NODE_DEVICES));
     *seen = e;
 }
 

@@ -319,6 +319,8 @@ static Release other_release(const Op *op) {
     return NO_RELEASE;
 }
 
+bool is_listed_op(const Op *op) { return other_release(op) != NO_RELEASE; }
+
 typedef struct {
     Model *model;
     int opset;

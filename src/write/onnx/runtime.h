@@ -17,3 +17,5 @@ const char *runtime_objection(Arena *a, const Node *n, const Schema *schema);
 const char *optimizer_fault(Arena *a, const Node *n);
 /* Whether that optimizer may move a Transpose down to where `v` is used. */
 bool transpose_reaches(const Value *v);
+/* Whether some release has this op of `com.microsoft` or `ai.onnx.ml`. */
+bool is_listed_op(const Op *op);

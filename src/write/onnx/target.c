@@ -74,6 +74,9 @@ static const char *core_objection(Job *job, const Node *n) {
 
 /* A standard op that has no core form passes only where both opsets give it the same schema. */
 static const char *changed_op(Job *job, const Op *op) {
+    if (!*op->domain && op->version > NEWEST_OPSET) return "its opset is newer than any that is known";
+    if (same_text(op->domain, "ai.onnx.ml") && !is_listed_op(op))
+        return "ai.onnx.ml has no such op; is the file damaged?";
     if (*op->domain || op->version == onnx_opset(job)) return NULL;
     const Schema *schema = schema_at(op->name, op->version);
     if (schema && schema == schema_at(op->name, onnx_opset(job))) return NULL;

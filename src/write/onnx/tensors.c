@@ -53,7 +53,7 @@ void put_tensor(Encoder *e, uint32_t field, const char *name, const char *label,
     pb_put_int(&e->out, TENSOR_DTYPE, use_dtype(e, t->dtype));
     if (name) pb_put_text(&e->out, TENSOR_NAME, name);
     put_elements(e, name ? name : label, t);
-    if (record) carry_fields(e, record->message, FIELD(TENSOR_DOC) | FIELD(TENSOR_METADATA));
+    if (record) carry_remarks(e, record->message, TENSOR_DOC, TENSOR_METADATA);
     pb_close(&e->out, tensor);
 }
 
@@ -103,15 +103,15 @@ void put_type(Encoder *e, uint32_t field, const Type *type) {
 }
 
 void put_value_info(Encoder *e, uint32_t field, const char *name, const Type *type, const OnnxValue *declared) {
-    uint32_t carried = FIELD(INFO_DOC) | FIELD(INFO_METADATA);
     int64_t info = pb_open(&e->out, field);
     pb_put_text(&e->out, INFO_NAME, name);
-    if (declared && declared->type && (type == declared->type || types_equal(type, declared->type))) {
+    if (declared && declared->type && (type == declared->type || types_equal(type, declared->type)) &&
+        (e->how.as_read || !declared->has_negative_size)) {
         use_dtype(e, type->dtype);
-        carried |= FIELD(INFO_TYPE); /* with its denotations */
+        carry_fields(e, declared->message, FIELD(INFO_TYPE)); /* with its denotations */
     } else if (type->dtype || type->opaque.size) {
         put_type(e, INFO_TYPE, type);
     }
-    if (declared) carry_fields(e, declared->message, carried);
+    if (declared) carry_remarks(e, declared->message, INFO_DOC, INFO_METADATA);
     pb_close(&e->out, info);
 }

@@ -208,7 +208,7 @@ static void print_output(Printer *p, int port) {
     print_line(p, "pnnx.Output", l->output_names[port], &line);
 }
 
-void write_graph_file(Listing *l) {
+void write_graph_file(Listing *l, Sink *sink) {
     Arena arena = {.cx = l->job->cx};
     Printer p = {l, &arena, {&arena}, .operands = NEW(&arena, const char *, l->model->value_ids), .taken = {&arena}};
     for (int64_t i = 0; i < l->inputs.count; i++) print_input(&p, l->inputs.at[i], i == 0);
@@ -216,7 +216,6 @@ void write_graph_file(Listing *l) {
     EACH_NODE (n, l->model->graph) print_operator(&p, &l->operators[n->id]);
     for (int i = 0; i < l->output_count; i++) print_output(&p, i);
     const char *head = format(&arena, PNNX_MAGIC "\n%" PRId64 " %" PRId64 "\n", p.line_count, p.operand_count);
-    Sink *sink = sink_file(l->job->cx, l->files.graph);
     sink_write(sink, head, strlen(head));
     sink_write(sink, text_of(&p.lines), p.lines.size);
     arena_free(&arena);
@@ -224,8 +223,8 @@ void write_graph_file(Listing *l) {
 
 static void write_tensor(Sink *sink, const void *tensor) { tensor_stream(sink, tensor); }
 
-void write_weights_file(const Listing *l) {
-    ZipWriter zip = {sink_file(l->job->cx, l->files.weights)};
+void write_weights_file(const Listing *l, Sink *sink) {
+    ZipWriter zip = {sink};
     VEC(Weight) members = {0};
     for (int64_t i = 0; i < l->stored.count; i++)
         PUSH(l->arena, members, (Weight){format(l->arena, "%s.data", l->stored.at[i]->name), l->stored.at[i]->tensor});

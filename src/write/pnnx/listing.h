@@ -64,6 +64,8 @@ Map python_names(Arena *a, const char *reserved);
 /* An identifier that resembles `name`, which is any text. `kind` goes before one that would not start with a letter. */
 const char *claim_identifier(Map *taken, const char *name, const char *kind);
 
-void write_graph_file(Listing *l);
-void write_weights_file(const Listing *l);
-void write_script(const Listing *l);
+void write_graph_file(Listing *l, Sink *sink);
+void write_weights_file(const Listing *l, Sink *sink);
+/* The line that it starts with, and all of it. */
+extern const char PNNX_SCRIPT_TITLE[];
+const char *pnnx_script(const Listing *l);

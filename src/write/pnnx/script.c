@@ -3,6 +3,9 @@
 
 #include <inttypes.h>
 
+const char PNNX_SCRIPT_TITLE[] =
+    "\"\"\"A model as plain PyTorch. Edit it freely; the `export_*` functions save what it has become.\"\"\"\n";
+
 /* The names that the script itself uses. */
 static const char script_names[] =
     "Dim F HERE Model Path ValueError WEIGHTS abs check_inputs check_shape any collections complex convert "
@@ -110,9 +113,7 @@ static bool calls_into(const Model *m, const char *domain) {
 
 static void print_head(Script *s, Text *t, bool dynamic) {
     const Listing *l = s->listing;
-    text_add(
-        t,
-        "\"\"\"A model as plain PyTorch. Edit it freely; the `export_*` functions save what it has become.\"\"\"\n\n");
+    text_add(t, "%s\n", PNNX_SCRIPT_TITLE);
     text_add(t, "%s%s", s->classes.size ? "import collections\n" : "", s->uses_math ? "import math\n" : "");
     text_add(
         t, "import shutil\nimport subprocess\nimport sys\nimport zipfile\nfrom pathlib import Path\n\nimport torch\n");
@@ -134,7 +135,7 @@ static void print_exports(const Script *s, Text *t, bool dynamic) {
     text_add(t, "%s%s", dynamic ? dynamic_export : "    program = torch.export.export(net, inputs)\n", helpers);
 }
 
-void write_script(const Listing *l) {
+const char *pnnx_script(const Listing *l) {
     Arena arena = {.cx = l->job->cx};
     Script s = {l,
                 &arena,
@@ -149,8 +150,7 @@ void write_script(const Listing *l) {
     bool dynamic = print_contract(&s, &body);
     print_exports(&s, &body, dynamic);
     print_head(&s, &head, dynamic);
-    Sink *sink = sink_file(l->job->cx, l->files.script);
-    sink_write(sink, head.at, head.size);
-    sink_write(sink, body.at, body.size);
+    const char *script = format(l->arena, "%s%s", head.at, body.at);
     arena_free(&arena);
+    return script;
 }

@@ -68,9 +68,10 @@ static void begin(Job *job) {
 static void write_files(Job *job, const char *path) {
     Listing listing = list_operators(job, path);
     if (failed(job->cx)) return;
-    write_graph_file(&listing);
-    write_weights_file(&listing);
-    write_script(&listing);
+    FileSinks sinks = open_file_set(job, &listing.files, PNNX_SCRIPT_TITLE);
+    write_graph_file(&listing, sinks.graph);
+    write_weights_file(&listing, sinks.weights);
+    write_own_script(sinks.script, bytes_of(pnnx_script(&listing)));
 }
 
 /* Lowering would change these ports. */

@@ -1,0 +1,18 @@
+# libdeflate has the faster checksum, and is linked statically. zlib serves where it is missing.
+find_path(LIBDEFLATE_INCLUDE libdeflate.h)
+find_library(LIBDEFLATE_ARCHIVE libdeflate.a)
+
+if(NNFERRY_LIBDEFLATE AND LIBDEFLATE_INCLUDE AND LIBDEFLATE_ARCHIVE)
+  target_include_directories(nnferry_objects PRIVATE ${LIBDEFLATE_INCLUDE})
+  target_link_libraries(nnferry_objects PUBLIC ${LIBDEFLATE_ARCHIVE})
+  target_compile_definitions(nnferry_objects PRIVATE HAVE_LIBDEFLATE)
+  if(NOT APPLE)
+    target_link_options(nnferry_objects PUBLIC LINKER:--exclude-libs,ALL)
+  endif()
+else()
+  find_package(ZLIB)
+  if(NOT ZLIB_FOUND)
+    message(FATAL_ERROR "nnferry needs libdeflate or zlib. Install one, as with `apt install libdeflate-dev`.")
+  endif()
+  target_link_libraries(nnferry_objects PUBLIC ZLIB::ZLIB)
+endif()

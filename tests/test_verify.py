@@ -16,7 +16,7 @@ import nnferry
 import onnx_text
 from nnferry import isolation
 from nnferry.verification import compare
-from onnx_models import model
+from onnx_models import model, noise
 from verifying import DIGITS, WITH_PYTHON, archive
 
 TARGETS = ["onnx", "tflite", "ncnn", "pnnx", "nnf"]
@@ -143,10 +143,17 @@ def test_a_module_in_half_precision_has_a_wider_tolerance(tmp_path):
     assert (result["precision"], result["tolerance"], result["outputs"][0]["top1"]) == ("fp16", 2e-2, 1)
 
 
-@pytest.mark.parametrize("target", ["onnx", "tflite", "ncnn"])
-def test_the_file_tells_its_precision(target, tmp_path):
-    result = nnferry.verify(DIGITS, converted(DIGITS, tmp_path, target, weights="fp16"), reference="eval")
-    assert (result["precision"], result["tolerance"]) == ("fp16", 2e-2)
+STORED = [(target, "fp32") for target in TARGETS] + [(target, "fp16") for target in TARGETS]
+
+
+@pytest.mark.parametrize(("target", "weights"), [*STORED, ("onnx", "int8"), ("tflite", "int8"), ("ncnn", "int8")])
+def test_the_file_tells_its_precision(target, weights, tmp_path):
+    source = onnx_text.save(
+        model("(float[1,256] x) => (float[1,64] y) { y = MatMul(x, w) }", w=noise(256, 64)), tmp_path
+    )
+    path = converted(source, tmp_path, target, weights=weights)
+    assert nnferry.verify(source, path, reference="eval")["precision"] == weights
+    assert nnferry.verify(source, path, reference="eval", weights="fp16")["precision"] == weights
 
 
 @pytest.mark.parametrize("ports", [None, "uint8"])
@@ -163,14 +170,14 @@ def test_quantized_layers_are_ranked(target, ports, tmp_path):
     assert result["ranking"][0]["module"] == "1" and 0.9 < result["outputs"][0]["cosine"] < 1
 
 
-def test_delegates_come_first_and_a_fallback_is_stated(tmp_path, monkeypatch):
+def test_what_is_right_only_without_delegates_is_a_mismatch(tmp_path, monkeypatch):
     from nnferry.runtimes import tflite
 
     path, load = converted(DIGITS, tmp_path, "tflite"), tflite.load
     assert nnferry.verify(DIGITS, path, reference="eval")["runtime"] == "LiteRT with its default delegates"
     monkeypatch.setattr(tflite, "load", lambda path, delegates=True: 1 / 0 if delegates else load(path, False))
-    result = nnferry.verify(DIGITS, path, reference="eval")
-    assert result["runtime"] == "LiteRT without delegates" and "default delegates it fails" in result["remarks"][0]
+    message, result = mismatch(DIGITS, path, reference="eval")
+    assert result["runtime"] == "LiteRT with its default delegates" and "right only in LiteRT without" in message
 
 
 def test_ncnn_also_runs_with_its_default_options(tmp_path):
@@ -198,7 +205,7 @@ def test_a_damaged_file_fails(target, tmp_path):
         ([1.0, np.nan], [1.0, 2.0], False),
         ([1.0, 2.0], [1.0, np.nan], False),
         ([1.0, -np.inf, np.nan], [1.0, -np.inf, np.nan], True),
-        ([1e-12, 2e-12], [1e-12, 3e-12], False),
+        ([1e-4, 2e-4], [1e-4, 3e-4], False),
         ([1e300, -1e300], [1e300, -1e300], True),
         ([1e-7, 0.0], [0.0, 0.0], True),
         ([2**60 + 1] + [0] * 9999, [2**60] + [0] * 9999, False),

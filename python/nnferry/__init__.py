@@ -2,7 +2,16 @@
 
 from . import onnx2tf, pnnx
 from .conversion import convert, inspect, ops
-from .errors import Error, InputError, MissingRuntimeError, Note, UnsupportedError, UsageError, VerificationError
+from .errors import (
+    Error,
+    InputError,
+    MissingRuntimeError,
+    Note,
+    NotExercisedError,
+    UnsupportedError,
+    UsageError,
+    VerificationError,
+)
 from .library import version
 from .model import Model, Port, run
 from .testcase import export_testcase
@@ -13,6 +22,7 @@ __all__ = [
     "InputError",
     "MissingRuntimeError",
     "Model",
+    "NotExercisedError",
     "Note",
     "Port",
     "UnsupportedError",

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from .errors import Error, Note, UsageError, VerificationError
+from .errors import Error, Note, UsageError, printable
 from .testcase import Layout, write_testcase
-from .verification.check import Request, check
+from .verification.check import Request, check, raise_unless_passed
 from .verification.plan import Settings, texts_of
 from .verification.summary import summary_text
 
@@ -53,8 +53,7 @@ def run(command: str, model: Path, output: str, settings: Settings, own: Setting
     result = check(model, output, settings, request, is_reported=command == "verify-converted")
     if texts_of(own, "json"):
         print(json.dumps(result))
-    if not result["passed"]:
-        raise VerificationError(summary_text(result), result)
+    raise_unless_passed(result)
     return summary_text(result)
 
 
@@ -72,10 +71,10 @@ def main(words: Sequence[str]) -> int:
         summary = run(command, Path(model), output, [item for item in options if item not in own], own)
     except (Error, OSError, MemoryError) as error:
         cause = f"cannot use '{error.filename}': {error.strerror}" if isinstance(error, OSError) else str(error)
-        print(f"nnferry: {cause or 'out of memory'}", file=sys.stderr)
+        print(f"nnferry: {printable(cause or 'out of memory')}", file=sys.stderr)
         return error.status if isinstance(error, Error) else 1
     except KeyboardInterrupt:
         return 1
     if not texts_of(own, "quiet"):
-        print(summary, file=sys.stderr)
+        print(printable(summary), file=sys.stderr)
     return 0

@@ -196,6 +196,10 @@ def as_csv(records: Sequence[Mapping[str, Any]]) -> str:
     return text.getvalue()
 
 
+def differs(result: Report) -> bool:
+    return bool(result["exercised"] and not result["passed"])
+
+
 def check_accuracy(request: Report) -> str:
     """Does what `nnferry_onnx2tf` asks for, writes the reports, and returns a summary.
 
@@ -222,15 +226,15 @@ def check_accuracy(request: Report) -> str:
         for k, inputs in enumerate(chosen if chosen[0] else chosen[:1])
     ]
     results = [check.result() for check in checks]
-    worst = min(results, key=lambda result: bool(result["passed"]))
+    worst = min(results, key=lambda result: (not differs(result), not result["passed"]))
     report = accuracy_report(request, checks, *bounds)
-    report["evaluation_pass"] &= worst["passed"]
+    report["evaluation_pass"] &= not differs(worst)
     reports = {"accuracy": report}
     if flags[f"{CHECK}_full"]:
         reports["op_error"] = error_report(request, results[0]["layers"], *close)
     write_reports(request["prefix"], reports)
     summary = f"{summary_text(worst)}\n  {verdict(report)}"
-    if not worst["passed"] or (flags["eval_fail_on_threshold"] and not report["evaluation_pass"]):
+    if differs(worst) or (flags["eval_fail_on_threshold"] and not report["evaluation_pass"]):
         raise VerificationError(summary, worst)
     return "" if flags["non_verbose"] or flags["verbosity"] in ("warn", "error") else summary + "\n"
 

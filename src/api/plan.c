@@ -6,6 +6,7 @@
 #include "eval/ports.h"
 #include "ir/arrays.h"
 #include "ops/ops.h"
+#include "partition/bundle.h"
 #include "read/pt2/pt2.h"
 
 typedef struct {
@@ -52,16 +53,42 @@ static const bool *find_random(Arena *a, const Model *m) {
     return random;
 }
 
-/* The coarsest form in which the model holds real numbers. */
-static const char *precision_of(const Model *m) {
+/* For each value, whether it depends on the elements of an input. */
+static const bool *find_varying(Arena *a, const Model *m) {
+    bool *varying = NEW(a, bool, m->value_ids);
+    for (int i = 0; i < m->graph->in_count; i++) varying[m->graph->in[i]->id] = true;
+    EACH_NODE (n, m->graph) {
+        bool varies = is_any(varying, inputs_of(n)) || is_any(varying, captures_of(a, n));
+        for (int i = 0; i < n->out_count; i++)
+            varying[n->out[i]->id] = varies && !(n->op == &op_Shape && has_planned_sizes(n->in[0]));
+    }
+    return varying;
+}
+
+/* As `--weights int8` has it in ONNX. */
+static bool widens_bytes(const Node *n) {
+    const Value *x = same_text(n->op->name, "Cast") && n->in_count && n->out_count ? n->in[0] : NULL;
+    return is_constant(x) && dtype_of(x) == I8 && has_one_use(n->out[0]) &&
+           same_text(n->out[0]->uses->node->op->name, "Mul");
+}
+
+/* The dtypes that the model's nodes touch. I8 stands for any quantized numbers. */
+static DTypes number_forms(const Model *m) {
     DTypes dtypes = 0;
+    bool quantized = false;
     EACH_NODE_DEEP (n, m->graph) {
-        if (strstr(n->op->name, "uantize") || starts_with(n->op->name, "QLinear")) return "int8";
+        quantized |= strstr(n->op->name, "uantize") || starts_with(n->op->name, "QLinear");
+        quantized |= widens_bytes(n);
         for (int i = 0; i < n->in_count; i++)
             if (n->in[i]) dtypes |= DTYPE_BIT(dtype_of(n->in[i]));
         for (int i = 0; i < n->out_count; i++) dtypes |= DTYPE_BIT(dtype_of(n->out[i]));
     }
-    return dtypes & DTYPE_BIT(BF16) ? "bf16" : dtypes & DTYPE_BIT(F16) ? "fp16" : "fp32";
+    return quantized ? DTYPE_BIT(I8) : dtypes & ~DTYPE_BIT(I8);
+}
+
+static const char *coarsest_of(DTypes forms) {
+    if (forms & DTYPE_BIT(I8)) return "int8";
+    return forms & DTYPE_BIT(BF16) ? "bf16" : forms & DTYPE_BIT(F16) ? "fp16" : "fp32";
 }
 
 static void open_port(Text *json, const Port *port, const Value *v) {
@@ -75,13 +102,22 @@ static void open_port(Text *json, const Port *port, const Value *v) {
              json_bool(t.sequence), json_bool(port->channels_last));
 }
 
+static bool carries_write(const Port *output) { return output->role == PORT_WRITTEN || output->was_written; }
+
+static bool is_written(const Model *m, int input) {
+    for (int i = 0; i < m->graph->results->in_count; i++)
+        if (carries_write(&m->outputs[i]) && m->outputs[i].input == input) return true;
+    return false;
+}
+
 static void describe_inputs(Text *json, const Model *m) {
     text_add(json, ", \"inputs\": [");
     for (int i = 0; i < m->graph->in_count; i++) {
         IntegerUse use = integer_use(m, m->graph->in[i]);
         open_port(json, &m->inputs[i], m->graph->in[i]);
-        text_add(json, ", \"has_default\": %s, \"writes\": %s, \"divides\": %s}",
-                 json_bool(m->inputs[i].initial != NULL), json_bool(use.writes), json_bool(use.divides));
+        text_add(json, ", \"has_default\": %s, \"writes\": %s, \"divides\": %s, \"written\": %s}",
+                 json_bool(m->inputs[i].initial != NULL), json_bool(use.writes), json_bool(use.divides),
+                 json_bool(is_written(m, i)));
     }
     text_add(json, "]");
 }
@@ -100,14 +136,15 @@ static void describe_comparable(Text *json, const Model *m, const bool *random) 
 }
 
 static void describe_outputs(Text *json, const Model *m, const bool *random) {
+    const bool *varying = find_varying(json->arena, m);
     text_add(json, ", \"outputs\": [");
     for (int i = 0; i < m->graph->results->in_count; i++) {
         const Value *v = m->graph->results->in[i];
         const Node *list = producer(v, &op_SequenceConstruct);
-        if (m->outputs[i].role == PORT_WRITTEN) continue;
         open_port(json, &m->outputs[i], v);
-        text_add(json, ", \"updates\": %d, \"items\": %d, \"random\": %s}", m->outputs[i].input,
-                 list ? list->in_count : 0, json_bool(random[v->id]));
+        text_add(json, ", \"updates\": %d, \"items\": %d, \"random\": %s, \"written\": %s, \"varies\": %s}",
+                 m->outputs[i].input, list ? list->in_count : 0, json_bool(random[v->id]),
+                 json_bool(carries_write(&m->outputs[i])), json_bool(varying[v->id]));
     }
     text_add(json, "]");
 }
@@ -150,10 +187,10 @@ static Map find_samples(Arena *a, const Model *m) {
 
 static void write_member(Sink *sink, const void *tensor) { write_array(sink, tensor); }
 
-/* A member is named by its input's index. A default serves as a sample. */
+/* A member is named by its input's index. A default, or the first value of a state, serves as a sample. */
 static void write_samples(const Model *m, const Map *samples, const char *path) {
     ZipWriter zip = {sink_file(m->cx, path)};
-    for (int i = 0; i < count_plain_ports(m->inputs, m->graph->in_count); i++) {
+    for (int i = 0; i < m->graph->in_count; i++) {
         const char *name = m->graph->in[i]->name;
         const Tensor *sample =
             m->inputs[i].initial ? m->inputs[i].initial : map_get(samples, bytes_of(name ? name : ""));
@@ -163,12 +200,30 @@ static void write_samples(const Model *m, const Map *samples, const char *path) 
     commit_outputs(m->cx);
 }
 
+/* A bundle has only its precision to tell. */
+static void plan_for_bundle(Context *cx, const Request *r, const Mapping *file) {
+    const Bundle *bundle = read_bundle(cx, file);
+    DTypes forms = bundle ? DTYPE_BIT(bundle->precision) : 0;
+    for (int64_t i = 0; bundle && i < bundle->steps.count && !failed(cx); i++) {
+        const Model *step = read_step(bundle, &bundle->steps.at[i]);
+        forms |= step ? number_forms(step) : 0;
+    }
+    if (!failed(cx))
+        api_set_result(r->owner, cx, "", format(&cx->arena, "{\"precision\": \"%s\"}", coarsest_of(forms)));
+}
+
 static void plan(Context *cx, void *state) {
     const Request *r = state;
     Options options = port_options(&r->owner->options);
     Text json = {.arena = &cx->arena};
+    const Mapping *file = map_file(cx, r->model);
+    if (file && is_bundle(file) && !r->samples) {
+        plan_for_bundle(cx, r, file);
+        return;
+    }
     Model *m = read_model(cx, r->model, &options);
     if (!m) return;
+    DTypes stored = number_forms(m);
     Map samples = r->samples ? find_samples(&cx->arena, m) : (Map){0};
     describe_source(&json, m);
     start_job(m, &options, NULL);
@@ -178,7 +233,7 @@ static void plan(Context *cx, void *state) {
     describe_outputs(&json, m, random);
     describe_comparable(&json, m, random);
     describe_valid_sizes(&json, m);
-    text_add(&json, ", \"precision\": \"%s\"}", precision_of(m));
+    text_add(&json, ", \"precision\": \"%s\"}", coarsest_of(stored | number_forms(m)));
     if (r->samples) write_samples(m, &samples, r->samples);
     if (!failed(cx)) api_set_result(r->owner, cx, "", text_of(&json));
 }

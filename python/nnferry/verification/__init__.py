@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..errors import VerificationError
+from ..errors import NotExercisedError, VerificationError
 from ..library import StrPath
 from ..sources import arrays_as_files, source_file
 from . import check as checking
@@ -18,8 +18,7 @@ def verify_files(
     source: Path, converted: StrPath, options: Mapping[str, Any], request: Request, is_reported: bool
 ) -> dict[str, Any]:
     result = checking.check(source, os.fsdecode(converted), settings_of(options), request, is_reported)
-    if not result["passed"]:
-        raise VerificationError(summary_text(result), result)
+    checking.raise_unless_passed(result)
     return result
 
 
@@ -39,6 +38,7 @@ def verify(
     **options: Any,
 ) -> dict[str, Any]:
     """Returns the figures. A mismatch raises VerificationError, which holds them as `result`, unless `check` is false.
+    Runs that exercised no output raise NotExercisedError likewise.
 
     `source` is as for `convert`, and `options` are those that the file was converted with. `inputs` are arrays or
     tensors, in order or by name; a module is exported with them. `layers` compares the tensors inside even where the
@@ -51,7 +51,7 @@ def verify(
     with arrays_as_files(options) as plain, source_file(source, *example) as path:
         try:
             result = verify_files(path, converted, plain, request, is_reported=False)
-        except VerificationError as error:
+        except (VerificationError, NotExercisedError) as error:
             if check:
                 raise
             result = error.result

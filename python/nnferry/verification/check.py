@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import isolation
-from ..errors import Error, InputError, UnsupportedError, UsageError
+from ..errors import Error, InputError, NotExercisedError, UnsupportedError, UsageError, VerificationError
 from ..library import encode
 from ..sources import as_array
 from . import compare
@@ -19,7 +19,7 @@ from .feeds import Feed, Feeder, Given, match_inputs, read_inputs
 from .layers import layer_figures, source_name, varying_tensors
 from .plan import Settings, Wiring, context_with, read_arrays, setting, texts_of
 from .reference import Reference
-from .summary import add_to_report
+from .summary import add_to_report, summary_text
 from .targets import Calls, dequantized, target_for, with_scales
 
 Result = dict[str, Any]
@@ -62,13 +62,6 @@ def flattened(value: Any) -> list[Any]:
     return [] if value is None else [value]
 
 
-def fallback_remark(failure: Result, result: Result) -> str:
-    if not result["passed"]:
-        return f"it also fails in {failure['runtime']}"
-    wrong = [f"'{output['name']}' differs" for output in failure["outputs"] if not output["passed"]]
-    return f"warning: in {failure['runtime']} it fails: {[*wrong, *failure['remarks']][0]}"
-
-
 class Check:
     def __init__(self, source: Path, path: Path, settings: Settings, request: Request) -> None:
         self.path, self.request, self.target = path, request, target_for(path)
@@ -94,14 +87,15 @@ class Check:
         return [x for port, x in pairs if not port["has_default"]]
 
     def new_result(self, runtime: str, precision: str = "fp32") -> Result:
-        asked = {setting(self.settings, name).lower() for name in ("weights", "quantize", "precision")}
-        found = {precision, self.wiring.source.facts["precision"], *asked}
+        found = {precision, self.wiring.source.facts["precision"]}
+        found |= {setting(self.settings, "precision").lower()} if "precision" in self.target.options else set()
         found |= {"fp16"} if self.is_stock else set()
         precision = [name for name in compare.TOLERANCES if name in found][-1]
         tolerance = compare.TOLERANCES[precision] if self.request.tolerance is None else self.request.tolerance
         return {
             "converted": str(self.path),
             "passed": False,
+            "exercised": True,
             "reference": self.reference.name,
             "runtime": runtime,
             "precision": precision,
@@ -141,7 +135,7 @@ class Check:
         ports, tolerance = self.wiring.source.outputs, result["tolerance"]
         found = [
             [
-                compare.output_figures(g, w, port, self.request.bounds)
+                compare.output_figures(g, w, port, self.request.bounds, result["precision"])
                 for port, g, w in zip(ports, [*got, *[None] * len(ports)], want)
             ]
             for got, (_, want) in zip(self.results, self.runs)
@@ -158,8 +152,24 @@ class Check:
             )
         if any(output.get("problem", "").startswith("is ") for output in found[0]):
             result["remarks"].append(SAME_OPTIONS)
+        self.mark_idle(result)
 
-    def find_layers(self) -> list[compare.Figures]:
+    def mark_idle(self, result: Result) -> None:
+        """An output that no input's elements reach is as it should be, but says nothing about the rest of the model."""
+        ports, outputs = self.wiring.source.outputs, result["outputs"]
+        are_given = all(feed.kind in ("given", "calibration") for feed, _ in self.runs)
+        takes_values = any(not port["has_default"] for port in self.wiring.inputs)
+        is_hollow = takes_values and not any(port["varies"] or port["random"] for port in ports)
+        for i, (port, output) in enumerate(zip(ports, outputs)):
+            output["idle"] = None
+            if output["passed"] and not port["random"] and (port["varies"] and takes_values or is_hollow):
+                output["idle"] = compare.why_idle([want[i] for _, want in self.runs], are_given)
+                if output.get("faint") and compare.badness(output) > result["tolerance"]:
+                    output["idle"] = "nearly zero"
+        evidence = [output for port, output in zip(ports, outputs) if port["varies"] or port["random"] or is_hollow]
+        result["exercised"] = not result["passed"] or not evidence or not all(output["idle"] for output in evidence)
+
+    def find_layers(self, precision: str) -> list[compare.Figures]:
         """For the first run that failed. A port's name says nothing of its layout, so outputs are taken as judged."""
         plan, k = self.wiring.source, self.first_failure
         steps = slice(0 if self.wiring.has_state else k, k + 1)
@@ -179,11 +189,11 @@ class Check:
         for name, (g, w) in outputs.items():
             if isinstance(g, np.ndarray) and isinstance(w, np.ndarray):
                 got[name], want[name] = g, w
-        return layer_figures(plan.facts["nodes"], got, want, self.request.bounds)
+        return layer_figures(plan.facts["nodes"], got, want, self.request.bounds, precision)
 
     def explain(self, result: Result) -> None:
         try:
-            layers = result["layers"] = self.find_layers()
+            layers = result["layers"] = self.find_layers(result["precision"])
         except (isolation.RuntimeFailure, Error) as error:
             result["remarks"].append(f"the tensors inside could not be compared: {error}")
             return
@@ -203,15 +213,28 @@ class Check:
             return stock
         self.is_stock, (self.calls, self.results) = False, first
         error = max(map(compare.badness, stock["outputs"]), default=0)
-        result["remarks"].append(f"it also matches in {stock['runtime']}: error {error:.2g}")
+        if not any(output["idle"] for output in result["outputs"]):
+            result["remarks"].append(f"it also matches in {stock['runtime']}: error {error:.2g}")
         return result
+
+    def with_second_opinion(self, failure: Result, runtime: str, keywords: Mapping[str, Any]) -> Result:
+        """It is a mismatch in any case, since users run the file the first way. A way that runs has more to show."""
+        first = self.calls, self.results, self.first_failure
+        other = self.attempt(runtime, keywords)
+        if other["outputs"] and not other["passed"] and not failure["outputs"]:
+            other["remarks"].append(f"it also fails in {failure['runtime']}")
+            return other
+        self.calls, self.results, self.first_failure = first
+        if other["passed"]:
+            failure["remarks"] = [x for x in failure["remarks"] if x != SAME_OPTIONS]
+        failure["remarks"].append(f"it is {'right only' if other['passed'] else 'also wrong'} in {runtime}")
+        return failure
 
     def result(self) -> Result:
         (runtime, keywords), *others = self.target.ways.items()
         result = self.attempt(runtime, keywords)
         for runtime, keywords in others if not result["passed"] else ():
-            failure, result = result, self.attempt(runtime, keywords)
-            result["remarks"].append(fallback_remark(failure, result))
+            result = self.with_second_opinion(result, runtime, keywords)
         if result["passed"] and self.target.stock:
             result = self.with_stock_options(result, self.target.stock)
         sizes, shapes = self.wiring.source.facts["sizes"], {str(run["shapes"]) for run in result["runs"]}
@@ -219,7 +242,15 @@ class Check:
             result["remarks"].append(f"its sizes may vary, but only {shapes.pop()} were run")
         if result["outputs"] and (not result["passed"] or self.request.layers or texts_of(self.settings, "report")):
             self.explain(result)
+        result["passed"] &= result["exercised"]
         return result
+
+
+def raise_unless_passed(result: Result) -> None:
+    if not result["exercised"]:
+        raise NotExercisedError(summary_text(result), result)
+    if not result["passed"]:
+        raise VerificationError(summary_text(result), result)
 
 
 def report_afresh(source: Path, settings: Settings, reports: Sequence[Path], result: Result) -> None:

@@ -87,6 +87,25 @@ def resized(sample: Array, shape: Sequence[int]) -> Array:
     return np.pad(cut, [(0, new - old) for new, old in zip(shape, cut.shape)], "edge") if shape else sample
 
 
+def random_mask(rng: np.random.Generator, shape: Sequence[int]) -> Array:
+    """Mostly ones. Each row starts with one, to leave something to attend to, and the last ends with a zero."""
+    x = np.asarray(rng.random(shape) < 0.8)
+    x.flat[-1:] = False
+    x[(..., slice(1)) if shape else ()] = True
+    return x
+
+
+def around_constant(rng: np.random.Generator, port: Port, shape: Sequence[int], value: int) -> Array:
+    """A sample that is all one number is a mask, a blank picture, or the most that a length or a count may be."""
+    if value == 0 and port["dtype"] == "uint8":
+        return np.asarray(rng.integers(0, 256, shape))
+    if value in (0, 1) and np.prod(shape) > 1 and not port["divides"]:
+        return random_mask(rng, shape)
+    least = 1 if value > 1 or port["divides"] else 0
+    low, high = (value, -1) if value < 0 else (least, max(value, 2))
+    return np.asarray(rng.integers(low, high, shape, port["dtype"], endpoint=True))
+
+
 def random_floats(rng: np.random.Generator, shape: Sequence[int], sample: Array | None, turn: int) -> Array:
     """Within the sample's range. Without one, every other turn is positive, in case of roots and logarithms."""
     if sample is not None and not np.isfinite(sample).all():
@@ -94,8 +113,10 @@ def random_floats(rng: np.random.Generator, shape: Sequence[int], sample: Array 
     if sample is None or not sample.any():
         return np.asarray(rng.uniform(0.1, 1, shape) if turn % 2 else rng.standard_normal(shape))
     x = sample.astype(float)
-    if x.min() == x.max():
-        return np.asarray(x.min() * rng.uniform(0.5, 1, shape))
+    if x.min() == x.max():  # It may be a mask, which shows only where it is 0.
+        return np.asarray(
+            x.min() * (random_mask(rng, shape) if turn % 2 and x.size > 1 else rng.uniform(0.5, 1, shape))
+        )
     if len(levels := np.unique(x.flat[:1000])) == 2 < x.size:  # a mask
         return resized(x, shape) if levels[0] < -1e3 else np.asarray(rng.choice(levels, shape))
     if x.ndim > 1 and x.size > 8 and x.shape[-1] in (4, 5) and (x[..., -2:] >= x[..., -4:-2]).all():  # boxes
@@ -118,15 +139,15 @@ def random_integers(
         return np.broadcast_to(positions % limit if limit else positions, shape or (1,)).reshape(shape)
     if limit:
         return np.asarray(rng.integers(0, min(limit, np.iinfo(port["dtype"]).max), shape))
+    if sample is not None and sample.min() == sample.max():
+        return around_constant(rng, port, shape, int(sample.min()))
     if sample is not None:
         x, is_sorted = resized(sample, shape), steps is not None and ((steps >= 0).all() or (steps <= 0).all())
         axes = [axis for axis, length in enumerate(shape) if length > 1]
         return rng.permutation(x, axes[0]) if axes and not is_sorted else x
     if port["dtype"] in ("uint8", "int8"):
         return np.asarray(rng.integers(port["divides"], np.iinfo(port["dtype"]).max, shape, endpoint=True))
-    x = np.asarray(rng.integers(1, 4, shape) if port["divides"] else rng.random(shape) < 0.8)
-    x[(..., slice(1)) if shape else ()] = 1  # A mask leaves something to attend to, and a count is not 0.
-    return x
+    return np.asarray(rng.integers(1, 4, shape)) if port["divides"] else random_mask(rng, shape)
 
 
 class Feeder:

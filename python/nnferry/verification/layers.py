@@ -52,7 +52,9 @@ def place_of(node: Node) -> dict[str, Any]:
     return {"node": node["name"], **{key: node[key] for key in ("op", "module", "location")}}
 
 
-def tensor_figures(got: Mapping[str, Array], want: Mapping[str, Array], bounds: Bounds) -> dict[str, Figures]:
+def tensor_figures(
+    got: Mapping[str, Array], want: Mapping[str, Array], bounds: Bounds, precision: str
+) -> dict[str, Figures]:
     """By the source's names. `noise` is the error's RMS as a share of the tensor's."""
     measured = {}
     for name, x in got.items():
@@ -60,21 +62,21 @@ def tensor_figures(got: Mapping[str, Array], want: Mapping[str, Array], bounds: 
         if source is None or source in measured or not (w := as_pairs(want[source])).size:
             continue
         if (g := as_laid_in_source(name, as_pairs(x), w, name == source)) is not None:
-            found = figures(g, w, bounds)
+            found = figures(g, w, bounds, precision)
             noise = found["rmse"] / found["ref_rms"] if found.get("ref_rms") else min(badness(found), 1.0)
             measured[source] = {"shape": list(w.shape), **found, "noise": noise}
     return measured
 
 
 def layer_figures(
-    nodes: Sequence[Node], got: Mapping[str, Array], want: Mapping[str, Array], bounds: Bounds
+    nodes: Sequence[Node], got: Mapping[str, Array], want: Mapping[str, Array], bounds: Bounds, precision: str
 ) -> list[Figures]:
     """For each tensor that both have, in the source's order.
 
     `added` is the noise that did not come in with the nearest such tensors before it, where errors are taken to be
     independent. `after` has the last nodes since those tensors, such as a convolution that was fused with its ReLU.
     """
-    measured, layers = tensor_figures(got, want, bounds), []
+    measured, layers = tensor_figures(got, want, bounds, precision), []
     noises: dict[str, float] = {}
     hidden: dict[str, list[int]] = {}
     for i, node in enumerate(nodes):

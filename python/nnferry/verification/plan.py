@@ -62,6 +62,19 @@ class Plan:
         return self.ports("outputs")
 
     @property
+    def written(self) -> list[Port]:
+        """The last of the outputs: what the model leaves in its inputs."""
+        return [port for port in self.outputs if port["written"]]
+
+    @property
+    def writes_inputs(self) -> bool:
+        return any(port["written"] for port in self.facts["inputs"])
+
+    @property
+    def first_state(self) -> list[Array]:
+        return [self.samples[i] for i, port in enumerate(self.facts["inputs"]) if port["state"]]
+
+    @property
     def state_order(self) -> list[int]:
         """For each output of the state, which part of the state it is."""
         return [port["updates"] - len(self.inputs) for port in self.ports("outputs", state=True)]
@@ -145,8 +158,11 @@ class Wiring:
     """Carries values between the source's ports and the result's. State that became ports is the caller's to add."""
 
     def __init__(self, path: Path, settings: Settings) -> None:
-        self.result = make_plan(path, settings)
         self.source = make_plan(path, source_settings(settings), with_samples=True)
+        self.result = make_plan(path, settings)
+        if setting(settings, "state").lower() != "io":
+            for plan in (self.result, self.source):
+                plan.facts["outputs"] = [port for port in plan.facts["outputs"] if not port["written"]]
         self.has_state = bool(self.source.state_order)
         self.state_ports = len(self.source.state_order) - len(self.result.state_order)
         self.inputs = self.result.inputs[: len(self.result.inputs) - self.state_ports]

@@ -1,53 +1,17 @@
 """Runs an archive's graph in eager PyTorch, node by node, so that any tensor can be read or given."""
 
 import contextlib
-import importlib
-import logging
-import warnings
 from collections.abc import Sequence
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import torch
 
 from ..sources import as_array
-from .plan import Plan, setting, texts_of
+from .archive import load_program
+from .plan import Plan, texts_of
 
-# Importing these registers the ops of a namespace.
-OP_MODULES = {
-    "torchvision": "torchvision",
-    "torchao": "torchao.quantization",
-    "quantized_decomposed": "torch.ao.quantization.fx._decomposed",
-}
 ABSENT = object()  # a value that lies outside a cut
-
-
-def load_program(plan: Plan) -> Any:
-    """The nesting and the samples are left unread: they may be of classes that only the exporting script had."""
-    for namespace in {node["op"].partition(".")[0] for node in plan.facts["nodes"]} & OP_MODULES.keys():
-        importlib.import_module(OP_MODULES[namespace])
-    serde = importlib.import_module("torch._export.serde.serialize")
-    deserialize = serde.ExportedProgramDeserializer.deserialize
-
-    def without_samples(self: Any, program: Any, state: Any, constants: Any, _: Any = None, **more: Any) -> Any:
-        return deserialize(self, program, state, constants, None, **more)
-
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(mock.patch.object(serde, "treespec_loads", lambda _: None))
-        stack.enter_context(mock.patch.object(serde.ExportedProgramDeserializer, "deserialize", without_samples))
-        for logger in ("torch.export", serde.__name__):
-            stack.enter_context(mock.patch.object(logging.getLogger(logger), "disabled", True))
-        stack.enter_context(warnings.catch_warnings())
-        warnings.simplefilter("ignore")
-        try:
-            from torch.export.pt2_archive._package import load_pt2
-
-            programs = load_pt2(str(plan.path)).exported_programs
-        except (ImportError, RuntimeError):  # an older PyTorch, or an older archive
-            programs = {}
-        name = setting(plan.settings, "program") or ("model" if "model" in programs else next(iter(programs), ""))
-        return programs[name] if programs else torch.export.load(str(plan.path))
 
 
 def as_argument(x: Any, example: Any) -> Any:
@@ -66,7 +30,10 @@ def copy_of(value: Any) -> Any:
 
 
 class Runner(torch.fx.Interpreter):
-    """A `Run` that gives the tensors named in `taps`, or else the outputs and, `with_state`, the next state."""
+    """A `Run` that gives the tensors named in `taps`, or else the outputs and, `with_state`, the next state.
+
+    The outputs end with what the model leaves in its inputs, where `--state io` has made ports of that.
+    """
 
     def __init__(self, plan: Plan, taps: Sequence[str] | None, with_state: bool) -> None:
         program = load_program(plan)
@@ -77,11 +44,12 @@ class Runner(torch.fx.Interpreter):
         cut = [port["tensor"] for port in plan.outputs] if texts_of(plan.settings, "cut-outputs") else None
         self.taps = cut if taps is None else taps
         self.given: dict[str, Any] = {}
+        self.arguments: dict[str, Any] = {}
         self.seen: dict[str, Any] = {}
 
     def run_node(self, node: Any) -> Any:
         if node.name in self.given:
-            value = as_argument(self.given[node.name], node.meta.get("val"))
+            value = self.arguments[node.name] = as_argument(self.given[node.name], node.meta.get("val"))
         elif node.op == "placeholder":
             value = self.initial.get(node.name, ABSENT)
         elif node.op != "output" and any(self.env[other] is ABSENT for other in node.all_input_nodes):
@@ -91,6 +59,11 @@ class Runner(torch.fx.Interpreter):
         if node.name in self.seen:
             self.seen[node.name] = copy_of(value)
         return value
+
+    def written_inputs(self, results: Sequence[tuple[Any, Any]]) -> list[Any]:
+        """A decomposed program returns them, and any other writes in place."""
+        left = self.arguments | {spec.target: x for spec, x in results if spec.kind.name == "USER_INPUT_MUTATION"}
+        return [copy_of(left[self.plan.inputs[port["updates"]]["tensor"]]) for port in self.plan.written]
 
     def next_state(self, port: Any) -> Any:
         names = {key: spec.target for spec in self.signature.input_specs for key in (spec.target, spec.arg.name)}
@@ -107,6 +80,8 @@ class Runner(torch.fx.Interpreter):
             results = list(zip(self.signature.output_specs, self.run(), strict=True))
             ports = [x for spec, x in results if spec.kind.name == "USER_OUTPUT" and not hasattr(spec.arg, "value")]
             outputs = [copy_of(x) for x in ports] if self.taps is None else [self.seen[name] for name in self.taps]
+            if self.taps is None:
+                outputs += self.written_inputs(results)
             writes = [(spec.target, x) for spec, x in results if spec.target in self.stored and x is not ABSENT]
             for target, x in [(target, x.clone()) for target, x in writes]:
                 self.stored[target].copy_(x)

@@ -36,7 +36,8 @@ def on_evaluator(plan: Plan, taps: Sequence[str] | None, state: Sequence[Array] 
     options: dict[str, Any] = {
         name: ",".join(texts_of(plan.settings, name)) or None for name in ("cut-inputs", "cut-outputs")
     }
-    options |= {"program": setting(plan.settings, "program") or None, "state": "io" if state else None}
+    options |= {"program": setting(plan.settings, "program") or None, "training": True}
+    options["state"] = "io" if state or plan.writes_inputs else None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", Note)
         whole = Model(plan.path, level=0, **options)
@@ -46,7 +47,17 @@ def on_evaluator(plan: Plan, taps: Sequence[str] | None, state: Sequence[Array] 
         named = {port.name: x for port, x in zip(whole.inputs, arrays)}
         return model.run({port.name: named[port.name] for port in model.inputs})
 
-    return carrying(run, state, plan.state_order) if state else run
+    if not plan.writes_inputs:
+        return carrying(run, state, plan.state_order) if state else run
+    # The evaluator takes such a model only with its state as ports too.
+    step = carrying(run, state or plan.first_state, plan.state_order if taps is None else ())
+
+    def wanted_outputs(arrays: Sequence[Array]) -> list[Array]:
+        results = step(arrays)
+        next_state = results[len(results) - len(plan.state_order) :] if state else []
+        return results[: len(plan.outputs if taps is None else taps)] + next_state
+
+    return wanted_outputs
 
 
 class Reference:
@@ -72,7 +83,7 @@ class Reference:
         try:
             return (isolation.guarded if is_here else isolation.isolated)(method, *arguments)
         except isolation.RuntimeFailure as error:
-            other = "" if self.name == "eval" else "\n`--reference eval` runs it on nnferry's evaluator"
+            other = "" if self.name == "eval" else "\n  `--reference eval` runs it on nnferry's evaluator"
             raise InputError(f"{TITLES[self.name]} cannot run '{self.plan.path}': {error}{other}") from error
 
     def find_runs(self, feeder: Feeder, count: int) -> Runs:

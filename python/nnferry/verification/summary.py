@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..errors import printable
 from .reference import TITLES
 
 INSIDE_PAGE = re.compile(r'(?<=<script id="report" type="application/json">)[^<]*')
@@ -37,11 +38,27 @@ def figures_text(found: Mapping[str, Any], with_agreement: bool) -> str:
     return text
 
 
+def verdict_text(result: Mapping[str, Any]) -> str:
+    source = f"the source in {TITLES[result['reference']]}"
+    if not result["exercised"]:
+        return f"could not be judged against {source}"
+    if not result["passed"]:
+        return f"differs from {source}"
+    is_partial = any(output["idle"] for output in result["outputs"])
+    return f"agrees with {source} as far as it was exercised" if is_partial else f"matches {source}"
+
+
+def output_text(output: Mapping[str, Any], is_reduced: bool) -> str:
+    if output["idle"]:
+        return f"?      {output['name']}: not exercised, since it was {output['idle']} on every run"
+    mark = "ok    " if output["passed"] else "WRONG "
+    return f"{mark} {output['name']}: {figures_text(output, is_reduced or not output['passed'])}"
+
+
 def summary_text(result: Mapping[str, Any]) -> str:
-    verdict = "matches" if result["passed"] else "differs from"
-    lines = [f"{result['converted']}, in {result['runtime']}, {verdict} the source in {TITLES[result['reference']]}"]
+    lines = [f"{result['converted']}, in {result['runtime']}, {verdict_text(result)}"]
     if not result["outputs"]:
-        return "\n  ".join([f"{result['converted']} fails in {result['runtime']}", *result["remarks"]])
+        return printable("\n  ".join([f"{result['converted']} fails in {result['runtime']}", *result["remarks"]]))
     kinds = collections.Counter(run["inputs"] for run in result["runs"])
     lines.append(
         f"{len(result['runs'])} {'step' if result['stateful'] else 'run'}{'s' * (len(result['runs']) > 1)} on "
@@ -49,15 +66,15 @@ def summary_text(result: Mapping[str, Any]) -> str:
         f"({result['precision']})"
     )
     is_reduced = result["precision"] != "fp32"
-    for output in result["outputs"]:
-        mark = "ok    " if output["passed"] else "WRONG "
-        lines.append(f"{mark} {output['name']}: {figures_text(output, is_reduced or not output['passed'])}")
+    lines += [output_text(output, is_reduced) for output in result["outputs"]]
+    if any(output["idle"] for output in result["outputs"]):
+        lines.append("give real inputs with -i, on which the model has something to find")
     if layer := result["first_difference"]:
         lines.append(f"the first tensor that differs is {place_text(layer)}: {figures_text(layer, False)}")
     if is_reduced and result["ranking"]:
         lines.append("the layers that add the most error:")
         lines += [f"  {layer['added']:.2g}  {place_text(layer)}" for layer in result["ranking"][:LISTED_LAYERS]]
-    return "\n  ".join(lines + result["remarks"])
+    return printable("\n  ".join(lines + result["remarks"]))
 
 
 def add_to_report(written: Path, path: Path, output: str, result: Mapping[str, Any]) -> None:

@@ -11,7 +11,6 @@ import numpy as np
 
 from .. import onnx_wire as wire
 from ..errors import Error, UsageError
-from ..library import Context, encode
 from ..model import Model
 from ..runtimes import Array, Run, as_pairs
 from .layers import source_name
@@ -116,15 +115,6 @@ def onnx_precision(path: Path) -> str:
         return "fp32"  # ONNX Runtime has taken the file, and that is what counts.
 
 
-def bundle_precision(path: Path) -> str:
-    context = Context()
-    context.call("inspect", encode(path))
-    bundle = context.result()["bundle"]
-    if any("uantize" in node["op"] for step in bundle["steps"] for node in step["nodes"]):
-        return "int8"
-    return {"f16": "fp16", "bf16": "bf16"}.get(bundle["precision"], "fp32")
-
-
 def tflite_model(path: Path, **options: Any) -> Any:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
@@ -162,10 +152,13 @@ def tflite_tensors(path: Path, calls: Calls, wanted: Collection[str]) -> dict[st
 
 
 def ncnn_precision(path: Path) -> str:
-    """Each array of weights that is not float32 starts with a tag."""
+    """Each array of weights that is not float32 starts with a tag. After that of bytes into a table, the table rises."""
     weights = path.with_suffix(".bin")
-    words = np.memmap(weights, "<u4", "r") if weights.stat().st_size else np.zeros(0)
-    return "int8" if 0x000D4B38 in words else "fp16" if 0x01306B47 in words else "fp32"
+    words = np.memmap(weights, "<u4", "r") if weights.stat().st_size else np.zeros(0, "<u4")
+    tables = (words[at + 1 : at + 257].view("<f4") for at in np.flatnonzero(words == 1))
+    if 0x000D4B38 in words or any(len(table) == 256 and (table[:-1] < table[1:]).all() for table in tables):
+        return "int8"
+    return "fp16" if 0x01306B47 in words else "fp32"
 
 
 def ncnn_tensors(path: Path, calls: Calls, wanted: Collection[str], **keywords: Any) -> dict[str, Array]:
@@ -203,7 +196,7 @@ def evaluated_tensors(path: Path, calls: Calls, wanted: Collection[str]) -> dict
 class Target:
     name: str  # of its module in `nnferry.runtimes`
     suffix: str
-    ways: Mapping[str, Mapping[str, Any]]  # to load it, by their titles; the next is tried only where one fails
+    ways: Mapping[str, Mapping[str, Any]]  # to load it, by their titles; the others only explain a failure of the first
     precision: Callable[[Path], str]
     tensors: Callable[..., dict[str, Array]] | None = None  # of a path, the calls, the wanted names, and `stock`
     scales: Callable[[Path], tuple[Scales, Scales]] | None = None  # of the inputs and the outputs
@@ -264,7 +257,7 @@ TARGETS = [
         "nnf",
         ".nnf",
         {"nnferry's bundle runtime": {}},
-        bundle_precision,
+        precision_as_read,
         options=("device", "fallback", "precision", "threads"),
     ),
 ]

@@ -184,6 +184,15 @@ static Value *expand(Builder *b, Node *n, const Raising *row) {
     return CALL(b, row->call, x, ((Values){sizes, rank}));
 }
 
+/* A backward slice that starts before the beginning starts at it. `start` is on the flipped axis. */
+static Value *first_position(Builder *b, Value *x, int64_t axis, Value *start) {
+    int64_t known, size = size_at(x, axis);
+    if (known_int(b->arena, start, &known) && (known <= 0 || size > 0))
+        return python_int(b, known <= 0 ? known : min_int(known, size - 1));
+    Value *last = CALL(b, "_operator::sub", CALL(b, "sym_size.int", x, axis), 1);
+    return CALL(b, "torch::sym_min", start, last);
+}
+
 /* Backwards, it slices the flipped axis, on which position `i` has become `-1 - i`. */
 static Value *slice(Builder *b, Node *n, const Raising *row) {
     Value *x = n->in[0];
@@ -197,6 +206,7 @@ static Value *slice(Builder *b, Node *n, const Raising *row) {
         for (int k = 0; step < 0 && k < COUNT_OF(limits); k++)
             limits[k] = known_int(b->arena, limits[k], &known) ? python_int(b, -1 - known)
                                                                : CALL(b, "_operator::sub", -1, limits[k]);
+        if (step < 0) limits[0] = first_position(b, n->in[0], axes.at[i], limits[0]);
         if (step < 0) x = CALL(b, "flip", x, INTS(axes.at[i]));
         x = CALL(b, row->call, x, axes.at[i], limits[0], limits[1], step < 0 ? -step : step);
     }

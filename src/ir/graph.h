@@ -131,6 +131,7 @@ struct Model {
 
     Value *poison; /* what a builder returns after an error: a rank-0 f32 that is safe to query */
     int64_t node_ids, value_ids;
+    int64_t misfits; /* how often a shape rule has rejected a node that fits its signature */
     Map signatures, foreign_ops;
     Map broadcasts, broadcast_operands; /* see `undecided_broadcast` */
     VEC(Undo) journal;

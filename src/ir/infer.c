@@ -46,8 +46,10 @@ bool infer_types(Model *m, const Node *n, Infer *s) {
     if (failed(m->cx)) return false;
     *s = (Infer){
         m, &m->scratch, n, n->in, NEW(&m->scratch, Type, n->out_count), NEW(&m->scratch, const Dim *, n->out_count)};
-    if (apply_signature(s) && n->op->shape && (n->op->flags & OP_ANY_RANK || is_ranked(n))) n->op->shape(s);
+    bool fits_signature = apply_signature(s);
+    if (fits_signature && n->op->shape && (n->op->flags & OP_ANY_RANK || is_ranked(n))) n->op->shape(s);
     if (!failed(m->cx)) return true;
+    m->misfits += fits_signature;
     Text call = {.arena = &m->scratch};
     for (int i = 0; i < n->in_count; i++)
         if (n->in[i]) text_add(&call, "%s%s", call.size ? ", " : "", type_text(&m->scratch, n->in[i]->type));

@@ -3,6 +3,7 @@
 #include "onnx/history.h"
 #include "onnx/upgrade.h"
 #include "ops/ops.h"
+#include "passes/branches.h"
 
 enum { DEEPEST_NESTING = 128, MOST_PASSES = 8, MOST_EXTRA_VISITS = 2000000 };
 
@@ -196,6 +197,39 @@ static bool replace_standard_node(Upgrader *u, Node *n) {
     return false;
 }
 
+/* Returns whether the branch is valid. One that only its sizes make invalid leaves no error, unless `must_be`. */
+static bool upgrade_branch(Upgrader *u, const Node *n, const Graph *branch, bool must_be) {
+    Context *cx = u->job->cx;
+    int64_t misfits = u->model->misfits;
+    Mark mark = edit_begin(u->model);
+    upgrade_body(u, n, branch);
+    bool is_misfit = cx->status == BAD_INPUT && u->model->misfits > misfits && !must_be;
+    if (!is_misfit) {
+        edit_commit(u->model, mark);
+        return true;
+    }
+    edit_rollback(u->model, mark);
+    forgive(cx);
+    return false;
+}
+
+/* Returns whether one was invalid, so that the other has replaced the node. */
+static bool upgrade_branches(Upgrader *u, Node *n) {
+    bool first = upgrade_branch(u, n, n->bodies[0], false), second = upgrade_branch(u, n, n->bodies[1], !first);
+    if (failed(u->job->cx) || (first && second)) return false;
+    int64_t first_new = u->model->value_ids;
+    Builder b = job_builder(u->job, n->graph, n->origin);
+    const Graph *valid = n->bodies[!first];
+    Values results = only_valid_branch(&b, n->in[0], valid, valid == attr_graph(n, "then_branch"));
+    if (!failed(b.cx)) replace_node(u, n, results, first_new);
+    return true;
+}
+
+static bool has_two_branches(const Node *n) {
+    return is_standard(n, "If") && n->in_count == 1 && n->in[0] && n->body_count == 2 &&
+           attr_of(n, "then_branch")->kind == ATTR_GRAPH && !n->bodies[0]->in_count && !n->bodies[1]->in_count;
+}
+
 static void visit(Upgrader *u, Node *n) {
     const Function *function = map_get_int(&u->functions, (uintptr_t)n->op);
     const Graph *branch = u->successors ? NULL : decided_branch(u, n);
@@ -204,7 +238,9 @@ static void visit(Upgrader *u, Node *n) {
     } else if (branch) {
         inline_graph(u, n, branch, (Values){0}, (Attrs){0});
     } else {
-        for (int i = 0; i < n->body_count; i++) upgrade_body(u, n, n->bodies[i]);
+        bool branches = !u->successors && has_two_branches(n);
+        if (branches && upgrade_branches(u, n)) return;
+        for (int i = 0; !branches && i < n->body_count; i++) upgrade_body(u, n, n->bodies[i]);
         if (failed(u->job->cx)) return;
         if (is_upgradable(n) && replace_standard_node(u, n)) return;
         Builder b = job_builder(u->job, n->graph, n->origin);

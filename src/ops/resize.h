@@ -42,5 +42,9 @@ typedef struct {
 /* The rank of the node's first input is known. */
 Resizing resizing_of(Arena *scratch, const Node *n);
 
+/* For asymmetric positions that are rounded down: whether a kernel that multiplies by a step takes the same inputs as
+ * Resize, which divides by a scale. */
+bool nearest_is_certain(const ResizeAxis *a, bool by_sizes);
+
 /* The op's decomposition: gathers and weighted sums, one axis at a time. */
 Value *resize_by_gathers(Builder *b, Node *n);

@@ -1,5 +1,6 @@
 /* PyTorch's interpolation: where ONNX's Resize is the same, and what it is elsewhere. */
 #include "ops/nn_shared.h"
+#include "ops/resize.h"
 
 #include <math.h>
 
@@ -52,6 +53,11 @@ static bool size_is_exact(Sampling how, Dim n, Dim m, double scale) {
     for (int64_t factor = 1; factor <= 32; factor++)
         if (dim_equal(dim_times(n, factor), m) || dim_equal(dim_times(m, factor), n)) return !(factor & (factor - 1));
     return dim_is(n, 1);
+}
+
+bool nearest_is_certain(const ResizeAxis *a, bool by_sizes) {
+    Sampling how = {"nearest"};
+    return !a->changes || size_is_exact(how, a->in, a->out, by_sizes ? 0 : a->scale) || (a->scale && scale_is_exact(how, a->in, a->out, a->scale));
 }
 
 static Value *resize(Builder *b, Value *x, Value *scales, Value *sizes, Sampling how) {

@@ -179,7 +179,45 @@ LIMIT(resize) {
     return NULL;
 }
 
-LIMIT(slice) { return is_fixed(n->in[3]) && is_fixed(n->in[4]) ? NULL : "needs constant axes and steps"; }
+LIMIT(slice) {
+    Ints steps = {0}, starts = {0}, axes = {0};
+    if (!is_fixed(n->in[3]) || !is_fixed(n->in[4])) return "needs constant axes and steps";
+    known_ints(a, n->in[4], &steps);
+    known_ints(a, n->in[1], &starts);
+    known_ints(a, n->in[3], &axes);
+    for (int64_t i = 0; i < steps.count; i++) {
+        Dim size = dim_at(n->in[0], axes.count ? axes.at[i] : i);
+        bool starts_inside = starts.count && (starts.at[i] >= -1 || dim_at_most(dim_of(-1 - starts.at[i]), dim_plus(size, -1)));
+        if (steps.at[i] < 0 && !starts_inside) return "goes backwards in another way from before the start";
+    }
+    return NULL;
+}
+
+LIMIT(tile) {
+    int repeated = 0;
+    for (int i = 0; i < rank_of(n->in[0]); i++) repeated += !dim_equal(dim_at(n->in[0], i), dim_at(n->out[0], i));
+    return repeated > 1 && !is_static(n->out[0]) ? "mixes up several axes where sizes are dynamic" : NULL;
+}
+
+/* It takes any vector that is joined from parts for a shape, and moves the Abs to the parts, for all their readers. */
+static bool may_join_vectors(const Value *v) {
+    for (int i = 0; i < MOST_VISITS && v->producer && v->producer->op != &op_Concat && v->producer->op->flags & OP_VIEW; i++)
+        v = v->producer->in[0];
+    return producer(v, &op_Concat) && rank_of(v) == 1;
+}
+
+LIMIT(absolute) { return may_join_vectors(n->in[0]) ? "changes a joined vector for its other readers too" : NULL; }
+
+LIMIT(norm_1) { return absolute(a, n) ? absolute(a, n) : reduction(a, n); }
+
+/* It may fuse such a node into the one before it, which keeps its rank. */
+static bool constant_adds_axes(const Node *n) {
+    int computed = -1;
+    for (int i = 0; i < n->in_count; i++)
+        if (!is_fixed(n->in[i])) computed = (int)max_int(computed, rank_of(n->in[i]));
+    return n->op->flags & OP_POINTWISE && computed >= 0 && computed < rank_of(n->out[0]) &&
+           dim_is(dim_product(n->out[0]->type->dims, rank_of(n->out[0]) - computed), 1);
+}
 
 LIMIT(scatter) { return attr_is(n, "reduction", "none") ? NULL : "does not reduce"; }
 
@@ -222,11 +260,11 @@ static const Row ROWS[] = {
     {&op_GatherElements, MOVES, 0, gather_elements}, {&op_GatherND, MOVES, 0, forward_indices}, {&op_Identity, MOVES},
     {&op_Pad, MOVES, 1, pad}, {&op_Reshape, MOVES, 1}, {&op_ScatterElements, MOVES, 0, scatter, true},
     {&op_ScatterND, MOVES, 0, scatter_nd, true}, {&op_Shape, MOVES}, {&op_Slice, MOVES, 1, slice},
-    {&op_SpaceToDepth, MOVES}, {&op_Split, MOVES, 1}, {&op_Squeeze, MOVES, 1, fixed_parameters}, {&op_Tile, MOVES, 1},
+    {&op_SpaceToDepth, MOVES}, {&op_Split, MOVES, 1}, {&op_Squeeze, MOVES, 1, fixed_parameters}, {&op_Tile, MOVES, 1, tile, true},
     {&op_Transpose, MOVES}, {&op_Trilu, MOVES}, {&op_Unsqueeze, MOVES, 1, fixed_parameters},
     {&op_ConstantOfShape, MOVES, 1}, {&op_Range, MOVES, 0, range},
 
-    {&op_Abs, ON_NUMBERS}, {&op_Add, ON_NUMBERS}, {&op_Clip, ON_NUMBERS}, {&op_CumSum, ON_NUMBERS, 1, fixed_parameters},
+    {&op_Abs, ON_NUMBERS, 0, absolute}, {&op_Add, ON_NUMBERS}, {&op_Clip, ON_NUMBERS}, {&op_CumSum, ON_NUMBERS, 1, fixed_parameters},
     {&op_Div, ON_NUMBERS, 0, quotient}, {&op_Max, ON_NUMBERS}, {&op_Min, ON_NUMBERS}, {&op_Mul, ON_NUMBERS},
     {&op_Mod, ON_NUMBERS, 0, quotient, true}, {&op_Neg, ON_NUMBERS}, {&op_Sign, ON_NUMBERS}, {&op_Sub, ON_NUMBERS},
     {&op_ArgMax, ON_NUMBERS, 0, first_index}, {&op_ArgMin, ON_NUMBERS, 0, first_index},
@@ -246,7 +284,7 @@ static const Row ROWS[] = {
     {&op_Sigmoid, ON_FLOATS}, {&op_Sin, ON_FLOATS}, {&op_Sinh, ON_FLOATS}, {&op_Softplus, ON_FLOATS},
     {&op_Sqrt, ON_FLOATS}, {&op_Tan, ON_FLOATS}, {&op_Tanh, ON_FLOATS}, {&op_Softmax, ON_FLOATS},
     {&op_LogSoftmax, ON_FLOATS}, {&op_ReduceMean, ON_FLOATS, 1, reduction}, {&op_ReduceProd, ON_FLOATS, 1, reduction},
-    {&op_ReduceL1, ON_FLOATS, 1, reduction}, {&op_ReduceL2, ON_FLOATS, 1, reduction},
+    {&op_ReduceL1, ON_FLOATS, 1, norm_1}, {&op_ReduceL2, ON_FLOATS, 1, reduction},
 
     {&op_MatMul, ON_NUMBERS}, {&op_Gemm, ON_FLOATS}, {&op_Conv, ON_FLOATS, 0, conv, true},
     {&op_ConvTranspose, ON_FLOATS, 0, conv_transpose, true}, {&op_AveragePool, ON_FLOATS, 0, pool},
@@ -309,6 +347,7 @@ nnferry_answer openvino_answer(void *state, const nnferry_node *node, const char
     const Row *row = row_for(n->op);
     *why = n->op->flags & OP_RANDOM ? "random ops follow the evaluator's seed"
                                     : values_objection(a, n, row, starts_with(device, "NPU"));
+    if (!*why && constant_adds_axes(n)) *why = "OpenVINO may drop the axes that a constant adds";
     if (*why) return NNFERRY_LEAVE;
     if (!row) {
         *why = format(a, "OpenVINO's %s is not known to be right", n->op->name);

@@ -3,6 +3,7 @@
 #include "ir/bindings.h"
 #include "ir/infer.h"
 #include "ops/compose.h"
+#include "passes/branches.h"
 #include "passes/ports.h"
 
 #include <ctype.h>
@@ -99,18 +100,48 @@ static void apply_bindings(Job *job, Bindings *b) {
     m->guards.count = kept;
 }
 
-/* A body may be one that these sizes never reach, so only the main graph has to be valid. */
-void infer_everything(Job *job, const Graph *g) {
+static const char *sharpen_graph(Job *job, const Graph *g);
+
+/* A branch that is decided, or the only one that is valid, takes the node's place. Returns whether one did. */
+static bool settle_branches(Job *job, Node *n, const char **problem) {
+    const Graph *branches[] = {attr_graph(n, "else_branch"), attr_graph(n, "then_branch")};
+    int64_t chosen;
+    bool is_decided = known_int(&job->model->arena, n->in[0], &chosen);
+    const char *problems[2] = {0};
+    for (int i = 0; i < 2; i++)
+        if (!is_decided || i == (chosen != 0)) problems[i] = sharpen_graph(job, branches[i]);
+    bool is_then = is_decided ? chosen : problems[0] != NULL;
+    *problem = problems[is_then];
+    if (*problem || !(is_decided || problems[!is_then])) return false;
+    Builder b = job_builder(job, n->graph, n->origin);
+    Values results = is_decided ? build_inline(&b, branches[is_then], (Values){0}, (Attrs){0})
+                                : only_valid_branch(&b, n->in[0], branches[is_then], is_then);
+    for (int i = 0; i < n->out_count && !failed(job->cx); i++) {
+        node_place(results.at[i]->producer, n);
+        replace_uses(n->out[i], results.at[i]);
+    }
+    if (!failed(job->cx)) node_erase(n);
+    return true;
+}
+
+/* Says why the graph is invalid, or gives null. A loop may be one that these sizes never enter. */
+static const char *sharpen_graph(Job *job, const Graph *g) {
     EACH_NODE (n, g) {
-        for (int i = 0; i < n->body_count; i++) infer_everything(job, n->bodies[i]);
-        infer_again(job->model, n);
+        const char *problem = NULL;
+        bool is_gone = n->op == &op_If && settle_branches(job, n, &problem);
+        for (int i = 0; n->op != &op_If && i < n->body_count; i++) sharpen_graph(job, n->bodies[i]);
+        if (problem) return problem;
+        if (!is_gone) infer_again(job->model, n);
         if (!failed(job->cx)) continue;
         const char *cause = forgive(job->cx);
-        if (g->owner) continue;
-        fail(job->cx, BAD_USAGE, "the model cannot run on such inputs: at %s, %s", describe_node(&job->cx->arena, n),
-             cause);
-        return;
+        return format(&job->cx->arena, "at %s, %s", describe_node(&job->cx->arena, n), cause);
     }
+    return NULL;
+}
+
+void infer_everything(Job *job, const Graph *g) {
+    const char *problem = failed(job->cx) ? NULL : sharpen_graph(job, g);
+    if (problem) fail(job->cx, BAD_USAGE, "the model cannot run on such inputs: %s", problem);
 }
 
 static void propagate(Ports *p, Bindings *b) {

@@ -30,6 +30,7 @@ static bool repeats(const ResizeAxis *a) { return !a->changes || (a->scale >= 1 
 static bool samples_by_sizes(const Resizing *r, const ResizeAxis *a) {
     if (r->coordinates == PYTORCH_HALF_PIXEL && a->changes && !dim_less(dim_of(1), a->out) && !repeats(a)) return false;
     if (r->antialias && r->mode == RESIZE_LINEAR && a->changes && a->scale < 1) return false;
+    if (r->mode == RESIZE_NEAREST && r->coordinates == ASYMMETRIC && !nearest_is_certain(a, r->by_sizes)) return false;
     if (r->by_sizes || repeats(a)) return true;
     return dim_is_static(a->in) && dim_is_static(a->out) && (double)a->in.value * a->scale == (double)a->out.value;
 }

@@ -1,5 +1,6 @@
 /* A file stores a number for every size, at which the model must run, since the runtime allocates before the caller can
  * resize. Candidates are tried on the shape rules. */
+#include "ops/parameters.h"
 #include "write/tflite/rules.h"
 
 enum { MOST_SHRUNK = 8, EVERY_SIZE_UP_TO = 64, MOST_NODES_TRIED = 1 << 21, UNDECIDED = -1 };
@@ -75,9 +76,21 @@ static bool breaks_guards(const Search *s) {
     return false;
 }
 
-/* Kernels fail on some empty tensors that the shape rules allow. */
-static bool empties_a_tensor(const Search *s) {
+static bool reflects_too_far(const Search *s, const Node *n) {
+    AxisPads pads[MAX_RANK];
+    if (n->op != &op_Pad || !attr_is(n, "mode", "reflect") || !pad_amounts(s->samples->arena, n, pads)) return false;
+    for (int i = 0; i < rank_of(n->in[0]); i++) {
+        Dim size = dim_at(n->in[0], i), spare = dim_sub(size, dim_max(pads[i].before, pads[i].after));
+        spare = dim_substitute(spare, input_sample_of, s->samples);
+        if (!dim_is_static(size) && dim_is_static(spare) && spare.value < 1) return true;
+    }
+    return false;
+}
+
+/* Kernels fail on some sizes that the shape rules allow, such as those that empty a tensor. */
+static bool fails_a_kernel(const Search *s) {
     EACH_NODE_DEEP (n, s->job->model->graph) {
+        if (reflects_too_far(s, n)) return true;
         for (int i = 0; i < rank_of(n->out[0]); i++) {
             Dim d = dim_at(n->out[0], i), size = dim_substitute(d, input_sample_of, s->samples);
             if (!dim_is_static(d) && dim_is_static(size) && size.value < 1) return true;
@@ -87,7 +100,7 @@ static bool empties_a_tensor(const Search *s) {
 }
 
 static bool model_runs(const Search *s) {
-    if (breaks_guards(s) || empties_a_tensor(s)) return false;
+    if (breaks_guards(s) || fails_a_kernel(s)) return false;
     Model *m = s->job->model;
     Mark mark = edit_begin(m);
     Builder b = builder_in(graph_new(m), NULL);

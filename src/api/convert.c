@@ -59,6 +59,7 @@ static void summarize(const Request *r, const Job *job, uint64_t bytes, double s
              ", \"bytes\": %" PRIu64 ", \"seconds\": %.6f, ",
              quoted(a, r->output), job->target->name, before, after, bytes, seconds);
     describe_ports(&d, job->model);
+    describe_sizes(&d, job->model);
     text_add(&d.json, ", \"remarks\": [");
     for (int64_t i = 0; i < job->remarks.count; i++) {
         text_add(&d.text, "  %s\n", job->remarks.at[i]);

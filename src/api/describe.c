@@ -1,5 +1,7 @@
 #include "api/describe.h"
 
+#include "ir/bindings.h"
+
 #include <inttypes.h>
 
 const char *amount_text(Arena *a, double amount, const char *unit) {
@@ -69,4 +71,26 @@ void describe_ports(Description *d, const Model *m) {
     describe_side(d, "input", m->inputs, graph_inputs(m->graph));
     text_add(&d->json, ", ");
     describe_side(d, "output", m->outputs, graph_outputs(m->graph));
+}
+
+static const char *bound_json(Arena *a, int64_t bound) {
+    return bound == INT64_MIN || bound == INT64_MAX ? "null" : format(a, "%" PRId64, bound);
+}
+
+void describe_sizes(Description *d, const Model *m) {
+    Arena *a = d->text.arena;
+    text_add(&d->json, ", \"symbols\": {");
+    for (int64_t i = 0, shown = 0; i < m->symbols.named.count; i++) {
+        const Expr *s = m->symbols.named.at[i];
+        if (s->bounds.min == 0 && s->bounds.max == INT64_MAX) continue;
+        text_add(&d->text, "  %-7s %s in %s\n", "size", shown_name(a, size_text(a, (Dim){s, 0})), bounds_text(a, s->bounds));
+        text_add(&d->json, "%s%s: {\"min\": %s, \"max\": %s}", shown++ ? ", " : "", quoted(a, s->name),
+                 bound_json(a, s->bounds.min), bound_json(a, s->bounds.max));
+    }
+    text_add(&d->json, "}, \"guards\": [");
+    for (int64_t i = 0; i < m->guards.count; i++) {
+        text_add(&d->text, "  %-7s %s\n", "guard", shown_name(a, guard_text(a, &m->guards.at[i])));
+        text_add(&d->json, "%s%s", i ? ", " : "", quoted(a, guard_text(a, &m->guards.at[i])));
+    }
+    text_add(&d->json, "]");
 }

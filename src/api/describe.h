@@ -26,3 +26,5 @@ void add_shape(Text *json, const Type *t);
 
 /* Adds a line for each port, and the members `"inputs": [...], "outputs": [...]`. */
 void describe_ports(Description *d, const Model *m);
+/* Adds a line for each range and guard, and the members `, "symbols": {...}, "guards": [...]`. */
+void describe_sizes(Description *d, const Model *m);

@@ -80,28 +80,6 @@ static void describe_flops(Description *d, const Model *m) {
     text_add(&d->json, ", \"flops\": %s", dim_is_static(total) ? text : known ? quoted(a, text) : "null");
 }
 
-static const char *bound_json(Arena *a, int64_t bound) {
-    return bound == INT64_MIN || bound == INT64_MAX ? "null" : format(a, "%" PRId64, bound);
-}
-
-static void describe_sizes(Description *d, const Model *m) {
-    Arena *a = d->text.arena;
-    text_add(&d->json, ", \"symbols\": {");
-    for (int64_t i = 0, shown = 0; i < m->symbols.named.count; i++) {
-        const Expr *s = m->symbols.named.at[i];
-        if (s->bounds.min == 0 && s->bounds.max == INT64_MAX) continue;
-        text_add(&d->text, "  %-7s %s in %s\n", "size", s->text, bounds_text(a, s->bounds));
-        text_add(&d->json, "%s%s: {\"min\": %s, \"max\": %s}", shown++ ? ", " : "", quoted(a, s->name),
-                 bound_json(a, s->bounds.min), bound_json(a, s->bounds.max));
-    }
-    text_add(&d->json, "}, \"guards\": [");
-    for (int64_t i = 0; i < m->guards.count; i++) {
-        text_add(&d->text, "  %-7s %s\n", "guard", guard_text(a, &m->guards.at[i]));
-        text_add(&d->json, "%s%s", i ? ", " : "", quoted(a, guard_text(a, &m->guards.at[i])));
-    }
-    text_add(&d->json, "]");
-}
-
 typedef struct {
     const Inspection *inspection;
     const Target *target;

@@ -20,8 +20,8 @@ struct Argument {
 /* The pass's state, in `Job.pass_state`. */
 typedef struct {
     Map rows, complex_rows; /* by name, as the tables have it */
-    Value **lowered;        /* these two by the id of a source's value */
-    bool *wanted;
+    Value **lowered;        /* these three by the id of a source's value */
+    bool *wanted, *doubted;
 } Lowerer;
 
 static inline Lowerer *lowerer_of(const Builder *b) { return job_of(b)->pass_state; }

@@ -1,6 +1,7 @@
 /* The lowering pass. It builds a core copy of the graph after the source's nodes, and then erases those. A lowering
  * only makes floating nodes, so one that fails leaves nothing to take back. */
 #include "aten/call.h"
+#include "aten/record.h"
 
 static void mark_wanted(Lowerer *l, const Node *n) {
     for (int i = 0; i < n->in_count; i++)
@@ -60,10 +61,17 @@ static void take_over_type(Builder *b, Value *v, Type recorded) {
     if (!types_equal(&merged, v->type)) value_set_type(b->model, v, merged);
 }
 
+/* What follows a value whose record may mislead has only the sizes that the shape rules give it. */
+static bool follows_doubt(const Lowerer *l, const Node *n) {
+    for (int i = 0; i < n->in_count; i++)
+        if (n->in[i] && l->doubted[n->in[i]->id]) return true;
+    return false;
+}
+
 /* Only values that the call made are touched: another may have a name and sizes of its own. */
 static void take_over(Builder *b, Value *v, const Value *source, int64_t first_new_id) {
     if (v->id < first_new_id) return;
-    if (is_complex(dtype_of(v))) {
+    if (is_complex(dtype_of(v)) && !lowerer_of(b)->doubted[source->id]) {
         Value *parts[] = {real_part(b, v), imaginary_part(b, v)}, *pairs = complex_pairs(b, v);
         Type part = *source->type;
         part.dtype = dtype_real(part.dtype);
@@ -74,7 +82,7 @@ static void take_over(Builder *b, Value *v, const Value *source, int64_t first_n
         return;
     }
     if (source->name) value_set_name(b->model, v, source->name);
-    if (is_constant(v)) return;
+    if (is_constant(v) || lowerer_of(b)->doubted[source->id]) return;
     take_over_type(b, v, stored_type(b, source->type));
     if (source->elements && is_static(v) && rank_of(v) == 0 && !dim_is_anonymous(*source->elements) &&
         !dim_is_unknown(*source->elements))
@@ -107,7 +115,7 @@ static Values copy_node(Builder *b, const Node *n) {
 static void lower_results(Builder *b, const Node *n) {
     Lowerer *l = lowerer_of(b);
     int64_t first_new_id = b->model->value_ids;
-    bool decided = true;
+    bool decided = true, doubted = follows_doubt(l, n);
     for (int i = 0; i < n->out_count; i++) {
         int64_t id = n->out[i]->id;
         l->lowered[id] = l->wanted[id] ? recorded_constant(b, n->out[i]) : NULL;
@@ -120,7 +128,9 @@ static void lower_results(Builder *b, const Node *n) {
         if (l->lowered[source->id] || !l->wanted[source->id]) continue;
         Value *v = l->lowered[source->id] = i < made.count ? made.at[i] : NULL;
         check_result(b, v, source);
-        if (v && !failed(b->cx)) take_over(b, v, source, first_new_id);
+        if (!v || failed(b->cx)) continue;
+        l->doubted[source->id] = doubted || record_may_mislead(b->model, source->type, v->type);
+        take_over(b, v, source, first_new_id);
     }
 }
 
@@ -199,9 +209,10 @@ static void lower_model(Job *job) {
     Graph *g = job->model->graph;
     Arena arena = {.cx = job->cx};
     int64_t ids = job->model->value_ids;
-    Lowerer l = {.lowered = NEW(&arena, Value *, ids), .wanted = NEW(&arena, bool, ids)};
+    Lowerer l = {.lowered = NEW(&arena, Value *, ids), .wanted = NEW(&arena, bool, ids), .doubted = NEW(&arena, bool, ids)};
     Builder b = job_builder(job, g, NULL);
     job->pass_state = &l;
+    lift_assumptions(job->model);
     index_lowerings(&l, &arena);
     find_wanted(&l, g);
     lower_ports(&b);

@@ -73,12 +73,13 @@ static void check_claim(Bindings *b, const Claim *c) {
     contradict(b, c, format(a, "%s%s", dim_text(a, left), why));
 }
 
+bool breaks_guard(const Guard *guard, Dim difference) {
+    if (guard->holds == GUARD_ZERO) return dim_differs(difference, dim_of(0));
+    return guard->holds == GUARD_NONZERO ? dim_is(difference, 0) : dim_less(difference, dim_of(0));
+}
+
 static void check_guard(Bindings *b, const Guard *guard) {
-    Dim left = bound_size(b, guard->difference), zero = dim_of(0);
-    bool broken = guard->holds == GUARD_ZERO      ? dim_differs(left, zero)
-                  : guard->holds == GUARD_NONZERO ? dim_equal(left, zero)
-                                                  : dim_less(left, zero);
-    if (broken && b->values.count)
+    if (b->values.count && breaks_guard(guard, bound_size(b, guard->difference)))
         fail(b->model->cx, b->blame, "the inputs' sizes break a guard that the model was exported under: %s",
              guard_text(b->values.arena, guard));
 }

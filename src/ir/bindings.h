@@ -22,6 +22,8 @@ bool solve_bindings(Bindings *b);
 /* `size`, with the values that are known put in. */
 Dim bound_size(Bindings *b, Dim size);
 
+/* Whether it surely fails where its difference is that. */
+bool breaks_guard(const Guard *guard, Dim difference);
 /* `n - 2*(n//2) == 0`. */
 const char *guard_text(Arena *a, const Guard *guard);
 /* `1..8`, `2..`. */

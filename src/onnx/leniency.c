@@ -164,17 +164,34 @@ static bool may_fall_short(const Call *c, int rank, int axis) {
     return stride > 1 && least < 0 && dim_bounds(slack).min < 0 && target && !target->pools_short_inputs;
 }
 
+/* Padding that does not count does what ceil mode does, and OpenVINO takes it for an input that is too short. */
+static void overhang(Call *c, int rank) {
+    int64_t *pads = NEW(c->b->arena, int64_t, 2 * (int64_t)rank);
+    for (int i = 0; i < rank; i++) {
+        bool is_padded = !attr_is(c->node, "auto_pad", "VALID");
+        int64_t most = -1 - dim_sub(slack_of(c, rank, i), dim_at(c->in[0], 2 + i)).value;
+        pads[i] = is_padded ? entry(c, "pads", i, 0) : 0;
+        pads[rank + i] = (is_padded ? entry(c, "pads", rank + i, 0) : 0) + min_int(entry(c, "strides", i, 1) - 1, max_int(most, 0));
+    }
+    take(c, "auto_pad", ATTR_STRING);
+    put(c, ATTR("pads", ((Ints){pads, 2 * (int64_t)rank})));
+}
+
 /* The number of windows is rounded towards 0, so an input that is short of one by less than a stride gives one. Ceil
  * mode has that window, and at most one too many elsewhere. */
 static void keep_first_window(Call *c, int rank) {
     Builder *b = c->b;
-    put(c, ATTR("ceil_mode", 1));
+    int64_t beyond[MAX_RANK];
+    for (int i = 0; i < rank; i++) beyond[i] = dim_sub(slack_of(c, rank, i), dim_at(c->in[0], 2 + i)).value;
+    if (attr_int(c->node, "count_include_pad"))
+        put(c, ATTR("ceil_mode", 1));
+    else
+        overhang(c, rank);
     Values pooled = build(c);
     Value **results = COPY(b->arena, Value *, pooled.at, c->out_count);
     for (int i = 0; i < rank && !failed(b->cx); i++) {
         int64_t stride = entry(c, "strides", i, 1);
-        Dim beyond = dim_sub(slack_of(c, rank, i), dim_at(c->in[0], 2 + i));
-        Value *slack = Add(b, size_value(b, c->in[0], 2 + i), beyond.value);
+        Value *slack = Add(b, size_value(b, c->in[0], 2 + i), beyond[i]);
         Value *count = Add(b, Div(b, Max(b, slack, 0), stride), 1);
         for (int k = 0; stride > 1 && k < c->out_count; k++) results[k] = slice_axis(b, results[k], 2 + i, NULL, count, 1);
     }

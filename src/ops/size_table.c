@@ -3,7 +3,7 @@
 typedef struct Place Place;
 struct Place {
     Value *value;
-    int axis;
+    int axis; /* -1 for the value itself */
     const Place *next;
 };
 
@@ -36,6 +36,12 @@ void offer_sizes(SizeTable *t, Value *v) {
     }
 }
 
+void offer_number_or_sizes(SizeTable *t, Value *v) {
+    offer_sizes(t, v);
+    if (rank_of(v) == 0 && v->elements && dim_is_symbol(*v->elements))
+        *map_slot_int(&t->places, (uintptr_t)v->elements->expr) = COPY(t->places.arena, Place, (&(Place){v, -1}), 1);
+}
+
 static Value *read_size(Builder *b, const SizeTable *t, Dim d);
 
 static Value *read_parts(Builder *b, const SizeTable *t, const Expr *e) {
@@ -58,6 +64,7 @@ static Value *read_size(Builder *b, const SizeTable *t, Dim d) {
     if (dim_is_static(d)) return constant_ints(b, INTS(d.value));
     if (!can_read_size(t, b->graph, d)) return refuse(b, "no tensor gives the size %s", dim_text(b->arena, d));
     const Place *place = find_place(t, b->graph, d.expr);
+    if (place && place->axis < 0) return Add(b, place->value, INTS(d.value));
     Value *size = place ? sizes_value(b, place->value, place->axis, place->axis + 1) : read_parts(b, t, d.expr);
     int64_t offset = d.value - (place ? dim_at(place->value, place->axis).value : 0);
     return offset ? Add(b, size, offset) : size;

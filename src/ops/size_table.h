@@ -10,6 +10,8 @@ typedef struct {
 
 /* From now on sizes may be read from `v`, in its graph and in the bodies within. */
 void offer_sizes(SizeTable *t, Value *v);
+/* The same, where an integer scalar that is a symbol gives that symbol. */
+void offer_number_or_sizes(SizeTable *t, Value *v);
 bool can_read_size(const SizeTable *t, const Graph *g, Dim d);
 /* Whether the rank is known, and every size can be read. */
 bool can_read_shape(const SizeTable *t, const Graph *g, const Value *v);

@@ -3,6 +3,7 @@
 #include "ops/ops.h"
 #include "ops/parameters.h"
 #include "ops/resize.h"
+#include "ops/size_table.h"
 #include "ops/window.h"
 #include "partition/openvino.h"
 
@@ -135,8 +136,15 @@ LIMIT(conv_transpose) {
     return has_attr(n, "output_shape") ? "places an output_shape in another way" : conv(a, n);
 }
 
+static bool data_may_empty(Arena *a, const Model *m, Dim size) {
+    SizeTable sizes = {{.arena = a}};
+    for (int i = 0; i < m->graph->in_count; i++) offer_sizes(&sizes, m->graph->in[i]);
+    return dim_bounds(size).min < 1 && !can_read_size(&sizes, m->graph, size);
+}
+
 LIMIT(pool) {
     if (window(a, n)) return window(a, n);
+    if (data_may_empty(a, n->graph->model, dim_at(n->in[0], 0))) return "fails on a batch of nothing";
     Window w = window_of(n);
     for (const WindowAxis *axis = w.at; axis < w.at + w.rank; axis++) {
         if (n->op == &op_AveragePool && axis->dilation > 1) return "does not dilate";

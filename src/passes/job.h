@@ -22,6 +22,7 @@ typedef struct {
     const Target *target; /* null where the model is only read */
     void *target_state;   /* the target's own; see `Target.begin` */
     bool legal;           /* legalization is over: a rule may now only make nodes that the target takes */
+    bool has_stand_ins;   /* the later half of the inputs, and the last output, belong to the check of sizes */
     int64_t rewrites;     /* optional ones so far, for `stop_after` */
     int64_t nodes;        /* when the last pass ended; a walk of a large graph is slow, so it is counted once */
     int64_t growth_left;  /* bytes by which folding may still grow the constants */

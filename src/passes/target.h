@@ -20,6 +20,7 @@ struct Target {
     bool planar_pixels;  /* an image input holds its pixel values as floats, channels first */
     bool takes_aten;     /* it gets a PyTorch program before lowering */
     bool limits_shapes;  /* it needs every rank, and sizes that fit in 32 bits */
+    bool checks_sizes;   /* by a chain of nodes; see `passes/size_checks.h` */
     bool pools_short_inputs; /* like ONNX Runtime, it gives one result where an input is a little short of a window */
     DTypes weights;      /* what it honours as `--weights`; the rest is refused */
     const Quantizer *quantizer; /* see `passes/quant.h`; null where it has no integer kernels */

@@ -137,7 +137,7 @@ static bool has_fixed_pads(Arena *a, const Node *n) {
     return fits;
 }
 
-/* One layer pads the axes `some`. A negative amount crops first. */
+/* One layer pads the axes `some`. A negative amount crops: last where the filling is constant, lest nothing is left. */
 static Blob *pad_axes(Plan *p, const Node *n, Blob *x, Dims *dims, AxisSet some) {
     AxisPads pads[MAX_RANK], grouped[3] = {0};
     double fill = 0;
@@ -145,15 +145,19 @@ static Blob *pad_axes(Plan *p, const Node *n, Blob *x, Dims *dims, AxisSet some)
     pad_amounts(p->arena, n, pads);
     if (n->in[2]) known_float(p->arena, n->in[2], &fill);
     x = view(p, x, shape_in(&f, dims));
+    int mode = attr_is(n, "mode", "edge") ? 1 : attr_is(n, "mode", "reflect") ? 2 : 0;
     for (int i = 0; i < dims->rank; i++) {
         if (!has_axis(some, i)) continue;
         int64_t before = pads[i].before.value, after = pads[i].after.value;
-        x = crop(p, x, f.of[i], dim_of(max_int(-before, 0)),
-                 dim_plus(dims->at[i], min_int(before, 0) + min_int(after, 0)));
+        Dim start = dim_of(max_int(-before, 0));
         grouped[f.of[i]] = (AxisPads){dim_of(max_int(before, 0)), dim_of(max_int(after, 0))};
+        if (mode) x = crop(p, x, f.of[i], start, dim_plus(dims->at[i], min_int(before, 0) + min_int(after, 0)));
         dims->at[i] = dim_plus(dims->at[i], before + after);
     }
-    return pad(p, x, grouped, attr_is(n, "mode", "edge") ? 1 : attr_is(n, "mode", "reflect") ? 2 : 0, fill);
+    x = pad(p, x, grouped, mode, fill);
+    for (int i = 0; !mode && i < dims->rank; i++)
+        if (has_axis(some, i)) x = crop(p, x, f.of[i], dim_of(max_int(-pads[i].before.value, 0)), dims->at[i]);
+    return x;
 }
 
 static Blob *pad_by_layer(Plan *p, const Node *n) {

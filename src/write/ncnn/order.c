@@ -98,13 +98,7 @@ static Layers needed_layers(Plan *p) {
     return order;
 }
 
-/* A Noop gives each of its inputs back. */
-static Blob *pass_through(Plan *p, Layer *gate, Blob *x) {
-    add_input(p, gate, x);
-    return add_output(p, gate, x->shape);
-}
-
-/* Lists a blob at every so many layers of each chain, in order, as the inputs of `gate`. */
+/* Lists a blob at every so many layers of each chain, in order, as inputs of `gate`. */
 static void find_stages(Plan *p, Layers order, Layer *gate) {
     for (int64_t i = 0; i < order.count; i++) {
         Layer *l = order.at[i];
@@ -112,28 +106,38 @@ static void find_stages(Plan *p, Layers order, Layer *gate) {
             l->depth = (int)max_int(l->depth, l->in.at[k]->layer->depth + 1 + l->in.at[k]->root->shared);
         if (l->depth < DEEPEST_CHAIN) continue;
         Blob *y = l->out.at[0];
-        pass_through(p, gate, y->shape.batched ? view(p, y, SHAPE(dim_product(y->shape.at, y->shape.rank))) : y);
+        add_input(p, gate, y->shape.batched ? view(p, y, SHAPE(dim_product(y->shape.at, y->shape.rank))) : y);
         l->depth = 0;
     }
 }
 
-/* The runtime computes a layer's inputs by recursion, in their order. Each output of a deep model first asks for a gate
- * that has the stages computed one by one, so that a phone's stack of 512 KiB is enough. */
-static void shorten_chains(Plan *p, Layers *order) {
+/* A Noop gives each of its inputs back. */
+static void pass_through(Plan *p, Layer *gate) {
+    for (int64_t i = 0; i < gate->in.count; i++) add_output(p, gate, gate->in.at[i]->shape);
+}
+
+/* The runtime computes a layer's inputs by recursion, in their order. So each output first asks for a gate, which checks
+ * the sizes, and has the stages of a deep model computed one by one, for a phone's stack of 512 KiB. */
+static void add_gate(Plan *p, Layers *order) {
     p->exact = true;
     Layer *gate = new_layer(p, "Noop");
+    rule_out_empty_blobs(p->job->model, order->at, order->count);
+    check_sizes(p, gate);
     find_stages(p, *order, gate);
+    pass_through(p, gate);
     for (int i = 0; gate->in.count && i < p->job->model->graph->results->in_count; i++) {
         Layer *last = new_layer(p, "Noop");
-        pass_through(p, last, gate->out.at[0]);
-        p->outputs[i] = pass_through(p, last, p->outputs[i]);
+        add_input(p, last, gate->out.at[0]);
+        add_input(p, last, p->outputs[i]);
+        pass_through(p, last);
+        p->outputs[i] = last->out.at[1];
         add_with_sources(p, order, last);
     }
 }
 
 void order_layers(Plan *p) {
     Layers needed = needed_layers(p), order = {0};
-    shorten_chains(p, &needed);
+    add_gate(p, &needed);
     p->exact = false;
     for (int64_t i = 0; i < needed.count; i++) p->oldest = (Release)max_int(p->oldest, needed.at[i]->release);
     for (int64_t i = 0; i < needed.count; i++) {

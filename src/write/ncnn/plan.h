@@ -169,6 +169,8 @@ void set_expression(Plan *p, Layer *l, int id, const Dim *dims, int count);
 /* The elements of `v` are all expressions of sizes, so it needs no layers unless one reads it as numbers. */
 bool is_only_sizes(const Value *v);
 Blob *sizes_as_numbers(Plan *p, const Value *v);
+/* Gives `gate` an input for each of the model's assumptions about sizes, whose layer fails where that is broken. */
+void check_sizes(Plan *p, Layer *gate);
 /* Vectors: of ones, and of 0, 1, 2... */
 Blob *ones(Plan *p, Dim count);
 Blob *positions(Plan *p, Dim count);
@@ -206,6 +208,7 @@ Shape port_shape(const Model *m, const Value *v);
 bool is_exact(const Plan *p, const Node *n);
 void plan_layers(Job *job);
 void avoid_quirks(Layer *l, Release oldest);
+void rule_out_empty_blobs(Model *m, Layer *const *layers, int64_t count);
 void order_layers(Plan *p);
 void write_ncnn(Job *job, const char *path);
 const char *ncnn_script(Plan *p, const FileSet *files);

@@ -15,6 +15,10 @@ extern const Rule weight_rules[], ncnn_tuning_rules[];
 /* For nodes that have a row, but would go wrong on what comes before them. */
 extern const Rule quotient_rules[], zero_divisor_rules[];
 
+/* Sizes that may be 0: `empties.c`. */
+extern const Rule empty_part_rules[];
+void rule_out_empty_inputs(Job *job);
+
 /* A power that is made of products or a square root. */
 bool is_plain_exponent(double y);
 Value *put_batch_first(Builder *b, Node *n);

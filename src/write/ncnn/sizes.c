@@ -1,4 +1,5 @@
 /* Symbolic sizes, as ncnn's shape expressions and as numbers in blobs. */
+#include "passes/size_checks.h"
 #include "write/ncnn/plan.h"
 
 #include <inttypes.h>
@@ -188,4 +189,29 @@ Blob *sizes_as_numbers(Plan *p, const Value *v) {
         add_input(p, y->layer, size_as_number(p, v->elements[i]));
     p->exact = exact;
     return y;
+}
+
+/* Axes of equal size stay in their order in the input's blob. An axis that was merged with others is not offered. */
+static void offer_measure(Plan *p, const Measure *measure) {
+    const Value *v = p->job->model->graph->in[measure->input];
+    Blob *x = p->inputs[measure->input];
+    int earlier = 0;
+    for (int i = 0; i < measure->axis; i++) earlier += dim_equal(dim_at(v, i), dim_at(v, measure->axis));
+    for (int i = 0; measure->axis >= 0 && i < x->shape.rank; i++)
+        if (dim_equal(x->shape.at[i], dim_at(v, measure->axis)) && !earlier--)
+            *map_slot_int(&p->places, (uintptr_t)measure->size.expr) = COPY(p->arena, Place, (&(Place){x, i, 1}), 1);
+}
+
+/* A layer fails where its result would be empty. */
+void check_sizes(Plan *p, Layer *gate) {
+    SizeChecks checks = size_checks(p->arena, p->job->model, 1);
+    for (int64_t i = 0; i < checks.measures.count; i++) offer_measure(p, &checks.measures.at[i]);
+    p->name = "sizes_must_be_in_range";
+    for (const Dim *excess = checks.excesses.at; excess < checks.excesses.at + checks.excesses.count; excess++) {
+        if (!is_readable(p, *excess)) continue;
+        Dim count = dim_sub(dim_of(1), dim_min(dim_max(*excess, dim_of(0)), dim_of(1)));
+        add_input(p, gate, ones(p, count));
+    }
+    if (p->problem) fail(p->job->cx, UNSUPPORTED, "ncnn cannot check the model's sizes as it runs: %s; --input-shape fixes them", p->problem);
+    p->name = NULL;
 }

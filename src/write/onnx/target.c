@@ -186,6 +186,7 @@ const Target onnx_target = {
     .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(I8),
     .quantizer = &onnx_quantizer,
     .keeps_defaults = true,
+    .checks_sizes = true,
     .pools_short_inputs = true,
     .begin = begin,
     .objects = objects,

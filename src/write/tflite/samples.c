@@ -1,5 +1,6 @@
 /* A file stores a number for every size, at which the model must run, since the runtime allocates before the caller can
  * resize. Candidates are tried on the shape rules. */
+#include "ir/bindings.h"
 #include "ops/parameters.h"
 #include "write/tflite/rules.h"
 
@@ -68,11 +69,8 @@ bool has_sizes_from_data(const Job *job) {
 
 static bool breaks_guards(const Search *s) {
     const Model *m = s->job->model;
-    for (const Guard *g = m->guards.at; g < m->guards.at + m->guards.count; g++) {
-        Dim d = dim_substitute(g->difference, input_sample_of, s->samples);
-        bool holds = g->holds == GUARD_ZERO ? !d.value : g->holds == GUARD_NONZERO ? d.value != 0 : d.value >= 0;
-        if (dim_is_static(d) && !holds) return true;
-    }
+    for (const Guard *g = m->guards.at; g < m->guards.at + m->guards.count; g++)
+        if (breaks_guard(g, dim_substitute(g->difference, input_sample_of, s->samples))) return true;
     return false;
 }
 

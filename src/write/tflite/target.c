@@ -136,6 +136,7 @@ const Target tflite_target = {
     .suffix = ".tflite",
     .keeps_state = true,
     .limits_shapes = true,
+    .checks_sizes = true,
     .pools_short_inputs = true,
     .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(I8),
     .quantizer = &tflite_quantizer,

@@ -250,8 +250,16 @@ static Value *pool_means(Builder *b, const Node *n, const Window *w) {
     return channels_first(b, y);
 }
 
+/* The kernels fail on a batch of nothing, such as the boxes of an empty picture. */
+static Value *with_spare_sample(Builder *b, const Node *n) {
+    Value *x = OP(b, Pad, n->in[0], INTS(0, 1), NULL, INTS(0));
+    Value *y = APPLY(b, n->op, x, ((Values){n->in + 1, n->in_count - 1}), n->attrs);
+    return OP(b, Pad, y, INTS(0, -1), NULL, INTS(0));
+}
+
 static Value *slide_window(Builder *b, Node *n) {
     if (!inputs_are_known(b, n) || outputs_are_used(n, 1)) return NULL;
+    if (data_may_empty(job_of(b), dim_at(n->in[0], 0))) return with_spare_sample(b, n);
     DType dtype = dtype_of(n->in[0]);
     if (n->op == &op_MaxPool && dtype != F32 && dtype_holds(F32, dtype))
         return cast_to(b, OP(b, MaxPool, cast_to(b, n->in[0], F32), n->attrs), dtype);

@@ -3,6 +3,7 @@
 #include "aten/aten.h"
 #include "passes/ports.h"
 #include "passes/quant.h"
+#include "passes/looks.h"
 #include "passes/simplify.h"
 #include "passes/size_checks.h"
 #include "read/onnx/onnx.h"
@@ -88,7 +89,7 @@ Job *start_job(Model *m, const Options *options, const Target *target) {
     if (target && target->begin && !failed(m->cx)) target->begin(job);
     run_passes(job,
                (const Pass *const *const[]){import_passes(m, target), is_pt2 ? pt2_passes : none, port_passes,
-                                            is_export ? exported : none, simplify_passes, quant_passes, legalize_passes, size_check_passes,
+                                            is_export ? exported : none, simplify_passes, quant_passes, exact_form_passes, legalize_passes, size_check_passes,
                                             target && target->passes ? target->passes : none, NULL});
     return job;
 }

@@ -49,7 +49,6 @@ static Value *times_power_of_two(Builder *b, Value *x, Value *n) {
 static Value *ldexp_of(Builder *b, Call *c) { return times_power_of_two(b, arg(c, "self"), arg(c, "other")); }
 
 static double row_number(const Call *c) { return *(const double *)c->row->data; }
-static Value *log_in_base(Builder *b, Call *c) { return Div(b, Log(b, arg(c, "self")), log(row_number(c))); }
 static Value *times_constant(Builder *b, Call *c) { return Mul(b, arg(c, "self"), row_number(c)); }
 
 static Value *rounding(Builder *b, Call *c) {
@@ -137,8 +136,6 @@ static Value *sinc(Builder *b, Call *c) {
     Value *x = Mul(b, arg(c, "self"), M_PI);
     return Where(b, Equal(b, x, 0), 1, Div(b, Sin(b, x), x));
 }
-
-static Value *erfc_of(Builder *b, Call *c) { return Sub(b, 1, Erf(b, arg(c, "self"))); }
 
 static Value *heaviside(Builder *b, Call *c) {
     Value *x = arg(c, "self");
@@ -255,15 +252,13 @@ const Lowering elementwise_lowerings[] = {{"add", add, BOOL_AS_INT, &op_Add},
                                           {"expm1", NULL, TO_FLOAT, &op_Expm1},
                                           {"log", NULL, TO_FLOAT, &op_Log},
                                           {"log1p", NULL, TO_FLOAT, &op_Log1p},
-                                          {"log2", log_in_base, TO_FLOAT | IN_F32, NUMBER(2)},
-                                          {"log10", log_in_base, TO_FLOAT | IN_F32, NUMBER(10)},
+                                          {"log2", NULL, TO_FLOAT, &op_Log2},
+                                          {"log10", NULL, TO_FLOAT, &op_Log10},
                                           {"logaddexp", log_add_exp, TO_FLOAT | IN_F32},
                                           {"logaddexp2", log_add_exp, TO_FLOAT | IN_F32, .variant = 2},
                                           {"xlogy", xlogy, TO_FLOAT | IN_F32},
                                           {"logit", logit, TO_FLOAT | IN_F32},
                                           {"erf", NULL, TO_FLOAT, &op_Erf},
-                                          {"erfc", erfc_of, TO_FLOAT | IN_F32},
-
                                           {"sin", NULL, TO_FLOAT, &op_Sin},
                                           {"cos", NULL, TO_FLOAT, &op_Cos},
                                           {"tan", NULL, TO_FLOAT, &op_Tan},

@@ -20,6 +20,11 @@ static Value *positive_erfcx(Builder *b, Value *x) {
     return Mul(b, t, fitted_curve(b, t, erfcx_curve, 0));
 }
 
+static Value *erfc_of(Builder *b, Call *c) {
+    Value *x = arg(c, "self"), *tail = Mul(b, positive_erfcx(b, Abs(b, x)), Exp(b, Neg(b, Mul(b, x, x))));
+    return Where(b, Less(b, x, 0), Sub(b, 2, tail), tail);
+}
+
 static Value *erfcx(Builder *b, Call *c) {
     Value *x = arg(c, "self"), *y = positive_erfcx(b, Abs(b, x));
     return Where(b, Less(b, x, 0), Sub(b, Mul(b, Exp(b, Mul(b, x, x)), 2), y), y);
@@ -133,6 +138,7 @@ static Value *round_to(Builder *b, Call *c) {
 }
 
 const Lowering special_lowerings[] = {
+    {"erfc", erfc_of, TO_FLOAT | IN_F32},
     {"special_erfcx", erfcx, TO_FLOAT | IN_F32},
     {"special_ndtr", ndtr, TO_FLOAT},
     {"special_log_ndtr", log_ndtr, TO_FLOAT | IN_F32},

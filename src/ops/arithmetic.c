@@ -268,9 +268,14 @@ static void clip_eval(Eval *e) {
     e->out[0] = pointwise_apply(e, e->node->op->data, (const Tensor *[]){e->in[0], &low, &high}, 3, e->keep);
 }
 
+static bool is_bound(Builder *b, const Value *v, double none) {
+    double number;
+    return v && !(known_float(b->arena, v, &number) && number == none);
+}
+
 static Value *decompose_clip(Builder *b, Node *n) {
-    Value *raised = n->in[1] ? Max(b, n->in[0], as_scalar(b, n->in[1])) : n->in[0];
-    return n->in[2] ? Min(b, raised, as_scalar(b, n->in[2])) : raised;
+    Value *raised = is_bound(b, n->in[1], -INFINITY) ? Max(b, n->in[0], as_scalar(b, n->in[1])) : n->in[0];
+    return is_bound(b, n->in[2], INFINITY) ? Min(b, raised, as_scalar(b, n->in[2])) : raised;
 }
 
 DEFINE_OP(Clip, "(x: T, min?: T, max?: T) -> T; T: number", clip_shape, clip_eval, decompose_clip,

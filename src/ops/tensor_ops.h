@@ -10,7 +10,7 @@
     X(DequantizePacked) X(Div) X(DynamicQuantizeLinear) X(Elu) X(Equal) X(Erf) X(Exp) X(Expand) X(Expm1) \
     X(EyeLike) X(Flatten) X(Floor) X(FloorDiv) X(Gather) X(GatherElements) X(GatherND) X(GeGLU) X(Gelu) X(Greater) \
     X(GreaterOrEqual) X(HammingWindow) X(HannWindow) X(HardSigmoid) X(HardSwish) X(Hardmax) X(Identity) X(If) \
-    X(IsInf) X(IsNaN) X(LeakyRelu) X(Less) X(LessOrEqual) X(Log) X(Log1p) X(LogCumSumExp) X(LogSoftmax) X(Loop) \
+    X(IsInf) X(IsNaN) X(LeakyRelu) X(Less) X(LessOrEqual) X(Log) X(Log10) X(Log1p) X(Log2) X(LogCumSumExp) X(LogSoftmax) X(Loop) \
     X(Max) X(Mean) X(MelWeightMatrix) X(Min) X(Mish) X(Mod) X(Mul) X(Multinomial) X(Neg) X(NonZero) X(Not) \
     X(OneHot) X(Optional) X(OptionalGetElement) X(OptionalHasElement) X(Or) X(PRelu) X(Pack) X(Pad) X(Pow) \
     X(QuantizeLinear) X(RandomNormal) X(RandomNormalLike) X(RandomUniform) X(RandomUniformLike) X(Range) \

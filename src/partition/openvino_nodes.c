@@ -6,6 +6,7 @@
 #include "ops/size_table.h"
 #include "ops/window.h"
 #include "partition/openvino.h"
+#include "passes/looks.h"
 
 #include <math.h>
 
@@ -66,18 +67,6 @@ LIMIT(cast) {
 
 LIMIT(power) { return dtype_of(n->in[1]) == dtype_of(n->in[0]) ? NULL : "needs one dtype"; }
 
-/* `visits` bounds the search. */
-static bool is_rounded_down_or_up(const Value *v, int *visits) {
-    EACH_USE (use, v) {
-        const Node *n = use->node;
-        if (--*visits < 0) return false;
-        if (is_results(n) || !(n->op->flags & (OP_POINTWISE | OP_VIEW)) || n->op == &op_Round) continue;
-        if (AMONG(n->op, &op_Floor, &op_Ceil) || is_integer(dtype_of(n->out[0]))) return true;
-        if (is_float(dtype_of(n->out[0])) && is_rounded_down_or_up(n->out[0], visits)) return true;
-    }
-    return false;
-}
-
 static bool is_power_of_two(Arena *a, const Value *v) {
     double x;
     int exponent;
@@ -89,8 +78,8 @@ LIMIT(quotient) {
     if (!is_float(dtype_of(n->in[0])))
         return n->out[0]->elements || interval_of(a, n->in[0]).min >= 0 ? NULL : "may round a negative quotient down";
     if (n->op == &op_Mod) return "is inexact on floats";
-    bool matters = !is_power_of_two(a, n->in[1]) && is_rounded_down_or_up(n->out[0], &(int){MOST_VISITS});
-    return matters ? "is too inexact for a result that is then rounded" : NULL;
+    bool matters = !is_power_of_two(a, n->in[1]) && n->out[0]->looks & LOOK_EDGE;
+    return matters ? "is too inexact for a result that is then rounded or compared" : NULL;
 }
 
 /* With AVX-512, and without AVX2, "greater" is "not less or equal". Less and LessOrEqual are right on every CPU. */
@@ -102,19 +91,6 @@ LIMIT(reduction) {
     Ints axes;
     if (!reduction_axes(a, n, &axes) || !axes.count || !is_fixed(n->in[1])) return "needs constant axes";
     return NULL;
-}
-
-static bool looks_for_infinity(Arena *a, const Node *n) {
-    double x;
-    for (int i = 0; i < n->in_count && dtype_of(n->out[0]) == BOOL; i++)
-        if (known_float(a, n->in[i], &x) && isinf(x)) return true;
-    return n->op == &op_IsInf;
-}
-
-LIMIT(extreme) {
-    EACH_USE (use, n->out[0])
-        if (!is_results(use->node) && looks_for_infinity(a, use->node)) return "gives a finite number for infinities";
-    return reduction(a, n);
 }
 
 LIMIT(first_index) { return attr_int(n, "select_last_index") ? "finds only the first index" : NULL; }
@@ -276,7 +252,7 @@ static const Row ROWS[] = {
     {&op_Div, ON_NUMBERS, 0, quotient}, {&op_Max, ON_NUMBERS}, {&op_Min, ON_NUMBERS}, {&op_Mul, ON_NUMBERS},
     {&op_Mod, ON_NUMBERS, 0, quotient, true}, {&op_Neg, ON_NUMBERS}, {&op_Sign, ON_NUMBERS}, {&op_Sub, ON_NUMBERS},
     {&op_ArgMax, ON_NUMBERS, 0, first_index}, {&op_ArgMin, ON_NUMBERS, 0, first_index},
-    {&op_ReduceMax, ON_FLOATS, 1, extreme}, {&op_ReduceMin, ON_FLOATS, 1, extreme},
+    {&op_ReduceMax, ON_FLOATS, 1, reduction}, {&op_ReduceMin, ON_FLOATS, 1, reduction},
     {&op_ReduceSum, ON_FLOATS, 1, reduction}, {&op_TopK, ON_NUMBERS, 1, top_k},
 
     {&op_Cast, COMPARES, 0, cast}, {&op_Equal, COMPARES}, {&op_Less, COMPARES}, {&op_LessOrEqual, COMPARES},
@@ -348,6 +324,17 @@ static const char *values_objection(Arena *a, const Node *n, const Row *row, boo
     return why;
 }
 
+/* Its fused loops drop a NaN, and hold an infinity as the largest number. Layers and moves keep both. */
+static bool meets_look(const Node *n) {
+    bool is_pointwise = n->op->flags & OP_POINTWISE;
+    if (n->out[0]->looks & LOOK_EDGE && AMONG(n->op, &op_Reciprocal, &op_ReduceMean, &op_AveragePool, &op_Pow, &op_Log))
+        return true;
+    for (int i = 0; is_pointwise && i < n->in_count; i++)
+        if (n->in[i] && n->in[i]->looks & LOOK_NON_FINITE && dtype_of(n->out[0]) == BOOL) return true;
+    return n->out[0]->looks & LOOK_NON_FINITE && !AMONG(n->op, &op_Add, &op_Sub, &op_Mul) &&
+           (is_pointwise || AMONG(n->op, &op_ReduceMax, &op_ReduceMin, &op_MaxPool, &op_Softmax, &op_LogSoftmax));
+}
+
 nnferry_answer openvino_answer(void *state, const nnferry_node *node, const char *device, const char **why) {
     (void)state;
     const Node *n = (const Node *)node;
@@ -356,6 +343,7 @@ nnferry_answer openvino_answer(void *state, const nnferry_node *node, const char
     *why = n->op->flags & OP_RANDOM ? "random ops follow the evaluator's seed"
                                     : values_objection(a, n, row, starts_with(device, "NPU"));
     if (!*why && constant_adds_axes(n)) *why = "OpenVINO may drop the axes that a constant adds";
+    if (!*why && meets_look(n)) *why = "OpenVINO takes a short cut, and the model looks at the result";
     if (*why) return NNFERRY_LEAVE;
     if (!row) {
         *why = format(a, "OpenVINO's %s is not known to be right", n->op->name);

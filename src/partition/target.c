@@ -8,6 +8,7 @@
 #include "partition/skips.h"
 #include "partition/summary.h"
 #include "passes/layout.h"
+#include "passes/looks.h"
 #include "write/onnx/rules.h"
 
 enum { LISTED_REASONS = 8 };
@@ -84,6 +85,13 @@ static const char *objects(Job *job, const Node *n) {
     return why || (!state_of(job)->settled && ask(state_of(job), n, &why) == NNFERRY_DECOMPOSE) ? why : NULL;
 }
 
+/* A delegate may leave a node to the evaluator, but not one that the bundle has to take apart. */
+static unsigned short_cuts(const Job *job, const Op *op) {
+    (void)job;
+    if (AMONG(op, &op_Log2, &op_Log10)) return LOOK_EDGE;
+    return AMONG(op, &op_Sigmoid, &op_Swish) ? 0 : LOOK_TAIL;
+}
+
 static bool knows(const Op *op) { return schema_for(op, NEWEST_OPSET); }
 
 static Value *apply_first_for_op(Builder *b, Node *n, const Rule *rules) {
@@ -116,7 +124,10 @@ static void before_legalizing(Job *job) {
     note_skips(&state_of(job)->skips);
 }
 
-static void settle(Job *job) { state_of(job)->settled = true; }
+static void settle(Job *job) {
+    state_of(job)->settled = true;
+    find_looks(job->model);
+}
 
 static const char *reason_against(void *state, const Node *n) {
     Model *m = n->graph->model;
@@ -156,6 +167,7 @@ const Target nnf_target = {
     .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16),
     .begin = begin,
     .objects = objects,
+    .short_cuts = short_cuts,
     .knows = knows,
     .rules = RULE_TABLES(rules),
     .passes = (const Pass *const[]){&remove_transposes_pass, &onnx_weights_pass,

@@ -2,6 +2,7 @@
  * into a MatMul, a bias into a norm. Weights stay views, and are scaled as they stream out. */
 #include "ops/compose.h"
 #include "ops/parameters.h"
+#include "passes/looks.h"
 #include "passes/tables.h"
 
 #include <math.h>
@@ -127,11 +128,12 @@ static Value *absorb_if_moderate(Builder *b, Value *x, Affine f) {
     return absorb(b, x, f, 0);
 }
 
+/* A count of 49, over 49, is 1; the sum of as many rounded parts is not. */
 static Value *absorb_arithmetic(Builder *b, Node *n) {
     int side = n->op->flags & OP_COMMUTES && is_constant(n->in[0]), axis;
     Value *x = n->in[side], *c = n->in[!side];
     const double *given = dtype_of(x) == F32 && has_one_use(x) ? channel_values(b, c, x, &axis) : NULL;
-    if (!given) return NULL;
+    if (!given || n->out[0]->looks & LOOK_EDGE) return NULL;
     double *values = NEW(b->arena, double, tensor_count(c->tensor));
     for (int64_t i = 0; i < tensor_count(c->tensor); i++)
         values[i] = n->op == &op_Div ? 1 / given[i] : n->op == &op_Sub ? -given[i] : given[i];

@@ -120,6 +120,7 @@ static void list_made(Driver *d, const Builder *b, int64_t first_id) {
 /* The new value takes over what was known about the old one, where that holds wherever the new one is used. */
 static void inherit(Model *m, Value *with, const Value *old, int64_t first_id) {
     if (with->id >= first_id && old->name && (with->producer || !with->name)) value_set_name(m, with, old->name);
+    if (!is_constant(with)) with->looks |= old->looks;
     if (!with->producer || with->graph != old->graph) return;
     value_refine_type(m, with, old->type);
     if (old->elements && !with->elements && is_static(with)) value_set_elements(m, with, old->elements);

@@ -1,5 +1,6 @@
 #include "passes/simplify.h"
 
+#include "passes/looks.h"
 #include "passes/tables.h"
 
 enum { MOST_ROUNDS = 8 };
@@ -24,6 +25,7 @@ static void settle(Job *job, const Rule *const *tables) {
 void clean_up(Job *job) { settle(job, exact_rules); }
 
 static void fuse(Job *job) {
+    find_looks(job->model);
     if (run_rules(job, fusing_rules) && merge_common_nodes(job)) settle(job, fusing_rules);
 }
 

@@ -32,6 +32,8 @@ struct Target {
     const char *(*objects)(Job *job, const Node *n);
     /* The dtypes that the runtime has kernels for at that input of a core node that it takes. May be null. */
     DTypes (*kernels)(Job *job, const Node *n, int input);
+    /* The looks (see `passes/looks.h`) that its kernels for the op do not bear. Null where they bear all. */
+    unsigned (*short_cuts)(const Job *job, const Op *op);
     /* For the support matrix: whether it has a row, or a rule, for the op. */
     bool (*knows)(const Op *op);
 

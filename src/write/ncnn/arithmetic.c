@@ -1,5 +1,6 @@
 /* Exact quotients from ncnn's approximate division, and logarithms and powers of numbers that are not positive. */
 #include "ops/family.h"
+#include "passes/looks.h"
 #include "write/ncnn/rules.h"
 
 #include <float.h>
@@ -32,14 +33,44 @@ static Value *divide(Builder *b, Node *n) {
     return as_result(b, n, n->op == &op_Mod ? Sub(b, x, Mul(b, quotient, y)) : quotient);
 }
 
-/* A whole quotient may come out just below itself, which rounding down would make a whole 1. */
-static Value *round_quotient(Builder *b, Node *n) {
-    const Node *division = producer(n->in[0], &op_Div);
-    if (!division || !is_float(dtype_of(n->in[0])) || (n->op == &op_Cast && !is_integer(dtype_of(n->out[0]))))
-        return NULL;
-    Value *x = division->in[0], *y = division->in[1], *nearest = OP(b, Round, n->in[0]);
-    Value *inexact = one_if(b, Greater(b, Abs(b, Sub(b, Mul(b, nearest, y), x)), 0), x);
-    return APPLY(b, n->op, Add(b, nearest, Mul(b, Sub(b, n->in[0], nearest), inexact)), n->attrs);
+/* Within this, no product below overflows. */
+static Value *moderate(Builder *b, Value *x) { return Clip(b, x, -0x1p50, 0x1p50); }
+
+/* Two halves of 12 bits each, whose products are exact. A constant is split in float32, before it is marked. */
+static void split(Builder *b, Value *x, Value *halves[2]) {
+    Value *spread = Mul(b, x, 0x1p12 + 1), *high = Sub(b, spread, Sub(b, spread, x));
+    halves[0] = as_index(b, high);
+    halves[1] = as_index(b, Sub(b, x, high));
+}
+
+static Value *marked_unless_constant(Builder *b, Value *x) { return is_constant(x) ? cast_to(b, x, F32) : as_index(b, x); }
+
+static bool is_power_of_two(Builder *b, const Value *v) {
+    double x;
+    int exponent;
+    return known_float(b->arena, v, &x) && fabs(frexp(x, &exponent)) == 0.5;
+}
+
+/* The kernel's quotient may be off in its last digits. What it leaves of `x` is found exactly, by Dekker's product, and
+ * corrects it. A remainder that is not small comes from a 0 or an extreme, and is left out. */
+static Value *rounded_quotient(Builder *b, Value *x, Value *y) {
+    Value *guess = Div(b, as_index(b, x), as_index(b, y)), *q[2], *d[2];
+    Value *divisor = moderate(b, marked_unless_constant(b, y)), *rest = moderate(b, as_index(b, x));
+    Value *limit = Mul(b, Abs(b, rest), 0x1p-18), *near = moderate(b, guess);
+    split(b, near, q);
+    split(b, divisor, d);
+    for (int i = 0; i < 4; i++) rest = Sub(b, rest, Mul(b, q[i / 2], d[i % 2]));
+    Value *is_small = Greater(b, limit, Abs(b, rest)), *small = one_if(b, is_small, rest);
+    divisor = as_index(b, divisor);
+    if (!is_positive(b->arena, y)) divisor = Add(b, Mul(b, divisor, small), one_if(b, Not(b, is_small), rest));
+    return Add(b, guess, Div(b, Mul(b, rest, small), divisor));
+}
+
+static Value *exact_quotient(Builder *b, Node *n) {
+    Value *y = n->in[n->in_count - 1];
+    if (!(n->out[0]->looks & LOOK_EDGE)) return NULL;
+    if (n->op == &op_Div && is_power_of_two(b, y)) return Mul(b, n->in[0], Reciprocal(b, y));
+    return as_result(b, n, rounded_quotient(b, n->op == &op_Div ? n->in[0] : scalar_float(b, F32, 1), y));
 }
 
 /* A sum with a constant, or with a flag, is how a divisor is kept from 0. */
@@ -102,6 +133,12 @@ bool is_plain_exponent(double y) {
     return fabs(y) == 0.5 || (y == floor(y) && y != 0 && fabs(y) <= LARGEST_UNROLLED_POWER);
 }
 
+bool needs_exact_power(const Node *n) {
+    double exponent = 0;
+    known_float(&n->graph->model->scratch, n->in[1], &exponent);
+    return exponent == floor(exponent) && (!is_float(dtype_of(n->out[0])) || n->out[0]->looks & LOOK_EDGE);
+}
+
 static Value *plain_power(Builder *b, Value *x, double y) {
     if (fabs(y) == 0.5) return y > 0 ? Sqrt(b, x) : safe_quotient(b, &op_Rsqrt, NULL, x);
     Value *power = whole_power(b, x, (int64_t)fabs(y));
@@ -120,14 +157,29 @@ static Value *any_power(Builder *b, Value *x, Value *y) {
     return Add(b, power, only_where(b, And(b, negative, Greater(b, y, Floor(b, y))), dtype, NAN));
 }
 
-/* An integer result is exact while the error of the float stays below a half; a negative exponent leaves a fraction. */
+/* The kernel goes by a logarithm, so the whole part of the exponent is multiplied out, from its highest bit down. */
+static Value *exact_power(Builder *b, Value *x, Value *y) {
+    enum { BITS = 7 };
+    Value *whole = Clip(b, Trunc(b, y), 1 - (1 << BITS), (1 << BITS) - 1), *left = Abs(b, whole), *product = NULL;
+    for (int bit = BITS - 1; bit >= 0; bit--) {
+        Value *set = one_if(b, Greater(b, left, (1 << bit) - 0.5), x), *factor = Add(b, Mul(b, x, set), Sub(b, 1, set));
+        product = product ? Mul(b, Mul(b, product, product), factor) : factor;
+        left = Sub(b, left, Mul(b, set, 1 << bit));
+    }
+    Value *limited = Clip(b, product, -FLT_MAX, FLT_MAX), *inverts = one_if(b, Greater(b, Neg(b, whole), 0), x);
+    Value *above = Add(b, Mul(b, limited, Sub(b, 1, inverts)), inverts);
+    Value *below = Add(b, Mul(b, limited, inverts), Sub(b, 1, inverts));
+    return Mul(b, rounded_quotient(b, above, below), any_power(b, x, Sub(b, y, whole)));
+}
+
+/* A negative exponent leaves a fraction, which an integer result drops. */
 static Value *power(Builder *b, Node *n) {
-    Value *x = at_least_f32(b, as_real(b, n->in[0])), *y = NULL;
+    Value *x = at_least_f32(b, as_real(b, n->in[0]));
     double exponent;
-    bool is_fixed = known_float(b->arena, n->in[1], &exponent) && rank_of(n->in[1]) <= rank_of(x);
-    if (is_fixed && is_plain_exponent(exponent)) y = plain_power(b, x, exponent);
-    if (!y) y = any_power(b, x, cast_to(b, n->in[1], dtype_of(x)));
-    return as_result(b, n, is_float(dtype_of(n->out[0])) ? y : Add(b, y, Mul(b, Sign(b, y), 0.25)));
+    if (known_float(b->arena, n->in[1], &exponent) && rank_of(n->in[1]) <= rank_of(x) && is_plain_exponent(exponent))
+        return as_result(b, n, plain_power(b, x, exponent));
+    if (needs_exact_power(n)) return as_result(b, n, exact_power(b, as_index(b, x), as_index(b, n->in[1])));
+    return as_result(b, n, any_power(b, x, cast_to(b, n->in[1], dtype_of(x))));
 }
 
 static Value *leaky(Builder *b, Node *n) { return Add(b, Relu(b, n->in[0]), Mul(b, Min(b, n->in[0], 0), n->in[1])); }
@@ -146,10 +198,8 @@ const Rule arithmetic_rules[] = {
 };
 
 const Rule quotient_rules[] = {
-    {"ncnn-round-quotient", &op_Floor, round_quotient, 0, RULE_REQUIRED},
-    {"ncnn-round-quotient", &op_Ceil, round_quotient, 0, RULE_REQUIRED},
-    {"ncnn-round-quotient", &op_Trunc, round_quotient, 0, RULE_REQUIRED},
-    {"ncnn-round-quotient", &op_Cast, round_quotient, 0, RULE_REQUIRED},
+    {"ncnn-exact-quotient", &op_Div, exact_quotient, 0, RULE_REQUIRED},
+    {"ncnn-exact-quotient", &op_Reciprocal, exact_quotient, 0, RULE_REQUIRED},
     {0},
 };
 

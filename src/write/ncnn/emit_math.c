@@ -235,7 +235,7 @@ static bool has_positive_input(Arena *a, const Node *n) { return is_real(a, n) &
 
 static bool fits_power(Arena *a, const Node *n) {
     double exponent;
-    return has_positive_input(a, n) && !(known_float(a, n->in[1], &exponent) && is_plain_exponent(exponent));
+    return has_positive_input(a, n) && !needs_exact_power(n) && !(known_float(a, n->in[1], &exponent) && is_plain_exponent(exponent));
 }
 
 static bool has_usual_alpha(Arena *a, const Node *n) {

@@ -10,8 +10,10 @@ static Value *is_number(Builder *b, Value *x) { return Greater(b, Abs(b, x), -1)
 
 /* `holds`, except where an operand is NaN. */
 static Value *if_ordered(Builder *b, const Node *n, Value *holds) {
+    double number = 0;
+    bool seeks_infinity = known_float(b->arena, n->in[1], &number) && isinf(number);
     for (int i = 0; i < 2; i++)
-        if (!stays_finite(b->arena, n->in[i], false)) holds = And(b, holds, is_number(b, n->in[i]));
+        if (seeks_infinity || !stays_finite(b->arena, n->in[i], false)) holds = And(b, holds, is_number(b, n->in[i]));
     return holds;
 }
 

@@ -1,4 +1,5 @@
 /* What a value's elements can be, where that decides whether ncnn's float arithmetic gives them. */
+#include "passes/looks.h"
 #include "read/pt2/pt2.h"
 #include "write/ncnn/rules.h"
 
@@ -33,6 +34,7 @@ static bool search_finite(Arena *a, const Value *v, bool trust_inputs, int *visi
     if (!v || !is_float(dtype_of(v))) return true;
     if (is_constant(v)) return has_finite_elements(a, v->tensor);
     const Node *n = v->producer;
+    if (v->looks & LOOK_NAN) return false;
     if (!n || ++*visits > MOST_VISITS) return trust_inputs;
     if (AMONG(n->op, &op_MatMul, &op_Gemm, &op_Conv, &op_ConvTranspose, &op_LayerNormalization, &op_RMSNormalization,
               &op_GroupNormalization, &op_InstanceNormalization, &op_Attention, &op_LSTM, &op_GRU, &op_RNN))

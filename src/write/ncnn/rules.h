@@ -21,6 +21,7 @@ void rule_out_empty_inputs(Job *job);
 
 /* A power that is made of products or a square root. */
 bool is_plain_exponent(double y);
+bool needs_exact_power(const Node *n);
 Value *put_batch_first(Builder *b, Node *n);
 /* Apart from its mask and causality, it is what SDPA computes. */
 bool is_plain_attention(const Node *n);
@@ -47,7 +48,7 @@ static inline WindowAxis unit_window(void) {
 bool is_positive(Arena *a, const Value *v);
 bool fits_float(Arena *a, const Value *v);
 /* Whether the way in which `v` is made keeps it from infinities and NaN. What a product or a norm gives counts as
- * finite; an input does only with `trust_inputs`. */
+ * finite; an input does only with `trust_inputs`; and nothing does of which the model asks whether it is a number. */
 bool stays_finite(Arena *a, const Value *v, bool trust_inputs);
 /* Refuses the nodes that would visibly lose digits in float32. */
 void check_widths(Job *job);

@@ -1,4 +1,5 @@
 #include "passes/layout.h"
+#include "passes/looks.h"
 #include "passes/simplify.h"
 #include "passes/unroll.h"
 #include "write/ncnn/int8.h"
@@ -34,6 +35,12 @@ static const char *objects(Job *job, const Node *n) {
 }
 
 static const Rule *const rules[] = {logic_rules, arithmetic_rules, gather_rules, layer_rules, unroll_rules, NULL};
+
+static unsigned short_cuts(const Job *job, const Op *op) {
+    (void)job;
+    if (op == &op_Add) return 0;
+    return AMONG(op, &op_Sigmoid, &op_Swish) ? LOOK_NON_FINITE : ALL_LOOKS;
+}
 
 static bool knows(const Op *op) {
     for (const Rule *const *table = rules; *table; table++)
@@ -74,6 +81,7 @@ const Target ncnn_target = {
     .quantizer = &ncnn_quantizer,
     .begin = begin,
     .objects = objects,
+    .short_cuts = short_cuts,
     .knows = knows,
     .rules = rules,
     .passes = passes,

@@ -1,5 +1,6 @@
 /* Which nodes the target takes, and at which opset. */
 #include "passes/layout.h"
+#include "passes/looks.h"
 #include "write/onnx/rules.h"
 #include "write/onnx/runtime.h"
 
@@ -101,6 +102,14 @@ static const char *objects(Job *job, const Node *n) {
     return changed_within(job, n->op, &(Map){&job->model->scratch}, 0);
 }
 
+/* An ONNX source has run on these kernels already. */
+static unsigned short_cuts(const Job *job, const Op *op) {
+    if (job->model->opset) return 0;
+    if (AMONG(op, &op_Sigmoid, &op_Swish, &op_Elu)) return LOOK_TAIL;
+    if (AMONG(op, &op_Sqrt, &op_Rsqrt, &op_ReduceL2, &op_Log, &op_Log2, &op_Log10)) return LOOK_EDGE;
+    return AMONG(op, &op_Erf, &op_MaxPool) ? LOOK_NON_FINITE : 0;
+}
+
 static bool knows(const Op *op) { return schema_for(op, DEFAULT_OPSET) || schema_for(op, newest_loaded_opset()); }
 
 /* Foreign nodes are left out: a higher opset does nothing for them. */
@@ -191,6 +200,7 @@ const Target onnx_target = {
     .begin = begin,
     .objects = objects,
     .kernels = kernels,
+    .short_cuts = short_cuts,
     .knows = knows,
     .rules = RULE_TABLES(onnx_tensor_rules, onnx_layer_rules),
     .passes = (const Pass *const[]){&remove_transposes_pass, &onnx_integer_pass, &settle_opset_pass, &onnx_float_pass,

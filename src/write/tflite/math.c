@@ -5,15 +5,23 @@
 
 enum { MOST_MULTIPLIED_POWER = 8 };
 
-static const char *unless_binary(Arena *a, const Node *n) {
-    (void)a;
-    return n->in_count == 2 ? NULL : "it does not have two inputs";
+/* XNNPACK merges a bound into the operator before it, and then writes no result if that bound is infinite. */
+static bool is_idle_bound(Arena *a, const Node *n, int input) {
+    double bound;
+    return known_float(a, n->in[input], &bound) && bound == (n->op == &op_Min ? INFINITY : -INFINITY) &&
+           rank_of(n->in[input]) <= rank_of(n->in[1 - input]);
+}
+
+static const char *extreme_objects(Arena *a, const Node *n) {
+    if (n->in_count != 2) return "it does not have two inputs";
+    return is_idle_bound(a, n, 0) || is_idle_bound(a, n, 1) ? "its bound is infinite" : NULL;
 }
 
 static Value *chain_pairs(Builder *b, Node *n) {
+    if (n->in_count == 2) return extreme_objects(b->arena, n) ? n->in[is_idle_bound(b->arena, n, 0)] : NULL;
     Value *result = n->in[0];
     for (int i = 1; i < n->in_count; i++) result = APPLY(b, n->op, result, n->in[i]);
-    return n->in_count == 2 ? NULL : result;
+    return result;
 }
 
 static bool is_multiplied_out(Arena *a, const Node *n, double *power) {
@@ -196,8 +204,8 @@ const Row math_rows[] = {
     {&op_FloorDiv, TFL_FLOOR_DIV, DTYPE_BIT(I32), 4}, /* On floats it fails at a division by 0. */
     {&op_Mod, TFL_FLOOR_MOD, NUMBERS, 4, .objects = mod_objects},
     {&op_Pow, TFL_POW, ANY_DTYPE, 4, .objects = pow_objects},
-    {&op_Max, TFL_MAXIMUM, NUMBERS, 5, .objects = unless_binary},
-    {&op_Min, TFL_MINIMUM, NUMBERS, 5, .objects = unless_binary},
+    {&op_Max, TFL_MAXIMUM, NUMBERS, 5, .objects = extreme_objects},
+    {&op_Min, TFL_MINIMUM, NUMBERS, 5, .objects = extreme_objects},
     {&op_Abs, TFL_ABS, NARROW_NUMBERS},
     {&op_Neg, TFL_NEG, NUMBERS},
     {&op_Sign, TFL_SIGN, NARROW_NUMBERS},

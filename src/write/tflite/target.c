@@ -1,4 +1,5 @@
 #include "passes/layout.h"
+#include "passes/looks.h"
 #include "write/tflite/quantized.h"
 #include "write/tflite/tflite.h"
 
@@ -78,6 +79,12 @@ static void select_builtins(Job *job) {
     legalize(job);
 }
 
+/* Where XNNPACK does not run them, even sums and products are cut off at the largest number. */
+static unsigned short_cuts(const Job *job, const Op *op) {
+    (void)job;
+    return AMONG(op, &op_Sigmoid, &op_Swish) ? LOOK_NON_FINITE : ALL_LOOKS;
+}
+
 static bool knows(const Op *op) {
     for (const Rule *const *table = rules; *table; table++)
         for (const Rule *rule = *table; rule->id; rule++)
@@ -143,6 +150,7 @@ const Target tflite_target = {
     .begin = begin,
     .objects = objects,
     .kernels = kernels,
+    .short_cuts = short_cuts,
     .knows = knows,
     .rules = rules,
     .passes = passes,

@@ -1,0 +1,23 @@
+/* Which values a model looks at, so that an error which is small elsewhere changes its answer. Rewrites and kernels may
+ * take short cuts for the others. */
+#pragma once
+
+#include "passes/pass.h"
+
+typedef enum {
+    LOOK_EDGE = 1,     /* it may be exact in the source, and is then rounded or compared */
+    LOOK_TAIL = 2,     /* a logarithm, a root, a quotient or a large factor shows its digits near 0 */
+    LOOK_INFINITY = 4, /* it, or what follows from it before any layer, is compared with an infinity, as a mask is */
+    LOOK_NAN = 8,      /* the model asks whether it, or anything that follows from it, is finite */
+    LOOK_NON_FINITE = LOOK_INFINITY | LOOK_NAN,
+    ALL_LOOKS = LOOK_EDGE | LOOK_TAIL | LOOK_NON_FINITE,
+} Look;
+
+/* Adds to the `looks` of each value. What a rule puts in a value's place keeps them; other new values have none. */
+void find_looks(Model *m);
+
+/* Where a value is looked at, and the target's kernels take a short cut, these put a form that bears the look. */
+extern const Pass *const exact_form_passes[];
+extern const Rule digit_rules[], non_finite_rules[];
+/* The looks at the node's result that the target's kernels for it would not bear. */
+unsigned unmet_looks(const Builder *b, const Node *n);

@@ -166,7 +166,7 @@ def test_nothing_is_spent_where_the_model_does_not_look(target, tmp_path):
         done = harness.nnferry("convert", source, "-o", tmp_path / f"a{harness.SUFFIXES[target]}", "--json")
         return json.loads(done.stdout)["nodes_after"]
 
-    assert nodes(lambda x: (LINEAR(x).sigmoid() + 1).log()) < nodes(LINEAR) + 8
+    assert nodes(lambda x: (LINEAR(x).sigmoid() + 1).log()) <= nodes(lambda x: LINEAR(x).log()) + 2
     assert nodes(lambda x: MLP(x).tanh() / 10 > 0.05) < nodes(MLP) + 5
     assert nodes(lambda x: MLP(x.nan_to_num())) < nodes(torch.nan_to_num) + nodes(MLP) + 1
 

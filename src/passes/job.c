@@ -4,7 +4,7 @@ Job *job_new(Model *m, const Options *options, const Target *target) {
     Job *job = NEW(&m->cx->arena, Job, 1);
     Map empty = {.arena = &m->cx->arena};
     *job =
-        (Job){m->cx, m, options, target, .counters_by_id = empty, .reasons = empty, .forbidden = empty, .said = empty};
+        (Job){m->cx, m, options, target, .counters_by_id = empty, .reasons = empty, .forbidden = empty, .said = empty, .with_doubles = empty};
     return job;
 }
 

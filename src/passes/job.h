@@ -28,7 +28,7 @@ typedef struct {
     int64_t growth_left;  /* bytes by which folding may still grow the constants */
     void *pass_state;     /* of the pass that is running, for its own use */
     VEC(Counters *) counters;
-    Map counters_by_id, reasons, forbidden, said;
+    Map counters_by_id, reasons, forbidden, said, with_doubles;
     Strings port_refusals;
     Strings remarks; /* lines for the summary */
 } Job;

@@ -1,6 +1,8 @@
 /* Makes a graph of nodes that the target takes, and names those that remain. */
 #include "base/printable.h"
 #include "ops/compose.h"
+#include "ops/interval.h"
+#include "passes/precision.h"
 #include "passes/simplify.h"
 #include "passes/tables.h"
 #include "passes/target.h"
@@ -88,6 +90,12 @@ static bool can_cast_around(const Node *n) {
     return !n->body_count && !depends_on_dtypes(n->op);
 }
 
+static bool loses_digits(Builder *b, const Node *n, int input) {
+    if (dtype_of(n->in[input]) == F64) return source_has_doubles(job_of(b), n);
+    Interval range = interval_of(b->arena, n->in[input]);
+    return range.min < -0x1p53 || range.max > 0x1p53;
+}
+
 /* Exact ways come first: a wider dtype, folding, the decomposition. */
 static Value *widen(Builder *b, Node *n) {
     Job *job = job_of(b);
@@ -101,8 +109,8 @@ static Value *widen(Builder *b, Node *n) {
     if (!(other = nearest_dtype(dtype, usable)) || (exact && !failed(b->cx))) return exact;
     forgive(b->cx);
     b->replacements.count = 0;
-    note_once(job, "the runtime has no %s for %s, so it is computed in %s", n->op->name, dtype_name(dtype),
-              dtype_name(other));
+    if (job->options->weights != F32 && loses_digits(b, n, input))
+        return refuse(b, "the runtime has no %s for %s" ACCEPTING, n->op->name, dtype_name(dtype));
     return compute_in(b, n, input, other);
 }
 

@@ -20,8 +20,7 @@ static bool is_layer(const Op *op) {
                  &op_GroupNormalization, &op_InstanceNormalization);
 }
 
-/* Each element of the result is one of the inputs', but for its sign. */
-static bool only_chooses(const Op *op) {
+bool only_chooses(const Op *op) {
     return op->flags & OP_VIEW ||
            AMONG(op, &op_Concat, &op_Gather, &op_GatherElements, &op_GatherND, &op_ScatterND, &op_ScatterElements,
                  &op_Pad, &op_Tile, &op_Split, &op_Where, &op_Max, &op_Min, &op_Clip, &op_Relu, &op_Abs, &op_Neg,

@@ -16,6 +16,9 @@ typedef enum {
 /* Adds to the `looks` of each value. What a rule puts in a value's place keeps them; other new values have none. */
 void find_looks(Model *m);
 
+/* Whether each element of the op's result is one of its inputs', but for its sign or its dtype. */
+bool only_chooses(const Op *op);
+
 /* Where a value is looked at, and the target's kernels take a short cut, these put a form that bears the look. */
 extern const Pass *const exact_form_passes[];
 extern const Rule digit_rules[], non_finite_rules[];

@@ -13,3 +13,5 @@ extern const Pass *const pt2_passes[];
 /* The inputs with which the program was exported, one for each plain input as read; an entry is null where the archive
  * has none. Null for a model that this reader did not make. */
 const Tensor *const *pt2_samples(const Model *m);
+/* The samples of the job's integer inputs, with null for the others. Null where the source has none that fit them. */
+const Tensor *const *integer_samples(Job *job);

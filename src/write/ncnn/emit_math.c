@@ -80,22 +80,24 @@ static Blob *wrapped(Plan *p, Blob *x, DType dtype, Interval range) {
     return binary(p, BINARY_SUB, x, with_scalar(p, BINARY_MUL, unary(p, UNARY_FLOOR, turns), period), x->shape);
 }
 
-static Blob *as_result_of(Plan *p, const Node *n, Blob *x) {
+Blob *as_result_of(Plan *p, const Node *n, Blob *x) {
     DType dtype = dtype_of(n->out[0]);
-    bool may_leave = n->op == &op_Add || n->op == &op_Sub || n->op == &op_Mul || n->op == &op_Neg || n->op == &op_Cast;
+    bool may_leave = AMONG(n->op, &op_Add, &op_Sub, &op_Mul, &op_Neg, &op_Abs, &op_Cast, &op_MatMul, &op_Gemm, &op_Conv,
+                           &op_ReduceSum, &op_ReduceProd, &op_CumSum);
+    if (n->op == &op_Cast && dtype_holds(dtype, dtype_of(n->in[0]))) return x;
     return may_leave && is_integer(dtype) ? wrapped(p, x, dtype, interval_of(p->arena, n->out[0])) : x;
 }
 
 static Blob *emit_binary(Plan *p, const Node *n) {
     Blob *linear = n->op == &op_Add ? linear_with_bias(p, n) : NULL;
     int code = n->op == &op_Add && dtype_of(n->out[0]) == BOOL ? BINARY_MAX : p->row->code;
-    return linear ? linear : as_result_of(p, n, combine(p, code, n));
+    return linear ? linear : combine(p, code, n);
 }
 
 static Blob *emit_unary(Plan *p, const Node *n) {
     Blob *y = unary(p, p->row->code, whole(p, n->in[0]));
     need_release(y->layer, p->row->release);
-    return as_result_of(p, n, y);
+    return y;
 }
 
 static Blob *emit_not(Plan *p, const Node *n) {
@@ -135,8 +137,7 @@ static Blob *emit_cast(Plan *p, const Node *n) {
     DType from = dtype_of(n->in[0]), to = dtype_of(n->out[0]);
     Blob *x = whole(p, n->in[0]);
     if (to == BF16 && from != BOOL && stays_finite(p->arena, n->in[0], true)) return rounded_to(p, x, to);
-    if (!is_integer(to) || dtype_holds(to, from)) return x;
-    return as_result_of(p, n, is_float(from) ? unary(p, UNARY_TRUNC, x) : x);
+    return is_integer(to) && is_float(from) ? unary(p, UNARY_TRUNC, x) : x;
 }
 
 bool is_alias(const Node *n) {

@@ -170,19 +170,35 @@ static Blob *emit_attention(Plan *p, const Node *n) {
     return add_output(p, l, heads_shape(n->out[0]));
 }
 
-/* Embeddings. Embed reads its ids as int32, which only an input can give. */
+/* Embeddings. Embed reads its ids as int32, which no layer computes, and takes a negative one for 0. */
 
-bool is_integer_input(const Value *v) {
+static bool has_bits(const Value *v) {
     while (v->producer && is_alias(v->producer) && is_integer(dtype_of(v))) v = v->producer->in[0];
-    return !v->producer && !is_constant(v) && is_integer(dtype_of(v));
+    return v->producer ? v->producer->op == &op_BitCast : !is_constant(v) && is_integer(dtype_of(v));
 }
 
 static bool is_embedding(const Node *n) { return n->origin->op && starts_with(n->origin->op, "aten.embedding"); }
 
+bool reads_large_table(const Node *n) {
+    return is_constant(n->in[0]) && node_axis(n) == 0 && count_of(n->in[0]).value > LARGEST_GATHERED_TABLE &&
+           count_of(n->in[0]).value > size_at(n->in[0], 0);
+}
+
 static bool fits_embed(Arena *a, const Node *n) {
     (void)a;
-    return is_constant(n->in[0]) && node_axis(n) == 0 && is_integer_input(n->in[1]) &&
-           (is_embedding(n) || count_of(n->in[0]).value > LARGEST_GATHERED_TABLE);
+    const Node *ids = n->in[1]->producer;
+    return is_constant(n->in[0]) && node_axis(n) == 0 && has_bits(n->in[1]) &&
+           (is_embedding(n) || (ids && ids->op == &op_BitCast));
+}
+
+static bool takes_floats_for_ids(Arena *a, const Node *n) {
+    (void)a;
+    return dtype_of(n->in[0]) == F32 && dtype_of(n->out[0]) == I32;
+}
+
+static Blob *emit_bits(Plan *p, const Node *n) {
+    Blob *x = whole(p, n->in[0]);
+    return x->bits = x;
 }
 
 static Blob *emit_embed(Plan *p, const Node *n) {
@@ -191,7 +207,6 @@ static Blob *emit_embed(Plan *p, const Node *n) {
     Blob *y = apply(p, "Embed", view(p, whole(p, n->in[1])->bits, SHAPE(count)), SHAPE(count, width));
     set_parameters(y->layer, "0=%d 1=%d 3=%d", (int)width.value, (int)size_at(table, 0), (int)count_of(table).value);
     add_weights(p, y->layer, table->tensor, 1, true);
-    if (!is_embedding(n)) note_once(p->job, "a large table is read by ncnn's Embed, which takes no negative ids");
     return y;
 }
 
@@ -200,5 +215,6 @@ const Row product_layers[] = {
     {&op_MatMul, emit_matmul},
     {&op_Attention, emit_attention, fits_attention},
     {&op_Gather, emit_embed, fits_embed},
+    {&op_BitCast, emit_bits, takes_floats_for_ids},
     {0},
 };

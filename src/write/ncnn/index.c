@@ -72,12 +72,20 @@ static bool are_plain_indices(Builder *b, const Value *indices, Ints *known) {
     return fits_float(b->arena, indices) && known_ints(b->arena, indices, known);
 }
 
+/* A sample only moves bits, so it can take each id as an int32 from a list of all, and Embed can then read the table. */
+static Value *gather_by_embedding(Builder *b, Value *table, Value *indices) {
+    Tensor all = tensor_new(b->arena, F32, INTS(size_at(table, 0)));
+    for (int32_t i = 0; i < all.sizes[0]; i++) memcpy((float *)tensor_buffer(&all) + i, &i, sizeof i);
+    return OP(b, Gather, table, OP(b, BitCast, gather_by_sampling(b, constant(b, &all), indices, 0), ATTR("to", I32)));
+}
+
 static Value *gather(Builder *b, Node *n) {
     if (!is_ranked(n)) return NULL;
     Value *x = n->in[0], *fixed = as_constant(b, n->in[1]), *indices = fixed ? fixed : n->in[1], *y = NULL;
     int axis = node_axis(n);
     Ints known;
     if (are_plain_indices(b, indices, &known)) y = gather_by_slices(b, x, known, axis);
+    if (!y && reads_large_table(n) && size_at(x, 0) <= MOST_SAMPLED) y = gather_by_embedding(b, x, indices);
     if (!y) y = gather_by_sampling(b, x, indices, axis);
     return reshape_to(
         b, y, SIZES(b, sizes_value(b, x, 0, axis), shape_value(b, indices), sizes_value(b, x, axis + 1, rank_of(x))));

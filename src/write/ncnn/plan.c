@@ -48,7 +48,7 @@ static void emit_node(Plan *p, const Node *n) {
         if (!is_available(p, n->in[i])) return;
     if (why_forbidden(p->job, n) || objection_to(p->job, n)) return;
     p->row = layer_row(n->op), p->name = n->origin->name, p->exact = is_exact(p, n), p->problem = NULL;
-    Blob *y = p->row->emit(p, n);
+    Blob *y = as_result_of(p, n, p->row->emit(p, n));
     p->problem ? forbid(p->job, n, p->problem) : define(p, n->out[0], y);
 }
 

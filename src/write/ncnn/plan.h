@@ -195,10 +195,12 @@ Blob *broadcast(Plan *p, const Value *v, const Dims *to);
 Blob *inner_product(Plan *p, const Value *x, const Tensor *weights, const Value *bias);
 /* A Linear layer for the Add, where it adds a bias to one; else null. */
 Blob *linear_with_bias(Plan *p, const Node *add);
+/* `x`, wrapped around where the node gives a narrow integer. */
+Blob *as_result_of(Plan *p, const Node *n, Blob *x);
 /* Whether the node gives its first input's elements as they are. */
 bool is_alias(const Node *n);
-/* Whether `v` is an integer input of the model, under any aliases. */
-bool is_integer_input(const Value *v);
+/* Whether the Gather takes rows of a constant that is too large to be copied on each run. */
+bool reads_large_table(const Node *n);
 
 /* The whole model: `plan.c`, `order.c`, `quirks.c`, `files.c` and `script.c`. */
 

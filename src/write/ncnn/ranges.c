@@ -1,12 +1,13 @@
 /* What a value's elements can be, where that decides whether ncnn's float arithmetic gives them. */
 #include "passes/looks.h"
+#include "passes/precision.h"
 #include "read/pt2/pt2.h"
 #include "write/ncnn/rules.h"
 
 #include <float.h>
 #include <math.h>
 
-enum { MOST_VISITS = 64, MOST_CHECKED = 1 << 20, LARGEST_EXACT = 1 << 24 };
+enum { MOST_VISITS = 64, LARGEST_EXACT = 1 << 24 };
 
 bool is_positive(Arena *a, const Value *v) { return interval_of(a, v).min > 0; }
 
@@ -54,13 +55,11 @@ static bool search_finite(Arena *a, const Value *v, bool trust_inputs, int *visi
 
 bool stays_finite(Arena *a, const Value *v, bool trust_inputs) { return search_finite(a, v, trust_inputs, &(int){0}); }
 
-/* A double near the largest float is a mask, and not a number whose digits matter. */
 static bool has_wide_constant(Arena *a, const Node *n) {
     for (int i = 0; i < n->in_count; i++) {
         const Value *v = n->in[i];
-        if (!is_constant(v) || tensor_count(v->tensor) > MAX_ELEMENTS) continue;
-        bool offsets = dtype_of(v) == F64 && AMONG(n->op, &op_Add, &op_Sub) && fabs(interval_of(a, v).min) < 0x1p64;
-        if ((is_integer(dtype_of(v)) || offsets) && !fits_float(a, v)) return true;
+        if (is_constant(v) && tensor_count(v->tensor) <= MAX_ELEMENTS && is_integer(dtype_of(v)) && !fits_float(a, v))
+            return true;
     }
     return false;
 }
@@ -69,32 +68,28 @@ static bool has_small_bits(Arena *a, const Value *v) {
     return dtype_bits(dtype_of(v)) <= 16 || (fits_float(a, v) && interval_of(a, v).min >= 0);
 }
 
-/* Ids, lengths and positions are small, so integers as such are no reason. */
 static bool loses_digits(Arena *a, const Node *n) {
     if (AMONG(n->op, &op_BitwiseAnd, &op_BitwiseOr, &op_BitwiseXor, &op_BitShift, &op_BitCast))
         return !has_small_bits(a, n->in[0]) || !has_small_bits(a, n->in[n->in_count - 1]) || n->op == &op_BitCast;
-    return AMONG(n->op, &op_Add, &op_Sub, &op_Mul, &op_Div, &op_FloorDiv, &op_Mod, &op_Pow) && has_wide_constant(a, n);
+    return AMONG(n->op, &op_Add, &op_Sub, &op_Mul, &op_Div, &op_FloorDiv, &op_Mod, &op_Pow, &op_Equal) && has_wide_constant(a, n);
 }
 
-/* The inputs that a program was exported with show how large its integers get. */
-static void check_samples(Job *job) {
+static void check_samples(Job *job, const Tensor *const *samples) {
     Model *m = job->model;
-    bool has_integers = false;
-    for (int i = 0; i < m->graph->in_count; i++) has_integers |= is_integer(dtype_of(m->graph->in[i]));
-    if (!has_integers || job->options->fixed_inputs.count || job->options->cut_inputs.count ||
-        job->options->cut_outputs.count)
-        return;
-    const Tensor *const *samples = pt2_samples(m);
-    for (int i = 0; samples && !failed(job->cx) && i < m->graph->in_count; i++) {
-        const Port *port = &m->inputs[i];
-        if (port->role != PORT_PLAIN || port->first_value) break;
-        if (samples[i] && is_integer(samples[i]->dtype) && tensor_count(samples[i]) <= MOST_CHECKED &&
-            is_used(m->graph->in[i]) && !fits_float(&m->scratch, constant_new(m, samples[i], NULL)))
-            fail(job->cx, UNSUPPORTED,
-                 "input '%s' is not supported by ncnn: it was exported with larger numbers, and %s", port->name,
-                 TOO_WIDE);
-    }
-    if (job->cx->status == BAD_INPUT) forgive(job->cx);
+    for (int i = 0; samples && i < m->graph->in_count; i++)
+        if (samples[i] && is_used(m->graph->in[i]) && !fits_float(&m->scratch, constant_new(m, samples[i], NULL)))
+            refuse_ports(job, "input '%s' is not supported by ncnn: it was exported with larger numbers, and %s",
+                         m->inputs[i].name, TOO_WIDE);
+}
+
+static const char *lacks_integers(Job *job, const Node *n) {
+    (void)job;
+    return n->op == &op_Mod ? "its input may be of any size, and " TOO_WIDE : "its result may be large, and " TOO_WIDE;
+}
+
+static const char *lacks_doubles(Job *job, const Node *n) {
+    (void)job, (void)n;
+    return "ncnn has no float64";
 }
 
 void check_widths(Job *job) {
@@ -104,7 +99,8 @@ void check_widths(Job *job) {
         if (n->out_count == 1 && !is_only_sizes(n->out[0]) && loses_digits(&m->scratch, n)) forbid(job, n, TOO_WIDE);
         arena_rewind(&m->scratch, mark);
     }
-    for (int i = 0; i < m->graph->results->in_count; i++)
-        if (dtype_of(m->graph->results->in[i]) == F64) note_once(job, "ncnn has no float64, so it computes in float32");
-    check_samples(job);
+    const Tensor *const *samples = integer_samples(job);
+    check_samples(job, samples);
+    check_integers(job, lacks_integers, LARGEST_EXACT, samples);
+    check_doubles(job, lacks_doubles);
 }

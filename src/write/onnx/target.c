@@ -1,6 +1,8 @@
 /* Which nodes the target takes, and at which opset. */
 #include "passes/layout.h"
 #include "passes/looks.h"
+#include "passes/precision.h"
+#include "read/pt2/pt2.h"
 #include "write/onnx/rules.h"
 #include "write/onnx/runtime.h"
 
@@ -138,6 +140,7 @@ static void raise_opset(Job *job, int64_t refused) {
         Listener listener = job->cx->listener;
         Mark mark = edit_begin(job->model);
         trial.target_state = job->target_state;
+        trial.with_doubles = job->with_doubles;
         job->cx->listener = (Listener){0};
         int64_t left = legalize_at(&trial, opset);
         job->cx->listener = listener;
@@ -187,6 +190,16 @@ static void settle_opset(Job *job) {
              onnx_opset(job));
 }
 
+static const char *narrows(Job *job, const Node *n) {
+    bool rounds = !job->model->opset && dtype_of(n->in[0]) == I64 && AMONG(n->op, &op_ReduceSum, &op_ReduceProd, &op_Pow);
+    return rounds ? "its result may pass 2^53, and ONNX Runtime computes it in float64" : NULL;
+}
+
+static void check_precision(Job *job) {
+    check_integers(job, narrows, 0x1p53, integer_samples(job));
+    check_doubles(job, narrows);
+}
+
 static const Pass settle_opset_pass = {"settle-opset", PHASE_LEGALIZE, 1, .run = settle_opset};
 
 const Target onnx_target = {
@@ -203,7 +216,7 @@ const Target onnx_target = {
     .short_cuts = short_cuts,
     .knows = knows,
     .rules = RULE_TABLES(onnx_tensor_rules, onnx_layer_rules),
-    .passes = (const Pass *const[]){&remove_transposes_pass, &onnx_integer_pass, &settle_opset_pass, &onnx_float_pass,
+    .passes = (const Pass *const[]){&(const Pass){"onnx-check-precision", PHASE_LEGALIZE, -5, .run = check_precision}, &remove_transposes_pass, &onnx_integer_pass, &settle_opset_pass, &onnx_float_pass,
                                     &onnx_weights_pass, NULL},
     .write = write_onnx,
 };

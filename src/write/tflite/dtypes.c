@@ -33,18 +33,14 @@ const char *type_objection(Job *job, const Node *n) {
     }
     if (is_foreign(n->op)) return NULL;
     if (has_empty_variable(n) || makes_nothing(n)) return "a tensor of it is empty";
-    return other_float_of(n) ? "TFLite computes in float32 only; --weights fp32 accepts that for float64" : NULL;
+    return other_float_of(n) ? "TFLite computes in float32 only" : NULL;
 }
 
+/* Constants are folded first, in all their digits. */
 static Value *compute_in_f32(Builder *b, Node *n) {
     DType dtype = other_float_of(n);
-    if (!dtype) return NULL;
-    if (dtype == F64 && state_of(job_of(b))->keeps_f64) {
-        Value *folded = fold_regardless(b, n);
-        return folded ? folded : refuse(b, "%s", type_objection(job_of(b), n));
-    }
-    if (dtype == F64) note_once(job_of(b), "TFLite has no float64 kernels, so float32 stands in for them");
-    return rebuild_in_f32(b, n);
+    Value *folded = dtype == F64 && job_of(b)->options->weights != F32 ? fold_regardless(b, n) : NULL;
+    return folded || !dtype ? folded : rebuild_in_f32(b, n);
 }
 
 static Value *empty_like(Builder *b, const Value *v) {

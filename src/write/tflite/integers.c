@@ -1,4 +1,5 @@
 /* Integer arithmetic that has no kernel, built exactly from the kernels that there are. */
+#include "passes/precision.h"
 #include "write/tflite/rules.h"
 
 #include <math.h>
@@ -72,6 +73,10 @@ static Value *integer_power(Builder *b, Node *n) {
     return Where(b, And(b, Less(b, y, 0), Not(b, Equal(b, Abs(b, x), 1))), 0, result);
 }
 
+static Value *multiplied_out(Builder *b, Value *x, Value *y) {
+    return reduce_axes(b, &op_ReduceSum, Mul(b, Unsqueeze(b, x, INTS(-1)), Unsqueeze(b, y, INTS(-3))), INTS(-2), false);
+}
+
 /* Products of 8-bit numbers go to the float kernels. Others are multiplied out, or refused. */
 static Value *integer_product(Builder *b, Node *n) {
     Value *x = n->in[0], *y = n->in[1];
@@ -79,12 +84,13 @@ static Value *integer_product(Builder *b, Node *n) {
     double left = magnitude_of(b, x), right = magnitude_of(b, y);
     if (left > SMALL_FACTOR || right > SMALL_FACTOR) {
         if (n->op != &op_MatMul) return refuse(b, "TFLite has no convolution of wide integers");
-        return reduce_axes(b, &op_ReduceSum, Mul(b, Unsqueeze(b, x, INTS(-1)), Unsqueeze(b, y, INTS(-3))), INTS(-2),
-                           false);
+        return multiplied_out(b, x, y);
     }
     Dim terms = n->op == &op_MatMul ? dim_at(x, -1) : dim_floor_div(count_of(y), dim_at(y, 0));
-    if (!dim_is_static(terms) || (double)terms.value * left * right > EXACT_IN_F32)
-        note_once(job_of(b), "sums of integer products are computed in float32, which rounds those beyond 2^24");
+    bool is_exact = (double)dim_bounds(terms).max * left * right <= EXACT_IN_F32;
+    if (!is_exact && n->op == &op_MatMul && !ends_as_floats(n->out[0])) return multiplied_out(b, x, y);
+    if (!is_exact && !ends_as_floats(n->out[0]) && job_of(b)->options->weights != F32)
+        return refuse(b, "TFLite sums these products in float32, which rounds them beyond 2^24" ACCEPTING);
     return cast_to(b, cast_to(b, rebuilt_in(b, n, F32), I64), dtype_of(n->out[0]));
 }
 

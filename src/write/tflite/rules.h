@@ -43,7 +43,6 @@ extern const Rule avoiding_rules[];
 typedef struct {
     bool selecting;     /* the second legalization has begun */
     bool sized_by_data; /* see `has_sizes_from_data`; known once the layout is solved */
-    bool keeps_f64;     /* the caller will see 64-bit floats, so they may not be computed in 32 bits */
     Map samples;        /* by symbol, a size at which the model runs */
     Map input_grids;    /* by value id, the quantization of an input */
     Map on_cpu;         /* by node id, those that the GPU must not compute */

@@ -1,5 +1,6 @@
 #include "passes/layout.h"
 #include "passes/looks.h"
+#include "passes/precision.h"
 #include "write/tflite/quantized.h"
 #include "write/tflite/tflite.h"
 
@@ -104,12 +105,15 @@ static void check_port(Job *job, const char *kind, const Port *port, const Value
     if (reason) fail(job->cx, UNSUPPORTED, "%s '%s' is not supported by tflite: %s", kind, port->name, reason);
 }
 
+static const char *lacks_doubles(Job *job, const Node *n) {
+    (void)job;
+    return n->op == &op_Cast ? NULL : "TFLite has no float64 kernels";
+}
+
 static void check_inputs(Job *job) {
     const Model *m = job->model;
-    Values outputs = graph_outputs(m->graph);
     for (int i = 0; i < m->graph->in_count; i++) check_port(job, "input", &m->inputs[i], m->graph->in[i]);
-    for (int i = 0; i < outputs.count; i++)
-        state_of(job)->keeps_f64 |= dtype_of(outputs.at[i]) == F64 && job->options->weights != F32;
+    check_doubles(job, lacks_doubles);
 }
 
 /* An output that a refused node makes is reported with that node. */

@@ -1,0 +1,22 @@
+/* For a target that computes wide numbers in fewer digits: which nodes would give another result for it.
+ *
+ * Each check has those nodes refused, unless `--weights fp32` accepts the loss. */
+#pragma once
+
+#include "passes/job.h"
+
+#define ACCEPTING "; --weights fp32 accepts the rounding"
+
+/* Why the target cannot compute the node in all its digits, or null where it can. */
+typedef const char *NarrowingFn(Job *job, const Node *n);
+
+/* Refuses arithmetic on the source's float64 tensors. Python's floats and those made of sizes are left alone. */
+void check_doubles(Job *job, NarrowingFn *narrows);
+/* Whether that check has found such arithmetic in the source's node, for a target that narrows only some of its parts. */
+bool source_has_doubles(const Job *job, const Node *n);
+
+/* Refuses arithmetic on integers that may pass `limit`. `samples` are the inputs that the source was exported with, and
+ * may be null, as may each of them. */
+void check_integers(Job *job, NarrowingFn *narrows, double limit, const Tensor *const *samples);
+/* Whether each reader of the integers makes floats of them, so that their last digits are only rounding. */
+bool ends_as_floats(const Value *v);

@@ -55,7 +55,7 @@ def test_dropout_in_training_stays_random(tmp_path):
         return F.dropout(x, 0.25), F.dropout(x, 0.25), F.dropout1d(x, 0.25), F.alpha_dropout(x, 0.25, True)
 
     x = torch.randn(40, 50, 30)
-    run = harness.converted(export(function, tmp_path, x), tmp_path, "onnx")
+    run = harness.converted(export(function, tmp_path, x), tmp_path, "onnx", "--training")
     plain, other, channels, alpha = run([x.numpy()])
     assert not np.array_equal(plain, other)
     for y in (plain, channels):

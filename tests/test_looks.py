@@ -174,5 +174,8 @@ def test_nothing_is_spent_where_the_model_does_not_look(target, tmp_path):
 @pytest.mark.parametrize("target", ["onnx", "tflite", "ncnn", "nnf"])
 @pytest.mark.parametrize("bounds", [(0.1, INF), (-INF, 0.1), (-INF, INF)])
 def test_infinite_bound_after_a_layer(bounds, target, tmp_path):
-    table = {"clamp": lambda x: LINEAR(x).clamp(*bounds), "apart": lambda x: MLP(x).clamp(bounds[0]).clamp(max=bounds[1])}
+    table = {
+        "clamp": lambda x: LINEAR(x).clamp(*bounds),
+        "apart": lambda x: MLP(x).clamp(bounds[0]).clamp(max=bounds[1]),
+    }
     assert_all_right(table, lambda y: y, torch.randn(1, 8), target, tmp_path, 1e-5)

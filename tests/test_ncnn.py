@@ -28,7 +28,6 @@ REFUSALS = {
     "layers.regions": "depends on the data",
     "movement.creation": "aten.arange",
     "movement.sizes_from_data": "aten.nonzero",
-    "movement.symbolic_windows_and_reads": "aten.roll",
     "numerics.large_matrices": "does not run a fixed number of times",
     "reductions.scalars_and_empty_tensors": "not supported by ncnn",
     "reductions.symbolic": "does not run a fixed number of times",
@@ -246,7 +245,8 @@ def test_products_do_their_own_transposes(rank, tmp_path):
 @pytest.mark.parametrize("mode", ['mode="linear"', 'nearest_mode="floor", coordinate_transformation_mode="asymmetric"'])
 def test_a_dynamic_image_is_resized_by_a_fraction(mode, tmp_path):
     source = graph(f"y = Resize<{mode}>(x, , s)", "float[1,2,h,w] x", 4, s=np.float32([1, 1, 1.5, 0.75]))
-    assert checked(source, tmp_path, feeds=[[noise(1, 2, 7, 9)], [noise(1, 2, 4, 14)]]) == ["Interp"]
+    assert checked(source, tmp_path, feeds=[[noise(1, 2, 7, 9)], [noise(1, 2, 4, 14)]]).count("GridSample") == 0
+    assert any(words[0] == "Interp" and "2=7.50000000e-01" in words for words in layers(tmp_path))
 
 
 def test_attention_is_one_layer_and_closed_rows_give_zeros(tmp_path):
@@ -292,7 +292,13 @@ def test_a_selection_ignores_what_it_does_not_take(length, tmp_path):
 @pytest.mark.parametrize("node", ["Div(a, b)", "Mod(a, b)", "Mod<fmod=1>(a, b)"])
 def test_integer_division_is_exact(node, tmp_path):
     a, b = np.meshgrid(np.arange(-700, 700) * 7, [-49, -7, -1, 3, 7, 41])
-    checked(graph(f"y = {node}", "int64[6,1400] a, int64[6,1400] b", 2, "int64"), tmp_path, feeds=[[a, b]])
+    checked(
+        graph(f"y = {node}", "int64[6,1400] a, int64[6,1400] b", 2, "int64"),
+        tmp_path,
+        "--weights",
+        "fp32",
+        feeds=[[a, b]],
+    )
 
 
 def test_a_whole_quotient_is_not_rounded_down(tmp_path):

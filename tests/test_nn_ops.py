@@ -60,7 +60,7 @@ def test_random_node(op, seed, tmp_path):
     print(case.attributes, [np.shape(getattr(x, "array", x)) for x in case.inputs])
     want = expected(tmp_path, op, case)
     source = saved(tmp_path, op, case, symbolic=seed % 2 == 1 and op not in NEEDS_FIXED_SIZES)
-    assert_same(harness.evaluator(source)(case.fed), want, case)
+    assert_same(harness.evaluator(source, "--training")(case.fed), want, case)
     if op not in PRIMITIVE:
         assert_same(decomposed(source, op)(case.fed), want, case)
 

@@ -19,7 +19,9 @@ TABLE = nn.Embedding(1009, 4)
 def check(function, folder, target, *inputs, flags=(), sizes=None):
     loaded = harness.converted(exported(function, folder, *inputs, sizes=sizes), folder, target, *flags)
     with torch.no_grad():
-        harness.assert_close(loaded([x.numpy() for x in inputs]), [function(*inputs).numpy()], 1e-2 if "16" in target else 1e-5)
+        harness.assert_close(
+            loaded([x.numpy() for x in inputs]), [function(*inputs).numpy()], 1e-2 if "16" in target else 1e-5
+        )
 
 
 TOO_LARGE = {
@@ -69,7 +71,9 @@ def test_ncnn_computes_ordinary_integers_exactly(name, tmp_path):
 @pytest.mark.parametrize("shift", [0, 3], ids=["given", "computed"])
 def test_negative_indices_wrap_in_a_large_table(shift, target, tmp_path):
     table = torch.randn(70_000, 16)
-    check(lambda ids: table[ids - shift if shift else ids], tmp_path, target, torch.tensor([[3, -1, 69_999, -69_000, 0]]))
+    check(
+        lambda ids: table[ids - shift if shift else ids], tmp_path, target, torch.tensor([[3, -1, 69_999, -69_000, 0]])
+    )
     assert "Embed" in next(tmp_path.glob("**/*.param")).read_text()
 
 

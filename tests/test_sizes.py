@@ -211,3 +211,14 @@ def test_head_without_detections(name, target, tmp_path):
     loaded = harness.converted(exported(function, tmp_path, features, scores), tmp_path, target)
     for given in (scores, -scores.abs(), scores.abs()):
         assert_right(loaded, function, features, given)
+
+
+def test_ncnn_selects_rightly_in_a_large_dynamic_picture(tmp_path):
+    def function(x):
+        return torch.where(x > 0, x, x.flip(2))
+
+    sizes = [{2: Dim.AUTO, 3: Dim.AUTO}]
+    loaded = harness.converted(exported(function, tmp_path, torch.randn(1, 3, 8, 9), sizes=sizes), tmp_path, "ncnn")
+    assert_right(loaded, function, torch.randn(1, 3, 5, 7))
+    assert_right(loaded, function, torch.randn(1, 3, 1500, 1601))
+    assert_fails(loaded, torch.randn(1, 3, 2000, 1601))

@@ -112,9 +112,12 @@ def test_running_statistics_that_are_read(tmp_path):
             return self.norm(x), self.norm.running_var * 1
 
     source, steps = export(Model(nn.BatchNorm1d(3)), (2, 3, 5), tmp_path)
-    assert check_steps(source, steps, tmp_path) == ["norm.running_mean", "norm.running_var"]
+    assert check_steps(source, steps, tmp_path, "--training") == ["norm.running_mean", "norm.running_var"]
     source, _ = export(Model(nn.InstanceNorm1d(3, track_running_stats=True)), (2, 3, 5), tmp_path)
-    assert "running statistics" in harness.refusal(source, tmp_path)
+    assert "running statistics" in harness.refusal(source, tmp_path, "onnx", "--training")
+    source, steps = export(nn.BatchNorm1d(3), (2, 3, 5), tmp_path)
+    loaded = harness.converted(source, tmp_path, "onnx", "--training")  # Nothing reads these, so they are no state.
+    harness.assert_close(loaded(steps[0][0]), steps[0][1])
 
 
 @pytest.mark.parametrize("decompose", [False, True])

@@ -161,7 +161,7 @@ static bool may_fall_short(const Call *c, int rank, int axis) {
     int64_t stride = entry(c, "strides", axis, 1);
     if (dim_is_static(slack)) return slack.value < 0 && slack.value > -stride;
     int64_t least = dim_bounds(dim_sub(slack, dim_at(c->in[0], 2 + axis))).min + 1;
-    return stride > 1 && least < 0 && dim_bounds(slack).min < 0 && target && !target->pools_short_inputs;
+    return stride > 1 && least < 0 && dim_bounds(slack).min < 0 && target && !is_among(c->op, target->short_pools);
 }
 
 /* Padding that does not count does what ceil mode does, and OpenVINO takes it for an input that is too short. */

@@ -57,7 +57,10 @@ static bool size_is_exact(Sampling how, Dim n, Dim m, double scale) {
 
 bool nearest_is_certain(const ResizeAxis *a, bool by_sizes) {
     Sampling how = {"nearest"};
-    return !a->changes || size_is_exact(how, a->in, a->out, by_sizes ? 0 : a->scale) || (a->scale && scale_is_exact(how, a->in, a->out, a->scale));
+    if (!a->changes || size_is_exact(how, a->in, a->out, by_sizes ? 0 : a->scale)) return true;
+    if (!by_sizes && !dim_is_static(a->in) && a->scale > 0 && a->scale < 256)
+        return same_nearest(TYPICAL_SIZE, (int64_t)(TYPICAL_SIZE * a->scale), a->scale, 0);
+    return a->scale && scale_is_exact(how, a->in, a->out, a->scale);
 }
 
 static Value *resize(Builder *b, Value *x, Value *scales, Value *sizes, Sampling how) {

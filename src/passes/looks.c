@@ -22,6 +22,7 @@ static bool is_layer(const Op *op) {
 
 bool only_chooses(const Op *op) {
     return op->flags & OP_VIEW ||
+           AMONG(op, &op_Slice, &op_Flatten, &op_Identity, &op_DepthToSpace, &op_SpaceToDepth) ||
            AMONG(op, &op_Concat, &op_Gather, &op_GatherElements, &op_GatherND, &op_ScatterND, &op_ScatterElements,
                  &op_Pad, &op_Tile, &op_Split, &op_Where, &op_Max, &op_Min, &op_Clip, &op_Relu, &op_Abs, &op_Neg,
                  &op_Cast, &op_ReduceMax, &op_ReduceMin, &op_MaxPool, &op_TopK, &op_Trilu, &op_Reshape, &op_Transpose);
@@ -60,7 +61,8 @@ static bool are_whole(Arena *a, const Value *weights) {
 
 /* A clipped value may be a bound, and a quotient may be that of a number and itself. */
 static bool is_rough(const Finder *f, const Node *n) {
-    if (rounds(n->op) || n->op == &op_Clip || (n->op == &op_Div && !is_constant(n->in[1]))) return false;
+    if (rounds(n->op) || AMONG(n->op, &op_Clip, &op_Sign, &op_Range, &op_ConstantOfShape, &op_OneHot)) return false;
+    if (n->op == &op_Div && !is_constant(n->in[1])) return false;
     bool counts = AMONG(n->op, &op_Conv, &op_MatMul, &op_Gemm);
     if (!counts && !may_be_exact(n->op)) return !n->body_count;
     for (int i = 0; i < n->in_count; i++)
@@ -91,7 +93,7 @@ static unsigned own_looks(const Finder *f, const Node *n, int input) {
     if (asks_if_finite(n)) return LOOK_NON_FINITE;
     if (op == &op_IsInf || (compares(op) && isinf(other))) return LOOK_INFINITY;
     if (compares(op)) return LOOK_EDGE | (other < TINY ? LOOK_TAIL : 0);
-    if (rounds(op) || op == &op_Sign || (op == &op_Cast && !is_float(dtype_of(n->out[0])))) return LOOK_EDGE;
+    if (rounds(op) || AMONG(op, &op_Sign, &op_ArgMax, &op_ArgMin) || (op == &op_Cast && !is_float(dtype_of(n->out[0])))) return LOOK_EDGE;
     if (is_logarithm(op) || AMONG(op, &op_Sqrt, &op_Rsqrt, &op_Reciprocal)) return LOOK_TAIL;
     if (op == &op_Div) return input == 1 || other < TINY ? LOOK_TAIL : 0;
     if (op == &op_Pow) return input == 0 && !(other >= 1) ? LOOK_TAIL : 0;

@@ -27,14 +27,26 @@ static bool is_made_of_sizes(const Value *v, int steps) {
     return made;
 }
 
-/* A lowering may use doubles of its own, which no other call sees, only to be on the safe side. */
-static bool is_sources_double(const Value *v) {
-    if (!v || is_constant(v) || dtype_of(v) != F64 || is_made_of_sizes(v, MOST_STEPS)) return false;
-    if (!v->producer) return !v->graph->owner;
-    EACH_USE (use, v)
-        if (use->node->origin != v->producer->origin) return !is_python_arithmetic(v->producer);
-    return false;
+static bool is_double(const Value *v) {
+    return v && !is_constant(v) && dtype_of(v) == F64 && !is_made_of_sizes(v, MOST_STEPS);
 }
+
+static bool touches_doubles(const Node *n) {
+    bool touches = false;
+    for (int i = 0; i < n->in_count; i++) touches |= is_double(n->in[i]);
+    for (int i = 0; i < n->out_count; i++) touches |= is_double(n->out[i]);
+    return touches && !is_python_arithmetic(n);
+}
+
+/* A lowering may use doubles of its own, only to be on the safe side. So the source's are found before that. */
+static void find_doubles(Job *job) {
+    EACH_NODE_DEEP (n, job->model->graph)
+        if (touches_doubles(n)) *map_slot_int(&job->with_doubles, (uintptr_t)n->origin) = job;
+}
+
+const Pass doubles_pass = {"find-doubles", PHASE_IMPORT, PRIORITY_BEFORE_LOWERING, .run = find_doubles};
+
+bool source_has_doubles(const Job *job, const Node *n) { return map_get_int(&job->with_doubles, (uintptr_t)n->origin); }
 
 /* Nothing cancels in a product, so with a factor of a usual size it is only rounded. */
 static bool only_scales(Arena *a, const Node *n) {
@@ -43,28 +55,24 @@ static bool only_scales(Arena *a, const Node *n) {
     return fmax(-factor.min, factor.max) < 0x1p32 && fmax(-factor.min, factor.max) > 0x1p-32;
 }
 
-static bool needs_doubles(Arena *a, const Node *n) {
-    bool touches = false;
-    for (int i = 0; i < n->in_count; i++) touches |= is_sources_double(n->in[i]);
-    for (int i = 0; i < n->out_count; i++) touches |= is_sources_double(n->out[i]);
-    if (!touches || n->body_count || AMONG(n->op, &op_Shape, &op_ConstantOfShape, &op_IsNaN) || is_python_arithmetic(n)) return false;
-    if (n->op == &op_Cast) return !is_float(dtype_of(n->out[0]));
-    return (!only_chooses(n->op) || (n->op == &op_TopK && is_used(n->out[1]))) && !only_scales(a, n);
+static bool keeps_digits(const Node *n) {
+    if (n->op == &op_Cast) return is_float(dtype_of(n->out[0]));
+    if (n->op == &op_TopK) return !is_used(n->out[1]);
+    return n->body_count || only_chooses(n->op) || AMONG(n->op, &op_Shape, &op_ConstantOfShape, &op_IsNaN);
 }
 
 void check_doubles(Job *job, NarrowingFn *narrows) {
+    const Graph *g = job->model->graph;
     Arena *scratch = &job->model->scratch;
-    EACH_NODE_DEEP (n, job->model->graph) {
+    bool shows_digits = false;
+    for (int i = 0; i < g->results->in_count; i++) shows_digits |= dtype_of(g->results->in[i]) == F64;
+    EACH_NODE_DEEP (n, g) {
+        if (is_foreign(n->op) || !source_has_doubles(job, n) || !touches_doubles(n) || keeps_digits(n)) continue;
         ArenaMark mark = arena_mark(scratch);
-        if (!is_foreign(n->op) && needs_doubles(scratch, n)) {
-            *map_slot_int(&job->with_doubles, (uintptr_t)n->origin) = job;
-            refuse_narrowing(job, narrows, n);
-        }
+        if (shows_digits || !only_scales(scratch, n)) refuse_narrowing(job, narrows, n);
         arena_rewind(scratch, mark);
     }
 }
-
-bool source_has_doubles(const Job *job, const Node *n) { return map_get_int(&job->with_doubles, (uintptr_t)n->origin); }
 
 /* Integers. No range is declared for an input, so it is taken to hold ids, lengths or flags: up to the largest of
  * vocabularies. Where many are added up, or two inputs multiplied, they are taken to be like the sample's. */

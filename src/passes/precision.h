@@ -3,7 +3,7 @@
  * Each check has those nodes refused, unless `--weights fp32` accepts the loss. */
 #pragma once
 
-#include "passes/job.h"
+#include "passes/pass.h"
 
 #define ACCEPTING "; --weights fp32 accepts the rounding"
 
@@ -12,8 +12,9 @@ typedef const char *NarrowingFn(Job *job, const Node *n);
 
 /* Refuses arithmetic on the source's float64 tensors. Python's floats and those made of sizes are left alone. */
 void check_doubles(Job *job, NarrowingFn *narrows);
-/* Whether that check has found such arithmetic in the source's node, for a target that narrows only some of its parts. */
+/* Whether the source's own node had such tensors, as this pass has found. */
 bool source_has_doubles(const Job *job, const Node *n);
+extern const Pass doubles_pass;
 
 /* Refuses arithmetic on integers that may pass `limit`. `samples` are the inputs that the source was exported with, and
  * may be null, as may each of them. */

@@ -21,8 +21,9 @@ struct Target {
     bool takes_aten;     /* it gets a PyTorch program before lowering */
     bool limits_shapes;  /* it needs every rank, and sizes that fit in 32 bits */
     bool checks_sizes;   /* by a chain of nodes; see `passes/size_checks.h` */
-    bool pools_short_inputs; /* like ONNX Runtime, it gives one result where an input is a little short of a window */
     DTypes weights;      /* what it honours as `--weights`; the rest is refused */
+    /* The pools for which it gives one result, as ONNX Runtime does, where an input is a little short of a window. */
+    const Op *short_pools[4];
     const Quantizer *quantizer; /* see `passes/quant.h`; null where it has no integer kernels */
 
     /* Called before the first pass, to check the options and to set `Job.target_state`. May be null. */

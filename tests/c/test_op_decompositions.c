@@ -56,7 +56,8 @@ static const char *check_digits(Context *cx, const Case *c) { return check_round
 
 // clang-format off
 TABLE_TEST(functions_keep_their_digits, check_digits,
-    {REALS, "y = Expm1(x)"}, {REALS, "y = Log1p(x)"}, {REALS, "y = Tan(x)"}, {REALS, "y = Atan(x)"},
+    {REALS, "y = Expm1(x)"}, {REALS, "y = Log1p(x)"}, {REALS, "y = Log2(x)"}, {REALS, "y = Log10(x)"},
+    {REALS, "y = Tan(x)"}, {REALS, "y = Atan(x)"},
     {REALS, "y = Asin(x)"}, {REALS, "y = Acos(x)"}, {REALS, "y = Sinh(x)"}, {REALS, "y = Cosh(x)"},
     {REALS, "y = Asinh(x)"}, {REALS, "y = Acosh(x)"}, {REALS, "y = Atanh(x)"}, {REALS, "y = Erf(x)"},
     {REALS, "y = Rsqrt(x)"}, {REALS, "y = Reciprocal(x)"}, {REALS, "y = Sigmoid(x)"}, {REALS, "y = Softplus(x)"},

@@ -112,12 +112,19 @@ def build(name):
     return path, *pickle.loads(stored.read_bytes())
 
 
+def consent(name, target):
+    """The flags without which the target refuses the program."""
+    is_rounded = name in ("elementwise.division_and_rounding", "elementwise.floating_point", "elementwise.promotion")
+    return ("--weights", "fp32") if is_rounded and target.startswith("ncnn") else ()
+
+
 def check(name, target, folder, *flags, refusals=None):
     """`refusals` maps a program that the target cannot express to words of the message that it must give."""
     path, references, tolerance = build(name)
     if refusals and name in refusals:
         assert refusals[name] in harness.refusal(path, folder, target, *flags)
         return
+    flags += consent(name, target)
     for inputs, outputs in references:
         harness.assert_close(harness.converted(path, folder, target, *flags)(inputs), outputs, tolerance)
 
@@ -125,4 +132,6 @@ def check(name, target, folder, *flags, refusals=None):
 def check_on_rig(name, rig, folder):
     path, references, tolerance = build(name)
     inputs, outputs = references[0]
-    harness.assert_close(harness.converted(path, folder, rig)(inputs), outputs, max(tolerance, 1e-3))
+    harness.assert_close(
+        harness.converted(path, folder, rig, *consent(name, rig))(inputs), outputs, max(tolerance, 1e-3)
+    )

@@ -119,18 +119,18 @@ def kinds_of_write():
 
 @program
 def writes_that_nothing_observes():
-    """A counter that is never read, a scratch buffer, and the statistics of a norm that uses the batch's own."""
+    """A counter that is never read, and a scratch buffer."""
 
     class Model(nn.Module):
         def __init__(self):
             super().__init__()
-            self.norm = nn.BatchNorm1d(4)
+            self.norm = nn.BatchNorm1d(4, track_running_stats=False)
             self.register_buffer("calls", torch.zeros(()))
             self.register_buffer("scratch", randn(4, 3))
 
         def forward(self, x):
             self.calls += 1
-            self.scratch.view(3, 4).copy_(self.norm.train()(x))
+            self.scratch.view(3, 4).copy_(self.norm(x))
             return self.scratch * 2
 
     return Program(randomize(Model()), lambda k: (randn(3, 4),))

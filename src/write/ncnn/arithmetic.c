@@ -66,9 +66,10 @@ static Value *rounded_quotient(Builder *b, Value *x, Value *y) {
     return Add(b, guess, Div(b, Mul(b, rest, small), divisor));
 }
 
+/* A quotient of marked numbers is one of these rules' own, which allow for its error. */
 static Value *exact_quotient(Builder *b, Node *n) {
     Value *y = n->in[n->in_count - 1];
-    if (!(n->out[0]->looks & LOOK_EDGE)) return NULL;
+    if (!(n->out[0]->looks & LOOK_EDGE) || (job_of(b)->legal && dtype_of(y) == F64)) return NULL;
     if (n->op == &op_Div && is_power_of_two(b, y)) return Mul(b, n->in[0], Reciprocal(b, y));
     return as_result(b, n, rounded_quotient(b, n->op == &op_Div ? n->in[0] : scalar_float(b, F32, 1), y));
 }
@@ -202,6 +203,11 @@ const Rule quotient_rules[] = {
     {"ncnn-exact-quotient", &op_Reciprocal, exact_quotient, 0, RULE_REQUIRED},
     {0},
 };
+
+void correct_new_quotients(Job *job) {
+    find_looks(job->model);
+    run_rules(job, RULE_TABLES(quotient_rules));
+}
 
 const Rule zero_divisor_rules[] = {
     {"ncnn-guard-division", &op_Div, guard_division, 0, RULE_REQUIRED},

@@ -172,9 +172,9 @@ static Blob *emit_attention(Plan *p, const Node *n) {
 
 /* Embeddings. Embed reads its ids as int32, which no layer computes, and takes a negative one for 0. */
 
-static bool has_bits(const Value *v) {
+static const Value *before_aliases(const Value *v) {
     while (v->producer && is_alias(v->producer) && is_integer(dtype_of(v))) v = v->producer->in[0];
-    return v->producer ? v->producer->op == &op_BitCast : !is_constant(v) && is_integer(dtype_of(v));
+    return v;
 }
 
 static bool is_embedding(const Node *n) { return n->origin->op && starts_with(n->origin->op, "aten.embedding"); }
@@ -186,9 +186,9 @@ bool reads_large_table(const Node *n) {
 
 static bool fits_embed(Arena *a, const Node *n) {
     (void)a;
-    const Node *ids = n->in[1]->producer;
-    return is_constant(n->in[0]) && node_axis(n) == 0 && has_bits(n->in[1]) &&
-           (is_embedding(n) || (ids && ids->op == &op_BitCast));
+    const Value *ids = before_aliases(n->in[1]);
+    bool is_input = !ids->producer && !is_constant(ids) && is_integer(dtype_of(ids));
+    return is_constant(n->in[0]) && node_axis(n) == 0 && (producer(ids, &op_BitCast) || (is_input && is_embedding(n)));
 }
 
 static bool takes_floats_for_ids(Arena *a, const Node *n) {

@@ -56,18 +56,17 @@ void rule_out_empty_inputs(Job *job) {
             rule_out_empty(n->out[0]);
 }
 
+void require_not_negative(Model *m, Dim d) {
+    for (int64_t i = 0; i < m->guards.count; i++)
+        if (m->guards.at[i].holds == GUARD_NOT_NEGATIVE && dim_at_most(m->guards.at[i].difference, d)) return;
+    if (!dim_at_most(dim_of(0), d) && !dim_is_unknown(d)) PUSH(&m->cx->arena, m->guards, (Guard){d, GUARD_NOT_NEGATIVE});
+}
+
 void rule_out_empty_blobs(Model *m, Layer *const *layers, int64_t count) {
-    Map seen = {&m->cx->arena};
-    for (int64_t i = 0; i < count; i++) {
-        for (Blob **y = layers[i]->out.at; y < layers[i]->out.at + layers[i]->out.count; y++) {
-            for (const Dim *d = (*y)->shape.at; d < (*y)->shape.at + (*y)->shape.rank; d++) {
-                if (!may_be_zero(*d) || raise_least(*d)) continue;
-                void **slot = map_slot(&seen, (Bytes){(const uint8_t *)d, sizeof *d});
-                if (!*slot) PUSH(&m->cx->arena, m->guards, (Guard){dim_plus(*d, -1), GUARD_NOT_NEGATIVE});
-                *slot = m;
-            }
-        }
-    }
+    for (int64_t i = 0; i < count; i++)
+        for (Blob **y = layers[i]->out.at; y < layers[i]->out.at + layers[i]->out.count; y++)
+            for (const Dim *d = (*y)->shape.at; d < (*y)->shape.at + (*y)->shape.rank; d++)
+                if (may_be_zero(*d) && !raise_least(*d)) require_not_negative(m, dim_plus(*d, -1));
 }
 
 /* Filling: a value with `size`, which may be 0, becomes one with at least 1 in its place. */

@@ -7,7 +7,7 @@
 #include <float.h>
 
 /* A coordinate, scaled to lie between -1 and 1, still names its element in a row this long. */
-enum { LONGEST_ROW = 1 << 20, FOLDED_ROW = 1 << 12, MOST_SAMPLED = 1 << 24 };
+enum { LONGEST_ROW = 1 << 20, FOLDED_ROW = 1 << 12, MOST_SAMPLED = 1 << 24, LARGE_SIZE = 2048 };
 enum { MOST_RUNS = 8, LONGEST_RANKED = 2048, MOST_ROUNDS = 1024 };
 
 static Value *flattened(Builder *b, Value *x) {
@@ -19,14 +19,22 @@ static Value *coordinate(Builder *b, Value *index, Value *size) {
     return Add(b, Mul(b, index, Mul(b, half_step, 2)), Sub(b, half_step, 1));
 }
 
-/* `rows[:, places]` of a matrix, with a vector of f64 places. A long row is folded into an image. */
+static Dim large_size(void *state, Dim symbol) {
+    (void)state;
+    return dim_of(min_int(symbol.expr->bounds.max, LARGE_SIZE));
+}
+
+/* `rows[:, places]` of a matrix, with a vector of f64 places. A row that is likely to be long is folded into an image,
+ * and the file fails on one that is too long for its form. */
 static Value *sample_columns(Builder *b, Value *rows, Value *places) {
-    int64_t length = size_at(rows, 1);
+    Dim length = dim_at(rows, 1);
     Value *image = Unsqueeze(b, rows, INTS(0, 2)), *grid;
-    if (length > MOST_SAMPLED) return refuse(b, "%s", TOO_WIDE);
-    if (length > LONGEST_ROW) {
-        int64_t height = ceil_div(length, FOLDED_ROW);
-        image = OP(b, Pad, image, INTS(0, height * FOLDED_ROW - length), NULL, INTS(3));
+    bool folds = !dim_at_most(dim_substitute(length, large_size, NULL), dim_of(LONGEST_ROW));
+    if (dim_less(dim_of(MOST_SAMPLED), length)) return refuse(b, "%s", TOO_WIDE);
+    require_not_negative(b->model, dim_sub(dim_of(folds ? MOST_SAMPLED : LONGEST_ROW), length));
+    if (folds) {
+        Value *count = size_value(b, rows, 1), *height = Div(b, Add(b, count, FOLDED_ROW - 1), (int)FOLDED_ROW);
+        image = OP(b, Pad, image, SIZES(b, 0, Sub(b, Mul(b, height, (int)FOLDED_ROW), count)), NULL, INTS(3));
         image = reshape_to(b, image, SIZES(b, sizes_value(b, image, 0, 2), height, (int)FOLDED_ROW));
         Value *row = Floor(b, Mul(b, places, 1.0 / FOLDED_ROW)), *column = Sub(b, places, Mul(b, row, (int)FOLDED_ROW));
         grid = stack(
@@ -106,6 +114,19 @@ static Value *scatter(Builder *b, Node *n) {
                       shape_value(b, x));
 }
 
+/* An update stays on its own line along the axis, so only the places on that line need to look at it. */
+static Value *add_along_axis(Builder *b, Node *n) {
+    if (!is_ranked(n) || !attr_is(n, "reduction", "add")) return NULL;
+    Value *x = n->in[0], *indices = n->in[1];
+    int axis = node_axis(n);
+    for (int i = 0; i < rank_of(x); i++)
+        if (i != axis && !dim_equal(dim_at(x, i), dim_at(indices, i))) return NULL;
+    Value *size = size_value(b, x, axis), *places = Add(b, indices, Mul(b, cast_to(b, Less(b, indices, 0), dtype_of(indices)), cast_to(b, size, dtype_of(indices))));
+    Value *own = along_axis(b, cast_to(b, iota(b, size), dtype_of(indices)), axis + 1, rank_of(x) + 1);
+    Value *offered = Where(b, Equal(b, Unsqueeze(b, places, INTS(axis + 1)), own), Unsqueeze(b, n->in[2], INTS(axis + 1)), 0);
+    return Add(b, x, reduce_axes(b, &op_ReduceSum, offered, INTS(axis), false));
+}
+
 /* Searches. */
 
 /* Larger is better, and no key is infinite. */
@@ -173,6 +194,7 @@ static Value *top_k(Builder *b, Node *n) {
 const Rule gather_rules[] = {
     {"ncnn-gather", &op_Gather, gather},
     {"ncnn-scatter", &op_ScatterND, scatter},
+    {"ncnn-scatter", &op_ScatterElements, add_along_axis},
     {"ncnn-search", &op_ArgMax, search_extreme},
     {"ncnn-search", &op_ArgMin, search_extreme},
     {"ncnn-search", &op_TopK, top_k},

@@ -14,10 +14,14 @@ extern const Rule logic_rules[], arithmetic_rules[], gather_rules[], layer_rules
 extern const Rule weight_rules[], ncnn_tuning_rules[];
 /* For nodes that have a row, but would go wrong on what comes before them. */
 extern const Rule quotient_rules[], zero_divisor_rules[];
+/* The former again, for the divisions that legalization has made. */
+void correct_new_quotients(Job *job);
 
 /* Sizes that may be 0: `empties.c`. */
 extern const Rule empty_part_rules[];
 void rule_out_empty_inputs(Job *job);
+/* Has the file fail at sizes that make `d` negative. */
+void require_not_negative(Model *m, Dim d);
 
 /* A power that is made of products or a square root. */
 bool is_plain_exponent(double y);

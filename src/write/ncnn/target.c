@@ -65,6 +65,7 @@ static const Pass *const passes[] = {
     &(const Pass){"ncnn-guard-divisions", PHASE_LEGALIZE, -3, .rules = RULE_TABLES(zero_divisor_rules)},
     &(const Pass){"ncnn-tune", PHASE_LEGALIZE, -1, 2, .rules = RULE_TABLES(ncnn_tuning_rules)},
     &(const Pass){"ncnn-fold-new-weights", PHASE_LEGALIZE, 1, .rules = RULE_TABLES(weight_rules)},
+    &(const Pass){"ncnn-correct-new-quotients", PHASE_LEGALIZE, 1, .run = correct_new_quotients},
     &layout_pass,
     &(const Pass){"ncnn-legalize-again", PHASE_FINISH, 1, .run = legalize},
     &(const Pass){"ncnn-int8-inputs", PHASE_FINISH, 1, .rules = RULE_TABLES(int8_input_rules)},

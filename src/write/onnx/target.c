@@ -195,10 +195,7 @@ static const char *narrows(Job *job, const Node *n) {
     return rounds ? "its result may pass 2^53, and ONNX Runtime computes it in float64" : NULL;
 }
 
-static void check_precision(Job *job) {
-    check_integers(job, narrows, 0x1p53, integer_samples(job));
-    check_doubles(job, narrows);
-}
+static void check_precision(Job *job) { check_integers(job, narrows, 0x1p53, integer_samples(job)); }
 
 static const Pass settle_opset_pass = {"settle-opset", PHASE_LEGALIZE, 1, .run = settle_opset};
 
@@ -209,7 +206,7 @@ const Target onnx_target = {
     .quantizer = &onnx_quantizer,
     .keeps_defaults = true,
     .checks_sizes = true,
-    .pools_short_inputs = true,
+    .short_pools = {&op_MaxPool, &op_AveragePool, &op_LpPool},
     .begin = begin,
     .objects = objects,
     .kernels = kernels,

@@ -5,7 +5,10 @@ import pytest
 from differential import trial
 from differential.comparing import FILES, caught
 
-FOUND_FAULTS = {"onnx": [9, 290, 308, 530, 1260, 1541], "torch": [6, 281, 332, 570, 1082]}
+FOUND_FAULTS = {
+    "onnx": [9, 248, 290, 308, 530, 1260, 1541],
+    "torch": [6, 281, 332, 570, 678, 686, 688, 843, 1082, 1150, 1165, 1698],
+}
 SEEDS = [(source, seed) for source, seeds in FOUND_FAULTS.items() for seed in [*range(3020, 3040), *seeds]]
 
 

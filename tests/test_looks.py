@@ -53,6 +53,9 @@ EDGES = {
     "bit_length": lambda x: (2 ** (x % 20 + 1) - 1).log2().long(),
     "log10": lambda x: (10 ** (x % 9)).log10().floor(),
     "buckets": lambda x: (torch.log(x / 8) / math.log(128 / 8) * 8).long(),
+    "gray": lambda x: ((x * 40 - 5000).sigmoid() * 254).long(),
+    "sure": lambda x: (x * 20 - 2010).tanh().abs() >= 1,
+    "undecided": lambda x: (x - 128).sigmoid() >= 0.5,
     "exp2": lambda x: (x % 24).exp2().long(),
     "power": lambda x: ((x % 7 + 1) ** (x % 8)).floor(),
     "negative_power": lambda x: ((x % 5 - 2) ** (x % 7 - 3) * 8).clamp(-99, 99).floor(),
@@ -167,7 +170,7 @@ def test_nothing_is_spent_where_the_model_does_not_look(target, tmp_path):
         return json.loads(done.stdout)["nodes_after"]
 
     assert nodes(lambda x: (LINEAR(x).sigmoid() + 1).log()) <= nodes(lambda x: LINEAR(x).log()) + 2
-    assert nodes(lambda x: MLP(x).tanh() / 10 > 0.05) < nodes(MLP) + 5
+    assert nodes(lambda x: (MLP(x) / 10).sigmoid() > 0.5) < nodes(MLP) + 5
     assert nodes(lambda x: MLP(x.nan_to_num())) < nodes(torch.nan_to_num) + nodes(MLP) + 1
 
 

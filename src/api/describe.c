@@ -83,7 +83,8 @@ void describe_sizes(Description *d, const Model *m) {
     for (int64_t i = 0, shown = 0; i < m->symbols.named.count; i++) {
         const Expr *s = m->symbols.named.at[i];
         if (s->bounds.min == 0 && s->bounds.max == INT64_MAX) continue;
-        text_add(&d->text, "  %-7s %s in %s\n", "size", shown_name(a, size_text(a, (Dim){s, 0})), bounds_text(a, s->bounds));
+        text_add(&d->text, "  %-7s %s in %s\n", "size", shown_name(a, size_text(a, (Dim){s, 0})),
+                 bounds_text(a, s->bounds));
         text_add(&d->json, "%s%s: {\"min\": %s, \"max\": %s}", shown++ ? ", " : "", quoted(a, s->name),
                  bound_json(a, s->bounds.min), bound_json(a, s->bounds.max));
     }

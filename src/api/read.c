@@ -1,10 +1,10 @@
 /* From a path to a job: tells the format from the content, and lines up the passes. */
 #include "api/api.h"
 #include "aten/aten.h"
-#include "passes/ports.h"
-#include "passes/quant.h"
 #include "passes/looks.h"
+#include "passes/ports.h"
 #include "passes/precision.h"
+#include "passes/quant.h"
 #include "passes/simplify.h"
 #include "passes/size_checks.h"
 #include "read/onnx/onnx.h"
@@ -83,15 +83,16 @@ static const Pass *const *import_passes(const Model *m, const Target *target) {
 }
 
 Job *start_job(Model *m, const Options *options, const Target *target) {
-    static const Pass *const none[] = {NULL}, *const exported[] = {&training_pass, NULL}, *const any[] = {&doubles_pass, NULL};
+    static const Pass *const none[] = {NULL}, *const exported[] = {&training_pass, NULL},
+                             *const any[] = {&doubles_pass, NULL};
     Job *job = job_new(m, options, target);
     bool is_pt2 = same_text(m->format, "pt2"), is_export = is_pt2 || same_text(m->format, "onnx");
     check_format_options(job, is_pt2);
     if (target && target->begin && !failed(m->cx)) target->begin(job);
-    run_passes(job,
-               (const Pass *const *const[]){import_passes(m, target), is_pt2 ? pt2_passes : none, port_passes,
-                                            is_export ? exported : none, any, simplify_passes, quant_passes, exact_form_passes, legalize_passes, size_check_passes,
-                                            target && target->passes ? target->passes : none, NULL});
+    run_passes(job, (const Pass *const *const[]){import_passes(m, target), is_pt2 ? pt2_passes : none, port_passes,
+                                                 is_export ? exported : none, any, simplify_passes, quant_passes,
+                                                 exact_form_passes, legalize_passes, size_check_passes,
+                                                 target && target->passes ? target->passes : none, NULL});
     return job;
 }
 

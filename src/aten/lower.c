@@ -209,7 +209,8 @@ static void lower_model(Job *job) {
     Graph *g = job->model->graph;
     Arena arena = {.cx = job->cx};
     int64_t ids = job->model->value_ids;
-    Lowerer l = {.lowered = NEW(&arena, Value *, ids), .wanted = NEW(&arena, bool, ids), .doubted = NEW(&arena, bool, ids)};
+    Lowerer l = {
+        .lowered = NEW(&arena, Value *, ids), .wanted = NEW(&arena, bool, ids), .doubted = NEW(&arena, bool, ids)};
     Builder b = job_builder(job, g, NULL);
     job->pass_state = &l;
     lift_assumptions(job->model);

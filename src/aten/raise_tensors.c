@@ -39,8 +39,11 @@ static Value *modulo(Builder *b, Node *n, const Raising *row) {
 
 static Value *power(Builder *b, Node *n, const Raising *row) {
     DType dtype = dtype_of(n->in[0]);
-    if (dtype == dtype_of(n->in[1]) || (is_float(dtype) && is_literal(n->in[1]))) return binary(b, n, row);
-    DType common = is_float(dtype) || !is_float(dtype_of(n->in[1])) ? dtype : F64;
+    int64_t exponent = 0;
+    bool inverts = !is_float(dtype) && known_int(b->arena, n->in[1], &exponent) && exponent < 0;
+    if (!inverts && (dtype == dtype_of(n->in[1]) || (is_float(dtype) && is_literal(n->in[1]))))
+        return binary(b, n, row);
+    DType common = is_float(dtype) || !(inverts || is_float(dtype_of(n->in[1]))) ? dtype : F64;
     return cast_to(b, Pow(b, cast_to(b, n->in[0], common), cast_to(b, n->in[1], common)), dtype);
 }
 

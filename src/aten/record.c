@@ -72,7 +72,8 @@ static bool find_cap(const Node *n, Cap *cap) {
     return cap->limit > 0 && !dim_is_static(cap->size) && types_equal(x->type, n->out[0]->type);
 }
 
-/* PyTorch reads a size from any tensor that it believes to have it, and writes no call for what it takes to be empty. */
+/* PyTorch reads a size from any tensor that it believes to have it, and writes no call for what it takes to be empty.
+ */
 static bool relies_on(const Node *n, const Expr *symbol) {
     for (int i = 0; i < n->in_count; i++)
         if (n->in[i] && is_python_number(n->in[i]) && (!n->in[i]->elements || mentions(*n->in[i]->elements, symbol)))

@@ -171,7 +171,8 @@ static void overhang(Call *c, int rank) {
         bool is_padded = !attr_is(c->node, "auto_pad", "VALID");
         int64_t most = -1 - dim_sub(slack_of(c, rank, i), dim_at(c->in[0], 2 + i)).value;
         pads[i] = is_padded ? entry(c, "pads", i, 0) : 0;
-        pads[rank + i] = (is_padded ? entry(c, "pads", rank + i, 0) : 0) + min_int(entry(c, "strides", i, 1) - 1, max_int(most, 0));
+        pads[rank + i] =
+            (is_padded ? entry(c, "pads", rank + i, 0) : 0) + min_int(entry(c, "strides", i, 1) - 1, max_int(most, 0));
     }
     take(c, "auto_pad", ATTR_STRING);
     put(c, ATTR("pads", ((Ints){pads, 2 * (int64_t)rank})));
@@ -193,7 +194,8 @@ static void keep_first_window(Call *c, int rank) {
         int64_t stride = entry(c, "strides", i, 1);
         Value *slack = Add(b, size_value(b, c->in[0], 2 + i), beyond[i]);
         Value *count = Add(b, Div(b, Max(b, slack, 0), stride), 1);
-        for (int k = 0; stride > 1 && k < c->out_count; k++) results[k] = slice_axis(b, results[k], 2 + i, NULL, count, 1);
+        for (int k = 0; stride > 1 && k < c->out_count; k++)
+            results[k] = slice_axis(b, results[k], 2 + i, NULL, count, 1);
     }
     finish(c, (Values){results, c->out_count});
 }

@@ -64,10 +64,14 @@ static Value *gather_clamped(Builder *b, Value *x, int axis, Value *positions, c
     return OP(b, Gather, x, cast_to(b, Clip(b, positions, 0, Sub(b, s->in, 1)), I64), ATTR("axis", axis));
 }
 
+/* As in ONNX Runtime, what is this near to the middle counts as a tie. */
 static Value *nearest_positions(Builder *b, Value *positions, ResizeRounding rounding) {
-    if (rounding == ROUND_PREFER_FLOOR) return Ceil(b, Sub(b, positions, 0.5));
-    if (rounding == ROUND_PREFER_CEIL) return Floor(b, Add(b, positions, 0.5));
-    return rounding == ROUND_FLOOR ? Floor(b, positions) : Ceil(b, positions);
+    static const double TIE = 1e-6;
+    if (rounding == ROUND_CEIL) return Ceil(b, positions);
+    Value *below = Floor(b, positions);
+    if (rounding == ROUND_FLOOR) return below;
+    Value *goes_up = Greater(b, Sub(b, positions, below), rounding == ROUND_PREFER_CEIL ? 0.5 - TIE : 0.5 + TIE);
+    return Add(b, below, cast_to(b, goes_up, dtype_of(below)));
 }
 
 /* A few taps are gathered one by one, which keeps the rank and needs no reduction. */

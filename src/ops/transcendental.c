@@ -112,8 +112,10 @@ F64_KERNEL(log10, log10(x))
 static Value *log2_formula(Builder *b, Value *x) { return Div(b, Log(b, x), M_LN2); }
 static Value *log10_formula(Builder *b, Value *x) { return Div(b, Log(b, x), M_LN10); }
 
-DEFINE_OP(Log2, UNARY("float"), POINTWISE(OP_EXTENSION, .f64 = log2_f64, .formula = log2_formula), .decompose = decompose_formula);
-DEFINE_OP(Log10, UNARY("float"), POINTWISE(OP_EXTENSION, .f64 = log10_f64, .formula = log10_formula), .decompose = decompose_formula);
+DEFINE_OP(Log2, UNARY("float"), POINTWISE(OP_EXTENSION, .f64 = log2_f64, .formula = log2_formula),
+          .decompose = decompose_formula);
+DEFINE_OP(Log10, UNARY("float"), POINTWISE(OP_EXTENSION, .f64 = log10_f64, .formula = log10_formula),
+          .decompose = decompose_formula);
 
 FLOAT_KERNELS(rsqrt, 1 / sqrt(x))
 F64_KERNEL(atan2, atan2(x, y))

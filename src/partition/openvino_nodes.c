@@ -103,6 +103,9 @@ LIMIT(window) {
 }
 
 LIMIT(conv) {
+    for (int i = 0; i < attr_ints(n, "dilations").count; i++)
+        if (attr_ints(n, "dilations").at[i] > 1 && size_at(n->in[1], 2 + i) == 1 && !is_static(n->in[0]))
+            return "may crash on the dilation of a single tap";
     return is_static(n->in[1]) && size_at(n->in[0], 1) > 0 ? window(a, n) : "needs fixed channels and kernels";
 }
 
@@ -171,7 +174,8 @@ LIMIT(slice) {
     known_ints(a, n->in[3], &axes);
     for (int64_t i = 0; i < steps.count; i++) {
         Dim size = dim_at(n->in[0], axes.count ? axes.at[i] : i);
-        bool starts_inside = starts.count && (starts.at[i] >= -1 || dim_at_most(dim_of(-1 - starts.at[i]), dim_plus(size, -1)));
+        bool starts_inside =
+            starts.count && (starts.at[i] >= -1 || dim_at_most(dim_of(-1 - starts.at[i]), dim_plus(size, -1)));
         if (steps.at[i] < 0 && !starts_inside) return "goes backwards in another way from before the start";
     }
     return NULL;
@@ -185,7 +189,8 @@ LIMIT(tile) {
 
 /* It takes any vector that is joined from parts for a shape, and moves the Abs to the parts, for all their readers. */
 static bool may_join_vectors(const Value *v) {
-    for (int i = 0; i < MOST_VISITS && v->producer && v->producer->op != &op_Concat && v->producer->op->flags & OP_VIEW; i++)
+    for (int i = 0; i < MOST_VISITS && v->producer && v->producer->op != &op_Concat && v->producer->op->flags & OP_VIEW;
+         i++)
         v = v->producer->in[0];
     return producer(v, &op_Concat) && rank_of(v) == 1;
 }

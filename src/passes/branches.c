@@ -6,7 +6,8 @@ Values only_valid_branch(Builder *b, Value *condition, const Graph *valid, bool 
     Values results = build_inline(b, valid, (Values){0}, (Attrs){0});
     Value **checked = COPY(b->arena, Value *, results.at, results.count);
     Value *wrong = reshape_ints(b, is_then ? Not(b, condition) : condition, (Ints){0});
-    Value *beyond = OP(b, Gather, constant_floats(b, F32, INTS(2), (double[]){0, 1}), Mul(b, cast_to(b, wrong, I64), 2));
+    Value *beyond =
+        OP(b, Gather, constant_floats(b, F32, INTS(2), (double[]){0, 1}), Mul(b, cast_to(b, wrong, I64), 2));
     Value *zero = Add(b, beyond, Sqrt(b, Neg(b, cast_to(b, wrong, F32))));
     for (int i = 0; i < results.count; i++) {
         DType dtype = dtype_of(checked[i]);

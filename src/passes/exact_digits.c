@@ -18,8 +18,12 @@ typedef struct {
 } Series;
 
 static const Series SERIES[] = {
-    {&op_Tanh, {1, 0, -1.0 / 3}},   {&op_Sinh, {1, 0, 1.0 / 6}},     {&op_Asinh, {1, 0, -1.0 / 6}},
-    {&op_Atanh, {1, 0, 1.0 / 3}},   {&op_Log1p, {1, -0.5, 1.0 / 3}}, {&op_Expm1, {1, 0.5, 1.0 / 6}},
+    {&op_Tanh, {1, 0, -1.0 / 3}},
+    {&op_Sinh, {1, 0, 1.0 / 6}},
+    {&op_Asinh, {1, 0, -1.0 / 6}},
+    {&op_Atanh, {1, 0, 1.0 / 3}},
+    {&op_Log1p, {1, -0.5, 1.0 / 3}},
+    {&op_Expm1, {1, 0.5, 1.0 / 6}},
     {&op_Erf, {M_2_SQRTPI, 0, -M_2_SQRTPI / 3}},
 };
 
@@ -87,6 +91,30 @@ static Value *root(Builder *b, Node *n) {
     return n->op == &op_Sqrt ? exact_root(b, n->in[0]) : Div(b, 1, exact_root(b, n->in[0]));
 }
 
+/* `y`, which is nearly `value` where the flags hold, becomes just that. */
+static Value *pinned(Builder *b, Value *y, Value *flags, double value) {
+    return Add(b, y, Mul(b, Sub(b, value, y), cast_to(b, flags, dtype_of(y))));
+}
+
+static bool meets_only_thresholds(Builder *b, const Value *v) {
+    double threshold;
+    EACH_USE (use, v)
+        if (!AMONG(use->node->op, &op_Less, &op_LessOrEqual, &op_Greater, &op_GreaterOrEqual) ||
+            !known_float(b->arena, use->node->in[1], &threshold) || fabs(threshold) >= 1)
+            return false;
+    return true;
+}
+
+/* The ends of the curve, from where float32 rounds to them; and a sigmoid's middle, where its input may be just 0. */
+static Value *curve(Builder *b, Node *n) {
+    bool is_sigmoid = n->op == &op_Sigmoid, has_middle = is_sigmoid && n->in[0]->looks & LOOK_EDGE;
+    if (!(unmet_looks(b, n) & LOOK_EDGE) || (!has_middle && meets_only_thresholds(b, n->out[0]))) return NULL;
+    double end = is_sigmoid ? FLT_MANT_DIG * M_LN2 : (FLT_MANT_DIG + 2) * M_LN2 / 2;
+    Value *x = n->in[0], *y = pinned(b, APPLY(b, n->op, x), Greater(b, x, end), 1);
+    if (!is_sigmoid) return pinned(b, y, Less(b, x, -end), -1);
+    return has_middle ? pinned(b, y, Equal(b, x, 0), 0.5) : y;
+}
+
 /* Kernels multiply by one over the count. */
 static Value *mean(Builder *b, Node *n) {
     Ints axes;
@@ -101,13 +129,14 @@ static Value *window_sums(Builder *b, const Node *n, Value *x) {
     Ints kernel = attr_ints(n, "kernel_shape");
     memcpy(sizes + 2, kernel.at, (size_t)kernel.count * sizeof *sizes);
     Tensor ones = tensor_broadcast(b->arena, scalar_float(b, dtype_of(x), 1)->tensor, (Ints){sizes, rank_of(x)});
-    return OP(b, Conv, x, constant(b, &ones), NULL, ATTR("group", sizes[0]), *attr_of(n, "auto_pad"), *attr_of(n, "pads"),
-              *attr_of(n, "strides"), *attr_of(n, "dilations"));
+    return OP(b, Conv, x, constant(b, &ones), NULL, ATTR("group", sizes[0]), *attr_of(n, "auto_pad"),
+              *attr_of(n, "pads"), *attr_of(n, "strides"), *attr_of(n, "dilations"));
 }
 
 static Value *window_mean(Builder *b, Node *n) {
     if (!(unmet_looks(b, n) & LOOK_EDGE) || size_at(n->in[0], 1) < 1 || attr_int(n, "ceil_mode")) return NULL;
-    Value *x = at_least_f32(b, n->in[0]), *count = scalar_int(b, dtype_of(x), checked_count(attr_ints(n, "kernel_shape")));
+    Value *x = at_least_f32(b, n->in[0]),
+          *count = scalar_int(b, dtype_of(x), checked_count(attr_ints(n, "kernel_shape")));
     if (!attr_int(n, "count_include_pad"))
         count = window_sums(b, n, filled(b, dtype_of(x), SIZES(b, 1, 1, sizes_value(b, x, 2, rank_of(x))), 1));
     return as_result(b, n, Div(b, window_sums(b, n, x), count));
@@ -116,7 +145,7 @@ static Value *window_mean(Builder *b, Node *n) {
 #define FORM(op, apply) {"keep-digits", op, apply, 0, RULE_REQUIRED}
 
 const Rule digit_rules[] = {
-    FORM(NULL, keep_tail),     FORM(&op_Log, logarithm), FORM(&op_Log2, logarithm),  FORM(&op_Log10, logarithm),
-    FORM(&op_Sqrt, root),      FORM(&op_Rsqrt, root),    FORM(&op_ReduceL2, root),   FORM(&op_ReduceMean, mean),
-    FORM(&op_AveragePool, window_mean), {0},
+    FORM(NULL, keep_tail),    FORM(&op_Log, logarithm), FORM(&op_Log2, logarithm),          FORM(&op_Log10, logarithm),
+    FORM(&op_Sqrt, root),     FORM(&op_Rsqrt, root),    FORM(&op_ReduceL2, root),           FORM(&op_ReduceMean, mean),
+    FORM(&op_Sigmoid, curve), FORM(&op_Tanh, curve),    FORM(&op_AveragePool, window_mean), {0},
 };

@@ -26,8 +26,8 @@ static Value *applied_to(Builder *b, const Node *n, Value *x) {
 }
 
 static bool is_reliable(const Op *op) {
-    return AMONG(op, &op_Neg, &op_Abs, &op_Where, &op_Cast, &op_CastLike, &op_Identity,
-                 &op_Floor, &op_Ceil, &op_Round, &op_Trunc, &op_Sum, &op_Mean);
+    return AMONG(op, &op_Neg, &op_Abs, &op_Where, &op_Cast, &op_CastLike, &op_Identity, &op_Floor, &op_Ceil, &op_Round,
+                 &op_Trunc, &op_Sum, &op_Mean);
 }
 
 /* From which on the op gives what it gives for infinity. */
@@ -71,15 +71,18 @@ static Value *of_quotient(Builder *b, const Node *n) {
 static Value *of_several_inputs(Builder *b, const Node *n) {
     Value *y = APPLY(b, n->op, inputs_of(n), n->attrs);
     for (int i = 0; i < n->in_count; i++)
-        if (n->in[i] && !is_constant(n->in[i]) && dtype_of(n->in[i]) == F32) y = put_where(b, y, IsNaN(b, n->in[i]), NAN);
+        if (n->in[i] && !is_constant(n->in[i]) && dtype_of(n->in[i]) == F32)
+            y = put_where(b, y, IsNaN(b, n->in[i]), NAN);
     return y;
 }
 
 static Value *of_pointwise(Builder *b, const Node *n) {
     bool has_more = false;
-    for (int i = 1; i < n->in_count; i++) has_more |= n->in[i] && !(is_constant(n->in[i]) && dim_is(count_of(n->in[i]), 1));
+    for (int i = 1; i < n->in_count; i++)
+        has_more |= n->in[i] && !(is_constant(n->in[i]) && dim_is(count_of(n->in[i]), 1));
     if (is_reliable(n->op)) return NULL;
-    if (AMONG(n->op, &op_Add, &op_Sub, &op_Mul) || (n->op == &op_Div && is_constant(n->in[1]))) return of_arithmetic(b, n);
+    if (AMONG(n->op, &op_Add, &op_Sub, &op_Mul) || (n->op == &op_Div && is_constant(n->in[1])))
+        return of_arithmetic(b, n);
     if (n->op == &op_Div) return of_quotient(b, n);
     return has_more || AMONG(n->op, &op_Max, &op_Min) ? of_several_inputs(b, n) : of_one_input(b, n);
 }
@@ -87,7 +90,8 @@ static Value *of_pointwise(Builder *b, const Node *n) {
 /* Whether any of the elements that make each result is flagged. */
 static Value *any_of(Builder *b, const Node *n, Value *flags) {
     Value *x = cast_to(b, flags, F32);
-    if (AMONG(n->op, &op_Softmax, &op_LogSoftmax)) return Greater(b, reduce_axes(b, &op_ReduceMax, x, INTS(node_axis(n)), true), 0);
+    if (AMONG(n->op, &op_Softmax, &op_LogSoftmax))
+        return Greater(b, reduce_axes(b, &op_ReduceMax, x, INTS(node_axis(n)), true), 0);
     return Greater(b, n->op == &op_ReduceMin ? OP(b, ReduceMax, x, n->in[1], n->attrs) : applied_to(b, n, x), 0);
 }
 
@@ -109,7 +113,8 @@ static Value *keep_non_finite(Builder *b, Node *n) {
     if (!(unmet_looks(b, n) & LOOK_NON_FINITE) || dtype_of(n->out[0]) != F32 || outputs_are_used(n, 1)) return NULL;
     if (n->op->flags & OP_POINTWISE) return dtype_of(n->in[0]) == F32 ? of_pointwise(b, n) : NULL;
     if (AMONG(n->op, &op_Conv, &op_ConvTranspose, &op_Gemm, &op_MatMul)) return of_arithmetic(b, n);
-    bool is_group = AMONG(n->op, &op_ReduceMax, &op_ReduceMin, &op_MaxPool, &op_AveragePool, &op_Softmax, &op_LogSoftmax);
+    bool is_group =
+        AMONG(n->op, &op_ReduceMax, &op_ReduceMin, &op_MaxPool, &op_AveragePool, &op_Softmax, &op_LogSoftmax);
     return is_group && is_ranked(n) ? of_group(b, n) : NULL;
 }
 

@@ -3,8 +3,15 @@
 Job *job_new(Model *m, const Options *options, const Target *target) {
     Job *job = NEW(&m->cx->arena, Job, 1);
     Map empty = {.arena = &m->cx->arena};
-    *job =
-        (Job){m->cx, m, options, target, .counters_by_id = empty, .reasons = empty, .forbidden = empty, .said = empty, .with_doubles = empty};
+    *job = (Job){m->cx,
+                 m,
+                 options,
+                 target,
+                 .counters_by_id = empty,
+                 .reasons = empty,
+                 .forbidden = empty,
+                 .said = empty,
+                 .with_doubles = empty};
     return job;
 }
 

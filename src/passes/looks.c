@@ -21,8 +21,7 @@ static bool is_layer(const Op *op) {
 }
 
 bool only_chooses(const Op *op) {
-    return op->flags & OP_VIEW ||
-           AMONG(op, &op_Slice, &op_Flatten, &op_Identity, &op_DepthToSpace, &op_SpaceToDepth) ||
+    return op->flags & OP_VIEW || AMONG(op, &op_Slice, &op_Flatten, &op_Identity, &op_DepthToSpace, &op_SpaceToDepth) ||
            AMONG(op, &op_Concat, &op_Gather, &op_GatherElements, &op_GatherND, &op_ScatterND, &op_ScatterElements,
                  &op_Pad, &op_Tile, &op_Split, &op_Where, &op_Max, &op_Min, &op_Clip, &op_Relu, &op_Abs, &op_Neg,
                  &op_Cast, &op_ReduceMax, &op_ReduceMin, &op_MaxPool, &op_TopK, &op_Trilu, &op_Reshape, &op_Transpose);
@@ -43,8 +42,10 @@ static bool compares(const Op *op) {
     return AMONG(op, &op_Equal, &op_Less, &op_LessOrEqual, &op_Greater, &op_GreaterOrEqual);
 }
 
+static bool saturates(const Op *op) { return AMONG(op, &op_Sigmoid, &op_Tanh); }
+
 static bool may_be_exact(const Op *op) {
-    return only_chooses(op) || adds_up(op) || multiplies(op) || is_logarithm(op) ||
+    return only_chooses(op) || adds_up(op) || multiplies(op) || is_logarithm(op) || saturates(op) ||
            AMONG(op, &op_ReduceL1, &op_ReduceL2, &op_ReduceSumSquare);
 }
 
@@ -59,9 +60,10 @@ static bool are_whole(Arena *a, const Value *weights) {
     return at != NULL;
 }
 
-/* A clipped value may be a bound, and a quotient may be that of a number and itself. */
+/* A clipped or saturated value may be a bound, and a quotient may be that of a number and itself. */
 static bool is_rough(const Finder *f, const Node *n) {
     if (rounds(n->op) || AMONG(n->op, &op_Clip, &op_Sign, &op_Range, &op_ConstantOfShape, &op_OneHot)) return false;
+    if (saturates(n->op)) return false;
     if (n->op == &op_Div && !is_constant(n->in[1])) return false;
     bool counts = AMONG(n->op, &op_Conv, &op_MatMul, &op_Gemm);
     if (!counts && !may_be_exact(n->op)) return !n->body_count;
@@ -93,7 +95,8 @@ static unsigned own_looks(const Finder *f, const Node *n, int input) {
     if (asks_if_finite(n)) return LOOK_NON_FINITE;
     if (op == &op_IsInf || (compares(op) && isinf(other))) return LOOK_INFINITY;
     if (compares(op)) return LOOK_EDGE | (other < TINY ? LOOK_TAIL : 0);
-    if (rounds(op) || AMONG(op, &op_Sign, &op_ArgMax, &op_ArgMin) || (op == &op_Cast && !is_float(dtype_of(n->out[0])))) return LOOK_EDGE;
+    if (rounds(op) || AMONG(op, &op_Sign, &op_ArgMax, &op_ArgMin) || (op == &op_Cast && !is_float(dtype_of(n->out[0]))))
+        return LOOK_EDGE;
     if (is_logarithm(op) || AMONG(op, &op_Sqrt, &op_Rsqrt, &op_Reciprocal)) return LOOK_TAIL;
     if (op == &op_Div) return input == 1 || other < TINY ? LOOK_TAIL : 0;
     if (op == &op_Pow) return input == 0 && !(other >= 1) ? LOOK_TAIL : 0;
@@ -156,7 +159,9 @@ void find_looks(Model *m) {
 
 unsigned unmet_looks(const Builder *b, const Node *n) {
     const Job *job = job_of(b);
-    return n->out_count && n->out[0]->looks && !is_foreign(n->op) ? n->out[0]->looks & job->target->short_cuts(job, n->op) : 0;
+    return n->out_count && n->out[0]->looks && !is_foreign(n->op)
+               ? n->out[0]->looks & job->target->short_cuts(job, n->op)
+               : 0;
 }
 
 static bool has_short_cuts(const Job *job) { return job->target && job->target->short_cuts; }

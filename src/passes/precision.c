@@ -103,7 +103,9 @@ static Reach reach_of(const Reaches *r, const Value *v) {
     return is_constant(v) ? exactly(largest(r->scratch, v)) : r->by_id[v->id];
 }
 
-static Reach either(Reach a, Reach b) { return (Reach){fmax(a.most, b.most), fmax(a.usual, b.usual), a.is_open || b.is_open}; }
+static Reach either(Reach a, Reach b) {
+    return (Reach){fmax(a.most, b.most), fmax(a.usual, b.usual), a.is_open || b.is_open};
+}
 
 static double count_terms(const Node *n) {
     Dim terms = dim_floor_div(count_of(n->in[0]), dim_max(count_of(n->out[0]), dim_of(1)));
@@ -128,7 +130,8 @@ static Reach arithmetic(const Reaches *r, const Node *n) {
     Reach a = reach_of(r, n->in[0]), b = reach_of(r, n->in_count > 1 ? n->in[1] : NULL);
     if (AMONG(op, &op_Add, &op_Sub)) return (Reach){a.most + b.most, a.usual + b.usual, a.is_open || b.is_open};
     if (op == &op_Mul) return product(a, b);
-    if (op == &op_Pow) return usually(a, pow(a.usual, is_float(dtype_of(n->in[1])) ? largest(r->scratch, n->in[1]) : b.usual));
+    if (op == &op_Pow)
+        return usually(a, pow(a.usual, is_float(dtype_of(n->in[1])) ? largest(r->scratch, n->in[1]) : b.usual));
     if (AMONG(op, &op_ReduceSum, &op_CumSum, &op_ReduceL1)) return usually(a, a.usual * count_terms(n));
     if (op == &op_ReduceSumSquare) return usually(a, a.usual * a.usual * count_terms(n));
     if (AMONG(op, &op_ReduceProd, &op_CumProd)) return usually(a, pow(a.usual, count_terms(n)));
@@ -155,7 +158,8 @@ static bool is_only_index(const Value *v, int steps) {
     EACH_USE (use, v) {
         const Node *n = use->node;
         if (is_results(n)) return false;
-        if (use->index == 1 && AMONG(n->op, &op_Gather, &op_GatherElements, &op_GatherND, &op_ScatterElements, &op_ScatterND))
+        if (use->index == 1 &&
+            AMONG(n->op, &op_Gather, &op_GatherElements, &op_GatherND, &op_ScatterElements, &op_ScatterND))
             continue;
         bool goes_on = AMONG(n->op, &op_Add, &op_Mul, &op_ReduceSum) || only_chooses(n->op);
         if (!steps || !goes_on || !is_only_index(n->out[0], steps - 1)) return false;

@@ -14,25 +14,6 @@ static Value *one_if(Builder *b, Value *condition, const Value *like) { return c
 /* ARM's Round is wrong from 2^22 on. */
 static Value *nearest_whole(Builder *b, Value *x) { return Floor(b, Add(b, x, 0.5)); }
 
-/* The nearest whole quotient is one too many where it leaves a remainder of the wrong sign. */
-static Value *floor_quotient(Builder *b, Value *x, Value *y) {
-    Value *nearest = nearest_whole(b, Div(b, x, y)), *excess = Sub(b, Mul(b, nearest, y), x);
-    if (!is_positive(b->arena, y)) excess = Mul(b, excess, Sign(b, y));
-    return Sub(b, nearest, one_if(b, Greater(b, excess, 0), x));
-}
-
-static Value *truncated_quotient(Builder *b, Value *x, Value *y) {
-    if (interval_of(b->arena, x).min >= 0 && is_positive(b->arena, y)) return floor_quotient(b, x, y);
-    return Mul(b, floor_quotient(b, Abs(b, x), Abs(b, y)), Mul(b, Sign(b, x), Sign(b, y)));
-}
-
-static Value *divide(Builder *b, Node *n) {
-    Value *x = as_real(b, n->in[0]), *y = as_real(b, n->in[1]);
-    bool truncates = n->op == &op_Div || attr_int(n, "fmod");
-    Value *quotient = (truncates ? truncated_quotient : floor_quotient)(b, x, y);
-    return as_result(b, n, n->op == &op_Mod ? Sub(b, x, Mul(b, quotient, y)) : quotient);
-}
-
 /* Within this, no product below overflows. */
 static Value *moderate(Builder *b, Value *x) { return Clip(b, x, -0x1p50, 0x1p50); }
 
@@ -43,7 +24,48 @@ static void split(Builder *b, Value *x, Value *halves[2]) {
     halves[1] = as_index(b, Sub(b, x, high));
 }
 
-static Value *marked_unless_constant(Builder *b, Value *x) { return is_constant(x) ? cast_to(b, x, F32) : as_index(b, x); }
+static Value *marked_unless_constant(Builder *b, Value *x) {
+    return is_constant(x) ? cast_to(b, x, F32) : as_index(b, x);
+}
+
+/* `x - q * y`, without rounding the product: Dekker's. The factors are moderate. */
+static Value *exact_rest(Builder *b, Value *x, Value *q, Value *y) {
+    Value *left[2], *right[2];
+    split(b, q, left);
+    split(b, y, right);
+    for (int i = 0; i < 4; i++) x = Sub(b, x, Mul(b, left[i / 2], right[i % 2]));
+    return x;
+}
+
+/* A product of whole numbers is exact as it is. */
+static Value *rest_of(Builder *b, Value *x, Value *q, Value *y, bool are_whole) {
+    if (are_whole) return Sub(b, x, Mul(b, q, y));
+    return cast_to(
+        b, exact_rest(b, as_index(b, x), moderate(b, as_index(b, q)), moderate(b, marked_unless_constant(b, y))),
+        dtype_of(x));
+}
+
+/* The nearest whole quotient is one too many where it leaves a remainder of the wrong sign. */
+static Value *floor_quotient(Builder *b, Value *x, Value *y, bool are_whole) {
+    Value *nearest = nearest_whole(b, Div(b, x, y)), *rest = rest_of(b, x, nearest, y, are_whole);
+    if (!is_positive(b->arena, y)) rest = Mul(b, rest, Sign(b, y));
+    return Sub(b, nearest, one_if(b, Greater(b, Neg(b, rest), 0), x));
+}
+
+static Value *truncated_quotient(Builder *b, Value *x, Value *y, bool are_whole) {
+    if (interval_of(b->arena, x).min >= 0 && is_positive(b->arena, y)) return floor_quotient(b, x, y, are_whole);
+    return Mul(b, floor_quotient(b, Abs(b, x), Abs(b, y), are_whole), Mul(b, Sign(b, x), Sign(b, y)));
+}
+
+static Value *divide(Builder *b, Node *n) {
+    Value *x = as_real(b, n->in[0]), *y = as_real(b, n->in[1]);
+    double divisor = 0.5;
+    known_float(b->arena, y, &divisor);
+    bool truncates = n->op == &op_Div || attr_int(n, "fmod"),
+         are_whole = !is_float(dtype_of(n->in[0])) || divisor == floor(divisor);
+    Value *quotient = (truncates ? truncated_quotient : floor_quotient)(b, x, y, are_whole);
+    return as_result(b, n, n->op == &op_Mod ? rest_of(b, x, quotient, y, are_whole) : quotient);
+}
 
 static bool is_power_of_two(Builder *b, const Value *v) {
     double x;
@@ -51,15 +73,12 @@ static bool is_power_of_two(Builder *b, const Value *v) {
     return known_float(b->arena, v, &x) && fabs(frexp(x, &exponent)) == 0.5;
 }
 
-/* The kernel's quotient may be off in its last digits. What it leaves of `x` is found exactly, by Dekker's product, and
+/* The kernel's quotient may be off in its last digits. What it leaves of `x` is found exactly, and
  * corrects it. A remainder that is not small comes from a 0 or an extreme, and is left out. */
 static Value *rounded_quotient(Builder *b, Value *x, Value *y) {
-    Value *guess = Div(b, as_index(b, x), as_index(b, y)), *q[2], *d[2];
-    Value *divisor = moderate(b, marked_unless_constant(b, y)), *rest = moderate(b, as_index(b, x));
-    Value *limit = Mul(b, Abs(b, rest), 0x1p-18), *near = moderate(b, guess);
-    split(b, near, q);
-    split(b, divisor, d);
-    for (int i = 0; i < 4; i++) rest = Sub(b, rest, Mul(b, q[i / 2], d[i % 2]));
+    Value *guess = Div(b, as_index(b, x), as_index(b, y));
+    Value *divisor = moderate(b, marked_unless_constant(b, y)), *dividend = moderate(b, as_index(b, x));
+    Value *rest = exact_rest(b, dividend, moderate(b, guess), divisor), *limit = Mul(b, Abs(b, dividend), 0x1p-18);
     Value *is_small = Greater(b, limit, Abs(b, rest)), *small = one_if(b, is_small, rest);
     divisor = as_index(b, divisor);
     if (!is_positive(b->arena, y)) divisor = Add(b, Mul(b, divisor, small), one_if(b, Not(b, is_small), rest));
@@ -173,12 +192,14 @@ static Value *exact_power(Builder *b, Value *x, Value *y) {
     return Mul(b, rounded_quotient(b, above, below), any_power(b, x, Sub(b, y, whole)));
 }
 
-/* A negative exponent leaves a fraction, which an integer result drops. */
+/* An integer result drops the fraction that a negative exponent leaves, but not the error of one over 1. */
 static Value *power(Builder *b, Node *n) {
     Value *x = at_least_f32(b, as_real(b, n->in[0]));
     double exponent;
-    if (known_float(b->arena, n->in[1], &exponent) && rank_of(n->in[1]) <= rank_of(x) && is_plain_exponent(exponent))
-        return as_result(b, n, plain_power(b, x, exponent));
+    if (known_float(b->arena, n->in[1], &exponent) && rank_of(n->in[1]) <= rank_of(x) && is_plain_exponent(exponent)) {
+        Value *y = plain_power(b, x, exponent);
+        return as_result(b, n, is_float(dtype_of(n->out[0])) ? y : Add(b, y, Mul(b, Sign(b, y), 0.25)));
+    }
     if (needs_exact_power(n)) return as_result(b, n, exact_power(b, as_index(b, x), as_index(b, n->in[1])));
     return as_result(b, n, any_power(b, x, cast_to(b, n->in[1], dtype_of(x))));
 }

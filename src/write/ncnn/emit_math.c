@@ -1,5 +1,6 @@
 /* Layers for pointwise ops. A bool is 0 or 1. */
 #include "ops/layout.h"
+#include "passes/quant.h"
 #include "write/ncnn/rules.h"
 
 #include <math.h>
@@ -92,6 +93,14 @@ static Blob *emit_binary(Plan *p, const Node *n) {
     Blob *linear = n->op == &op_Add ? linear_with_bias(p, n) : NULL;
     int code = n->op == &op_Add && dtype_of(n->out[0]) == BOOL ? BINARY_MAX : p->row->code;
     return linear ? linear : combine(p, code, n);
+}
+
+/* An integer, and what a flag has masked, may be held as -0, which would turn a half circle the other way. */
+static Blob *emit_angle(Plan *p, const Node *n) {
+    const Node *maker = before_moves(n->in[0])->producer;
+    if (maker && (maker->op == &op_Cast || (maker->op == &op_Mul && producer(maker->in[1], &op_Cast))))
+        define(p, n->in[0], with_scalar(p, BINARY_ADD, whole(p, n->in[0]), 0));
+    return combine(p, BINARY_ATAN2, n);
 }
 
 static Blob *emit_unary(Plan *p, const Node *n) {
@@ -236,7 +245,8 @@ static bool has_positive_input(Arena *a, const Node *n) { return is_real(a, n) &
 
 static bool fits_power(Arena *a, const Node *n) {
     double exponent;
-    return has_positive_input(a, n) && !needs_exact_power(n) && !(known_float(a, n->in[1], &exponent) && is_plain_exponent(exponent));
+    return has_positive_input(a, n) && !needs_exact_power(n) &&
+           !(known_float(a, n->in[1], &exponent) && is_plain_exponent(exponent));
 }
 
 static bool has_usual_alpha(Arena *a, const Node *n) {
@@ -251,7 +261,7 @@ const Row pointwise_layers[] = {
     {&op_Max, emit_binary, is_pair, .code = BINARY_MAX},
     {&op_Min, emit_binary, is_pair, .code = BINARY_MIN},
     {&op_Pow, emit_binary, fits_power, .code = BINARY_POW},
-    {&op_Atan2, emit_binary, .code = BINARY_ATAN2},
+    {&op_Atan2, emit_angle},
     {&op_And, emit_binary, .code = BINARY_MUL},
     {&op_Or, emit_binary, .code = BINARY_MAX},
     {&op_Not, emit_not},

@@ -214,7 +214,8 @@ static Dim taps_of(const Resizing *r) {
 static bool samples_alike(const Resizing *r, const ResizeAxis *a) {
     bool half_pixel = r->coordinates == HALF_PIXEL || r->coordinates == PYTORCH_HALF_PIXEL;
     if (r->mode == RESIZE_NEAREST)
-        return !a->changes || (r->coordinates == ASYMMETRIC && r->rounding == ROUND_FLOOR && nearest_is_certain(a, r->by_sizes)) ||
+        return !a->changes ||
+               (r->coordinates == ASYMMETRIC && r->rounding == ROUND_FLOOR && nearest_is_certain(a, r->by_sizes)) ||
                (half_pixel && is_whole_ratio(a) && r->rounding != ROUND_FLOOR && r->rounding != ROUND_CEIL);
     bool too_few = dim_less(a->in, taps_of(r)) || dim_is(a->out, 1);
     return !too_few && (half_pixel || r->coordinates == ALIGN_CORNERS);

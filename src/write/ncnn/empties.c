@@ -59,7 +59,8 @@ void rule_out_empty_inputs(Job *job) {
 void require_not_negative(Model *m, Dim d) {
     for (int64_t i = 0; i < m->guards.count; i++)
         if (m->guards.at[i].holds == GUARD_NOT_NEGATIVE && dim_at_most(m->guards.at[i].difference, d)) return;
-    if (!dim_at_most(dim_of(0), d) && !dim_is_unknown(d)) PUSH(&m->cx->arena, m->guards, (Guard){d, GUARD_NOT_NEGATIVE});
+    if (!dim_at_most(dim_of(0), d) && !dim_is_unknown(d))
+        PUSH(&m->cx->arena, m->guards, (Guard){d, GUARD_NOT_NEGATIVE});
 }
 
 void rule_out_empty_blobs(Model *m, Layer *const *layers, int64_t count) {

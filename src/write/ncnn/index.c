@@ -80,7 +80,8 @@ static bool are_plain_indices(Builder *b, const Value *indices, Ints *known) {
     return fits_float(b->arena, indices) && known_ints(b->arena, indices, known);
 }
 
-/* A sample only moves bits, so it can take each id as an int32 from a list of all, and Embed can then read the table. */
+/* A sample only moves bits, so it can take each id as an int32 from a list of all, and Embed can then read the table.
+ */
 static Value *gather_by_embedding(Builder *b, Value *table, Value *indices) {
     Tensor all = tensor_new(b->arena, F32, INTS(size_at(table, 0)));
     for (int32_t i = 0; i < all.sizes[0]; i++) memcpy((float *)tensor_buffer(&all) + i, &i, sizeof i);
@@ -121,9 +122,13 @@ static Value *add_along_axis(Builder *b, Node *n) {
     int axis = node_axis(n);
     for (int i = 0; i < rank_of(x); i++)
         if (i != axis && !dim_equal(dim_at(x, i), dim_at(indices, i))) return NULL;
-    Value *size = size_value(b, x, axis), *places = Add(b, indices, Mul(b, cast_to(b, Less(b, indices, 0), dtype_of(indices)), cast_to(b, size, dtype_of(indices))));
+    Value *size = size_value(b, x, axis),
+          *places =
+              Add(b, indices,
+                  Mul(b, cast_to(b, Less(b, indices, 0), dtype_of(indices)), cast_to(b, size, dtype_of(indices))));
     Value *own = along_axis(b, cast_to(b, iota(b, size), dtype_of(indices)), axis + 1, rank_of(x) + 1);
-    Value *offered = Where(b, Equal(b, Unsqueeze(b, places, INTS(axis + 1)), own), Unsqueeze(b, n->in[2], INTS(axis + 1)), 0);
+    Value *offered =
+        Where(b, Equal(b, Unsqueeze(b, places, INTS(axis + 1)), own), Unsqueeze(b, n->in[2], INTS(axis + 1)), 0);
     return Add(b, x, reduce_axes(b, &op_ReduceSum, offered, INTS(axis), false));
 }
 

@@ -116,8 +116,8 @@ static void pass_through(Plan *p, Layer *gate) {
     for (int64_t i = 0; i < gate->in.count; i++) add_output(p, gate, gate->in.at[i]->shape);
 }
 
-/* The runtime computes a layer's inputs by recursion, in their order. So each output first asks for a gate, which checks
- * the sizes, and has the stages of a deep model computed one by one, for a phone's stack of 512 KiB. */
+/* The runtime computes a layer's inputs by recursion, in their order. So each output first asks for a gate, which
+ * checks the sizes, and has the stages of a deep model computed one by one, for a phone's stack of 512 KiB. */
 static void add_gate(Plan *p, Layers *order) {
     p->exact = true;
     Layer *gate = new_layer(p, "Noop");

@@ -71,7 +71,8 @@ static bool has_small_bits(Arena *a, const Value *v) {
 static bool loses_digits(Arena *a, const Node *n) {
     if (AMONG(n->op, &op_BitwiseAnd, &op_BitwiseOr, &op_BitwiseXor, &op_BitShift, &op_BitCast))
         return !has_small_bits(a, n->in[0]) || !has_small_bits(a, n->in[n->in_count - 1]) || n->op == &op_BitCast;
-    return AMONG(n->op, &op_Add, &op_Sub, &op_Mul, &op_Div, &op_FloorDiv, &op_Mod, &op_Pow, &op_Equal) && has_wide_constant(a, n);
+    return AMONG(n->op, &op_Add, &op_Sub, &op_Mul, &op_Div, &op_FloorDiv, &op_Mod, &op_Pow, &op_Equal) &&
+           has_wide_constant(a, n);
 }
 
 static void check_samples(Job *job, const Tensor *const *samples) {

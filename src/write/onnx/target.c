@@ -191,7 +191,8 @@ static void settle_opset(Job *job) {
 }
 
 static const char *narrows(Job *job, const Node *n) {
-    bool rounds = !job->model->opset && dtype_of(n->in[0]) == I64 && AMONG(n->op, &op_ReduceSum, &op_ReduceProd, &op_Pow);
+    bool rounds =
+        !job->model->opset && dtype_of(n->in[0]) == I64 && AMONG(n->op, &op_ReduceSum, &op_ReduceProd, &op_Pow);
     return rounds ? "its result may pass 2^53, and ONNX Runtime computes it in float64" : NULL;
 }
 
@@ -213,7 +214,8 @@ const Target onnx_target = {
     .short_cuts = short_cuts,
     .knows = knows,
     .rules = RULE_TABLES(onnx_tensor_rules, onnx_layer_rules),
-    .passes = (const Pass *const[]){&(const Pass){"onnx-check-precision", PHASE_LEGALIZE, -5, .run = check_precision}, &remove_transposes_pass, &onnx_integer_pass, &settle_opset_pass, &onnx_float_pass,
+    .passes = (const Pass *const[]){&(const Pass){"onnx-check-precision", PHASE_LEGALIZE, -5, .run = check_precision},
+                                    &remove_transposes_pass, &onnx_integer_pass, &settle_opset_pass, &onnx_float_pass,
                                     &onnx_weights_pass, NULL},
     .write = write_onnx,
 };

@@ -122,9 +122,20 @@ static Value *select_with_attributes(Builder *b, Node *n) {
     return BUILTIN(b, row_for(n->op)->builtin, type_of(n->out[0]), inputs_of(n), n->attrs);
 }
 
+static bool may_saturate(Arena *a, const Node *n) {
+    DType to = dtype_of(n->out[0]);
+    if (!is_float(dtype_of(n->in[0])) || !is_integer(to) || dtype_bits(to) > 16) return false;
+    Interval range = interval_of(a, n->in[0]);
+    return range.min <= dtype_min(to) - 1 || range.max >= dtype_max(to) + 1;
+}
+
+static Value *wrap_around(Builder *b, Node *n) {
+    return may_saturate(b->arena, n) ? cast_to(b, cast_to(b, n->in[0], I32), dtype_of(n->out[0])) : NULL;
+}
+
 /* A widened constant is only a view, which `store_weights` may narrow again. */
 static const char *cast_objects(Arena *a, const Node *n) {
-    (void)a;
+    if (may_saturate(a, n)) return "CAST saturates, where the source wraps around";
     if (is_constant(n->in[0]) && is_float(dtype_of(n->in[0]))) return "its input is a constant";
     return dtype_of(n->in[0]) == U64 || dtype_of(n->out[0]) == U64 ? "CAST has no u64" : NULL;
 }
@@ -275,6 +286,7 @@ const Rule math_rules[] = {
     {"tflite-log-of-sums", &op_LogCumSumExp, log_of_sums},
     {"tflite-chain-pairs", &op_Max, chain_pairs},
     {"tflite-chain-pairs", &op_Min, chain_pairs},
+    {"tflite-wrap-around", &op_Cast, wrap_around},
     {"tflite-power", &op_Pow, simplify_power},
     {"tflite-remainder", &op_Mod, truncated_remainder},
     {"tflite-hard-sigmoid", &op_HardSigmoid, hard_sigmoid},

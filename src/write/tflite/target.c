@@ -83,6 +83,7 @@ static void select_builtins(Job *job) {
 /* Where XNNPACK does not run them, even sums and products are cut off at the largest number. */
 static unsigned short_cuts(const Job *job, const Op *op) {
     (void)job;
+    if (op == &op_Tanh) return ALL_LOOKS & ~LOOK_EDGE;
     return AMONG(op, &op_Sigmoid, &op_Swish) ? LOOK_NON_FINITE : ALL_LOOKS;
 }
 

@@ -14,7 +14,7 @@ RUN = PYTHONDONTWRITEBYTECODE= PATH="$(BIN):$$PATH" \
 	NNFERRY_BUILD="$(abspath $(BUILD))" PYTHONPATH="$(CURDIR)/python:$(CURDIR)/tests"
 C_FILES = $(shell find src include tests examples -name '*.c' -o -name '*.h' -o -name '*.cpp' -o -name '*.hpp')
 
-.PHONY: all demo install test ready packages rigs test-build lint format zoo sweeps bench peers sanitize fuzz test-aarch64 clean
+.PHONY: all demo install test ready packages rigs test-build lint format zoo sweeps differential bench peers sanitize fuzz test-aarch64 clean
 
 all:
 	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) --log-level=NOTICE
@@ -54,6 +54,9 @@ zoo: ready
 
 sweeps: ready
 	for script in $(filter-out %/models.py,$(wildcard tests/sweeps/*.py)); do $(RUN) python $$script || exit; done
+
+differential: ready
+	for source in onnx torch; do $(RUN) python -m differential --source $$source --count 2000 || status=1; done; exit $$status
 
 bench: ready
 	for script in $(filter-out %/measure.py,$(wildcard bench/*.py)); do echo $$script; $(RUN) python $$script || exit; done

@@ -18,6 +18,7 @@ INF, NAN = math.inf, math.nan
 
 torch.manual_seed(0)
 LINEAR, CONV, MLP = nn.Linear(8, 8), nn.Conv1d(4, 4, 3), nn.Sequential(nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 8))
+CLOSED = torch.full((8, 8), -INF).triu()
 WHOLE = torch.arange(1.0, 257).reshape(1, 16, 16)
 
 
@@ -115,6 +116,8 @@ KERNELS = {
     "linear": LINEAR,
     "conv": CONV,
     "mlp": MLP,
+    "attention": lambda x: (x @ x.mT).softmax(-1) @ x,
+    "closed_rows": lambda x: (LINEAR.weight @ LINEAR.weight * x[:, 3:] + CLOSED).softmax(-1) @ x[:, 3:].expand(1, 8, 8),
 }
 
 
@@ -182,3 +185,10 @@ def test_infinite_bound_after_a_layer(bounds, target, tmp_path):
         "apart": lambda x: MLP(x).clamp(bounds[0]).clamp(max=bounds[1]),
     }
     assert_all_right(table, lambda y: y, torch.randn(1, 8), target, tmp_path, 1e-5)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_infinity_lies_beyond_the_largest_number(target, tmp_path):
+    most = torch.finfo(torch.float32).max
+    table = {"sort": lambda x: x.argsort(), "argmax": lambda x: x.argmax(1), "argmin": lambda x: x.argmin(1)}
+    assert_all_right(table, lambda y: y, torch.tensor([[most, INF, 1, -most, -INF, most / 2]]), target, tmp_path)

@@ -16,6 +16,7 @@ from onnx_models import model, noise, run, samples
 from onnx_text import save
 from small_cases import ints
 from test_nn_ops import expected
+from verifying import exported
 
 # Programs that ncnn cannot express, and words of the message.
 REFUSALS = {
@@ -340,3 +341,21 @@ def test_a_decoder_passes_its_static_cache(tmp_path):
     for inputs, outputs in steps:
         logits, *state = step([*inputs, *state])
         harness.assert_close([logits], outputs)
+
+
+@pytest.mark.parametrize("corners", [0, 1])
+@pytest.mark.parametrize(
+    "how", ['mode="nearest"', 'padding_mode="reflection"', 'mode="cubic", padding_mode="reflection"']
+)
+def test_samples_on_borders_and_far_outside(how, corners, tmp_path):
+    grid = np.float32(np.stack(np.meshgrid(np.arange(-40, 41) / 4, np.arange(-12, 13) / 2), -1))[None]
+    source = graph(f"y = GridSample<{how}, align_corners={corners}>(x, g)", "float[1,2,4,5] x, float[1,25,81,2] g", 4)
+    checked(source, tmp_path, feeds=[[noise(1, 2, 4, 5), grid]])
+
+
+@pytest.mark.parametrize("function", [torch.remainder, torch.fmod])
+def test_remainders_of_floats_are_exact(function, tmp_path):
+    x = torch.tensor([1, 0.3, -3, 3, -1, np.inf, 1, np.nan, 1, 7.5])
+    y = torch.tensor([0.1, 0.1, np.inf, np.inf, -np.inf, 2, 0, 2, np.nan, -2])
+    got = harness.converted(exported(function, tmp_path, x, y), tmp_path, "ncnn")([x.numpy(), y.numpy()])
+    harness.assert_close(got, [function(x, y).numpy()], 1e-6)

@@ -36,6 +36,7 @@ CASES = {
     ),
     "nearly a tie": case('y = Resize<nearest_mode="round_prefer_ceil">(x, , , k)', normal(1, 2, 14), k=ints(1, 2, 1)),
     "a negative power": case("y = Pow(x, k)", ints(2, 1, -1, 3), k=-ONE),
+    "a crop beyond the axis": case("y = Pad(x, p)", p=ints(0, 0, -5, 0, 0, 3)),
     "a dilated SAME": case('y = MaxPool<kernel_shape=[2,3], dilations=[2,2], auto_pad="SAME_UPPER">(x)', IMAGE),
     "SAME below zero": case('y = AveragePool<kernel_shape=[1,2], strides=[4,6], auto_pad="SAME_LOWER">(x)', IMAGE),
     "no window at all": case("p = MaxPool<kernel_shape=[3]>(x) y = Concat<axis=2>(p, x)", SHORT),

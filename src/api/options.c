@@ -160,7 +160,7 @@ static const Row rows[] = {
      set_switch,
      FIELD(training)},
     {{"program", "NAME", READERS, "which program, where an archive holds several"}, set_string, FIELD(program)},
-    {{"weights", "fp32|fp16|int8", WRITERS, "how weights are stored; by default, as in the source"},
+    {{"weights", "fp32|fp16|int8", WRITERS, "how weights are stored; fp32 also accepts that wider numbers are rounded"},
      set_dtype,
      FIELD(weights)},
     {{"external-data", NULL, WRITERS, "write ONNX weights to a file of their own, even below 2 GB"},

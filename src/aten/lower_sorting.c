@@ -8,11 +8,13 @@ static Values top(Builder *b, Value *x, int axis, Value *count, bool largest) {
     return OUTPUTS(b, 2, TopK, x, SIZES(b, count), ATTR("axis", axis), ATTR("largest", largest));
 }
 
-/* NaN becomes an infinity, and that infinity the last finite number. */
+/* NaN becomes an infinity, and that infinity the last finite number, which halving has freed. */
 Value *ordering_key(Builder *b, Value *x, bool nan_is_highest) {
     DType dtype = dtype_of(x);
     if (!is_float(dtype)) return dtype == BOOL ? cast_to(b, x, I32) : x;
-    Value *finite = nan_is_highest ? Min(b, x, dtype_max(dtype)) : Max(b, x, dtype_min(dtype));
+    if (dtype == F16) return ordering_key(b, cast_to(b, x, F32), nan_is_highest);
+    Value *half = Mul(b, x, 0.5),
+          *finite = nan_is_highest ? Min(b, half, dtype_max(dtype)) : Max(b, half, dtype_min(dtype));
     return Where(b, IsNaN(b, x), extreme(b, dtype, nan_is_highest), finite);
 }
 

@@ -1,5 +1,6 @@
 /* Raising arithmetic, reductions, shapes and indexing. */
 #include "aten/raise.h"
+#include "ops/interval.h"
 #include "ops/nn_shared.h"
 #include "ops/parameters.h"
 
@@ -227,6 +228,23 @@ static Value *split(Builder *b, Node *n, const Raising *row) {
 }
 
 /* PyTorch lists the amounts from the last axis on, and has its other modes only for spatial axes. */
+/* PyTorch crops first, and so no more than an axis holds. */
+static Value *pad_then_crop(Builder *b, const Node *n, Values amounts) {
+    Value *fill = n->in[2] ? number_at(b, n, n->in[2], 0) : python_int(b, 0), *grown[2 * MAX_RANK], *cut[2 * MAX_RANK];
+    bool may_pad = false, may_crop = false;
+    for (int i = 0; i < amounts.count; i++) {
+        int64_t amount;
+        bool is_known = known_int(b->arena, amounts.at[i], &amount);
+        grown[i] = is_known ? python_int(b, max_int(amount, 0)) : CALL(b, "torch::sym_max", amounts.at[i], 0);
+        cut[i] = is_known ? python_int(b, min_int(amount, 0)) : CALL(b, "torch::sym_min", amounts.at[i], 0);
+        may_pad |= !is_known || amount > 0;
+        may_crop |= interval_of(b->arena, amounts.at[i]).min < 0;
+    }
+    if (!may_pad || !may_crop) return CALL(b, "constant_pad_nd", n->in[0], amounts, fill);
+    Value *padded = CALL(b, "constant_pad_nd", n->in[0], ((Values){grown, amounts.count}), fill);
+    return CALL(b, "constant_pad_nd", padded, ((Values){cut, amounts.count}), fill);
+}
+
 static Value *pad(Builder *b, Node *n, const Raising *row) {
     Value *x = n->in[0], *amounts[2 * MAX_RANK];
     int rank = rank_of(x), count = 0;
@@ -242,9 +260,7 @@ static Value *pad(Builder *b, Node *n, const Raising *row) {
         crops |= amount < 0;
     }
     if (!count) return x;
-    if (attr_is(n, "mode", "constant"))
-        return CALL(b, "constant_pad_nd", x, ((Values){amounts, count}),
-                    n->in[2] ? number_at(b, n, n->in[2], 0) : python_int(b, 0));
+    if (attr_is(n, "mode", "constant")) return pad_then_crop(b, n, (Values){amounts, count});
     if (crops || rank < 3 || rank > 5 || count > 2 * (rank - 2) || !is_float(dtype_of(x)) || attr_is(n, "mode", "wrap"))
         return NULL;
     return CALL(b, row->call, x, ((Values){amounts, 2 * (rank - 2)}),

@@ -123,6 +123,7 @@ static Value *same_padding(Call *c, int axis) {
 
 static void pad_without_dilation(Call *c, int rank, bool is_lower) {
     int64_t *pads = NEW(c->b->arena, int64_t, 2 * (int64_t)rank), total = 0;
+    if (c->op == &op_AveragePool) refuse(c->b, "ONNX's own tests and ONNX Runtime give it different sizes");
     for (int i = 0; i < rank; i++) {
         if (!known_int(c->b->arena, same_padding(c, i), &total) || total < 0)
             refuse(c->b, "ONNX Runtime pads a dilated pool in its own way, which needs fixed sizes here");

@@ -266,23 +266,32 @@ static Value *extended(Builder *b, const Node *n, Value *x, int axis, Value *bef
     return OP(b, Gather, x, i, ATTR("axis", axis));
 }
 
+static bool may_crop_filling(const Node *n, int axis, AxisPads pads) {
+    Dim cut = dim_times(dim_min(pads.before, pads.after), -1);
+    return pad_mode(n) == FILL && !dim_at_most(dim_max(pads.before, pads.after), dim_of(0)) &&
+           !dim_at_most(cut, dim_max(dim_at(n->in[0], axis), dim_of(0)));
+}
+
 /* Cropping becomes Slices, and leaves a Pad without it. Such a Pad becomes Concats or Gathers. */
 static Value *decompose_pad(Builder *b, Node *n) {
     Value *x = n->in[0];
     Ints axes = axes_between(b, 0, rank_of(x)), amounts = {0};
     if (!is_ranked(n) || (n->in[3] && !known_axes(b->arena, n->in[3], rank_of(x), &axes))) return NULL;
-    bool known = known_ints(b->arena, n->in[1], &amounts), crops = false;
+    bool known = known_ints(b->arena, n->in[1], &amounts), crops = false, fills_first = false;
     AxisPads pads[MAX_RANK];
     if (!pad_amounts(b->arena, n, pads)) return NULL;
     for (int64_t i = 0; known && i < amounts.count; i++) crops |= amounts.at[i] < 0;
+    for (int axis = 0; axis < rank_of(x); axis++) fills_first |= may_crop_filling(n, axis, pads[axis]);
+    if (fills_first && crops) x = OP(b, Pad, x, Max(b, n->in[1], 0), n->in[2], n->in[3], n->attrs);
     for (int64_t i = 0; i < axes.count; i++) {
         int axis = (int)axes.at[i];
         if (dim_is(pads[axis].before, 0) && dim_is(pads[axis].after, 0)) continue;
         Value *before = select_index(b, n->in[1], 0, i), *after = select_index(b, n->in[1], 0, axes.count + i);
-        x = cropped(b, x, axis, before, after);
+        if (!fills_first) x = cropped(b, x, axis, before, after);
         if (!crops) x = extended(b, n, x, axis, Max(b, before, 0), Max(b, after, 0));
+        if (fills_first) x = cropped(b, x, axis, before, after);
     }
-    if (!crops) return x;
+    if (!crops || fills_first) return x;
     Value *padded = OP(b, Pad, x, Max(b, n->in[1], 0), n->in[2], n->in[3], n->attrs);
     return types_equal(padded->type, x->type) ? x : padded;
 }

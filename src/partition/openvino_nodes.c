@@ -144,6 +144,11 @@ LIMIT(pad) {
     AxisPads pads[MAX_RANK];
     if (n->in[3] || attr_is(n, "mode", "wrap") || !is_fixed(n->in[2]) || !rank_of(n->in[0]) || !pad_amounts(a, n, pads))
         return "does not pad in this way";
+    for (int i = 0; i < rank_of(n->in[0]); i++) {
+        Dim cut = dim_add(dim_min(pads[i].before, dim_of(0)), dim_min(pads[i].after, dim_of(0)));
+        if (dim_is_static(cut) && dim_less(dim_at(n->in[0], i), dim_times(cut, -1)))
+            return "crops no more than an axis holds";
+    }
     for (int i = 0; !attr_is(n, "mode", "constant") && i < rank_of(n->in[0]); i++) {
         bool crops = !dim_at_most(dim_of(0), dim_min(pads[i].before, pads[i].after));
         bool repeats = dim_at_most(dim_at(n->in[0], i), dim_max(pads[i].before, pads[i].after));

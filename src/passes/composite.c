@@ -2,6 +2,7 @@
  * and sums as polynomials, so the order in which a formula was written does not matter. */
 #include "ops/compose.h"
 #include "ops/parameters.h"
+#include "passes/looks.h"
 #include "passes/tables.h"
 
 #include <math.h>
@@ -221,13 +222,15 @@ static const Node *scores_product(Builder *b, Value *scores, Value **mask, doubl
     return NULL;
 }
 
+/* The op gives zeros for a query whose keys are all masked, where a plain softmax gives NaN. */
 static Value *recognise_attention(Builder *b, Node *n) {
     Value *guarded = under_nan_guard(b, n->in[0]), *v = n->in[1], *mask;
     const Node *softmax = producer(guarded ? guarded : n->in[0], &op_Softmax);
     int rank = rank_of(n->in[0]);
     double scale;
     if (!softmax || (rank != 3 && rank != 4) || node_axis(softmax) != rank - 1) return NULL;
-    if (!has_one_use(n->in[0]) || !has_one_use(softmax->in[0])) return NULL;
+    if (!has_one_use(n->in[0]) || !has_one_use(softmax->in[0]) || (!guarded && n->out[0]->looks & LOOK_NAN))
+        return NULL;
     const Node *product = scores_product(b, softmax->in[0], &mask, &scale);
     if (!product) return NULL;
     Value *q = unscaled(b, product->in[0], &scale), *k = unscaled(b, product->in[1], &scale);

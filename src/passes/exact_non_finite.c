@@ -57,8 +57,18 @@ static Value *unsaturated(Builder *b, const Node *n, Value *y) {
     return put_where(b, put_where(b, y, high, INFINITY), low, -INFINITY);
 }
 
+static Value *has_nan_along(Builder *b, Value *x, int axis) {
+    return Greater(b, reduce_axes(b, &op_ReduceMax, cast_to(b, IsNaN(b, x), F32), INTS(axis), true), 0);
+}
+
+/* A product of two computed matrices may also make an infinity of a NaN. */
 static Value *of_arithmetic(Builder *b, const Node *n) {
-    return saturates(b) ? unsaturated(b, n, APPLY(b, n->op, inputs_of(n), n->attrs)) : NULL;
+    if (!saturates(b)) return NULL;
+    Value *left = n->in[0], *right = n->in[1], *y = unsaturated(b, n, APPLY(b, n->op, inputs_of(n), n->attrs));
+    if (n->op != &op_MatMul || !(n->out[0]->looks & LOOK_NAN) || is_constant(right) || rank_of(left) < 2 ||
+        rank_of(right) < 2)
+        return y;
+    return put_where(b, y, Or(b, has_nan_along(b, left, -1), has_nan_along(b, right, -2)), NAN);
 }
 
 static Value *of_quotient(Builder *b, const Node *n) {
@@ -90,6 +100,7 @@ static Value *of_pointwise(Builder *b, const Node *n) {
 /* Whether any of the elements that make each result is flagged. */
 static Value *any_of(Builder *b, const Node *n, Value *flags) {
     Value *x = cast_to(b, flags, F32);
+    if (n->op == &op_LogCumSumExp) return Greater(b, OP(b, CumSum, x, attr_int(n, "axis")), 0);
     if (AMONG(n->op, &op_Softmax, &op_LogSoftmax))
         return Greater(b, reduce_axes(b, &op_ReduceMax, x, INTS(node_axis(n)), true), 0);
     return Greater(b, n->op == &op_ReduceMin ? OP(b, ReduceMax, x, n->in[1], n->attrs) : applied_to(b, n, x), 0);
@@ -113,8 +124,8 @@ static Value *keep_non_finite(Builder *b, Node *n) {
     if (!(unmet_looks(b, n) & LOOK_NON_FINITE) || dtype_of(n->out[0]) != F32 || outputs_are_used(n, 1)) return NULL;
     if (n->op->flags & OP_POINTWISE) return dtype_of(n->in[0]) == F32 ? of_pointwise(b, n) : NULL;
     if (AMONG(n->op, &op_Conv, &op_ConvTranspose, &op_Gemm, &op_MatMul)) return of_arithmetic(b, n);
-    bool is_group =
-        AMONG(n->op, &op_ReduceMax, &op_ReduceMin, &op_MaxPool, &op_AveragePool, &op_Softmax, &op_LogSoftmax);
+    bool is_group = AMONG(n->op, &op_ReduceMax, &op_ReduceMin, &op_MaxPool, &op_AveragePool, &op_Softmax,
+                          &op_LogSoftmax, &op_LogCumSumExp);
     return is_group && is_ranked(n) ? of_group(b, n) : NULL;
 }
 

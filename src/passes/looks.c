@@ -129,12 +129,18 @@ static void look_at(const Finder *f, Value *v, unsigned looks) {
     if (v && !is_constant(v) && is_float(dtype_of(v))) v->looks |= f->rough[v->id] ? looks & ~LOOK_EDGE : looks;
 }
 
+/* What a model that calls the op, and not a plainer one, cares about. */
+static unsigned purpose_of(const Op *op) {
+    if (op == &op_LogCumSumExp) return LOOK_INFINITY;
+    return op == &op_Expm1 ? LOOK_TAIL | LOOK_INFINITY : op == &op_Log1p ? LOOK_TAIL : 0;
+}
+
 static void look_back(const Finder *f, const Graph *g, unsigned at_results) {
     for (int i = 0; i < g->results->in_count; i++) look_at(f, g->results->in[i], at_results);
     for (const Node *n = g->results->prev; !is_results(n); n = n->prev) {
         ArenaMark mark = arena_mark(f->scratch);
         unsigned later = 0;
-        if (AMONG(n->op, &op_Log1p, &op_Expm1)) look_at(f, n->out[0], LOOK_TAIL); /* That is what they are for. */
+        if (n->out_count) look_at(f, n->out[0], purpose_of(n->op));
         for (int i = 0; i < n->out_count; i++) later |= n->out[i]->looks;
         for (int i = 0; i < n->body_count; i++) look_back(f, n->bodies[i], later);
         for (int i = 0; !is_foreign(n->op) && i < n->in_count; i++)

@@ -57,14 +57,28 @@ static Value *truncated_quotient(Builder *b, Value *x, Value *y, bool are_whole)
     return Mul(b, floor_quotient(b, Abs(b, x), Abs(b, y), are_whole), Mul(b, Sign(b, x), Sign(b, y)));
 }
 
+/* An infinite divisor has acted as a large one, and is what a floored remainder of the other sign comes to. */
+static Value *with_special_rests(Builder *b, Value *rest, Value *x, Value *y, Value *quotient) {
+    if (!stays_finite(b->arena, y, false)) {
+        Value *wraps = And(b, Greater(b, Abs(b, y), FLT_MAX), Greater(b, Abs(b, quotient), 0));
+        rest = Add(b, rest, Mul(b, only_where(b, wraps, dtype_of(x), INFINITY), Sign(b, y)));
+    }
+    if (is_positive(b->arena, y) && stays_finite(b->arena, x, false)) return rest;
+    Value *defined = And(b, Greater(b, Abs(b, y), 0), Not(b, Greater(b, Abs(b, x), FLT_MAX)));
+    return Add(b, rest, only_where(b, Not(b, defined), dtype_of(x), NAN));
+}
+
 static Value *divide(Builder *b, Node *n) {
-    Value *x = as_real(b, n->in[0]), *y = as_real(b, n->in[1]);
+    Value *x = at_least_f32(b, as_real(b, n->in[0])), *y = at_least_f32(b, as_real(b, n->in[1]));
     double divisor = 0.5;
     known_float(b->arena, y, &divisor);
     bool truncates = n->op == &op_Div || attr_int(n, "fmod"),
-         are_whole = !is_float(dtype_of(n->in[0])) || divisor == floor(divisor);
-    Value *quotient = (truncates ? truncated_quotient : floor_quotient)(b, x, y, are_whole);
-    return as_result(b, n, n->op == &op_Mod ? rest_of(b, x, quotient, y, are_whole) : quotient);
+         are_whole = !is_float(dtype_of(n->in[0])) || (divisor && fmod(divisor, 1) == 0);
+    Value *limited = are_whole ? y : Clip(b, y, -0x1p100, 0x1p100);
+    Value *quotient = (truncates ? truncated_quotient : floor_quotient)(b, x, limited, are_whole);
+    if (n->op != &op_Mod) return as_result(b, n, quotient);
+    Value *rest = rest_of(b, x, quotient, limited, are_whole);
+    return as_result(b, n, are_whole ? rest : with_special_rests(b, rest, x, y, quotient));
 }
 
 static bool is_power_of_two(Builder *b, const Value *v) {

@@ -172,11 +172,6 @@ static Blob *emit_attention(Plan *p, const Node *n) {
 
 /* Embeddings. Embed reads its ids as int32, which no layer computes, and takes a negative one for 0. */
 
-static const Value *before_aliases(const Value *v) {
-    while (v->producer && is_alias(v->producer) && is_integer(dtype_of(v))) v = v->producer->in[0];
-    return v;
-}
-
 static bool is_embedding(const Node *n) { return n->origin->op && starts_with(n->origin->op, "aten.embedding"); }
 
 bool reads_large_table(const Node *n) {
@@ -186,25 +181,20 @@ bool reads_large_table(const Node *n) {
 
 static bool fits_embed(Arena *a, const Node *n) {
     (void)a;
-    const Value *ids = before_aliases(n->in[1]);
+    const Value *ids = n->in[1];
+    while (ids->producer && is_alias(ids->producer) && is_integer(dtype_of(ids))) ids = ids->producer->in[0];
     bool is_input = !ids->producer && !is_constant(ids) && is_integer(dtype_of(ids));
-    return is_constant(n->in[0]) && node_axis(n) == 0 && (producer(ids, &op_BitCast) || (is_input && is_embedding(n)));
+    return is_constant(n->in[0]) && node_axis(n) == 0 && is_input && is_embedding(n);
 }
 
-static bool takes_floats_for_ids(Arena *a, const Node *n) {
-    (void)a;
-    return dtype_of(n->in[0]) == F32 && dtype_of(n->out[0]) == I32;
-}
-
-static Blob *emit_bits(Plan *p, const Node *n) {
-    Blob *x = whole(p, n->in[0]);
-    return x->bits = x;
-}
+const Op op_embed_by_bits = {.name = "Embed", .flags = OP_PURE, .domain = "ncnn"};
 
 static Blob *emit_embed(Plan *p, const Node *n) {
     const Value *table = n->in[0];
     Dim count = count_of(n->in[1]), width = product_between(table, 1, rank_of(table));
-    Blob *y = apply(p, "Embed", view(p, whole(p, n->in[1])->bits, SHAPE(count)), SHAPE(count, width));
+    Blob *ids = n->op == &op_Gather ? whole(p, n->in[1])->bits : whole(p, n->in[1]);
+    p->exact = true;
+    Blob *y = apply(p, "Embed", view(p, ids, SHAPE(count)), SHAPE(count, width));
     set_parameters(y->layer, "0=%d 1=%d 3=%d", (int)width.value, (int)size_at(table, 0), (int)count_of(table).value);
     add_weights(p, y->layer, table->tensor, 1, true);
     return y;
@@ -215,6 +205,6 @@ const Row product_layers[] = {
     {&op_MatMul, emit_matmul},
     {&op_Attention, emit_attention, fits_attention},
     {&op_Gather, emit_embed, fits_embed},
-    {&op_BitCast, emit_bits, takes_floats_for_ids},
+    {&op_embed_by_bits, emit_embed},
     {0},
 };

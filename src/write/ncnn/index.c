@@ -60,6 +60,28 @@ static Value *gather_by_sampling(Builder *b, Value *x, Value *indices, int axis)
                      axis);
 }
 
+/* The layer reflects only twice, and rounds a tie up where the source takes the even neighbour. So the grid is
+ * reflected into the picture, and moved to the centres of pixels, beforehand. */
+static Value *prepare_grid(Builder *b, Node *n) {
+    bool reflects = attr_is(n, "padding_mode", "reflection"), rounds = attr_is(n, "mode", "nearest");
+    if (rank_of(n->in[0]) != 4 || dtype_of(n->in[1]) == F64 || !(reflects || rounds)) return NULL;
+    Value *x = n->in[0], *grid = as_index(b, n->in[1]),
+          *sizes = as_index(b, SIZES(b, size_value(b, x, 3), size_value(b, x, 2)));
+    if (reflects) {
+        Value *turns = Mul(b, Add(b, grid, 1), 0.25);
+        grid = Sub(b, Mul(b, Abs(b, Sub(b, turns, Floor(b, Add(b, turns, 0.5)))), 4), 1);
+    }
+    if (rounds) {
+        bool aligns = attr_int(n, "align_corners");
+        Value *span = aligns ? Sub(b, sizes, 1) : sizes, *offset = scalar_int(b, F64, !aligns);
+        Value *pixel = OP(b, Round, Mul(b, Sub(b, Mul(b, Add(b, grid, 1), span), offset), 0.5));
+        grid = Sub(b, Div(b, Add(b, Mul(b, pixel, 2), offset), Max(b, span, 1)), 1);
+    }
+    return OP(b, GridSample, x, grid, n->attrs);
+}
+
+const Rule grid_rules[] = {{"ncnn-prepare-grid", &op_GridSample, prepare_grid, 0, RULE_REQUIRED}, {0}};
+
 /* Null where the indices are not a few runs with even steps. A run does not pass from the end to the start. */
 static Value *gather_by_slices(Builder *b, Value *x, Ints indices, int axis) {
     Value *parts[MOST_RUNS];
@@ -85,7 +107,11 @@ static bool are_plain_indices(Builder *b, const Value *indices, Ints *known) {
 static Value *gather_by_embedding(Builder *b, Value *table, Value *indices) {
     Tensor all = tensor_new(b->arena, F32, INTS(size_at(table, 0)));
     for (int32_t i = 0; i < all.sizes[0]; i++) memcpy((float *)tensor_buffer(&all) + i, &i, sizeof i);
-    return OP(b, Gather, table, OP(b, BitCast, gather_by_sampling(b, constant(b, &all), indices, 0), ATTR("to", I32)));
+    Value *ids = gather_by_sampling(b, constant(b, &all), indices, 0), *rows = APPLY(b, &op_embed_by_bits, table, ids);
+    Dims dims = dims_of(table);
+    dims.at[0] = count_of(ids);
+    if (!failed(b->cx)) value_set_type(b->model, rows, tensor_type(dtype_of(table), dims.rank, dims.at));
+    return rows;
 }
 
 static Value *gather(Builder *b, Node *n) {
@@ -134,10 +160,10 @@ static Value *add_along_axis(Builder *b, Node *n) {
 
 /* Searches. */
 
-/* Larger is better, and no key is infinite. */
+/* Larger is better, and no key is infinite, though an infinity stays beyond every number. */
 static Value *keys_of(Builder *b, Value *x, bool largest) {
     x = is_float(dtype_of(x)) ? at_least_f32(b, x) : as_index(b, x);
-    return Clip(b, largest ? x : Neg(b, x), -FLT_MAX / 2, FLT_MAX / 2);
+    return Clip(b, Mul(b, x, largest ? 0.25 : -0.25), -FLT_MAX / 2, FLT_MAX / 2);
 }
 
 static Value *places_along(Builder *b, Value *x, int axis) { return as_index(b, index_along(b, x, axis)); }

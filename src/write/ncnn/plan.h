@@ -199,6 +199,8 @@ Blob *linear_with_bias(Plan *p, const Node *add);
 Blob *as_result_of(Plan *p, const Node *n, Blob *x);
 /* Whether the node gives its first input's elements as they are. */
 bool is_alias(const Node *n);
+/* Rows of a table, at floats that have the bits of int32 ids. No rule knows the op, and so none computes with those. */
+extern const Op op_embed_by_bits;
 /* Whether the Gather takes rows of a constant that is too large to be copied on each run. */
 bool reads_large_table(const Node *n);
 

@@ -69,7 +69,9 @@ static bool has_small_bits(Arena *a, const Value *v) {
 }
 
 static bool loses_digits(Arena *a, const Node *n) {
-    if (AMONG(n->op, &op_BitwiseAnd, &op_BitwiseOr, &op_BitwiseXor, &op_BitShift, &op_BitCast))
+    if (AMONG(n->op, &op_Pack, &op_Unpack)) return dtype_of(n->in[0]) == U32 || dtype_of(n->out[0]) == U32;
+    if (n->op == &op_BitwiseNot && fits_float(a, n->in[0])) return false;
+    if (AMONG(n->op, &op_BitwiseAnd, &op_BitwiseOr, &op_BitwiseXor, &op_BitShift, &op_BitCast, &op_BitwiseNot))
         return !has_small_bits(a, n->in[0]) || !has_small_bits(a, n->in[n->in_count - 1]) || n->op == &op_BitCast;
     return AMONG(n->op, &op_Add, &op_Sub, &op_Mul, &op_Div, &op_FloorDiv, &op_Mod, &op_Pow, &op_Equal) &&
            has_wide_constant(a, n);

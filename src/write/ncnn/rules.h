@@ -13,7 +13,7 @@ extern const Rule logic_rules[], arithmetic_rules[], gather_rules[], layer_rules
 /* These run once, before legalization: the first is required, and the second is for speed. */
 extern const Rule weight_rules[], ncnn_tuning_rules[];
 /* For nodes that have a row, but would go wrong on what comes before them. */
-extern const Rule quotient_rules[], zero_divisor_rules[];
+extern const Rule quotient_rules[], zero_divisor_rules[], grid_rules[];
 /* The former again, for the divisions that legalization has made. */
 void correct_new_quotients(Job *job);
 

@@ -68,7 +68,8 @@ static const char TAIL[] =
     "        for i, port in enumerate(OUTPUTS):\n"
     "            status, mat = extractor.extract(f\"out{i}\")\n"
     "            if status:\n"
-    "                raise RuntimeError(f\"ncnn fails on output {port.name!r}\")\n"
+    "                raise RuntimeError(f\"ncnn fails on output {port.name!r}; are the sizes in the model's "
+    "ranges?\")\n"
     "            results.append(from_mat(port, mat))\n"
     "    return results\n";
 

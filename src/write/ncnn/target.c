@@ -61,7 +61,7 @@ static const Pass *const passes[] = {
     &(const Pass){"ncnn-rule-out-empty-inputs", PHASE_LEGALIZE, -6, .run = rule_out_empty_inputs},
     &(const Pass){"ncnn-check-widths", PHASE_LEGALIZE, -5, .run = check_widths},
     &(const Pass){"ncnn-prepare", PHASE_LEGALIZE, -4,
-                  .rules = RULE_TABLES(int8_weight_rules, weight_rules, quotient_rules, empty_part_rules)},
+                  .rules = RULE_TABLES(int8_weight_rules, weight_rules, quotient_rules, grid_rules, empty_part_rules)},
     &(const Pass){"ncnn-guard-divisions", PHASE_LEGALIZE, -3, .rules = RULE_TABLES(zero_divisor_rules)},
     &(const Pass){"ncnn-tune", PHASE_LEGALIZE, -1, 2, .rules = RULE_TABLES(ncnn_tuning_rules)},
     &(const Pass){"ncnn-fold-new-weights", PHASE_LEGALIZE, 1, .rules = RULE_TABLES(weight_rules)},

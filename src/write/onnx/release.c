@@ -210,6 +210,26 @@ TRIGGER(is_f64_after_transpose) {
 }
 
 TRIGGER(takes_nothing) { return dim_is(count_of(n->in[0]), 0); }
+
+/* The symbols of the inner size take their least values, and all others stay as they are. */
+static Dim note_inner(void *inner, Dim symbol) {
+    *map_slot_int(inner, (uintptr_t)symbol.expr) = inner;
+    return symbol;
+}
+
+static Dim least_if_inner(void *inner, Dim symbol) {
+    return map_get_int(inner, (uintptr_t)symbol.expr) ? dim_of(max_int(symbol.expr->bounds.min, 0)) : symbol;
+}
+
+TRIGGER(may_sum_nothing) {
+    Map inner = {&n->graph->model->scratch};
+    Dim terms = dim_at(n->in[0], -1);
+    if (dim_is(count_of(n->in[0]), 0)) return true;
+    if (dim_is_unknown(terms) || dim_bounds(terms).min > 0) return false;
+    dim_substitute(terms, note_inner, &inner);
+    return !dim_is(dim_substitute(count_of(n->out[0]), least_if_inner, &inner), 0);
+}
+
 TRIGGER(may_reduce_no_axis) { return attr_int(n, "noop_with_empty_axes") && (!n->in[1] || size_at(n->in[1], 0) <= 0); }
 TRIGGER(pads_no_image) { return rank_of(n->out[0]) != 4 && has_attr(n, "pads"); }
 TRIGGER(inverts_half_spectrum) { return attr_int(n, "inverse") && attr_int(n, "onesided"); }
@@ -243,7 +263,7 @@ static const Fault FAULTS[] = {
     {&op_LayerNormalization, is_shared_without_bias, 21},
     {&op_LayerNormalization, is_unusual_norm, 25},
     {&op_MatMul, is_f64_after_transpose, 32},
-    {&op_MatMul, takes_nothing, 32},
+    {&op_MatMul, may_sum_nothing, 32},
     {&op_MaxPool, cannot_absorb_pad, 32},
     {&op_Pad, may_crop_beyond_axis, 25},
     {&op_QuantizeLinear, has_blocks, 21},

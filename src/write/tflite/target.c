@@ -108,7 +108,7 @@ static void check_port(Job *job, const char *kind, const Port *port, const Value
 
 static const char *lacks_doubles(Job *job, const Node *n) {
     (void)job;
-    return n->op == &op_Cast ? NULL : "TFLite has no float64 kernels";
+    return AMONG(n->op, &op_Cast, &op_BitCast) ? NULL : "TFLite has no float64 kernels";
 }
 
 static void check_inputs(Job *job) {

@@ -174,6 +174,14 @@ def test_slices_hold_at_any_length(name, target, tmp_path):
         assert_right(loaded, function, steps(length))
 
 
+@pytest.mark.parametrize("target", LOWERED)
+def test_inner_maps_may_be_one_row_high(target, tmp_path):
+    layers = [torch.nn.Conv2d(3, 4, 3, 2, 1), torch.nn.BatchNorm2d(4), torch.nn.ReLU6(), torch.nn.Conv2d(4, 4, 3, 2, 1)]
+    model = torch.nn.Sequential(*layers, torch.nn.BatchNorm2d(4)).eval()
+    source = exported(model, tmp_path, torch.randn(1, 3, 16, 20), sizes=[{2: Dim.AUTO, 3: Dim.AUTO}])
+    assert_right(harness.converted(source, tmp_path, target), model, torch.randn(1, 3, 2, 9))
+
+
 def test_ncnn_fails_where_a_window_does_not_fit(tmp_path):
     case = Case("y = Conv<strides=[2]>(x, w)", {"x": normal(1, 2, 9)}, {"x": "[1,2,n]"}, w=normal(3, 2, 4))
     loaded = case.check(tmp_path, "ncnn")

@@ -117,19 +117,43 @@ static void lift_least(const Node *slice) {
     symbol_set_bounds(symbol, (Bounds){-rest.value, symbol.expr->bounds.max});
 }
 
-static bool has_size(const Value *v, Dim size) {
-    for (int i = 0; i < rank_of(v); i++)
-        if (dim_equal(dim_at(v, i), size)) return true;
-    return false;
+/* What is 0 just where a recorded size is 1: that size or a stride less 1, and a stride less the next. */
+typedef struct {
+    Map less_one, steps;
+} Units;
+
+static bool has_dim(const Map *set, Dim d) { return map_get(set, (Bytes){(const uint8_t *)&d, sizeof d}); }
+
+static void add_dim(Map *set, Dim d) {
+    if (!dim_is_static(d) && !has_dim(set, d))
+        *map_slot(set, (Bytes){(const uint8_t *)COPY(set->arena, Dim, &d, 1), sizeof d}) = set;
 }
 
-static bool is_recorded(const Graph *g, Dim size) {
-    for (int i = 0; i < g->in_count; i++)
-        if (has_size(g->in[i], size)) return true;
-    EACH_NODE (n, g)
-        for (int i = 0; i < n->out_count; i++)
-            if (has_size(n->out[i], size)) return true;
-    return false;
+static void add_units(Units *u, Values values) {
+    for (int k = 0; k < values.count; k++) {
+        const Type *t = values.at[k]->type;
+        for (int i = 0; i < t->rank; i++) {
+            add_dim(&u->less_one, dim_plus(t->dims[i], -1));
+            if (!t->strides || dim_is_static(t->strides[i])) continue;
+            add_dim(&u->less_one, dim_plus(t->strides[i], -1));
+            if (i + 1 < t->rank && dim_equal(t->strides[i], dim_mul(t->dims[i + 1], t->strides[i + 1])))
+                add_dim(&u->steps, dim_sub(t->strides[i], t->strides[i + 1]));
+        }
+    }
+}
+
+static void lift_units(Model *m) {
+    Arena arena = {.cx = m->cx};
+    Units u = {{&arena}, {&arena}};
+    add_units(&u, graph_inputs(m->graph));
+    EACH_NODE (n, m->graph) add_units(&u, outputs_of(n));
+    for (int64_t i = m->guards.count - 1; i >= 0; i--) {
+        Guard g = m->guards.at[i];
+        if (g.holds == GUARD_NONZERO ? has_dim(&u.less_one, g.difference) || has_dim(&u.steps, g.difference)
+                                     : g.holds == GUARD_NOT_NEGATIVE && has_dim(&u.steps, dim_plus(g.difference, 1)))
+            drop_guard(m, i);
+    }
+    arena_free(&arena);
 }
 
 void lift_assumptions(Model *m) {
@@ -139,8 +163,5 @@ void lift_assumptions(Model *m) {
         if (find_cap(n, &cap) && can_lift(m, n, cap.size)) lift_cap(m, cap);
         lift_least(n);
     }
-    for (int64_t i = m->guards.count - 1; i >= 0; i--) {
-        const Guard *g = &m->guards.at[i];
-        if (g->holds == GUARD_NONZERO && is_recorded(m->graph, dim_plus(g->difference, 1))) drop_guard(m, i);
-    }
+    if (m->guards.count) lift_units(m);
 }

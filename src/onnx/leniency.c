@@ -165,7 +165,7 @@ static bool may_fall_short(const Call *c, int rank, int axis) {
     return stride > 1 && least < 0 && dim_bounds(slack).min < 0 && target && !is_among(c->op, target->short_pools);
 }
 
-/* Padding that does not count does what ceil mode does, and OpenVINO takes it for an input that is too short. */
+/* Padding that does not count does what ceil mode does. */
 static void overhang(Call *c, int rank) {
     int64_t *pads = NEW(c->b->arena, int64_t, 2 * (int64_t)rank);
     for (int i = 0; i < rank; i++) {
@@ -185,10 +185,11 @@ static void keep_first_window(Call *c, int rank) {
     Builder *b = c->b;
     int64_t beyond[MAX_RANK];
     for (int i = 0; i < rank; i++) beyond[i] = dim_sub(slack_of(c, rank, i), dim_at(c->in[0], 2 + i)).value;
-    if (attr_int(c->node, "count_include_pad"))
-        put(c, ATTR("ceil_mode", 1));
-    else
+    const Target *target = job_of(b)->target;
+    if (target && target->needs_one_window && !attr_int(c->node, "count_include_pad"))
         overhang(c, rank);
+    else
+        put(c, ATTR("ceil_mode", 1));
     Values pooled = build(c);
     Value **results = COPY(b->arena, Value *, pooled.at, c->out_count);
     for (int i = 0; i < rank && !failed(b->cx); i++) {

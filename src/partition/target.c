@@ -164,6 +164,7 @@ const Target nnf_target = {
     .name = "nnf",
     .suffix = ".nnf",
     .keeps_state = true,
+    .needs_one_window = true,
     .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16),
     .begin = begin,
     .objects = objects,

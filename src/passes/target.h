@@ -24,6 +24,7 @@ struct Target {
     DTypes weights;      /* what it honours as `--weights`; the rest is refused */
     /* The pools for which it gives one result, as ONNX Runtime does, where an input is a little short of a window. */
     const Op *short_pools[4];
+    bool needs_one_window;      /* even in ceil mode, its pools fail on an input that is shorter than the window */
     const Quantizer *quantizer; /* see `passes/quant.h`; null where it has no integer kernels */
 
     /* Called before the first pass, to check the options and to set `Job.target_state`. May be null. */

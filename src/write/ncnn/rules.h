@@ -9,7 +9,7 @@
 #include "ops/window.h"
 #include "write/ncnn/plan.h"
 
-extern const Rule logic_rules[], arithmetic_rules[], gather_rules[], layer_rules[];
+extern const Rule logic_rules[], arithmetic_rules[], power_rules[], gather_rules[], layer_rules[];
 /* These run once, before legalization: the first is required, and the second is for speed. */
 extern const Rule weight_rules[], ncnn_tuning_rules[];
 /* For nodes that have a row, but would go wrong on what comes before them. */
@@ -38,6 +38,13 @@ enum { ATTENTION_MASK = 3 };
 bool may_close_rows(Arena *a, const Value *mask);
 
 static inline Value *as_index(Builder *b, Value *x) { return cast_to(b, x, F64); }
+static inline Value *as_real(Builder *b, Value *x) { return is_float(dtype_of(x)) ? x : as_index(b, x); }
+static inline Value *one_if(Builder *b, Value *condition, const Value *like) {
+    return cast_to(b, condition, dtype_of(like));
+}
+/* `x / y`, rounded as the source does; and `op` of them, right for a divisor of 0 too. */
+Value *rounded_quotient(Builder *b, Value *x, Value *y);
+Value *safe_quotient(Builder *b, const Op *op, Value *x, Value *y);
 /* `value` where the bool holds, and 0 elsewhere, even where `value` is infinite. */
 Value *only_where(Builder *b, Value *condition, DType dtype, double value);
 

@@ -34,7 +34,8 @@ static const char *objects(Job *job, const Node *n) {
     return !row->fits || row->fits(&job->model->scratch, n) ? NULL : "ncnn's layer does not take these arguments";
 }
 
-static const Rule *const rules[] = {logic_rules, arithmetic_rules, gather_rules, layer_rules, unroll_rules, NULL};
+static const Rule *const rules[] = {logic_rules, arithmetic_rules, power_rules, gather_rules,
+                                    layer_rules, unroll_rules,     NULL};
 
 static unsigned short_cuts(const Job *job, const Op *op) {
     (void)job;

@@ -192,3 +192,12 @@ def test_infinity_lies_beyond_the_largest_number(target, tmp_path):
     most = torch.finfo(torch.float32).max
     table = {"sort": lambda x: x.argsort(), "argmax": lambda x: x.argmax(1), "argmin": lambda x: x.argmin(1)}
     assert_all_right(table, lambda y: y, torch.tensor([[most, INF, 1, -most, -INF, most / 2]]), target, tmp_path)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_question_that_a_lowering_has_asked_already(target, tmp_path):
+    def function(x):
+        y = x.clamp(-1, 1)
+        return y.argmax(-1, keepdim=True) * 0 + y.isnan()
+
+    assert_all_right({"both": function}, lambda y: y, with_gaps(), target, tmp_path)

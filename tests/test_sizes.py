@@ -10,7 +10,7 @@ from torch.export import Dim
 
 import harness
 from small_cases import Case, normal
-from verifying import exported
+from verifying import WITH_PYTHON, exported
 
 FILES = ["onnx", "tflite", "ncnn"]
 RIGS = ["onnx@oldest", "tflite@oldest", "ncnn@oldest", "ncnn@arm16", "ncnn@vulkan16"]
@@ -230,3 +230,33 @@ def test_ncnn_selects_rightly_in_a_large_dynamic_picture(tmp_path):
     assert_right(loaded, function, torch.randn(1, 3, 5, 7))
     assert_right(loaded, function, torch.randn(1, 3, 1500, 1601))
     assert_fails(loaded, torch.randn(1, 3, 2000, 1601))
+
+
+class Cached(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv = torch.nn.Conv2d(3, 4, 3)
+        self.register_buffer("total", torch.zeros(1, 4))
+
+    def forward(self, x):
+        return self.total.add_(self.conv(x).mean((2, 3))) * 2
+
+
+@pytest.mark.parametrize(
+    ("target", "flags"),
+    [
+        ("onnx", ["--state", "io", "--opset", 11]),
+        ("onnx", ["--state", "io", "--image", "inputs_0=0/255"]),
+        ("tflite", ["--channels-last", "all", "--weights", "int8"]),
+        ("tflite", ["--quantize", "int8", "--quantized-ports", "int8"]),
+        ("ncnn", ["--state", "io", "--image", "inputs_0=0/255"]),
+    ],
+)
+def test_check_goes_with_the_options_on_ports(target, flags, tmp_path):
+    model = torch.nn.Conv2d(3, 4, 3) if "--quantize" in flags else Cached().requires_grad_(False)
+    source = exported(model, tmp_path, torch.rand(1, 3, 8, 9), sizes=[{2: Dim("height", min=6, max=20)}])
+    if "--quantize" in flags:
+        np.save(tmp_path / "samples.npy", torch.rand(4, 3, 8, 9).numpy())
+        flags = [*flags, "--calibrate", tmp_path / "samples.npy"]
+    output = tmp_path / f"a{harness.SUFFIXES[target]}"
+    assert " matches " in harness.nnferry("convert", source, "-o", output, *flags, "--verify", env=WITH_PYTHON).stderr

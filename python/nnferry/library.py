@@ -107,7 +107,7 @@ class Context:
         self.check(self.status_of(function, *arguments))
 
     def status_of(self, function: str, *arguments: Any) -> int:
-        """Python handles a signal only between its own steps, so it waits here while another thread makes a long call."""
+        """Python handles a signal only between its own steps, so it waits while another thread makes a long call."""
         native = functools.partial(getattr(self.native, f"nnferry_{function}"), self.handle, *arguments)
         if function not in LONG_CALLS:
             return int(native())

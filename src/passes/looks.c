@@ -89,10 +89,15 @@ static bool asks_if_finite(const Node *n) {
     return false;
 }
 
+void note_questions(const Graph *g) {
+    EACH_NODE_DEEP (n, g)
+        if (asks_if_finite(n) && !is_constant(n->in[0]) && is_float(dtype_of(n->in[0])))
+            n->in[0]->looks |= LOOK_NON_FINITE;
+}
+
 static unsigned own_looks(const Finder *f, const Node *n, int input) {
     const Op *op = n->op;
     double other = other_operand(f, n, input);
-    if (asks_if_finite(n)) return LOOK_NON_FINITE;
     if (op == &op_IsInf || (compares(op) && isinf(other))) return LOOK_INFINITY;
     if (compares(op)) return LOOK_EDGE | (other < TINY ? LOOK_TAIL : 0);
     if (rounds(op) || AMONG(op, &op_Sign, &op_ArgMax, &op_ArgMin) || (op == &op_Cast && !is_float(dtype_of(n->out[0]))))

@@ -13,6 +13,8 @@ typedef enum {
     ALL_LOOKS = LOOK_EDGE | LOOK_TAIL | LOOK_NON_FINITE,
 } Look;
 
+/* Marks what the source tests for NaN or infinity, before such a test can be merged with one of a lowering's. */
+void note_questions(const Graph *g);
 /* Adds to the `looks` of each value. What a rule puts in a value's place keeps them; other new values have none. */
 void find_looks(Model *m);
 

@@ -57,6 +57,7 @@ static bool only_scales(Arena *a, const Node *n) {
 
 static bool keeps_digits(const Node *n) {
     if (n->op == &op_Cast) return is_float(dtype_of(n->out[0]));
+    if (AMONG(n->op, &op_ScatterND, &op_ScatterElements)) return attr_is(n, "reduction", "none");
     if (n->op == &op_TopK) return !is_used(n->out[1]);
     return n->body_count || only_chooses(n->op) || AMONG(n->op, &op_Shape, &op_ConstantOfShape, &op_IsNaN);
 }

@@ -35,6 +35,7 @@ static bool fuses_again(const Job *job) { return job->legal && !is_disabled(job,
 
 static void begin(Job *job) {
     allow_growth(job);
+    note_questions(job->model->graph);
     counters_for(job, "merge-common-nodes");
     if (!job->options->level || is_disabled(job, "clean-up")) run_rules(job, NULL);
 }

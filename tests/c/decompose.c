@@ -17,7 +17,8 @@ static const char *objects(Job *job, const Node *n) {
 
 static void convert(Context *cx, void *state) {
     const Request *r = state;
-    Job *job = prepare_model(cx, r->model, &(Options){.level = 1, .opset = 23, .stop_after = -1}, &r->target);
+    Job *job = prepare_model(cx, r->model, &(Options){.level = 1, .opset = 23, .stop_after = -1, .training = true},
+                             &r->target);
     if (!check_legal(job)) return;
     write_onnx(job, r->output);
     commit_outputs(cx);

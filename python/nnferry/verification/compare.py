@@ -91,7 +91,7 @@ def output_figures(got: Any, want: Any, port: Mapping[str, Any], bounds: Bounds,
 
 
 def why_idle(wanted: Sequence[Any], are_given: bool) -> str | None:
-    """What the source's output was on every run, if that shows nothing. The user's own inputs may well give tiny ones."""
+    """What the source's output was on every run, if that shows nothing. The user's own inputs may give tiny ones."""
     runs = [np.concatenate([x.ravel() for x in leaves(value)] or [np.zeros(0)]) for value in wanted]
     values = np.concatenate(runs)
     if not values.size:

@@ -152,7 +152,7 @@ def tflite_tensors(path: Path, calls: Calls, wanted: Collection[str]) -> dict[st
 
 
 def ncnn_precision(path: Path) -> str:
-    """Each array of weights that is not float32 starts with a tag. After that of bytes into a table, the table rises."""
+    """Each array of weights that is not float32 starts with a tag. After that of a table, the table rises."""
     weights = path.with_suffix(".bin")
     words = np.memmap(weights, "<u4", "r") if weights.stat().st_size else np.zeros(0, "<u4")
     tables = (words[at + 1 : at + 257].view("<f4") for at in np.flatnonzero(words == 1))

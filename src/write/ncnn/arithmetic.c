@@ -35,9 +35,8 @@ static Value *exact_rest(Builder *b, Value *x, Value *q, Value *y) {
 /* A product of whole numbers is exact as it is. */
 static Value *rest_of(Builder *b, Value *x, Value *q, Value *y, bool are_whole) {
     if (are_whole) return Sub(b, x, Mul(b, q, y));
-    return cast_to(
-        b, exact_rest(b, as_index(b, x), moderate(b, as_index(b, q)), moderate(b, marked_unless_constant(b, y))),
-        dtype_of(x));
+    Value *divisor = moderate(b, marked_unless_constant(b, y));
+    return cast_to(b, exact_rest(b, as_index(b, x), moderate(b, as_index(b, q)), divisor), dtype_of(x));
 }
 
 /* The nearest whole quotient is one too many where it leaves a remainder of the wrong sign. */
@@ -67,8 +66,8 @@ static Value *divide(Builder *b, Node *n) {
     Value *x = at_least_f32(b, as_real(b, n->in[0])), *y = at_least_f32(b, as_real(b, n->in[1]));
     double divisor = 0.5;
     known_float(b->arena, y, &divisor);
-    bool truncates = n->op == &op_Div || attr_int(n, "fmod"),
-         are_whole = !is_float(dtype_of(n->in[0])) || (divisor && fmod(divisor, 1) == 0);
+    bool truncates = n->op == &op_Div || attr_int(n, "fmod");
+    bool are_whole = !is_float(dtype_of(n->in[0])) || (divisor && fmod(divisor, 1) == 0);
     Value *limited = are_whole ? y : Clip(b, y, -0x1p100, 0x1p100);
     Value *quotient = (truncates ? truncated_quotient : floor_quotient)(b, x, limited, are_whole);
     if (n->op != &op_Mod) return as_result(b, n, quotient);
@@ -82,8 +81,8 @@ static bool is_power_of_two(Builder *b, const Value *v) {
     return known_float(b->arena, v, &x) && fabs(frexp(x, &exponent)) == 0.5;
 }
 
-/* The kernel's quotient may be off in its last digits. What it leaves of `x` is found exactly, and
- * corrects it. A remainder that is not small comes from a 0 or an extreme, and is left out. */
+/* The kernel's quotient may be off in its last digits. What it leaves of `x` is found exactly, and corrects it. A
+ * remainder that is not small comes from a 0 or an extreme, and is left out. */
 Value *rounded_quotient(Builder *b, Value *x, Value *y) {
     Value *guess = Div(b, as_index(b, x), as_index(b, y));
     Value *divisor = moderate(b, marked_unless_constant(b, y)), *dividend = moderate(b, as_index(b, x));

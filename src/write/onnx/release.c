@@ -1,5 +1,6 @@
 /* The oldest release of ONNX Runtime from which on every release loads a file and computes the same. */
 #include "ops/window.h"
+#include "passes/looks.h"
 #include "write/onnx/onnx.h"
 #include "write/onnx/runtime.h"
 
@@ -296,7 +297,7 @@ static Release mended_release(Arena *a, const Node *n, int opset) {
     return release;
 }
 
-/* As in the key of a sort: Where(IsNaN(x), c, Min(x, constant)). */
+/* As in Where(IsNaN(x), c, Min(x, constant)). */
 static bool nan_is_replaced(const Node *n) {
     const Node *user = has_one_use(n->out[0]) ? n->out[0]->uses->node : NULL;
     const Node *test = user && user->op == &op_Where ? producer(user->in[0], &op_IsNaN) : NULL;
@@ -308,8 +309,8 @@ static Release nan_release(const Graph *g) {
     enum { KEEPS_NAN = 21 };
     bool drops = false, looks = false;
     EACH_NODE_DEEP (n, g) {
-        drops |= (n->op == &op_Max || n->op == &op_Min) && is_float(dtype_of(n->out[0])) && !nan_is_replaced(n);
-        looks |= n->op == &op_IsNaN;
+        drops |= AMONG(n->op, &op_Max, &op_Min) && is_float(dtype_of(n->out[0])) && !nan_is_replaced(n);
+        looks |= n->in_count && n->in[0] && n->in[0]->looks & LOOK_NAN;
     }
     return drops && looks ? KEEPS_NAN : ANY_RELEASE;
 }

@@ -18,6 +18,7 @@ INF, NAN = math.inf, math.nan
 
 torch.manual_seed(0)
 LINEAR, CONV, MLP = nn.Linear(8, 8), nn.Conv1d(4, 4, 3), nn.Sequential(nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 8))
+GRU, LSTM = nn.GRU(8, 3, batch_first=True), nn.LSTM(8, 3, batch_first=True)
 CLOSED = torch.full((8, 8), -INF).triu()
 WHOLE = torch.arange(1.0, 257).reshape(1, 16, 16)
 
@@ -116,6 +117,8 @@ KERNELS = {
     "linear": LINEAR,
     "conv": CONV,
     "mlp": MLP,
+    "gru": lambda x: GRU(x.flip(1).clamp(-9, 9))[0],
+    "lstm": lambda x: LSTM(x.clamp(-9, 9))[1][0],
     "attention": lambda x: (x @ x.mT).softmax(-1) @ x,
     "closed_rows": lambda x: (LINEAR.weight @ LINEAR.weight * x[:, 3:] + CLOSED).softmax(-1) @ x[:, 3:].expand(1, 8, 8),
 }
@@ -201,3 +204,13 @@ def test_question_that_a_lowering_has_asked_already(target, tmp_path):
         return y.argmax(-1, keepdim=True) * 0 + y.isnan()
 
     assert_all_right({"both": function}, lambda y: y, with_gaps(), target, tmp_path)
+
+
+@pytest.mark.parametrize("target", TARGETS + RIGS)
+def test_comparison_that_gets_rid_of_a_nan(target, tmp_path):
+    table = {
+        "above": lambda x: torch.where((y := LINEAR(x)) > 0, y, 0.0),
+        "between": lambda x: torch.where(((y := CONV(x)) >= -1) & (y < 1), y, 2.0),
+    }
+    x = with_gaps().nan_to_num(NAN, 1, -1)
+    assert_all_right(table, lambda y: y, x, target, tmp_path, 1e-3)

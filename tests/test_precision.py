@@ -33,6 +33,7 @@ TOO_LARGE = {
     "power": (lambda ids: 3 ** (ids % 20), IDS.to(torch.int16)),
     "dot": (lambda ids: ids @ ids.T, IDS),
     "pixels": (lambda x: x.sum(), torch.zeros(300, 300, dtype=torch.uint8)),
+    "fixed point": (lambda x: (x * 1e6).long() * 33 + 1, torch.rand(1, 4)),
     "sentinel": (lambda ids: ids == 2**24 + 1, IDS),
 }
 

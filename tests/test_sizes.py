@@ -182,6 +182,16 @@ def test_inner_maps_may_be_one_row_high(target, tmp_path):
     assert_right(harness.converted(source, tmp_path, target), model, torch.randn(1, 3, 2, 9))
 
 
+@pytest.mark.parametrize("target", LOWERED)
+def test_middle_may_be_empty(target, tmp_path):
+    def function(x):
+        return torch.cat([x[:, :1], x[:, 1:-1] * 2, x[:, -1:]], 1)
+
+    assert_right(
+        harness.converted(exported(function, tmp_path, steps(8), sizes=FREE), tmp_path, target), function, steps(2)
+    )
+
+
 def test_ncnn_fails_where_a_window_does_not_fit(tmp_path):
     case = Case("y = Conv<strides=[2]>(x, w)", {"x": normal(1, 2, 9)}, {"x": "[1,2,n]"}, w=normal(3, 2, 4))
     loaded = case.check(tmp_path, "ncnn")

@@ -110,11 +110,17 @@ static void lift_cap(Model *m, Cap cap) {
     }
 }
 
-/* What is left of an axis, as by `x[1:]`, was taken to be 2 or more. It may be 0 or 1, like an input's size. */
-static void lift_least(const Node *slice) {
+/* What is left of an axis, as by `x[1:]`, was taken to be 2 or more, and so was the count of its elements. It may be
+ * 0 or 1, like an input's size. */
+static void lift_least(Model *m, const Node *slice) {
     Dim rest = dim_at(slice->out[0], call_argument(slice, "dim")->i), symbol = {rest.expr, 0};
-    if (!dim_is_symbol(symbol) || rest.value >= 0 || dim_bounds(rest).min != 2) return;
-    symbol_set_bounds(symbol, (Bounds){-rest.value, symbol.expr->bounds.max});
+    if (!dim_is_symbol(symbol) || rest.value >= 0) return;
+    if (dim_bounds(rest).min == 2) symbol_set_bounds(symbol, (Bounds){-rest.value, symbol.expr->bounds.max});
+    Dim count = count_of(slice->out[0]);
+    for (int64_t i = m->guards.count - 1; i >= 0 && !dim_equal(count, rest); i--) {
+        Guard *g = &m->guards.at[i];
+        if (g->holds == GUARD_NOT_NEGATIVE && dim_equal(dim_plus(g->difference, 2), count)) g->difference = rest;
+    }
 }
 
 /* What is 0 just where a recorded size is 1: that size or a stride less 1, and a stride less the next. */
@@ -161,7 +167,7 @@ void lift_assumptions(Model *m) {
         Cap cap;
         if (!is_foreign(n->op) || n->out_count != 1 || !calls_one_of(n, "slice slice_copy")) continue;
         if (find_cap(n, &cap) && can_lift(m, n, cap.size)) lift_cap(m, cap);
-        lift_least(n);
+        lift_least(m, n);
     }
     if (m->guards.count) lift_units(m);
 }

@@ -142,10 +142,25 @@ static Value *window_mean(Builder *b, Node *n) {
     return as_result(b, n, Div(b, window_sums(b, n, x), count));
 }
 
+/* Its parts can then be given forms that keep a NaN. */
+static Value *recurrence(Builder *b, Node *n) { return unmet_looks(b, n) & LOOK_NAN ? n->op->decompose(b, n) : NULL; }
+
 #define FORM(op, apply) {"keep-digits", op, apply, 0, RULE_REQUIRED}
 
 const Rule digit_rules[] = {
-    FORM(NULL, keep_tail),    FORM(&op_Log, logarithm), FORM(&op_Log2, logarithm),          FORM(&op_Log10, logarithm),
-    FORM(&op_Sqrt, root),     FORM(&op_Rsqrt, root),    FORM(&op_ReduceL2, root),           FORM(&op_ReduceMean, mean),
-    FORM(&op_Sigmoid, curve), FORM(&op_Tanh, curve),    FORM(&op_AveragePool, window_mean), {0},
+    FORM(NULL, keep_tail),
+    FORM(&op_Log, logarithm),
+    FORM(&op_Log2, logarithm),
+    FORM(&op_Log10, logarithm),
+    FORM(&op_Sqrt, root),
+    FORM(&op_Rsqrt, root),
+    FORM(&op_ReduceL2, root),
+    FORM(&op_ReduceMean, mean),
+    FORM(&op_Sigmoid, curve),
+    FORM(&op_Tanh, curve),
+    FORM(&op_LSTM, recurrence),
+    FORM(&op_GRU, recurrence),
+    FORM(&op_RNN, recurrence),
+    FORM(&op_AveragePool, window_mean),
+    {0},
 };

@@ -170,9 +170,9 @@ void find_looks(Model *m) {
 
 unsigned unmet_looks(const Builder *b, const Node *n) {
     const Job *job = job_of(b);
-    return n->out_count && n->out[0]->looks && !is_foreign(n->op)
-               ? n->out[0]->looks & job->target->short_cuts(job, n->op)
-               : 0;
+    unsigned looks = 0;
+    for (int i = 0; !is_foreign(n->op) && i < n->out_count; i++) looks |= n->out[i]->looks;
+    return looks ? looks & job->target->short_cuts(job, n->op) : 0;
 }
 
 static bool has_short_cuts(const Job *job) { return job->target && job->target->short_cuts; }
@@ -187,7 +187,7 @@ static bool has_looks(const Graph *g, unsigned looks) {
 static void use_exact_forms(Job *job) {
     Model *m = job->model;
     find_looks(m);
-    if (has_looks(m->graph, LOOK_EDGE | LOOK_TAIL) && run_rules(job, RULE_TABLES(digit_rules))) find_looks(m);
+    if (has_looks(m->graph, ALL_LOOKS) && run_rules(job, RULE_TABLES(digit_rules))) find_looks(m);
     if (has_looks(m->graph, LOOK_NON_FINITE)) run_rules(job, RULE_TABLES(non_finite_rules));
 }
 

@@ -81,6 +81,7 @@ void check_doubles(Job *job, NarrowingFn *narrows) {
 #define LARGEST_ID 0x1p18
 #define USUAL_NUMBER 0x1p8
 #define USUAL_SIZE 0x1p12
+#define ORDINARY_FLOAT 0x1p4
 
 typedef struct {
     double most, usual;
@@ -140,6 +141,15 @@ static Reach arithmetic(const Reaches *r, const Node *n) {
     return exactly(-1);
 }
 
+/* A float that becomes an integer is taken to be an ordinary number, times the constants that have scaled it. */
+static Reach of_float(const Reaches *r, const Value *v) {
+    double size = ORDINARY_FLOAT;
+    for (const Node *n = v->producer; n && (n->op->flags & OP_POINTWISE || n->op->flags & OP_VIEW);
+         n = n->in[0]->producer)
+        if (n->op == &op_Mul && is_constant(n->in[1])) size *= largest(r->scratch, n->in[1]);
+    return (Reach){fmax(size, USUAL_SIZE), fmax(size, USUAL_NUMBER)};
+}
+
 static Reach without_arithmetic(const Reaches *r, const Node *n) {
     if (!n->in_count || !n->in[0] || n->body_count) return exactly(USUAL_SIZE);
     Reach y = reach_of(r, n->in[0]);
@@ -148,6 +158,7 @@ static Reach without_arithmetic(const Reaches *r, const Node *n) {
         double divisor = fmax(interval_of(r->scratch, n->in[1]).min, 1);
         return (Reach){y.most / divisor, y.usual / divisor, y.is_open};
     }
+    if (n->op == &op_Cast && is_float(dtype_of(n->in[0]))) return of_float(r, n->in[0]);
     if (is_float(dtype_of(n->in[0])) || n->op == &op_Range) return (Reach){USUAL_SIZE, USUAL_NUMBER};
     for (int i = 1; AMONG(n->op, &op_Where, &op_Concat, &op_Max, &op_Min) && i < n->in_count; i++)
         y = either(y, reach_of(r, n->in[i]));

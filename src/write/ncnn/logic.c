@@ -93,13 +93,23 @@ static Value *select_by_gather(Builder *b, const Node *n) {
     return reshape_to(b, OP(b, Gather, concat(b, VALUES(flat[2], flat[1]), 0), places), shape);
 }
 
+/* `where(x > 0, x, 0)` is also how a model gets rid of a NaN, whatever made it. */
+static bool keeps_only_numbers(const Node *n) {
+    const Node *test = n->in[0]->producer;
+    while (test && test->op == &op_And) test = test->in[0]->producer;
+    if (test && test->op == &op_Not) test = test->in[0]->producer;
+    return test && is_constant(n->in[2]) && !is_constant(n->in[1]) && is_float(dtype_of(n->in[1])) &&
+           test->op == &op_Greater && (test->in[0] == n->in[1] || test->in[1] == n->in[1]);
+}
+
 /* One condition for all elements is a branch, which may guard against anything. */
 static Value *where(Builder *b, Node *n) {
     DType dtype = dtype_of(n->out[0]), working = is_integer(dtype) ? F64 : dtype == F64 ? F64 : F32;
     if (dtype == BOOL || dtype == STRING || !is_ranked(n)) return NULL;
     bool branches =
         is_float(dtype) && dim_is(count_of(n->in[0]), 1) && !(is_constant(n->in[1]) && is_constant(n->in[2]));
-    if (branches || !can_be_masked(b, n->in[1]) || !can_be_masked(b, n->in[2])) return select_by_gather(b, n);
+    if (branches || keeps_only_numbers(n) || !can_be_masked(b, n->in[1]) || !can_be_masked(b, n->in[2]))
+        return select_by_gather(b, n);
     Value *yes = masked(b, n->in[0], n->in[1], working), *no = masked(b, Not(b, n->in[0]), n->in[2], working);
     Value *y = yes ? plus_optional(b, yes, no) : no ? no : scalar_float(b, working, 0);
     bool is_full = rank_of(y) == rank_of(n->out[0]) && dim_equal(count_of(y), count_of(n->out[0]));

@@ -39,7 +39,7 @@ static const Rule *const rules[] = {logic_rules, arithmetic_rules, power_rules, 
 
 static unsigned short_cuts(const Job *job, const Op *op) {
     (void)job;
-    if (op == &op_Add) return 0;
+    if (AMONG(op, &op_Add, &op_LSTM, &op_GRU, &op_RNN)) return 0;
     return AMONG(op, &op_Sigmoid, &op_Swish) ? ALL_LOOKS & ~LOOK_TAIL : ALL_LOOKS;
 }
 

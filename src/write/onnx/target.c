@@ -109,7 +109,7 @@ static unsigned short_cuts(const Job *job, const Op *op) {
     if (job->model->opset) return 0;
     if (AMONG(op, &op_Sigmoid, &op_Swish, &op_Elu)) return LOOK_TAIL;
     if (AMONG(op, &op_Sqrt, &op_Rsqrt, &op_ReduceL2, &op_Log, &op_Log2, &op_Log10)) return LOOK_EDGE;
-    return AMONG(op, &op_Erf, &op_MaxPool) ? LOOK_NON_FINITE : 0;
+    return AMONG(op, &op_Erf, &op_MaxPool, &op_LSTM, &op_GRU, &op_RNN) ? LOOK_NON_FINITE : 0;
 }
 
 static bool knows(const Op *op) { return schema_for(op, DEFAULT_OPSET) || schema_for(op, newest_loaded_opset()); }

@@ -78,9 +78,9 @@ CACHED = torch.randn(1, 2), torch.randn(1, 4)
 def test_a_cache_that_is_an_input_needs_an_output(target, tmp_path):
     source = exported(append, tmp_path, *(x.clone() for x in CACHED))
     if target != "pnnx":
-        assert "to its input 'inputs_1'" in harness.refusal(source, tmp_path, target)
+        assert "to its input 'x_1'" in harness.refusal(source, tmp_path, target)
     path = tmp_path / f"m{harness.SUFFIXES[target]}"
-    assert nnferry.convert(source, path, state="io")["outputs"][1]["name"] == "inputs_1_next"
+    assert nnferry.convert(source, path, state="io")["outputs"][1]["name"] == "x_1_next"
     total = append(CACHED[0], cache := CACHED[1].clone())
     harness.assert_close(harness.load(path, target)([x.numpy() for x in CACHED]), [total.numpy(), cache.numpy()])
     for reference in ("framework", "eval"):

@@ -256,10 +256,10 @@ class Cached(torch.nn.Module):
     ("target", "flags"),
     [
         ("onnx", ["--state", "io", "--opset", 11]),
-        ("onnx", ["--state", "io", "--image", "inputs_0=0/255"]),
+        ("onnx", ["--state", "io", "--image", "x_0=0/255"]),
         ("tflite", ["--channels-last", "all", "--weights", "int8"]),
         ("tflite", ["--quantize", "int8", "--quantized-ports", "int8"]),
-        ("ncnn", ["--state", "io", "--image", "inputs_0=0/255"]),
+        ("ncnn", ["--state", "io", "--image", "x_0=0/255"]),
     ],
 )
 def test_check_goes_with_the_options_on_ports(target, flags, tmp_path):

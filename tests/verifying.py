@@ -66,17 +66,8 @@ def archive(name):
     return path
 
 
-class Call(torch.nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, *inputs):
-        return self.function(*inputs)
-
-
 def exported(function, folder, *example, name="source.pt2", sizes=None):
     """The archive of a function or a module. `sizes` has the dynamic sizes of each input."""
-    program = torch.export.export(Call(function), example, dynamic_shapes=sizes and {"inputs": tuple(sizes)})
+    program = torch.export.export(programs.Function(function), example, dynamic_shapes=sizes and {"x": tuple(sizes)})
     torch.export.save(program, Path(folder, name))
     return Path(folder, name)

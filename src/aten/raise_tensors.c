@@ -227,7 +227,6 @@ static Value *split(Builder *b, Node *n, const Raising *row) {
     return parts.at[0];
 }
 
-/* PyTorch lists the amounts from the last axis on, and has its other modes only for spatial axes. */
 /* PyTorch crops first, and so no more than an axis holds. */
 static Value *pad_then_crop(Builder *b, const Node *n, Values amounts) {
     Value *fill = n->in[2] ? number_at(b, n, n->in[2], 0) : python_int(b, 0), *grown[2 * MAX_RANK], *cut[2 * MAX_RANK];
@@ -245,6 +244,7 @@ static Value *pad_then_crop(Builder *b, const Node *n, Values amounts) {
     return CALL(b, "constant_pad_nd", padded, ((Values){cut, amounts.count}), fill);
 }
 
+/* PyTorch lists the amounts from the last axis on, and has its other modes only for spatial axes. */
 static Value *pad(Builder *b, Node *n, const Raising *row) {
     Value *x = n->in[0], *amounts[2 * MAX_RANK];
     int rank = rank_of(x), count = 0;

@@ -84,9 +84,12 @@ static bool relies_on(const Node *n, const Expr *symbol) {
 }
 
 static bool can_lift(const Model *m, const Node *slice, Dim size) {
-    for (int64_t i = 0; i < m->symbols.named.count; i++)
-        for (const Node *n = slice; mentions(size, m->symbols.named.at[i]) && !is_results(n); n = n->next)
-            if (relies_on(n, m->symbols.named.at[i])) return false;
+    for (int64_t i = 0; i < m->symbols.named.count; i++) {
+        const Expr *symbol = m->symbols.named.at[i];
+        if (!mentions(size, symbol)) continue;
+        for (const Node *n = slice; !is_results(n); n = n->next)
+            if (relies_on(n, symbol)) return false;
+    }
     return true;
 }
 

@@ -48,7 +48,7 @@ static bool solve(Bindings *b, const Claim *c) {
     Arena *a = b->values.arena;
     Dim left = bound_size(b, c->size);
     if (!left.expr) return false;
-    Term term = left.expr->kind == EXPR_SUM && left.expr->count == 1 ? left.expr->terms[0] : (Term){1, left.expr};
+    Term term = dim_term(left);
     Dim rest = dim_sub(dim_of(c->value), dim_of(left.value));
     if (term.expr->kind != EXPR_SYMBOL || !dim_is_static(rest)) return false;
     int64_t value = floor_div(rest.value, term.coefficient);

@@ -76,6 +76,10 @@ static inline bool dim_is(Dim d, int64_t value) { return !d.expr && d.value == v
 static inline bool dim_is_unknown(Dim d) { return d.expr == &UNKNOWN_EXPR; }
 static inline bool dim_is_anonymous(Dim d) { return d.expr && d.expr->anonymous; }
 static inline bool dim_is_symbol(Dim d) { return d.expr && d.expr->kind == EXPR_SYMBOL && !d.value; }
+/* What a size that is not static holds beside its constant, as a multiple of one expression. */
+static inline Term dim_term(Dim d) {
+    return d.expr->kind == EXPR_SUM && d.expr->count == 1 ? d.expr->terms[0] : (Term){1, d.expr};
+}
 
 Dim dim_add(Dim a, Dim b);
 Dim dim_sub(Dim a, Dim b);

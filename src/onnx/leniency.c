@@ -147,12 +147,16 @@ static void pad_as_same(Call *c, int rank) {
     }
 }
 
-/* By how much the padded input is longer than the window. */
-static Dim slack_of(const Call *c, int rank, int axis) {
+static int64_t pads_less_span(const Call *c, int rank, int axis) {
     int64_t span = (entry(c, "kernel_shape", axis, 1) - 1) * entry(c, "dilations", axis, 1) + 1;
     bool is_padded = !attr_is(c->node, "auto_pad", "VALID");
     int64_t pads = is_padded ? entry(c, "pads", axis, 0) + entry(c, "pads", rank + axis, 0) : 0;
-    return dim_plus(dim_at(c->in[0], 2 + axis), pads - span);
+    return pads - span;
+}
+
+/* By how much the padded input is longer than the window. */
+static Dim slack_of(const Call *c, int rank, int axis) {
+    return dim_plus(dim_at(c->in[0], 2 + axis), pads_less_span(c, rank, axis));
 }
 
 /* An empty input is not meant, so a window that one element fills is never short of any. */
@@ -161,7 +165,7 @@ static bool may_fall_short(const Call *c, int rank, int axis) {
     Dim slack = slack_of(c, rank, axis);
     int64_t stride = entry(c, "strides", axis, 1);
     if (dim_is_static(slack)) return slack.value < 0 && slack.value > -stride;
-    int64_t least = dim_bounds(dim_sub(slack, dim_at(c->in[0], 2 + axis))).min + 1;
+    int64_t least = pads_less_span(c, rank, axis) + 1;
     return stride > 1 && least < 0 && dim_bounds(slack).min < 0 && target && !is_among(c->op, target->short_pools);
 }
 
@@ -170,7 +174,7 @@ static void overhang(Call *c, int rank) {
     int64_t *pads = NEW(c->b->arena, int64_t, 2 * (int64_t)rank);
     for (int i = 0; i < rank; i++) {
         bool is_padded = !attr_is(c->node, "auto_pad", "VALID");
-        int64_t most = -1 - dim_sub(slack_of(c, rank, i), dim_at(c->in[0], 2 + i)).value;
+        int64_t most = -1 - pads_less_span(c, rank, i);
         pads[i] = is_padded ? entry(c, "pads", i, 0) : 0;
         pads[rank + i] =
             (is_padded ? entry(c, "pads", rank + i, 0) : 0) + min_int(entry(c, "strides", i, 1) - 1, max_int(most, 0));
@@ -184,7 +188,7 @@ static void overhang(Call *c, int rank) {
 static void keep_first_window(Call *c, int rank) {
     Builder *b = c->b;
     int64_t beyond[MAX_RANK];
-    for (int i = 0; i < rank; i++) beyond[i] = dim_sub(slack_of(c, rank, i), dim_at(c->in[0], 2 + i)).value;
+    for (int i = 0; i < rank; i++) beyond[i] = pads_less_span(c, rank, i);
     const Target *target = job_of(b)->target;
     if (target && target->needs_one_window && !attr_int(c->node, "count_include_pad"))
         overhang(c, rank);
@@ -206,8 +210,7 @@ static void keep_first_window(Call *c, int rank) {
 static void fill_first_window(Call *c, int rank, int axis) {
     Builder *b = c->b;
     Value *x = c->in[0];
-    Dim beyond = dim_sub(slack_of(c, rank, axis), dim_at(x, 2 + axis));
-    Value *missing = Max(b, Sub(b, -beyond.value, size_value(b, x, 2 + axis)), 0);
+    Value *missing = Max(b, Sub(b, -pads_less_span(c, rank, axis), size_value(b, x, 2 + axis)), 0);
     c->in[0] = OP(b, Pad, x, SIZES(b, 0, missing), NULL, INTS(2 + axis));
 }
 

@@ -117,3 +117,14 @@ static Interval search(Arena *scratch, const Value *v, int depth) {
 }
 
 Interval interval_of(Arena *scratch, const Value *v) { return search(scratch, v, DEPTH); }
+
+double largest_of(Arena *scratch, const Value *v) {
+    Interval range = interval_of(scratch, v);
+    return fmax(-range.min, range.max);
+}
+
+bool is_known_power_of_two(Arena *scratch, const Value *v) {
+    double x;
+    int exponent;
+    return known_float(scratch, v, &x) && fabs(frexp(x, &exponent)) == 0.5;
+}

@@ -67,18 +67,12 @@ LIMIT(cast) {
 
 LIMIT(power) { return dtype_of(n->in[1]) == dtype_of(n->in[0]) ? NULL : "needs one dtype"; }
 
-static bool is_power_of_two(Arena *a, const Value *v) {
-    double x;
-    int exponent;
-    return known_float(a, v, &x) && fabs(frexp(x, &exponent)) == 0.5;
-}
-
 /* It multiplies by the reciprocal, so 6 / 3 may be just below 2. */
 LIMIT(quotient) {
     if (!is_float(dtype_of(n->in[0])))
         return n->out[0]->elements || interval_of(a, n->in[0]).min >= 0 ? NULL : "may round a negative quotient down";
     if (n->op == &op_Mod) return "is inexact on floats";
-    bool matters = !is_power_of_two(a, n->in[1]) && n->out[0]->looks & LOOK_EDGE;
+    bool matters = !is_known_power_of_two(a, n->in[1]) && n->out[0]->looks & LOOK_EDGE;
     return matters ? "is too inexact for a result that is then rounded or compared" : NULL;
 }
 
@@ -312,9 +306,8 @@ static const char *value_objection(Arena *a, const Value *v, double largest, boo
     if (dim_is(count_of(v), 0) && largest) return "a tensor is empty";
     if (is_npu && !is_static(v)) return "an NPU needs fixed sizes";
     if (!(WIDE_INTEGERS & DTYPE_BIT(dtype)) || !largest) return NULL;
-    Interval x = interval_of(a, v);
     if (!is_constant(v) && (v->elements || is_rounded_anyway(v))) largest = INT32_MAX;
-    if (fmax(-x.min, x.max) <= largest) return NULL;
+    if (largest_of(a, v) <= largest) return NULL;
     return format(a, "an %s is not known to fit the %d bits that OpenVINO keeps", dtype_name(dtype),
                   largest == INT32_MAX ? 32 : 24);
 }

@@ -51,8 +51,8 @@ bool source_has_doubles(const Job *job, const Node *n) { return map_get_int(&job
 /* Nothing cancels in a product, so with a factor of a usual size it is only rounded. */
 static bool only_scales(Arena *a, const Node *n) {
     if (!AMONG(n->op, &op_Mul, &op_Div) || !is_constant(n->in[1]) || n->out[0]->looks & LOOK_EDGE) return false;
-    Interval factor = interval_of(a, n->in[1]);
-    return fmax(-factor.min, factor.max) < 0x1p32 && fmax(-factor.min, factor.max) > 0x1p-32;
+    double factor = largest_of(a, n->in[1]);
+    return factor < 0x1p32 && factor > 0x1p-32;
 }
 
 static bool keeps_digits(const Node *n) {
@@ -93,16 +93,11 @@ typedef struct {
     Reach *by_id;
 } Reaches;
 
-static double largest(Arena *a, const Value *v) {
-    Interval range = interval_of(a, v);
-    return fmax(-range.min, range.max);
-}
-
 static Reach exactly(double size) { return (Reach){size, size}; }
 
 static Reach reach_of(const Reaches *r, const Value *v) {
     if (!v || !is_integer(dtype_of(v))) return exactly(v && dtype_of(v) == BOOL);
-    return is_constant(v) ? exactly(largest(r->scratch, v)) : r->by_id[v->id];
+    return is_constant(v) ? exactly(largest_of(r->scratch, v)) : r->by_id[v->id];
 }
 
 static Reach either(Reach a, Reach b) {
@@ -133,7 +128,7 @@ static Reach arithmetic(const Reaches *r, const Node *n) {
     if (AMONG(op, &op_Add, &op_Sub)) return (Reach){a.most + b.most, a.usual + b.usual, a.is_open || b.is_open};
     if (op == &op_Mul) return product(a, b);
     if (op == &op_Pow)
-        return usually(a, pow(a.usual, is_float(dtype_of(n->in[1])) ? largest(r->scratch, n->in[1]) : b.usual));
+        return usually(a, pow(a.usual, is_float(dtype_of(n->in[1])) ? largest_of(r->scratch, n->in[1]) : b.usual));
     if (AMONG(op, &op_ReduceSum, &op_CumSum, &op_ReduceL1)) return usually(a, a.usual * count_terms(n));
     if (op == &op_ReduceSumSquare) return usually(a, a.usual * a.usual * count_terms(n));
     if (AMONG(op, &op_ReduceProd, &op_CumProd)) return usually(a, pow(a.usual, count_terms(n)));
@@ -146,7 +141,7 @@ static Reach of_float(const Reaches *r, const Value *v) {
     double size = ORDINARY_FLOAT;
     for (const Node *n = v->producer; n && (n->op->flags & OP_POINTWISE || n->op->flags & OP_VIEW);
          n = n->in[0]->producer)
-        if (n->op == &op_Mul && is_constant(n->in[1])) size *= largest(r->scratch, n->in[1]);
+        if (n->op == &op_Mul && is_constant(n->in[1])) size *= largest_of(r->scratch, n->in[1]);
     return (Reach){fmax(size, USUAL_SIZE), fmax(size, USUAL_NUMBER)};
 }
 
@@ -187,20 +182,20 @@ bool ends_as_floats(const Value *v) {
 
 /* A remainder of an input is how ids of any size are hashed into a table. A power of 2 has one digit. */
 static bool may_pass(const Reaches *r, const Node *n, Reach result, double limit) {
-    if (n->op == &op_Mod) return reach_of(r, n->in[0]).is_open && largest(r->scratch, n->in[0]) > limit;
-    if (n->op == &op_Pow && is_constant(n->in[0]) && largest(r->scratch, n->in[0]) <= 2) return false;
+    if (n->op == &op_Mod) return reach_of(r, n->in[0]).is_open && largest_of(r->scratch, n->in[0]) > limit;
+    if (n->op == &op_Pow && is_constant(n->in[0]) && largest_of(r->scratch, n->in[0]) <= 2) return false;
     return result.most > limit && !ends_as_floats(n->out[0]) && !is_only_index(n->out[0], MOST_STEPS);
 }
 
 static Reach within_bounds(const Reaches *r, const Value *v, Reach y) {
-    double bound = largest(r->scratch, v);
+    double bound = largest_of(r->scratch, v);
     if (v->elements) return exactly(fmin(bound, USUAL_SIZE));
     return bound <= y.most ? (Reach){bound, fmin(bound, y.usual)} : y;
 }
 
 static Reach of_input(const Reaches *r, Model *m, const Value *v, const Tensor *sample) {
     bool is_known = sample && is_integer(sample->dtype);
-    double usual = is_known ? fmax(largest(r->scratch, constant_new(m, sample, NULL)), 1) : USUAL_NUMBER;
+    double usual = is_known ? fmax(largest_of(r->scratch, constant_new(m, sample, NULL)), 1) : USUAL_NUMBER;
     return within_bounds(r, v, (Reach){fmax(LARGEST_ID, usual), dtype_bits(dtype_of(v)) > 16 ? usual : INFINITY, true});
 }
 

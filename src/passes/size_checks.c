@@ -28,8 +28,7 @@ static Dim declared_size(const Model *m, const Measure *measure) {
 
 /* The first axis that has a multiple of a symbol, plus a number, decides it. */
 static void solve(Finder *f, Dim declared, Dim actual) {
-    const Expr *e = declared.expr;
-    Term term = e->kind == EXPR_SUM && e->count == 1 ? e->terms[0] : (Term){1, e};
+    Term term = dim_term(declared);
     if (term.expr->kind != EXPR_SYMBOL || map_get_int(&f->measured, (uintptr_t)term.expr)) return;
     Dim value = dim_floor_div(dim_sub(actual, dim_of(declared.value)), dim_of(term.coefficient));
     *map_slot_int(&f->measured, (uintptr_t)term.expr) = COPY(f->arena, Dim, &value, 1);

@@ -18,7 +18,7 @@ DType read_dtype(Reader *r, const Json *code) {
 /* Learns a symbol's example from that of `factor * symbol + constant`. */
 static void learn_example(Dim d, const Json *hint) {
     if (hint->kind != JSON_INT || !d.expr) return;
-    Term term = d.expr->kind == EXPR_SUM && d.expr->count == 1 ? d.expr->terms[0] : (Term){1, d.expr};
+    Term term = dim_term(d);
     Dim example = dim_floor_div(dim_sub(dim_of(hint->i), dim_of(d.value)), dim_of(term.coefficient));
     if (term.expr->kind == EXPR_SYMBOL && !term.expr->has_example && dim_is_static(example))
         symbol_set_example((Dim){term.expr, 0}, example.value);

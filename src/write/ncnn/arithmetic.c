@@ -75,12 +75,6 @@ static Value *divide(Builder *b, Node *n) {
     return as_result(b, n, are_whole ? rest : with_special_rests(b, rest, x, y, quotient));
 }
 
-static bool is_power_of_two(Builder *b, const Value *v) {
-    double x;
-    int exponent;
-    return known_float(b->arena, v, &x) && fabs(frexp(x, &exponent)) == 0.5;
-}
-
 /* The kernel's quotient may be off in its last digits. What it leaves of `x` is found exactly, and corrects it. A
  * remainder that is not small comes from a 0 or an extreme, and is left out. */
 Value *rounded_quotient(Builder *b, Value *x, Value *y) {
@@ -97,7 +91,7 @@ Value *rounded_quotient(Builder *b, Value *x, Value *y) {
 static Value *exact_quotient(Builder *b, Node *n) {
     Value *y = n->in[n->in_count - 1];
     if (!(n->out[0]->looks & LOOK_EDGE) || (job_of(b)->legal && dtype_of(y) == F64)) return NULL;
-    if (n->op == &op_Div && is_power_of_two(b, y)) return Mul(b, n->in[0], Reciprocal(b, y));
+    if (n->op == &op_Div && is_known_power_of_two(b->arena, y)) return Mul(b, n->in[0], Reciprocal(b, y));
     return as_result(b, n, rounded_quotient(b, n->op == &op_Div ? n->in[0] : scalar_float(b, F32, 1), y));
 }
 

@@ -14,7 +14,7 @@ extern const Rule logic_rules[], arithmetic_rules[], power_rules[], gather_rules
 extern const Rule weight_rules[], ncnn_tuning_rules[];
 /* For nodes that have a row, but would go wrong on what comes before them. */
 extern const Rule quotient_rules[], zero_divisor_rules[], grid_rules[];
-/* The former again, for the divisions that legalization has made. */
+/* Runs `quotient_rules` again, for the divisions that legalization has made. */
 void correct_new_quotients(Job *job);
 
 /* Sizes that may be 0: `empties.c`. */

@@ -30,7 +30,7 @@ void offer_blob(Plan *p, Blob *x) {
     for (int i = 0; !p->problem && i < x->shape.rank; i++) {
         Dim d = x->shape.at[i];
         if (is_readable(p, d) || dim_is_unknown(d)) continue;
-        Term term = d.expr->kind == EXPR_SUM && d.expr->count == 1 ? d.expr->terms[0] : (Term){1, d.expr};
+        Term term = dim_term(d);
         Place place = {x, i, term.coefficient, d.value};
         *map_slot_int(&p->places, (uintptr_t)term.expr) = COPY(p->arena, Place, &place, 1);
     }

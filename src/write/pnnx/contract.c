@@ -25,7 +25,7 @@ typedef struct {
 
 static void add_size(Contract *c, int port, int axis, Dim d) {
     if (dim_is_static(d) || dim_is_anonymous(d)) return;
-    Term term = d.expr->kind == EXPR_SUM && d.expr->count == 1 ? d.expr->terms[0] : (Term){1, d.expr};
+    Term term = dim_term(d);
     if (term.expr->kind != EXPR_SYMBOL || term.coefficient < 1 || map_get_int(&c->by_symbol, (uintptr_t)term.expr))
         return;
     Dim symbol = {term.expr, 0},
@@ -134,8 +134,7 @@ static const char *dynamic_axes_code(Contract *c, const Value *v) {
     for (int axis = 0; axis < rank_of(v); axis++) {
         Dim d = dim_at(v, axis);
         if (dim_is_static(d)) continue;
-        bool linear = d.expr->kind == EXPR_SYMBOL ||
-                      (d.expr->kind == EXPR_SUM && d.expr->count == 1 && d.expr->terms[0].expr->kind == EXPR_SYMBOL);
+        bool linear = dim_term(d).expr->kind == EXPR_SYMBOL;
         const char *code = linear ? size_code(c, d) : NULL;
         PUSH(c->arena, axes, format(c->arena, "%d: %s", axis, code ? code : "Dim.AUTO"));
     }

@@ -7,11 +7,6 @@
 /* Each round of a division gains the 22 bits that a float quotient is sure of. */
 enum { DIVISION_ROUNDS = 3, EXPONENT_BITS = 6, EXACT_IN_F32 = 1 << 24, SMALL_FACTOR = 1 << 9 };
 
-static double magnitude_of(Builder *b, const Value *v) {
-    Interval x = interval_of(&b->model->scratch, v);
-    return fmax(-x.min, x.max);
-}
-
 static Value *rebuilt_in(Builder *b, const Node *n, DType dtype) {
     Value **in = NEW(b->arena, Value *, n->in_count);
     for (int i = 0; i < n->in_count; i++) in[i] = n->in[i] ? cast_to(b, n->in[i], dtype) : NULL;
@@ -21,7 +16,7 @@ static Value *rebuilt_in(Builder *b, const Node *n, DType dtype) {
 static Value *narrow_where_safe(Builder *b, Node *n) {
     if (dtype_of(n->in[0]) != I64) return NULL;
     for (int i = 0; i < n->in_count; i++)
-        if (magnitude_of(b, n->in[i]) > INT32_MAX) return NULL;
+        if (largest_of(&b->model->scratch, n->in[i]) > INT32_MAX) return NULL;
     return cast_to(b, rebuilt_in(b, n, I32), I64);
 }
 
@@ -81,7 +76,7 @@ static Value *multiplied_out(Builder *b, Value *x, Value *y) {
 static Value *integer_product(Builder *b, Node *n) {
     Value *x = n->in[0], *y = n->in[1];
     if (!is_integer(dtype_of(x)) || rank_of(x) < 2 || rank_of(y) < 2) return NULL;
-    double left = magnitude_of(b, x), right = magnitude_of(b, y);
+    double left = largest_of(&b->model->scratch, x), right = largest_of(&b->model->scratch, y);
     if (left > SMALL_FACTOR || right > SMALL_FACTOR) {
         if (n->op != &op_MatMul) return refuse(b, "TFLite has no convolution of wide integers");
         return multiplied_out(b, x, y);

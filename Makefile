@@ -11,7 +11,7 @@ FUZZ_SECONDS ?= 600
 BIN = $(abspath $(VENV))/bin
 # Python caches only what the tests import, which is quicker than compiling all that pip installs.
 RUN = PYTHONDONTWRITEBYTECODE= PATH="$(BIN):$$PATH" \
-	NNFERRY_BUILD="$(abspath $(BUILD))" PYTHONPATH="$(CURDIR)/python:$(CURDIR)/tests"
+	NNFERRY_BUILD="$(abspath $(BUILD))" PYTHONPATH="$(CURDIR)/python:$(CURDIR)/tests:$(CURDIR)/tests/support"
 C_FILES = $(shell find src include tests examples -name '*.c' -o -name '*.h' -o -name '*.cpp' -o -name '*.hpp')
 
 .PHONY: all demo install test ready packages rigs test-build lint format zoo sweeps differential bench peers sanitize fuzz test-aarch64 clean

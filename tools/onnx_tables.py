@@ -239,7 +239,7 @@ def release_facts() -> str:
 
 
 TABLES = {
-    ROOT / "src/onnx/history_table.inc": history,
+    ROOT / "src/formats/onnx/history_table.inc": history,
     ROOT / "src/write/onnx/kernel_table.inc": kernels,
     ROOT / "src/write/onnx/release_table.inc": release_facts,
 }

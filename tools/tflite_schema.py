@@ -1,4 +1,4 @@
-"""Writes src/write/tflite/schema.h from the installed LiteRT: its schema's numbers, and the op versions it loads."""
+"""Writes src/formats/tflite/schema.h from the installed LiteRT: its schema's numbers, and the op versions it loads."""
 
 import importlib
 import re
@@ -10,7 +10,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 schema: Any = importlib.import_module("ai_edge_litert.schema_py_generated")
 
-HEADER = Path(__file__).resolve().parent.parent / "src/write/tflite/schema.h"
+HEADER = Path(__file__).resolve().parent.parent / "src/formats/tflite/schema.h"
 
 # The builtins that the target writes, by the options that it gives them.
 BUILTINS = {

@@ -1,6 +1,6 @@
 /* Contexts and models: their lifetimes, and how a call's error and result reach the caller. */
-#include "api/api.h"
 #include "base/printable.h"
+#include "driver/driver.h"
 
 const char *nnferry_version(void) { return NNFERRY_VERSION; }
 

@@ -1,8 +1,8 @@
 /* One conversion: a model, through its passes, to one target's files. */
-#include "api/report.h"
 #include "codec/zip_write.h"
 #include "ir/arrays.h"
-#include "passes/ownership.h"
+#include "report/report.h"
+#include "write/ownership.h"
 
 #include <inttypes.h>
 #include <strings.h>

@@ -1,8 +1,8 @@
 /* Choosing a delegate, and what it may ask about a node. */
-#include "api/api.h"
-#include "onnx/fields.h"
-#include "onnx/history.h"
-#include "ops/interval.h"
+#include "driver/driver.h"
+#include "formats/onnx/fields.h"
+#include "formats/onnx/history.h"
+#include "ops/query/interval.h"
 
 #include <math.h>
 

@@ -1,12 +1,12 @@
 /* Loading a model to be run. */
 #include "api/run.h"
 
-#include "api/describe_bundle.h"
+#include "bundle/steps.h"
 #include "codec/npy.h"
 #include "eval/ports.h"
-#include "onnx/fields.h"
-#include "partition/steps.h"
-#include "passes/eval_target.h"
+#include "formats/onnx/fields.h"
+#include "passes/legalize/eval_target.h"
+#include "report/describe_bundle.h"
 
 static nnferry_port describe_port(Context *cx, const Port *port, const Value *v, Ints order) {
     Type t = callers_type(port, v);

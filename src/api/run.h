@@ -1,9 +1,9 @@
 /* A model that is loaded to be run: what the calls on tensors and on files share. */
 #pragma once
 
-#include "api/api.h"
+#include "bundle/bundle.h"
+#include "driver/driver.h"
 #include "eval/executor.h"
-#include "partition/bundle.h"
 
 typedef struct {
     Executor *executor;

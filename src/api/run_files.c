@@ -1,7 +1,7 @@
 /* Running a model on NumPy's files. */
-#include "api/describe_bundle.h"
 #include "api/run.h"
 #include "ir/arrays.h"
+#include "report/describe_bundle.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #include "api/run.h"
 #include "codec/npy.h"
 #include "eval/ports.h"
-#include "onnx/fields.h"
+#include "formats/onnx/fields.h"
 
 /* One call. Its outputs go to `outputs`, or to what `room` gives, or else are lent through `results`. */
 typedef struct {

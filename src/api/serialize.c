@@ -1,7 +1,7 @@
 /* A view's bytes, for the caller. Each call has a context of its own, so the model gains nothing from it. */
-#include "api/api.h"
-#include "onnx/fields.h"
-#include "onnx/source.h"
+#include "driver/driver.h"
+#include "formats/onnx/fields.h"
+#include "formats/onnx/source.h"
 #include "write/onnx/onnx.h"
 #include "write/onnx/view.h"
 

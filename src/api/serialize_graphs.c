@@ -1,6 +1,6 @@
 /* Opening a model to be serialized, and walking it. The public handles are the IR's own graphs and nodes. */
-#include "api/api.h"
-#include "onnx/upgrade.h"
+#include "driver/driver.h"
+#include "formats/onnx/upgrade.h"
 #include "write/onnx/onnx.h"
 
 static Job *open_as_read(Context *cx, const char *path, const Options *options) {

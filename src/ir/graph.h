@@ -33,7 +33,7 @@ struct Value {
     const Tensor *tensor; /* set only for a constant */
     const Dim *elements;  /* of a small integer or bool tensor, row-major, or null; some may be unknown */
     Use *uses;
-    unsigned looks;     /* a hint, which is set directly and never taken back: see `passes/looks.h` */
+    unsigned looks;     /* a hint, which is set directly and never taken back: see `passes/simplify/looks.h` */
     int64_t id;         /* below `Model.value_ids`: an index for side tables. Never order anything by it */
     const void *source; /* the reader's own record, for a writer of the same format */
 };

@@ -1,6 +1,6 @@
 /* Activations. Their decompositions avoid comparisons where they can, since not every target has those. */
+#include "ops/kernels/quick_math.h"
 #include "ops/pointwise.h"
-#include "ops/quick_math.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* Convolutions, and Col2Im. */
-#include "ops/nn_kernels.h"
+#include "ops/kernels/nn.h"
 #include "ops/nn_shared.h"
 #include "ops/products.h"
-#include "ops/window.h"
+#include "ops/query/window.h"
 
 static bool check_conv(Infer *s, int weights) {
     int rank = rank_of(s->in[0]);

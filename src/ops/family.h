@@ -3,7 +3,7 @@
 
 #include "ir/infer.h"
 #include "ops/compose.h"
-#include "ops/parameters.h"
+#include "ops/query/parameters.h"
 
 #include <inttypes.h>
 

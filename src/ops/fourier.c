@@ -1,6 +1,6 @@
 /* DFT and STFT. The last axis holds a number's parts: one where it is real, and two where it is complex. */
-#include "ops/fft.h"
-#include "ops/lanes.h"
+#include "ops/kernels/fft.h"
+#include "ops/kernels/lanes.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Reading and writing elements by their indices. A negative index counts from the end. */
-#include "ops/lanes.h"
+#include "ops/kernels/lanes.h"
 
 static void gather_elements(Infer *s, int axis) {
     Ints indices, sizes;

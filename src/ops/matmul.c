@@ -1,5 +1,5 @@
 /* Matrix products. */
-#include "ops/nn_kernels.h"
+#include "ops/kernels/nn.h"
 #include "ops/nn_shared.h"
 #include "ops/products.h"
 

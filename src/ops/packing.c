@@ -1,6 +1,6 @@
 /* Small codes, packed into words. A group of codes is one number in their radix, and the groups' bits follow one
  * another along the axis, lowest first. */
-#include "ops/lanes.h"
+#include "ops/kernels/lanes.h"
 
 typedef struct {
     int64_t radix, group_size;

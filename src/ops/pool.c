@@ -1,7 +1,7 @@
 /* Pools, and MaxUnpool. */
-#include "ops/nn_kernels.h"
+#include "ops/kernels/nn.h"
 #include "ops/nn_shared.h"
-#include "ops/window.h"
+#include "ops/query/window.h"
 
 #include <math.h>
 

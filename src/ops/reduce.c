@@ -1,5 +1,5 @@
 /* Reductions, and running totals along one axis. */
-#include "ops/lanes.h"
+#include "ops/kernels/lanes.h"
 
 #include <math.h>
 

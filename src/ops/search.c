@@ -1,6 +1,6 @@
 /* Ops that find elements: the extreme ones, the distinct ones, and those that are not zero. Ties go to the lower index,
  * and NaN is larger than all else. */
-#include "ops/lanes.h"
+#include "ops/kernels/lanes.h"
 
 #include <stdlib.h>
 

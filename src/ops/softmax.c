@@ -1,7 +1,7 @@
 /* Softmax and its kin. */
 #include "base/parallel.h"
-#include "ops/lanes.h"
-#include "ops/quick_math.h"
+#include "ops/kernels/lanes.h"
+#include "ops/kernels/quick_math.h"
 
 enum { GROUP = 8, STEP_ELEMENTS = 1 << 15, NANOSECONDS_PER_ELEMENT = 2 };
 

@@ -1,7 +1,7 @@
 /* Roots, exponentials, logarithms, and the circular, hyperbolic and error functions. Sqrt, Exp, Log, Sin, Cos and Tanh
  * are in every target, and the others decompose into them without losing digits near 0. */
+#include "ops/kernels/quick_math.h"
 #include "ops/pointwise.h"
-#include "ops/quick_math.h"
 
 #include <tgmath.h>
 

@@ -1,4 +1,4 @@
-/* What the user asked for. `api/options.c` fills it from text, and the manual says what each option means. */
+/* What the user asked for. `driver/options.c` fills it from text, and the manual says what each option means. */
 #pragma once
 
 #include "base/context.h"

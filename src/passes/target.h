@@ -20,12 +20,12 @@ struct Target {
     bool planar_pixels;  /* an image input holds its pixel values as floats, channels first */
     bool takes_aten;     /* it gets a PyTorch program before lowering */
     bool limits_shapes;  /* it needs every rank, and sizes that fit in 32 bits */
-    bool checks_sizes;   /* by a chain of nodes; see `passes/size_checks.h` */
+    bool checks_sizes;   /* by a chain of nodes; see `passes/exact/size_checks.h` */
     DTypes weights;      /* what it honours as `--weights`; the rest is refused */
     /* The pools for which it gives one result, as ONNX Runtime does, where an input is a little short of a window. */
     const Op *short_pools[4];
     bool needs_one_window;      /* even in ceil mode, its pools fail on an input that is shorter than the window */
-    const Quantizer *quantizer; /* see `passes/quant.h`; null where it has no integer kernels */
+    const Quantizer *quantizer; /* see `passes/quant/quant.h`; null where it has no integer kernels */
 
     /* Called before the first pass, to check the options and to set `Job.target_state`. May be null. */
     void (*begin)(Job *job);
@@ -34,7 +34,7 @@ struct Target {
     const char *(*objects)(Job *job, const Node *n);
     /* The dtypes that the runtime has kernels for at that input of a core node that it takes. May be null. */
     DTypes (*kernels)(Job *job, const Node *n, int input);
-    /* The looks (see `passes/looks.h`) that its kernels for the op do not bear. Null where they bear all. */
+    /* The looks (see `passes/simplify/looks.h`) that its kernels for the op do not bear. Null where they bear all. */
     unsigned (*short_cuts)(const Job *job, const Op *op);
     /* For the support matrix: whether it has a row, or a rule, for the op. */
     bool (*knows)(const Op *op);

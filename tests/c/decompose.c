@@ -1,6 +1,6 @@
 /* `decompose OP MODEL OUTPUT` converts to ONNX as if ONNX lacked that op, so that a runtime can judge its
  * decomposition. */
-#include "api/api.h"
+#include "driver/driver.h"
 #include "write/onnx/onnx.h"
 
 #include <stdio.h>

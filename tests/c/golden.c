@@ -11,7 +11,7 @@
 #include "ir/bindings.h"
 #include "ir/text_form.h"
 #include "ops/ops.h"
-#include "passes/simplify.h"
+#include "passes/simplify/simplify.h"
 
 #include <math.h>
 #include <stdio.h>

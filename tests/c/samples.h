@@ -1,7 +1,7 @@
 /* A small model in each input format, for tests of the public API. They write to the current folder. */
 #pragma once
 
-#include "api/api.h"
+#include "driver/driver.h"
 
 #include <cmocka.h>
 #include <stdio.h>

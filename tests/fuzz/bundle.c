@@ -1,8 +1,8 @@
 /* The header's checksum is repaired, so that changes reach its fields. */
-#include "partition/bundle.h"
+#include "bundle/bundle.h"
 
+#include "bundle/format.h"
 #include "fuzz.h"
-#include "partition/format.h"
 
 static void parse(Context *cx, Bytes input) {
     Preamble *preamble = arena_copy(&cx->arena, input.at, (int64_t)input.size, 1);

@@ -2,7 +2,7 @@
  * the current folder. */
 #pragma once
 
-#include "api/api.h"
+#include "driver/driver.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 
 TESTS = Path(__file__).resolve().parent.parent
-sys.path[:0] = [str(TESTS), str(TESTS.parent / "python")]
+sys.path[:0] = [str(TESTS), str(TESTS / "support"), str(TESTS.parent / "python")]
 
 import harness  # noqa: E402
 import programs  # noqa: E402

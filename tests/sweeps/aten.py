@@ -1,6 +1,6 @@
 """Converts PyTorch's own operator samples (OpInfo), and compares each result, in the target's runtime, with eager.
 
-    PYTHONPATH=python:tests python tests/sweeps/aten.py --to onnx --only 'scatter*' --dtype int64 --dynamic
+    python tests/sweeps/aten.py --to onnx --only 'scatter*' --dtype int64 --dynamic
 
 A refusal is counted, and anything else that is not right fails the sweep. Samples that are random, sparse or cannot be
 exported are left out. The archives are cached in the build folder.

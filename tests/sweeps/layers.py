@@ -11,7 +11,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).resolve().parents[2] / folder) for folder in ("tests", "python")]
+sys.path[:0] = [str(Path(__file__).resolve().parents[2] / folder) for folder in ("tests/support", "tests", "python")]
 
 import torch  # noqa: E402
 from torch.nn import functional as F  # noqa: E402

@@ -1,4 +1,4 @@
-"""More of the random graphs of tests/test_layout.py: PYTHONPATH=python:tests python THIS_FILE FIRST_SEED COUNT"""
+"""More of the layout test's random graphs: `python tests/sweeps/layouts.py FIRST_SEED COUNT`."""
 
 import sys
 import tempfile

@@ -1,4 +1,4 @@
-"""A model beyond 2 GB gets external data by itself, and runs: PYTHONPATH=python:tests python THIS_FILE"""
+"""A model beyond 2 GB gets external data by itself, and runs: PYTHONPATH=python:tests:tests/support python THIS_FILE"""
 
 import tempfile
 from pathlib import Path

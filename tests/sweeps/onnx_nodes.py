@@ -1,6 +1,6 @@
 """ONNX's own node tests on one target, against the outputs that they come with. Each must be right, or refused.
 
-PYTHONPATH=python:tests python tests/sweeps/onnx_nodes.py --to run [--only GLOB] [--freeze] [--at-least N]
+PYTHONPATH=python:tests:tests/support python tests/sweeps/onnx_nodes.py --to run [--only GLOB] [--freeze] [--at-least N]
 
 What a .npy file cannot hold (a sequence, an optional, bfloat16, int4...) is moved into the model, so those tests count
 too. Left out are tests of strings, of training and of random ops.

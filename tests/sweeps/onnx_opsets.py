@@ -1,6 +1,6 @@
 """ONNX's own node tests, converted at several opsets and run in ONNX Runtime. Each must be right, or refused.
 
-PYTHONPATH=python:tests python tests/sweeps/onnx_opsets.py [--opsets 0,11,13] [--only GLOB] [--dtypes int8,float64]
+python tests/sweeps/onnx_opsets.py [--opsets 0,11,13] [--only GLOB] [--dtypes int8,float64]
 
 Opset 0 is the source's own. A failure is excused only where the converter warned of it, or where ONNX Runtime gives
 the source the same values.

@@ -1,6 +1,6 @@
 """ONNX's own node tests as bundles: checks the table of what OpenVINO takes. Run it on each new release of OpenVINO.
 
-PYTHONPATH=python:tests python tests/sweeps/openvino_nodes.py [--only GLOB] [--freeze] [--random N]
+PYTHONPATH=python:tests:tests/support python tests/sweeps/openvino_nodes.py [--only GLOB] [--freeze] [--random N]
 
 Each test gains a node that OpenVINO takes, so that its own nodes join a part even where they only move data.
 """

@@ -1,4 +1,4 @@
-"""A .tflite beyond 2 GB finds its weights by their offsets, and runs: PYTHONPATH=python:tests python THIS_FILE"""
+"""A .tflite beyond 2 GB finds its weights by their offsets, and runs: python THIS_FILE"""
 
 import tempfile
 from pathlib import Path

@@ -16,7 +16,7 @@ RELAID = re.compile(r"(?P<name>.*?)(?:\|(?P<split>[^|]+))??(?:\|(?P<order>(?:\d+
 
 
 def source_name(name: str, known: Collection[str]) -> str | None:
-    """Of a tensor that is called NAME, `NAME|PERM` or `NAME|SIZES|PERM`; see `src/passes/layout.h`."""
+    """Of a tensor that is called NAME, `NAME|PERM` or `NAME|SIZES|PERM`; see `src/passes/layout/layout.h`."""
     match = RELAID.fullmatch(name)
     return name if name in known else match["name"] if match and match["name"] in known else None
 

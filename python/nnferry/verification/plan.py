@@ -15,7 +15,7 @@ from ..library import ALIASES, Context, encode, option_texts
 from ..runtimes import Array
 
 Settings = list[tuple[str, str]]  # the library's options, as the command line spells them
-Port = dict[str, Any]  # see `src/api/plan.c`
+Port = dict[str, Any]  # see `src/report/plan.c`
 
 
 def settings_of(options: Mapping[str, Any]) -> Settings:

@@ -1,5 +1,5 @@
 /* The ModelProto: versions, opset imports and local functions. */
-#include "onnx/upgrade.h"
+#include "formats/onnx/upgrade.h"
 #include "read/onnx/onnx.h"
 #include "read/onnx/reader.h"
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "codec/protobuf_read.h"
+#include "formats/onnx/fields.h"
+#include "formats/onnx/source.h"
 #include "ir/edit.h"
-#include "onnx/fields.h"
-#include "onnx/source.h"
 
 typedef struct {
     Context *cx;

@@ -1,9 +1,9 @@
 /* What the files of the PNNX reader share. */
 #pragma once
 
-#include "aten/spelling.h"
 #include "codec/zip.h"
-#include "read/pnnx/fields.h"
+#include "formats/pnnx/fields.h"
+#include "formats/pnnx/spelling.h"
 
 typedef VEC(Attr) AttrList;
 

@@ -1,6 +1,6 @@
 /* Exact quotients and remainders from ncnn's approximate division. */
 #include "ops/family.h"
-#include "passes/looks.h"
+#include "passes/simplify/looks.h"
 #include "write/ncnn/rules.h"
 
 #include <float.h>

@@ -1,6 +1,6 @@
 /* Layers for pointwise ops. A bool is 0 or 1. */
-#include "ops/layout.h"
-#include "passes/quant.h"
+#include "ops/query/axes.h"
+#include "passes/quant/quant.h"
 #include "write/ncnn/rules.h"
 
 #include <math.h>

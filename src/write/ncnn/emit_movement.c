@@ -1,5 +1,5 @@
 /* Layers for the ops that cut, join, pad and repeat. */
-#include "ops/layout.h"
+#include "ops/query/axes.h"
 #include "write/ncnn/rules.h"
 
 /* Cutting and joining. */

@@ -1,5 +1,5 @@
 /* Layers for norms, and for what else sums along axes. */
-#include "ops/layout.h"
+#include "ops/query/axes.h"
 #include "write/ncnn/rules.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Layers for the ops that only give elements another shape or order. */
-#include "ops/layout.h"
+#include "ops/query/axes.h"
 #include "write/ncnn/rules.h"
 
 /* A size that is new here can be read only once some blob has it. */

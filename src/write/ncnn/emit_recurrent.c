@@ -1,6 +1,6 @@
 /* LSTM, GRU and RNN layers. Each runs one sequence, so a batch comes first and is ncnn's own. */
 #include "ops/recurrent.h"
-#include "passes/tables.h"
+#include "passes/simplify/tables.h"
 #include "write/ncnn/rules.h"
 
 enum { MOST_GATES = 4 };

@@ -1,7 +1,7 @@
 /* Layers that slide a window over images, or sample them. A signal is an image of one row, since the 2-D kernels are
  * the fast ones. */
+#include "ops/query/window.h"
 #include "ops/resize.h"
-#include "ops/window.h"
 #include "write/ncnn/int8.h"
 #include "write/ncnn/rules.h"
 

@@ -1,8 +1,8 @@
 /* No blob may be empty. Where a part of a tensor may be, as `x[:-1]` is for one step, the part is computed with one
  * element too many, which is cut off once it has been joined to the rest. Sizes that would still leave a blob empty
  * are taken out of the model's ranges, so that the file fails on them. */
-#include "ops/size_table.h"
-#include "passes/tables.h"
+#include "ops/query/size_table.h"
+#include "passes/simplify/tables.h"
 #include "write/ncnn/rules.h"
 
 enum { MOST_STEPS_BACK = 64, LARGEST_LEAST = 1 << 16 };

@@ -1,7 +1,7 @@
 /* Gathers, scatters and searches. The one layer that reads at computed places is GridSample. */
 #include "ops/family.h"
-#include "ops/size_table.h"
-#include "passes/simplify.h"
+#include "ops/query/size_table.h"
+#include "passes/simplify/simplify.h"
 #include "write/ncnn/rules.h"
 
 #include <float.h>

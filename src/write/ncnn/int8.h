@@ -4,7 +4,7 @@
  * it too. Its weights come as a float view of their integers, so any layer that cannot run in int8 still takes them. */
 #pragma once
 
-#include "passes/quant.h"
+#include "passes/quant/quant.h"
 #include "write/ncnn/plan.h"
 
 extern const Quantizer ncnn_quantizer;

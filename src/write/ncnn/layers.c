@@ -1,8 +1,8 @@
 /* Brings convolutions, pools and attention into the forms that have fast layers. */
-#include "ops/size_table.h"
-#include "passes/simplify.h"
-#include "passes/tables.h"
-#include "passes/taps.h"
+#include "ops/query/size_table.h"
+#include "passes/rewrites/taps.h"
+#include "passes/simplify/simplify.h"
+#include "passes/simplify/tables.h"
 #include "write/ncnn/rules.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* Comparisons from Greater, which is a threshold, and selection from arithmetic or from a gather. */
 #include "ops/family.h"
-#include "ops/size_table.h"
+#include "ops/query/size_table.h"
 #include "write/ncnn/rules.h"
 
 #include <float.h>

@@ -6,9 +6,9 @@
  * end, so an emitter may look past the node before it. */
 #pragma once
 
-#include "ops/parameters.h"
-#include "passes/file_set.h"
-#include "passes/magnitudes.h"
+#include "ops/query/parameters.h"
+#include "passes/exact/magnitudes.h"
+#include "write/file_set.h"
 
 enum { BLOB_AXES = 4 };
 

@@ -1,6 +1,6 @@
 /* Logarithms and powers of numbers that are not positive, and powers that have to be exact. */
 #include "ops/family.h"
-#include "passes/looks.h"
+#include "passes/simplify/looks.h"
 #include "write/ncnn/rules.h"
 
 #include <float.h>

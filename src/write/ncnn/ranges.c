@@ -1,6 +1,6 @@
 /* What a value's elements can be, where that decides whether ncnn's float arithmetic gives them. */
-#include "passes/looks.h"
-#include "passes/precision.h"
+#include "passes/exact/precision.h"
+#include "passes/simplify/looks.h"
 #include "read/pt2/pt2.h"
 #include "write/ncnn/rules.h"
 

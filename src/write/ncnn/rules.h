@@ -4,9 +4,9 @@
  * float32 where the runtime uses 16 bits. */
 #pragma once
 
-#include "ops/interval.h"
 #include "ops/nn_shared.h"
-#include "ops/window.h"
+#include "ops/query/interval.h"
+#include "ops/query/window.h"
 #include "write/ncnn/plan.h"
 
 extern const Rule logic_rules[], arithmetic_rules[], power_rules[], gather_rules[], layer_rules[];

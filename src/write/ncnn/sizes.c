@@ -1,5 +1,5 @@
 /* Symbolic sizes, as ncnn's shape expressions and as numbers in blobs. */
-#include "passes/size_checks.h"
+#include "passes/exact/size_checks.h"
 #include "write/ncnn/plan.h"
 
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 /* What the files that encode a view share. */
 #pragma once
 
+#include "formats/onnx/fields.h"
+#include "formats/onnx/source.h"
 #include "ir/op.h"
-#include "onnx/fields.h"
-#include "onnx/source.h"
 #include "write/onnx/view.h"
 
 /* Names that must differ from one another. */
@@ -19,7 +19,8 @@ typedef struct {
     Context *cx;
     Arena *arena;
     const Model *model;
-    const OnnxModel *source; /* null unless the model was read from ONNX: then no record is one of `onnx/source.h` */
+    const OnnxModel
+        *source; /* null unless the model was read from ONNX: then no record is one of `formats/onnx/source.h` */
     Encoding how;
     PbDraft out;
     bool lists_initializers; /* among the inputs, as IR 3 demands */

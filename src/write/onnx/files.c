@@ -1,8 +1,8 @@
 /* The model's file, and its file of external data. */
 #define _GNU_SOURCE
-#include "passes/ownership.h"
 #include "write/onnx/onnx.h"
 #include "write/onnx/view.h"
+#include "write/ownership.h"
 
 /* Small tensors stay inside, where shape inference can read them. Large ones start where any system can map them. */
 enum { SMALLEST_EXTERNAL = 1024, ALIGNMENT = 64, LARGE = 1 << 20, LARGE_ALIGNMENT = 1 << 16 };

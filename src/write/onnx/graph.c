@@ -1,5 +1,5 @@
 /* GraphProto. */
-#include "onnx/downgrade.h"
+#include "formats/onnx/downgrade.h"
 #include "write/onnx/encoder.h"
 #include "write/onnx/traces.h"
 

@@ -1,6 +1,6 @@
 /* Rules for the ops of network layers. */
 #include "ops/nn_shared.h"
-#include "ops/window.h"
+#include "ops/query/window.h"
 #include "write/onnx/rules.h"
 
 #include <math.h>

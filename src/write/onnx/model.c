@@ -1,7 +1,7 @@
 /* ModelProto: what stands around the graph. */
 #include "codec/protobuf_read.h"
+#include "formats/onnx/history.h"
 #include "nnferry.h"
-#include "onnx/history.h"
 #include "write/onnx/encoder.h"
 #include "write/onnx/traces.h"
 

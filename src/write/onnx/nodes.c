@@ -1,5 +1,5 @@
 /* NodeProto and AttributeProto. */
-#include "onnx/downgrade.h"
+#include "formats/onnx/downgrade.h"
 #include "write/onnx/encoder.h"
 
 static OnnxKind kind_of(const Attr *attr) {

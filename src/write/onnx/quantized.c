@@ -1,6 +1,6 @@
 /* Quantized layers in the form that ONNX Runtime fuses, and weights that are stored in another dtype. */
-#include "ops/parameters.h"
-#include "passes/quant.h"
+#include "ops/query/parameters.h"
+#include "passes/quant/quant.h"
 #include "write/onnx/rules.h"
 
 /* Without VNNI, an x86 CPU adds each two products of u8 and i8 in 16 bits, with saturation. No two weights up to this

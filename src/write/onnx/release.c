@@ -1,6 +1,6 @@
 /* The oldest release of ONNX Runtime from which on every release loads a file and computes the same. */
-#include "ops/window.h"
-#include "passes/looks.h"
+#include "ops/query/window.h"
+#include "passes/simplify/looks.h"
 #include "write/onnx/onnx.h"
 #include "write/onnx/runtime.h"
 

@@ -1,7 +1,7 @@
 /* What ONNX Runtime's CPU provider runs, and runs correctly: less than the standard allows. */
 #pragma once
 
-#include "onnx/downgrade.h"
+#include "formats/onnx/downgrade.h"
 
 /* The newest opset that it loads. Later ones are taken to have the same kernels. */
 int newest_loaded_opset(void);

@@ -1,7 +1,7 @@
 /* Which nodes the target takes, and at which opset. */
-#include "passes/layout.h"
-#include "passes/looks.h"
-#include "passes/precision.h"
+#include "passes/exact/precision.h"
+#include "passes/layout/layout.h"
+#include "passes/simplify/looks.h"
 #include "read/pt2/pt2.h"
 #include "write/onnx/rules.h"
 #include "write/onnx/runtime.h"

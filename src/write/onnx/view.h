@@ -28,7 +28,7 @@ typedef struct {
 typedef DataPlace PlaceFn(void *state, const char *name, const Tensor *t);
 
 typedef struct {
-    int opset;      /* at which core nodes are spelled: see `onnx/downgrade.h` */
+    int opset;      /* at which core nodes are spelled: see `formats/onnx/downgrade.h` */
     bool as_read;   /* no pass has touched the model: names, types and initializers stay as its file had them */
     PlaceFn *place; /* asked once about each tensor but those of strings, in the order of writing; may be null */
     void *state;

@@ -1,5 +1,5 @@
 /* PyTorch's control flow as straight code. */
-#include "aten/spelling.h"
+#include "formats/pnnx/spelling.h"
 #include "write/pnnx/rules.h"
 
 enum { MOST_UNROLLED_NODES = 200000 };

@@ -1,7 +1,7 @@
 /* `X.pnnx.param`, a line for each operator, and `X.pnnx.bin`, a ZIP member for each weight. */
 #include "codec/zip_write.h"
+#include "formats/pnnx/fields.h"
 #include "ir/bindings.h"
-#include "read/pnnx/fields.h"
 #include "write/pnnx/listing.h"
 
 #include <inttypes.h>

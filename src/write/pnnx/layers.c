@@ -1,5 +1,5 @@
 /* A decomposed program has general calls where its source had layers. These make the layers' own calls again. */
-#include "aten/spelling.h"
+#include "formats/pnnx/spelling.h"
 #include "write/pnnx/rules.h"
 
 /* A call of `name` with the arguments of `n` that it has too, where only the first result of `n` is used. */

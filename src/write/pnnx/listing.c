@@ -1,6 +1,6 @@
 #include "write/pnnx/listing.h"
 
-#include "read/pnnx/fields.h"
+#include "formats/pnnx/fields.h"
 
 #include <ctype.h>
 

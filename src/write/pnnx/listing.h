@@ -2,8 +2,8 @@
 #pragma once
 
 #include "aten/program.h"
-#include "aten/spelling.h"
-#include "passes/file_set.h"
+#include "formats/pnnx/spelling.h"
+#include "write/file_set.h"
 
 /* An argument. ATTR_INPUT counts among the node's inputs. */
 typedef struct {

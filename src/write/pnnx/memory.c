@@ -1,7 +1,7 @@
 /* A functional graph has values alone, but the script has memory: strides, and tensors that share a storage. */
-#include "aten/alias.h"
 #include "aten/build_call.h"
-#include "aten/idioms.h"
+#include "aten/functionalize/alias.h"
+#include "aten/lower/idioms.h"
 #include "write/pnnx/rules.h"
 
 static Value *known_number(Builder *b, Node *n) {

@@ -1,6 +1,6 @@
 /* What PNNX takes: any call that plain PyTorch can make, and no core op. */
-#include "aten/raise.h"
-#include "passes/unroll.h"
+#include "aten/raise/raise.h"
+#include "passes/rewrites/unroll.h"
 #include "write/pnnx/listing.h"
 #include "write/pnnx/pnnx.h"
 #include "write/pnnx/rules.h"

@@ -1,5 +1,5 @@
 /* `--weights`: a weight is stored in another dtype, and cast back where it is used. */
-#include "passes/weights.h"
+#include "passes/quant/weights.h"
 
 #include "aten/build_call.h"
 #include "write/pnnx/rules.h"

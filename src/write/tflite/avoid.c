@@ -1,5 +1,5 @@
 /* Operators that LiteRT has, but that the user's delegate may lack, composed from others on request. */
-#include "passes/unroll.h"
+#include "passes/rewrites/unroll.h"
 #include "write/tflite/rules.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "write/tflite/buffers.h"
 
-#include "write/tflite/schema.h"
+#include "formats/tflite/schema.h"
 
 /* XNNPACK reads a little beyond a buffer's end, so the file has some bytes to spare. */
 enum { ALIGNMENT = 16, SMALL_BYTES = 256, SPARE_BYTES = 128, LENGTH_BYTES = 4 };

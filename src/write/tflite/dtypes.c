@@ -1,5 +1,5 @@
 /* Types that the kernels lack. All floats are computed in f32, and empty tensors are not computed at all. */
-#include "passes/in_f32.h"
+#include "passes/rewrites/in_f32.h"
 #include "write/tflite/rules.h"
 
 const char *why_unwritable(Arena *a, const Value *v) {

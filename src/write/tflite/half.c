@@ -2,7 +2,7 @@
  * risk afterwards is kept on the CPU. */
 #include "ops/family.h"
 #include "ops/nn_shared.h"
-#include "passes/magnitudes.h"
+#include "passes/exact/magnitudes.h"
 #include "write/tflite/quantized.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Integer arithmetic that has no kernel, built exactly from the kernels that there are. */
-#include "passes/precision.h"
+#include "passes/exact/precision.h"
 #include "write/tflite/rules.h"
 
 #include <math.h>

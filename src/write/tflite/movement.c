@@ -1,5 +1,5 @@
 /* Reshapes, transposes, slices, pads, and the other ops that only move elements. */
-#include "ops/layout.h"
+#include "ops/query/axes.h"
 #include "write/tflite/quantized.h"
 
 /* XNNPACK joins at most this many. */

@@ -1,6 +1,6 @@
 /* Keeps the GPU delegate from what it would get wrong. A file cannot say where an operator runs, but the delegate takes
  * no tensor of five axes, and no delegate enters a subgraph whose name marks it as one for validation. */
-#include "ops/layout.h"
+#include "ops/query/axes.h"
 #include "write/tflite/quantized.h"
 
 #include <math.h>

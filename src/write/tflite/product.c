@@ -1,5 +1,5 @@
 /* Matrix products, and the weights that they and convolutions take. */
-#include "ops/layout.h"
+#include "ops/query/axes.h"
 #include "write/tflite/rules.h"
 
 enum { MOST_AXES = 5 };

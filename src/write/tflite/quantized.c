@@ -1,6 +1,6 @@
 /* From pairs to QUANTIZE and DEQUANTIZE, and what is said of the floats that remain. */
 #include "write/tflite/quantized.h"
-#include "passes/tables.h"
+#include "passes/simplify/tables.h"
 
 const Quantizer tflite_quantizer = {DTYPE_BIT(I8) | DTYPE_BIT(I16), I8, INT8_MAX};
 

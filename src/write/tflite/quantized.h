@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "passes/quant.h"
+#include "passes/quant/quant.h"
 #include "write/tflite/rules.h"
 
 extern const Quantizer tflite_quantizer;

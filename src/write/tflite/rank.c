@@ -1,7 +1,7 @@
 /* Fewer axes, for kernels that take only so many. Neighbouring axes that a node treats alike are merged. What is still
  * too many is broadcast beforehand, or done one axis at a time. */
 #include "ops/nn_shared.h"
-#include "passes/layout_shuffle.h"
+#include "passes/layout/shuffle.h"
 #include "write/tflite/rules.h"
 
 /* For each axis, which merged axis it joins. */

@@ -5,9 +5,9 @@
  * node that is left. */
 #pragma once
 
-#include "ops/interval.h"
-#include "passes/simplify.h"
-#include "write/tflite/builtin.h"
+#include "formats/tflite/builtin.h"
+#include "ops/query/interval.h"
+#include "passes/simplify/simplify.h"
 
 /* The most axes that the GPU delegate takes, which are kept to wherever merging is enough. */
 enum { GPU_AXES = 4, CPU_AXES };

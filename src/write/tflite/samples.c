@@ -1,7 +1,7 @@
 /* A file stores a number for every size, at which the model must run, since the runtime allocates before the caller can
  * resize. Candidates are tried on the shape rules. */
 #include "ir/bindings.h"
-#include "ops/parameters.h"
+#include "ops/query/parameters.h"
 #include "write/tflite/rules.h"
 
 enum { MOST_SHRUNK = 8, EVERY_SIZE_UP_TO = 64, MOST_NODES_TRIED = 1 << 21, UNDECIDED = -1 };

@@ -1,6 +1,6 @@
-#include "passes/layout.h"
-#include "passes/looks.h"
-#include "passes/precision.h"
+#include "passes/exact/precision.h"
+#include "passes/layout/layout.h"
+#include "passes/simplify/looks.h"
 #include "write/tflite/quantized.h"
 #include "write/tflite/tflite.h"
 

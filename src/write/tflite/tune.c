@@ -1,6 +1,6 @@
 /* Rewrites of core nodes that make XNNPACK faster. */
 #include "ops/nn_shared.h"
-#include "passes/taps.h"
+#include "passes/rewrites/taps.h"
 #include "write/tflite/rules.h"
 
 #include <float.h>

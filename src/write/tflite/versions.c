@@ -1,6 +1,6 @@
 /* Which version of an operator first had each feature. An old runtime then refuses the file instead of misreading it.
  */
-#include "write/tflite/builtin.h"
+#include "formats/tflite/builtin.h"
 
 /* A row holds where its input has that dtype, its output has that dtype, its output has at least that rank, and that
  * attribute is above `above`. What is left 0 always holds. */

@@ -1,5 +1,5 @@
 /* Convolutions and pools. Kernels have two spatial axes, channels last, and either no padding or TensorFlow's. */
-#include "ops/window.h"
+#include "ops/query/window.h"
 #include "ops/nn_shared.h"
 #include "write/tflite/rules.h"
 

@@ -1,0 +1,175 @@
+/* onnx2tf's command: which files its flags ask for, and what they are called. */
+#include "compat/onnx2tf.h"
+
+#include "report/describe.h"
+
+#include <strings.h>
+
+typedef struct {
+    const char *name;
+    const char *flag;       /* that asks for it; null for always. What -odrqt asks for, -oiqt does too */
+    DType weights, signals; /* how weights are stored, and activations */
+    bool integer_ports;
+} Variant;
+
+static const Variant variants[] = {
+    {"float32", NULL, F32},
+    {"float16", NULL, F16},
+    {"dynamic_range_quant", "-odrqt", I8},
+    {"integer_quant", "-oiqt", .signals = I8},
+    {"full_integer_quant", "-oiqt", .signals = I8, .integer_ports = true},
+    {"integer_quant_with_int16_act", "-oiqt", .signals = I16},
+    {"full_integer_quant_with_int16_act", "-oiqt", .signals = I16, .integer_ports = true},
+};
+
+static bool is_wanted(const Flags *f, const Variant *v) {
+    return !v->flag || flag_on(f, v->flag) || flag_on(f, "-oiqt");
+}
+
+/* `FOLDER/MODEL_`, which starts the name of every file. */
+static const char *prefix_of(const Flags *f) {
+    Arena *a = f->series->arena;
+    const char *folder = flag_text(f, "-o");
+    return format(a, "%s%s%s_", folder, ends_with(folder, "/") ? "" : "/", stem_of(a, f->series->model));
+}
+
+static const char *path_of(const Flags *f, const char *variant) {
+    Series *s = f->series;
+    const char *name = format(s->arena, "%s.tflite", variant);
+    return flag_on(f, "-dms") ? scratch_path(s, name) : format(s->arena, "%s%s", prefix_of(f), name);
+}
+
+static void choose_operators(const Flags *f) {
+    static const char *const names[] = {"Abs",           "Acos", "Asin",      "Atan",    "Erf",
+                                        "GatherND",      "GeLU", "HardSwish", "Inverse", "LeakyReLU",
+                                        "MatMulInteger", "Neg",  "Pow",       "Power",   "PReLU"};
+    Series *s = f->series;
+    Strings typed = flag_values(f, "-rtpo");
+    for (int64_t i = 0; i < typed.count; i++) {
+        int k = 0;
+        while (k < COUNT_OF(names) && strcasecmp(names[k], typed.at[i]) != 0) k++;
+        if (k == COUNT_OF(names))
+            fail(s->cx, BAD_USAGE, "-rtpo does not take '%s'; the nearest are %s", typed.at[i],
+                 nearest_names(s->arena, typed.at[i], names, COUNT_OF(names)));
+        PUSH(s->arena, s->options.avoided_ops, strcasecmp(typed.at[i], "Power") ? typed.at[i] : "Pow");
+    }
+    s->options.splits_groups = flag_on(f, "-dgc");
+    s->options.unfolds_products = flag_on(f, "-ebu");
+    s->options.unrolls_loops = flag_on(f, "-eru");
+}
+
+static void check_evaluation(const Flags *f) {
+    for (const Variant *v = variants; v < variants + COUNT_OF(variants) && checks_accuracy(f); v++) {
+        if (!flag_is(f, "-ett", v->name)) continue;
+        if (!is_wanted(f, v))
+            fail(f->series->cx, BAD_USAGE, "-ett %s needs %s, which writes that file", v->name, v->flag);
+        if (v->integer_ports && flag_is(f, "-ecm", "raw"))
+            fail(f->series->cx, BAD_USAGE, "-ecm raw cannot be honoured: it would compare integers with real numbers");
+    }
+}
+
+static DType port_dtype(const Flags *f, const char *brief, const Variant *v) {
+    return flag_is(f, brief, "float32") ? F32 : v->signals == I16 ? I16 : flag_is(f, brief, "uint8") ? U8 : I8;
+}
+
+static Options options_for(const Flags *f, const Variant *v, const char *samples) {
+    Options o = f->series->options;
+    o.weights = v->weights;
+    o.quantize = v->signals;
+    o.per_tensor = v->flag && flag_is(f, "-qt", "per-tensor");
+    if (v->signals) o.calibrate = samples;
+    if (v->integer_ports) o.quantized_inputs = port_dtype(f, "-iqd", v), o.quantized_outputs = port_dtype(f, "-oqd", v);
+    return o;
+}
+
+static Sink *report_file(const Flags *f, const char *name) {
+    return sink_file(f->series->cx, format(f->series->arena, "%s%s_report.json", prefix_of(f), name));
+}
+
+/* The reports are of the float32 file. Coverage is written on a refusal too. */
+static nnferry_status convert_with_reports(const Flags *f) {
+    Series *s = f->series;
+    Options options = options_for(f, variants, NULL);
+    s->worker->keeps_conversions = true;
+    nnferry_status status = series_try(s, &options, path_of(f, variants->name));
+    s->worker->keeps_conversions = false;
+    if (!s->worker->conversions.count) return status;
+    const Json *report = json_parse(s->arena, bytes_of(s->worker->conversions.at[0]));
+    if (flag_on(f, "-roc")) write_coverage(report_file(f, "op_coverage"), report);
+    if (!status && !flag_on(f, "-dms")) write_correspondence(report_file(f, "tensor_correspondence"), report);
+    commit_outputs(s->cx);
+    return status;
+}
+
+/* Few delegates take int16 activations, and nobody asks for those files alone, so their refusal is only a note. */
+static void convert_all(const Flags *f, const char *samples) {
+    Series *s = f->series;
+    nnferry_status status = convert_with_reports(f);
+    for (const Variant *v = variants + 1; v < variants + COUNT_OF(variants) && !status && !failed(s->cx); v++) {
+        if (!is_wanted(f, v)) continue;
+        Options options = options_for(f, v, samples);
+        const char *path = path_of(f, v->name);
+        status = series_try(s, &options, path);
+        if (status != NNFERRY_UNSUPPORTED || v->signals != I16 || flag_is(f, "-ett", v->name)) continue;
+        series_note(s, format(s->arena, "%s was not written: %s", path, nnferry_error(s->worker)));
+        status = NNFERRY_OK;
+    }
+    series_fail(s, status, nnferry_error(s->worker));
+}
+
+static void add_member(Text *json, const char *key, Strings strings) {
+    text_add(json, "%s\"%s\": ", ends_with(json->at, "{") ? "" : ", ", key);
+    add_strings_json(json, strings);
+}
+
+/* `options` are those that verification has to know, with the sizes of the test inputs. */
+static const char *accuracy_request(const Flags *f, const char *samples) {
+    Series *s = f->series;
+    Options o = s->options;
+    Strings hints = flag_values(f, "-sh");
+    o.input_shapes = copy_strings(s->arena, o.input_shapes);
+    for (int64_t i = 0; i < hints.count; i++) PUSH(s->arena, o.input_shapes, hints.at[i]);
+    if (hints.count) series_read(s, o);
+    rename_option(s, "--input-shape", "-sh");
+
+    Arena *a = s->arena;
+    Text json = {.arena = a};
+    text_add(&json, "{\"source\": %s, \"converted\": %s, \"prefix\": %s, \"samples\": %s, \"options\": {",
+             quoted(a, s->model), quoted(a, path_of(f, flag_text(f, "-ett"))), quoted(a, prefix_of(f)),
+             quoted_or_null(a, samples));
+    add_member(&json, "input_shape", o.input_shapes);
+    add_member(&json, "cut_inputs", o.cut_inputs);
+    add_member(&json, "cut_outputs", o.cut_outputs);
+    add_member(&json, "channels_last", o.channels_last);
+    text_add(&json, "}, \"flags\": ");
+    add_flags_json(&json, f);
+    return format(a, "%s}", json.at);
+}
+
+static const char *convert(const Flags *f) {
+    Series *s = f->series;
+    if (!(s->model = flag_text(f, "-i"))) fail(s->cx, BAD_USAGE, "onnx2tf needs a model: -i MODEL.onnx");
+    choose_operators(f);
+    check_evaluation(f);
+    const Model *m = arrange_ports(f);
+    const char *samples = m ? gather_samples(f, m) : NULL;
+    const char *request = !failed(s->cx) && checks_accuracy(f) ? accuracy_request(f, samples) : "null";
+    if (!failed(s->cx)) convert_all(f, samples);
+    return request;
+}
+
+static void run(Series *s, const char *const *words) {
+    Flags f = parse_flags(s, words);
+    if (flag_on(&f, "-h") || flag_on(&f, "-V")) {
+        const char *version = format(s->arena, "nnferry %s\n", nnferry_version());
+        api_set_result(s->owner, s->cx, flag_on(&f, "-h") ? flags_help(s->arena) : version, "null");
+        return;
+    }
+    const char *request = convert(&f);
+    bool shows = !s->silent && !flag_is(&f, "-v", "warn") && !flag_on(&f, "-dms");
+    api_set_result(s->owner, s->cx, shows ? text_of(&s->summary) : "", request);
+}
+
+nnferry_status nnferry_onnx2tf(nnferry_context *context, const char *const *words) {
+    return run_series(context, run, words);
+}

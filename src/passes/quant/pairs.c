@@ -1,0 +1,126 @@
+/* Rules on models that are quantized already. None changes a scale or a zero point. */
+#include "ops/compose.h"
+#include "ops/query/axes.h"
+#include "passes/quant/rules.h"
+#include "passes/simplify/simplify.h"
+
+#include <math.h>
+
+static bool undoes(const Node *outer, const Op *inner) {
+    Grid own, other;
+    return grid_of(outer, &own) && grid_of(producer(outer->in[0], inner), &other) && same_grid(own, other);
+}
+
+static Value *drop_round_trip(Builder *b, Node *n) {
+    if (undoes(n, &op_FakeQuantize))
+        return OP(b, QuantizeLinear, n->in[0]->producer->in[0], n->in[1], n->in[2], n->attrs);
+    return undoes(n, &op_DequantizeLinear) ? n->in[0]->producer->in[0] : NULL;
+}
+
+static Value *drop_second_pair(Builder *b, Node *n) {
+    (void)b;
+    return undoes(n, &op_FakeQuantize) || undoes(n, &op_DequantizeLinear) ? n->in[0] : NULL;
+}
+
+/* The grid saturates where the clip would act. */
+static Value *drop_covered_clip(Builder *b, Node *n) {
+    const Node *clip = n->in[0]->producer;
+    Grid g;
+    double low = 0, high = INFINITY;
+    if (!clip || (clip->op != &op_Relu && clip->op != &op_Clip) || !grid_of(n, &g)) return NULL;
+    if (clip->op == &op_Clip) {
+        low = -INFINITY;
+        if (clip->in[1] && !known_float(b->arena, clip->in[1], &low)) return NULL;
+        if (clip->in[2] && !known_float(b->arena, clip->in[2], &high)) return NULL;
+    }
+    bool covered = low < grid_min(g) + g.scale / 2 && high > grid_max(g) - g.scale / 2;
+    return covered ? fake_quantize(b, clip->in[0], g) : NULL;
+}
+
+const Rule redundant_pair_rules[] = {
+    {"drop-redundant-pair", &op_QuantizeLinear, drop_round_trip, 1},
+    {"drop-redundant-pair", &op_FakeQuantize, drop_second_pair, 1},
+    {"drop-covered-clip", &op_FakeQuantize, drop_covered_clip, 0},
+    {0},
+};
+
+static Value *decompose(Builder *b, Node *n) { return n->op->decompose(b, n); }
+static Value *fold_quantized_weights(Builder *b, Node *n) { return as_constant(b, n->out[0]); }
+
+static Value *fold_parameters(Builder *b, Node *n) {
+    Value *in[3];
+    bool changed = false;
+    for (int i = 0; i < COUNT_OF(in); i++) {
+        if (!(in[i] = as_constant(b, n->in[i])) && n->in[i]) return NULL;
+        changed |= in[i] != n->in[i];
+    }
+    return changed ? OP(b, DequantizeLinear, in[0], in[1], in[2], n->attrs) : NULL;
+}
+
+static Value *join_pair(Builder *b, Node *n) {
+    Grid g;
+    return undoes(n, &op_QuantizeLinear) && grid_of(n, &g) ? fake_quantize(b, n->in[0]->producer->in[0], g) : NULL;
+}
+
+/* Integers that are only moved, after a QuantizeLinear or on their way from the caller, are moved as floats instead. */
+static Value *quantize_after_move(Builder *b, Node *n) {
+    const Node *before = only_moves(n) ? producer(n->in[0], &op_QuantizeLinear) : NULL;
+    Grid g;
+    if (!grid_of(before, &g)) return NULL;
+    Values moved = on_other_input(b, n, fake_quantize(b, before->in[0], g));
+    for (int i = 0; i < n->out_count; i++)
+        if (is_used(n->out[i])) also_replace(b, n->out[i], quantize_to_grid(b, moved.at[i], g));
+    return NULL;
+}
+
+static Value *dequantize_before_move(Builder *b, Node *n) {
+    const Value *root = before_moves(n->in[0]);
+    const Node *move = n->in[0]->producer;
+    Grid g;
+    if (!move || root->producer || is_constant(root) || !grid_of(n, &g)) return NULL;
+    return fake_quantize(b, on_other_input(b, move, dequantize_from_grid(b, move->in[0], g)).at[n->in[0]->index], g);
+}
+
+const Rule pair_rules[] = {
+    {"quantized-to-pairs", &op_QLinearConv, decompose, 0, RULE_REQUIRED},
+    {"quantized-to-pairs", &op_QLinearMatMul, decompose, 0, RULE_REQUIRED},
+
+    {"quantized-to-pairs", &op_QuantizeLinear, fold_quantized_weights, 0, RULE_REQUIRED},
+    {"quantized-to-pairs", &op_DequantizeLinear, fold_parameters, 0, RULE_REQUIRED},
+    {"quantized-to-pairs", &op_DequantizeLinear, dequantize_before_move, 0, RULE_REQUIRED},
+    {"quantized-to-pairs", &op_DequantizeLinear, join_pair, 0, RULE_REQUIRED},
+    {"quantized-to-pairs", NULL, quantize_after_move, 0, RULE_REQUIRED},
+    {0},
+};
+
+static Value *transpose_weights(Builder *b, Node *n) {
+    Quantized q;
+    if (!quantized_constant(b->arena, n->in[0], &q)) return NULL;
+    Ints perm = transpose_perm(b->arena, n);
+    int axis = 0;
+    while (axis < perm.count && perm.at[axis] != q.axis) axis++;
+    q.integers = tensor_permute(&q.integers, perm.at), q.axis = axis;
+    return dequantized(b, &q);
+}
+
+/* The axis of the scales has to survive whole, with as many elements before it. */
+static Value *reshape_weights(Builder *b, Node *n) {
+    Quantized q;
+    if (!is_static(n->out[0]) || !quantized_constant(b->arena, n->in[0], &q)) return NULL;
+    int64_t sizes[MAX_RANK], before = checked_count((Ints){q.integers.sizes, q.axis});
+    int rank = rank_of(n->out[0]), axis = 0;
+    for (int i = 0; i < rank; i++) sizes[i] = size_at(n->out[0], i);
+    while (axis < rank && (sizes[axis] != q.scales.count || checked_count((Ints){sizes, axis}) != before)) axis++;
+    if (axis == rank && q.scales.count != 1) return NULL;
+    q.integers = tensor_reshape(b->arena, &q.integers, (Ints){sizes, rank}), q.axis = axis;
+    return dequantized(b, &q);
+}
+
+const Rule weight_view_rules[] = {
+    {"view-quantized-weights", &op_Transpose, transpose_weights, 0, RULE_REQUIRED},
+    {"view-quantized-weights", &op_Reshape, reshape_weights, 0, RULE_REQUIRED},
+    {"view-quantized-weights", &op_Squeeze, reshape_weights, 0, RULE_REQUIRED},
+    {"view-quantized-weights", &op_Unsqueeze, reshape_weights, 0, RULE_REQUIRED},
+    {"view-quantized-weights", &op_Flatten, reshape_weights, 0, RULE_REQUIRED},
+    {0},
+};

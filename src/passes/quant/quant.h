@@ -1,0 +1,51 @@
+/* Quantization. A quantized model is a float model whose activations pass through QuantizeLinear/DequantizeLinear
+ * pairs, and whose weights come out of a DequantizeLinear. Sources arrive in that form, and calibration produces it.
+ * It computes the right values as it stands; a target makes an integer kernel of each op that it finds between pairs.
+ */
+#pragma once
+
+#include "ops/query/grid.h"
+#include "passes/quant/weights.h"
+#include "passes/target.h"
+
+/* What a target's integer kernels want from calibration. */
+struct Quantizer {
+    DTypes activations; /* what it honours as `--quantize` */
+    DType carrier;      /* I8 or U8: the dtype of 8-bit activations */
+    int weight_limit;   /* the largest magnitude of a weight, but for depthwise layers */
+    bool layers_only;   /* only the inputs of layers are quantized, with no zero point, and ports never are */
+    bool (*takes_layer)(const Node *n); /* null for all */
+};
+
+/* Whether the node's results are elements of its first input, so that they stay on its grid. Accepts null. */
+bool only_moves(const Node *n);
+/* The value whose elements `v` holds, up to a few moves earlier. */
+const Value *before_moves(const Value *v);
+static inline Node *pair_before(const Value *v) { return producer(before_moves(v), &op_FakeQuantize); }
+
+/* The outputs of a copy of `n` whose first input is `x`. */
+Values on_other_input(Builder *b, const Node *n, Value *x);
+
+static inline bool multiplies_integers(const Node *n) { return n->op == &op_MatMulInteger || n->op == &op_ConvInteger; }
+
+/* The nearest of the grid's integers to each element. */
+Quantized quantized_on(Arena *a, const Tensor *t, Grid g);
+/* A bias on the grid of a layer's sums, as i32 or i64. False where it would overflow. */
+bool quantized_bias(Arena *a, const Tensor *bias, Grid input, Floats weight_scales, DType dtype, Quantized *q);
+
+/* A Transpose or a reshape of quantized weights becomes a view of their integers. */
+extern const Rule weight_view_rules[];
+
+/* What `--quantized-ports` makes of the inputs, or of the outputs; NO_DTYPE where they stay as they are. */
+DType quantized_port_dtype(const Options *options, bool outputs);
+
+/* Then no float op is to remain. */
+bool has_integer_ports(const Job *job);
+
+/* Whether `--keep-float` names it. */
+bool is_kept_float(const Job *job, const Node *n);
+/* How the node's float weights are to be stored, or NO_DTYPE: `--weights`, but int8 for a table under `--quantize`. */
+DType storage_for(const Job *job, const Node *n, bool is_table);
+
+/* Ends with null. */
+extern const Pass *const quant_passes[];

@@ -1,0 +1,122 @@
+/* Identities of arithmetic, logic and casts. None changes a value, but for the sign of a zero. */
+#include "ops/compose.h"
+#include "ops/query/parameters.h"
+#include "passes/simplify/tables.h"
+
+#include <math.h>
+
+bool uniform_value(Builder *b, const Value *v, double *value) {
+    return is_constant(v) && tensor_is_uniform(&b->model->scratch, v->tensor, value);
+}
+
+static bool is_all(Builder *b, const Value *v, double wanted) {
+    double value;
+    return uniform_value(b, v, &value) && value == wanted;
+}
+
+/* `x`, if it has the result's type. A scalar beside it cannot change that, even where the type is not known. */
+static Value *if_result(const Node *n, Value *x, const Value *other) {
+    return types_equal(x->type, n->out[0]->type) || (other && rank_of(other) == 0) ? x : NULL;
+}
+
+static Value *drop_neutral(Builder *b, Node *n) {
+    double neutral = n->op == &op_Mul || n->op == &op_Div || n->op == &op_Pow || n->op == &op_And;
+    if (is_all(b, n->in[1], neutral)) return if_result(n, n->in[0], n->in[1]);
+    return n->op->flags & OP_COMMUTES && is_all(b, n->in[0], neutral) ? if_result(n, n->in[1], n->in[0]) : NULL;
+}
+
+static Value *drop_involution(Builder *b, Node *n) {
+    (void)b;
+    return producer(n->in[0], n->op) ? n->in[0]->producer->in[0] : NULL;
+}
+
+static Value *simplify_where(Builder *b, Node *n) {
+    double condition;
+    if (producer(n->in[0], &op_Not)) return Where(b, n->in[0]->producer->in[0], n->in[2], n->in[1]);
+    if (n->in[1] == n->in[2]) return if_result(n, n->in[1], n->in[0]);
+    if (!uniform_value(b, n->in[0], &condition)) return NULL;
+    Value *chosen = n->in[condition ? 1 : 2];
+    if (if_result(n, chosen, NULL) || !is_static(n->out[0])) return if_result(n, chosen, NULL);
+    return Expand(b, chosen, shape_value(b, n->out[0]));
+}
+
+/* Of a Relu, or of a Clip with constant limits. */
+static bool limits_of(Builder *b, const Node *n, double limits[2]) {
+    limits[0] = n && n->op == &op_Relu ? 0 : -INFINITY, limits[1] = INFINITY;
+    if (!n || n->op != &op_Clip || !is_float(dtype_of(n->in[0]))) return n && n->op == &op_Relu;
+    for (int i = 0; i < 2; i++)
+        if (n->in[i + 1] && !known_float(b->arena, n->in[i + 1], &limits[i])) return false;
+    return limits[0] <= limits[1];
+}
+
+static Value *merge_clips(Builder *b, Node *n) {
+    double outer[2], inner[2];
+    if (!limits_of(b, n, outer)) return NULL;
+    bool merges = limits_of(b, n->in[0]->producer, inner);
+    Value *x = merges ? n->in[0]->producer->in[0] : n->in[0];
+    double low = merges ? fmin(fmax(inner[0], outer[0]), outer[1]) : outer[0];
+    double high = merges ? fmin(fmax(inner[1], outer[0]), outer[1]) : outer[1];
+    if (low == -INFINITY && high == INFINITY) return x;
+    if (low == 0 && high == INFINITY) return merges || n->op == &op_Clip ? Relu(b, x) : NULL;
+    return merges ? Clip(b, x, low, high) : NULL;
+}
+
+/* Types of 8 bits or fewer that are floats have attributes for their rounding, so they are left alone. */
+static bool is_plain(DType t) { return t == BOOL || is_integer(t) || (is_float(t) && dtype_bits(t) >= 16); }
+
+static Value *merge_casts(Builder *b, Node *n) {
+    Value *x = n->in[0];
+    DType to = dtype_of(n->out[0]), through = dtype_of(x);
+    if (!to || !through) return NULL;
+    if (to == through && is_plain(to)) return x;
+    if (n->op == &op_CastLike) return OP(b, Cast, x, n->attrs, ATTR("to", to));
+    const Node *inner = producer(x, &op_Cast);
+    DType from = inner ? dtype_of(inner->in[0]) : NO_DTYPE;
+    if (!is_plain(from) || !is_plain(through) || !is_plain(to) || !dtype_holds(through, from)) return NULL;
+    return cast_to(b, inner->in[0], to);
+}
+
+/* A reduction that keeps its axes, and a reshape that drops them, or the other way round. */
+static Value *merge_into_reduction(Builder *b, Node *n) {
+    const Node *reduce = n->in[0]->producer;
+    Ints axes;
+    if (!reduce || !starts_with(reduce->op->name, "Reduce") || is_foreign(reduce->op) || !has_one_use(n->in[0]) ||
+        rank_of(reduce->in[0]) == UNKNOWN_RANK || !reduction_axes(b->arena, reduce, &axes))
+        return NULL;
+    Value *other = rebuild(b, reduce, inputs_of(reduce), ATTRS(ATTR("keepdims", !attr_int(reduce, "keepdims"))));
+    return types_equal(other->type, n->out[0]->type) ? other : NULL;
+}
+
+static Value *transpose_into_gemm(Builder *b, Node *n) {
+    static const char *const flags[] = {"transA", "transB"};
+    for (int i = 0; i < 2; i++) {
+        const Node *t = producer(n->in[i], &op_Transpose);
+        if (!t || rank_of(t->in[0]) != 2 || !ints_equal(transpose_perm(b->arena, t), INTS(1, 0))) continue;
+        return OP(b, Gemm, i ? n->in[0] : t->in[0], i ? t->in[0] : n->in[1], n->in[2], n->attrs,
+                  ATTR(flags[i], !attr_int(n, flags[i])));
+    }
+    return NULL;
+}
+
+const Rule algebra_rules[] = {
+    {"drop-neutral-operand", &op_Add, drop_neutral, 1},
+    {"drop-neutral-operand", &op_Sub, drop_neutral, 1},
+    {"drop-neutral-operand", &op_Mul, drop_neutral, 1},
+    {"drop-neutral-operand", &op_Div, drop_neutral, 1},
+    {"drop-neutral-operand", &op_Pow, drop_neutral, 1},
+    {"drop-neutral-operand", &op_And, drop_neutral, 1},
+    {"drop-neutral-operand", &op_Or, drop_neutral, 1},
+    {"drop-involution", &op_Not, drop_involution, 1},
+    {"drop-involution", &op_Neg, drop_involution, 1},
+    {"simplify-where", &op_Where, simplify_where, 1},
+    {"merge-clips", &op_Clip, merge_clips, 1, RULE_IF_TAKEN},
+    {"merge-clips", &op_Relu, merge_clips, 1, RULE_IF_TAKEN},
+    {"merge-casts", &op_Cast, merge_casts, 1},
+    {"merge-casts", &op_CastLike, merge_casts, 1},
+    {"merge-into-reduction", &op_Reshape, merge_into_reduction, 1},
+    {"merge-into-reduction", &op_Flatten, merge_into_reduction, 1},
+    {"merge-into-reduction", &op_Squeeze, merge_into_reduction, 1},
+    {"merge-into-reduction", &op_Unsqueeze, merge_into_reduction, 1},
+    {"transpose-into-gemm", &op_Gemm, transpose_into_gemm, 1, RULE_IF_TAKEN},
+    {0},
+};

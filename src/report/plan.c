@@ -1,0 +1,243 @@
+/* The model is only translated and given its ports, so a plan exists even where every target would refuse. */
+#include "report/plan.h"
+
+#include "aten/program.h"
+#include "bundle/bundle.h"
+#include "codec/zip_write.h"
+#include "eval/ports.h"
+#include "ir/arrays.h"
+#include "ops/ops.h"
+#include "read/pt2/pt2.h"
+
+typedef struct {
+    nnferry_context *owner;
+    const char *model, *samples;
+} Request;
+
+static Options port_options(const Options *all) {
+    Options o = *all;
+    o.level = 0, o.dump_ir = false, o.disabled = (Strings){0};
+    o.weights = o.quantize = o.quantized_ports = NO_DTYPE, o.calibrate = NULL, o.keep_float = (Strings){0};
+    return o;
+}
+
+static bool draws(Arena *a, const Node *n) {
+    int64_t training = 0;
+    if (n->op == &op_Dropout) return n->in[2] && (!known_int(a, n->in[2], &training) || training);
+    for (int i = 0; i < n->body_count; i++)
+        EACH_NODE (inner, n->bodies[i])
+            if (draws(a, inner)) return true;
+    return n->op->flags & OP_RANDOM;
+}
+
+static bool is_any(const bool *marked, Values values) {
+    for (int i = 0; i < values.count; i++)
+        if (values.at[i] && marked[values.at[i]->id]) return true;
+    return false;
+}
+
+static bool has_planned_sizes(const Value *v) {
+    for (int i = 0; i < rank_of(v); i++)
+        if (dim_is_anonymous(dim_at(v, i))) return false;
+    return rank_of(v) != UNKNOWN_RANK;
+}
+
+/* For each value, whether it depends on a random op. The known sizes of a random tensor do not. */
+static const bool *find_random(Arena *a, const Model *m) {
+    bool *random = NEW(a, bool, m->value_ids);
+    EACH_NODE (n, m->graph) {
+        bool is_random = draws(a, n) || is_any(random, inputs_of(n)) || is_any(random, captures_of(a, n));
+        for (int i = 0; i < n->out_count; i++)
+            random[n->out[i]->id] = is_random && !(n->op == &op_Shape && has_planned_sizes(n->in[0]));
+    }
+    return random;
+}
+
+/* For each value, whether it depends on the elements of an input. */
+static const bool *find_varying(Arena *a, const Model *m) {
+    bool *varying = NEW(a, bool, m->value_ids);
+    for (int i = 0; i < m->graph->in_count; i++) varying[m->graph->in[i]->id] = true;
+    EACH_NODE (n, m->graph) {
+        bool varies = is_any(varying, inputs_of(n)) || is_any(varying, captures_of(a, n));
+        for (int i = 0; i < n->out_count; i++)
+            varying[n->out[i]->id] = varies && !(n->op == &op_Shape && has_planned_sizes(n->in[0]));
+    }
+    return varying;
+}
+
+/* As `--weights int8` has it in ONNX. */
+static bool widens_bytes(const Node *n) {
+    const Value *x = same_text(n->op->name, "Cast") && n->in_count && n->out_count ? n->in[0] : NULL;
+    return is_constant(x) && dtype_of(x) == I8 && has_one_use(n->out[0]) &&
+           same_text(n->out[0]->uses->node->op->name, "Mul");
+}
+
+/* The dtypes that the model's nodes touch. I8 stands for any quantized numbers. */
+static DTypes number_forms(const Model *m) {
+    DTypes dtypes = 0;
+    bool quantized = false;
+    EACH_NODE_DEEP (n, m->graph) {
+        quantized |= strstr(n->op->name, "uantize") || starts_with(n->op->name, "QLinear");
+        quantized |= widens_bytes(n);
+        for (int i = 0; i < n->in_count; i++)
+            if (n->in[i]) dtypes |= DTYPE_BIT(dtype_of(n->in[i]));
+        for (int i = 0; i < n->out_count; i++) dtypes |= DTYPE_BIT(dtype_of(n->out[i]));
+    }
+    return quantized ? DTYPE_BIT(I8) : dtypes & ~DTYPE_BIT(I8);
+}
+
+static const char *coarsest_of(DTypes forms) {
+    if (forms & DTYPE_BIT(I8)) return "int8";
+    return forms & DTYPE_BIT(BF16) ? "bf16" : forms & DTYPE_BIT(F16) ? "fp16" : "fp32";
+}
+
+static void open_port(Text *json, const Port *port, const Value *v) {
+    Arena *a = json->arena;
+    Type t = callers_type(port, v);
+    next_item(json);
+    text_add(json, "{\"name\": %s, \"tensor\": %s, \"dtype\": %s, \"shape\": ", quoted(a, port->name),
+             quoted(a, v->name ? v->name : port->name), t.dtype ? quoted(a, long_dtype_name(a, t.dtype)) : "null");
+    add_shape(json, &t);
+    text_add(json, ", \"state\": %s, \"sequence\": %s, \"channels_last\": %s", json_bool(port->role == PORT_STATE),
+             json_bool(t.sequence), json_bool(port->channels_last));
+}
+
+static bool carries_write(const Port *output) { return output->role == PORT_WRITTEN || output->was_written; }
+
+static bool is_written(const Model *m, int input) {
+    for (int i = 0; i < m->graph->results->in_count; i++)
+        if (carries_write(&m->outputs[i]) && m->outputs[i].input == input) return true;
+    return false;
+}
+
+static void describe_inputs(Text *json, const Model *m) {
+    text_add(json, ", \"inputs\": [");
+    for (int i = 0; i < m->graph->in_count; i++) {
+        IntegerUse use = integer_use(m, m->graph->in[i]);
+        open_port(json, &m->inputs[i], m->graph->in[i]);
+        text_add(json, ", \"has_default\": %s, \"writes\": %s, \"divides\": %s, \"written\": %s}",
+                 json_bool(m->inputs[i].initial != NULL), json_bool(use.writes), json_bool(use.divides),
+                 json_bool(is_written(m, i)));
+    }
+    text_add(json, "]");
+}
+
+/* The tensors that keep their names once the model is translated, and have the same values in every runtime. */
+static void describe_comparable(Text *json, const Model *m, const bool *random) {
+    text_add(json, ", \"comparable\": [");
+    EACH_NODE (n, m->graph) {
+        for (int i = 0; i < n->out_count; i++) {
+            const Value *v = n->out[i];
+            if (!v->name || !is_used(v) || !dtype_of(v) || !type_is_tensor(v->type) || random[v->id]) continue;
+            next_item(json), text_add_quoted(json, bytes_of(v->name));
+        }
+    }
+    text_add(json, "]");
+}
+
+static void describe_outputs(Text *json, const Model *m, const bool *random) {
+    const bool *varying = find_varying(json->arena, m);
+    text_add(json, ", \"outputs\": [");
+    for (int i = 0; i < m->graph->results->in_count; i++) {
+        const Value *v = m->graph->results->in[i];
+        const Node *list = producer(v, &op_SequenceConstruct);
+        open_port(json, &m->outputs[i], v);
+        text_add(json, ", \"updates\": %d, \"items\": %d, \"random\": %s, \"written\": %s, \"varies\": %s}",
+                 m->outputs[i].input, list ? list->in_count : 0, json_bool(random[v->id]),
+                 json_bool(carries_write(&m->outputs[i])), json_bool(varying[v->id]));
+    }
+    text_add(json, "]");
+}
+
+static void describe_tree(Text *json, const Tree *tree) {
+    static const char *const kinds[] = {[TREE_PORT] = "tensor", [TREE_LITERAL] = "literal", [TREE_TUPLE] = "tuple",
+                                        [TREE_LIST] = "list",   [TREE_DICT] = "dict",       [TREE_OBJECT] = "object"};
+    text_add(json, "{\"kind\": \"%s\", \"name\": %s", kinds[tree->kind], quoted_or_null(json->arena, tree->name));
+    if (tree->key.kind == ATTR_STRING) text_add(json, ", \"key\": %s", quoted(json->arena, tree->key.s));
+    if (tree->kind >= TREE_TUPLE) text_add(json, ", \"items\": [");
+    for (int64_t i = 0; i < tree->count; i++) next_item(json), describe_tree(json, &tree->children[i]);
+    text_add(json, tree->kind >= TREE_TUPLE ? "]}" : "}");
+}
+
+static void describe_source(Text *json, const Model *m) {
+    SourceNodes nodes = source_nodes(json->arena, m);
+    text_add(json, "{\"format\": \"%s\", \"nodes\": [", m->format);
+    for (int64_t i = 0; i < nodes.count; i++) {
+        text_add(json, i ? ", {" : "{");
+        describe_source_node(json, &nodes.at[i]);
+        text_add(json, "}");
+    }
+    text_add(json, "]");
+    if (!same_text(m->format, "pt2")) return;
+    const Program *program = m->source;
+    text_add(json, ", \"input_tree\": ");
+    describe_tree(json, &program->inputs);
+    text_add(json, ", \"output_tree\": ");
+    describe_tree(json, &program->outputs);
+}
+
+/* By the name of the input's tensor, which the options do not change. */
+static Map find_samples(Arena *a, const Model *m) {
+    Map by_name = {.arena = a};
+    const Tensor *const *samples = pt2_samples(m);
+    for (int i = 0; samples && i < count_plain_ports(m->inputs, m->graph->in_count); i++)
+        if (m->graph->in[i]->name) *map_slot(&by_name, bytes_of(m->graph->in[i]->name)) = (void *)samples[i];
+    return by_name;
+}
+
+static void write_member(Sink *sink, const void *tensor) { write_array(sink, tensor); }
+
+/* A member is named by its input's index. A default, or the first value of a state, serves as a sample. */
+static void write_samples(const Model *m, const Map *samples, const char *path) {
+    ZipWriter zip = {sink_file(m->cx, path)};
+    for (int i = 0; i < m->graph->in_count; i++) {
+        const char *name = m->graph->in[i]->name;
+        const Tensor *sample =
+            m->inputs[i].initial ? m->inputs[i].initial : map_get(samples, bytes_of(name ? name : ""));
+        if (sample && sample->dtype != STRING) zip_add(&zip, format(&m->cx->arena, "%d.npy", i), write_member, sample);
+    }
+    zip_finish(&zip);
+    commit_outputs(m->cx);
+}
+
+/* A bundle has only its precision to tell. */
+static void plan_for_bundle(Context *cx, const Request *r, const Mapping *file) {
+    const Bundle *bundle = read_bundle(cx, file);
+    DTypes forms = bundle ? DTYPE_BIT(bundle->precision) : 0;
+    for (int64_t i = 0; bundle && i < bundle->steps.count && !failed(cx); i++) {
+        const Model *step = read_step(bundle, &bundle->steps.at[i]);
+        forms |= step ? number_forms(step) : 0;
+    }
+    if (!failed(cx))
+        api_set_result(r->owner, cx, "", format(&cx->arena, "{\"precision\": \"%s\"}", coarsest_of(forms)));
+}
+
+static void plan(Context *cx, void *state) {
+    const Request *r = state;
+    Options options = port_options(&r->owner->options);
+    Text json = {.arena = &cx->arena};
+    const Mapping *file = map_file(cx, r->model);
+    if (file && is_bundle(file) && !r->samples) {
+        plan_for_bundle(cx, r, file);
+        return;
+    }
+    Model *m = read_model(cx, r->model, &options);
+    if (!m) return;
+    DTypes stored = number_forms(m);
+    Map samples = r->samples ? find_samples(&cx->arena, m) : (Map){0};
+    describe_source(&json, m);
+    start_job(m, &options, NULL);
+    if (failed(cx)) return;
+    describe_inputs(&json, m);
+    const bool *random = find_random(&cx->arena, m);
+    describe_outputs(&json, m, random);
+    describe_comparable(&json, m, random);
+    describe_valid_sizes(&json, m);
+    text_add(&json, ", \"precision\": \"%s\"}", coarsest_of(stored | number_forms(m)));
+    if (r->samples) write_samples(m, &samples, r->samples);
+    if (!failed(cx)) api_set_result(r->owner, cx, "", text_of(&json));
+}
+
+nnferry_status nnferry_plan(nnferry_context *context, const char *model, const char *samples) {
+    return api_call_once(context, plan, &(Request){context, model ? model : "", samples});
+}

@@ -1,0 +1,17 @@
+/* `nnferry_plan`: what the Python package needs to know of a model in order to test it. */
+#pragma once
+
+#include "report/report.h"
+
+/* Adds the member `sizes`: choices of concrete sizes that meet the model's ranges and guards, the likeliest first. Each
+ * has, for every plain input, its `shape`, the `value` of a symbolic integer, and the `limit` of an index. */
+void describe_valid_sizes(Text *json, const Model *m);
+
+/* How the model uses an integer input. */
+typedef struct {
+    Dim limit;    /* the smallest axis that it indexes; unknown where there is none */
+    bool writes;  /* it says where something is written, so its elements should differ */
+    bool divides; /* it is a divisor */
+} IntegerUse;
+
+IntegerUse integer_use(const Model *m, const Value *input);

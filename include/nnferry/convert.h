@@ -15,14 +15,15 @@
 extern "C" {
 #endif
 
-/* These are also the command's exit statuses. */
+/* These are also the command's exit statuses, except that it exits with 1 on an internal error. */
 typedef enum nnferry_status {
     NNFERRY_OK = 0,
-    NNFERRY_BAD_INPUT = 1,   /* the input is unreadable or malformed, a write failed, or memory ran out */
-    NNFERRY_BAD_USAGE = 2,   /* an option or an argument is wrong */
-    NNFERRY_UNSUPPORTED = 3, /* the model is valid, but the target cannot express it */
-    NNFERRY_MISMATCH = 4,    /* verification failed */
-    NNFERRY_NO_RUNTIME = 5   /* a runtime that the call needs is not installed */
+    NNFERRY_BAD_INPUT = 1,     /* the input is unreadable or malformed, a write failed, or memory ran out */
+    NNFERRY_BAD_USAGE = 2,     /* an option or an argument is wrong */
+    NNFERRY_UNSUPPORTED = 3,   /* the model is valid, but the target cannot express it */
+    NNFERRY_MISMATCH = 4,      /* verification failed */
+    NNFERRY_NO_RUNTIME = 5,    /* a runtime that the call needs is not installed */
+    NNFERRY_INTERNAL_ERROR = 6 /* a fault in nnferry itself, and not in the model or the options */
 } nnferry_status;
 
 /* Holds options, a listener, and the error and result of the last call. */

@@ -5,6 +5,7 @@ from .conversion import convert, inspect, ops
 from .errors import (
     Error,
     InputError,
+    InternalError,
     MissingRuntimeError,
     Note,
     NotExercisedError,
@@ -20,6 +21,7 @@ from .verification import verify
 __all__ = [
     "Error",
     "InputError",
+    "InternalError",
     "MissingRuntimeError",
     "Model",
     "NotExercisedError",

@@ -5,6 +5,7 @@ from typing import Any
 
 # Control characters, those that turn the direction of writing, and line breaks that no indented line follows.
 STEERING = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]|\n(?!  )")
+INTERNAL_ERROR = 6
 
 
 def printable(text: str) -> str:
@@ -61,10 +62,17 @@ class MissingRuntimeError(Error):
     status = 5
 
 
+class InternalError(Error):
+    """A fault in nnferry itself, and not in the model or the options."""
+
+
 class Note(UserWarning):
     """Something about a conversion that its user should know: a raised opset, say."""
 
 
 def error_for(status: int, message: str) -> Error:
+    """For a status of the C API."""
+    if status == INTERNAL_ERROR:
+        return InternalError(message)
     kinds = (UsageError, UnsupportedError, VerificationError, MissingRuntimeError)
     return next((kind for kind in kinds if kind.status == status), InputError)(message)

@@ -39,14 +39,15 @@ void nnferry_listen(nnferry_context *context, nnferry_note_fn *note, nnferry_pro
 typedef struct {
     nnferry_context *owner;
     const char *text, *more;
+    bool is_ours; /* of an error */
 } Handover;
 
 static void keep_error(Context *cx, void *state) {
     (void)cx;
     Handover *h = state;
     Arena *a = &h->owner->results;
-    h->owner->error =
-        format(a, "%s%s", printable(a, h->text, INDENTED_BREAKS), printable(a, h->more ? h->more : "", ALL_BREAKS));
+    h->owner->error = format(a, "%s%s%s%s", h->is_ours ? INTERNAL_ERROR : "", printable(a, h->text, INDENTED_BREAKS),
+                             printable(a, h->more ? h->more : "", ALL_BREAKS), h->is_ours ? "\n  " PLEASE_REPORT : "");
 }
 
 static void keep_result(Context *cx, void *state) {
@@ -57,7 +58,7 @@ static void keep_result(Context *cx, void *state) {
 }
 
 void api_set_result(nnferry_context *owner, Context *cx, const char *text, const char *json) {
-    if (guard(owner->cx, keep_result, &(Handover){owner, text, json})) fail(cx, BAD_INPUT, "out of memory");
+    if (guard(owner->cx, keep_result, &(Handover){owner, text, json})) fail(cx, NO_MEMORY, "out of memory");
     if (owner->cx != cx) owner->cx->status = STATUS_OK;
 }
 
@@ -72,12 +73,13 @@ nnferry_status api_call(nnferry_context *owner, Context *cx, ApiWork *work, void
     cx->interrupted = NULL;
     Status status = cx->status;
     if (status) {
+        bool is_ours = status == INTERNAL && !starts_with(cx->message, INTERNAL_ERROR);
         owner->error = "out of memory";
-        guard(owner->cx, keep_error, &(Handover){owner, cx->message, cx->details});
+        guard(owner->cx, keep_error, &(Handover){owner, cx->message, cx->details, is_ours});
     }
     cx->status = owner->cx->status = STATUS_OK;
     arena_free(&old);
-    return (nnferry_status)status;
+    return status > INTERNAL ? NNFERRY_BAD_INPUT : (nnferry_status)status;
 }
 
 static nnferry_status no_memory(nnferry_context *owner) {

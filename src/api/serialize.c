@@ -27,7 +27,7 @@ typedef struct {
 static void check_callback(Request *r, const char *which, int error) {
     if (!error) return;
     r->callback_error = error;
-    fail(r->cx, BAD_INPUT, "the %s callback failed with %d", which, error);
+    fail(r->cx, IO_FAILED, "the %s callback failed with %d", which, error);
 }
 
 static void copy_chunk(Context *cx, void *state, Bytes chunk) {

@@ -83,14 +83,14 @@ Status guard(Context *cx, void (*work)(Context *cx, void *state), void *state) {
 }
 
 void out_of_memory(Context *cx) {
-    fail(cx, BAD_INPUT, "out of memory");
+    fail(cx, NO_MEMORY, "out of memory");
     longjmp(*cx->escape, 1);
 }
 
 void leave_if_interrupted(Context *cx) {
     if (!cx->interrupted || !*cx->interrupted) return;
     cx->status = STATUS_OK;
-    fail(cx, BAD_INPUT, "interrupted");
+    fail(cx, INTERRUPTED, "interrupted");
     longjmp(*cx->escape, 1);
 }
 
@@ -111,34 +111,33 @@ bool fail(Context *cx, Status status, const char *pattern, ...) {
 
 void blame(Context *cx, const char *pattern, ...) {
     if (!failed(cx)) return;
-    Text place = {.arena = &cx->arena};
+    char cause[MESSAGE_SIZE];
+    memcpy(cause, cx->message, strlen(cx->message) + 1);
     va_list arguments;
     va_start(arguments, pattern);
-    text_add_list(&place, pattern, arguments);
+    (void)vsnprintf(cx->message, sizeof cx->message, pattern, arguments);
     va_end(arguments);
-    Status status = cx->status;
-    const char *details = cx->details, *cause = forgive(cx);
-    fail(cx, status, "%s: %s", text_of(&place), cause);
-    cx->details = details;
+    size_t size = strlen(cx->message);
+    (void)snprintf(cx->message + size, sizeof cx->message - size, ": %.*s", (int)(sizeof cx->message - size), cause);
 }
 
-const char *forgive(Context *cx) {
-    const char *message = intern(cx, bytes_of(cx->message));
+bool forgive(Context *cx, unsigned expected) {
+    if (!failed(cx) || !(expected & STATUS_BIT(cx->status))) return false;
     cx->status = STATUS_OK;
-    cx->message[0] = 0;
-    return message;
+    return true;
 }
 
 void note(Context *cx, const char *pattern, ...) {
     if (!cx->listener.note) return;
-    Text message = {.arena = &cx->arena};
+    Arena a = {.cx = cx};
+    Text message = {.arena = &a};
     va_list arguments;
     va_start(arguments, pattern);
     text_add_list(&message, pattern, arguments);
     va_end(arguments);
     bool is_listing = *text_of(&message) == '#';
-    cx->listener.note(cx->listener.state,
-                      printable(&cx->arena, text_of(&message), is_listing ? ALL_BREAKS : INDENTED_BREAKS));
+    cx->listener.note(cx->listener.state, printable(&a, text_of(&message), is_listing ? ALL_BREAKS : INDENTED_BREAKS));
+    arena_free(&a);
 }
 
 void progress(Context *cx, const char *stage, uint64_t done, uint64_t total) {

@@ -12,15 +12,27 @@
 #include <setjmp.h>
 #include <stdatomic.h>
 
-/* These are the command's exit statuses. */
+/* The first six are the command's exit statuses. It exits with 1 on the others. */
 typedef enum {
     STATUS_OK = 0,
-    BAD_INPUT = 1, /* unreadable or malformed input, or a failed write */
+    BAD_INPUT = 1, /* malformed input */
     BAD_USAGE = 2,
     UNSUPPORTED = 3, /* a valid model that cannot be expressed */
     MISMATCH = 4,
-    NO_RUNTIME = 5
+    NO_RUNTIME = 5,
+    INTERNAL = 6, /* our own fault */
+    IO_FAILED,
+    NO_MEMORY,
+    INTERRUPTED
 } Status;
+
+/* How an error or a note says that the fault is ours. The public API adds both to an INTERNAL error. */
+#define INTERNAL_ERROR "internal error: "
+#define PLEASE_REPORT "This is a fault in nnferry, not in your model or your options. Please report it."
+
+#define STATUS_BIT(status) (1u << (status))
+/* What building or evaluating a node may end with, when the node is to blame. */
+#define NODE_ERRORS (STATUS_BIT(BAD_INPUT) | STATUS_BIT(UNSUPPORTED))
 
 /* Where notes and progress go. Either function may be null. */
 typedef struct {
@@ -73,8 +85,9 @@ void fail_list(Context *cx, Status status, const char *pattern, va_list argument
 static inline bool failed(const Context *cx) { return cx->status != STATUS_OK; }
 /* Puts "PLACE: " before the recorded error, if there is one. */
 void blame(Context *cx, const char *pattern, ...) PRINTF_LIKE(2, 3);
-/* Clears the error and returns its message, for a caller that has another way to go on. */
-const char *forgive(Context *cx);
+/* Clears an error whose status is among `expected`, for a caller that has another way to go on. Returns whether it did.
+ * The text stays in `message` until the next error. */
+bool forgive(Context *cx, unsigned expected);
 
 /* The listener gets it printable. One that starts with `#` is a listing, and keeps all its lines. */
 void note(Context *cx, const char *pattern, ...) PRINTF_LIKE(2, 3);

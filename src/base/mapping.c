@@ -40,7 +40,7 @@ Mapping *map_file(Context *cx, const char *path) {
     Mapping *file = on_free(cx, sizeof(Mapping), unmap);
     const char *problem = open_and_map(file, path);
     if (problem) {
-        fail(cx, BAD_INPUT, "cannot read '%s': %s", path, problem);
+        fail(cx, IO_FAILED, "cannot read '%s': %s", path, problem);
         return NULL;
     }
     file->path = intern(cx, bytes_of(path));

@@ -30,7 +30,7 @@ static void discard(void *state) {
 }
 
 static bool cannot_write(Context *cx, const OutputFile *file, int error) {
-    return fail(cx, BAD_INPUT, "cannot write '%s': %s", file->path, strerror(error));
+    return fail(cx, IO_FAILED, "cannot write '%s': %s", file->path, strerror(error));
 }
 
 /* A file system that knows the size beforehand takes the bytes a quarter faster. It is only a hint, and may fail. */
@@ -58,7 +58,7 @@ static bool may_replace(Context *cx, const OutputFile *file) {
     struct stat status;
     if (stat(file->path, &status)) return errno == ENOENT || cannot_write(cx, file, errno);
     if (S_ISDIR(status.st_mode)) return cannot_write(cx, file, EISDIR);
-    if (!S_ISREG(status.st_mode)) return fail(cx, BAD_INPUT, "cannot write '%s': it is not a regular file", file->path);
+    if (!S_ISREG(status.st_mode)) return fail(cx, IO_FAILED, "cannot write '%s': it is not a regular file", file->path);
     for (const Mapping *input = cx->mappings; input; input = input->older)
         if (input->device == (uint64_t)status.st_dev && input->inode == (uint64_t)status.st_ino)
             return fail(cx, BAD_USAGE, "writing '%s' would replace the input '%s'; choose another name", file->path,

@@ -200,5 +200,5 @@ int main(int count, char **words) {
     (void)signal(SIGXFSZ, SIG_IGN);
     int status = count ? dispatch(count, words) : NNFERRY_BAD_USAGE;
     if (!status && (fflush(stdout) || ferror(stdout))) return complain(NNFERRY_BAD_INPUT, "cannot write the result");
-    return status;
+    return status == NNFERRY_INTERNAL_ERROR ? EXIT_FAILURE : status;
 }

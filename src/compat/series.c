@@ -78,7 +78,10 @@ void series_fail(Series *s, nnferry_status status, const char *error) {
 
 void rename_option(Series *s, const char *ours, const char *theirs) {
     Status status = s->cx->status;
-    if (status && starts_with(s->cx->message, ours)) fail(s->cx, status, "%s%s", theirs, forgive(s->cx) + strlen(ours));
+    if (!status || !starts_with(s->cx->message, ours)) return;
+    const char *rest = format(s->arena, "%s", s->cx->message + strlen(ours));
+    forgive(s->cx, STATUS_BIT(status));
+    fail(s->cx, status, "%s%s", theirs, rest);
 }
 
 static void remove_folder(void *path) {
@@ -97,14 +100,14 @@ static void make_scratch_folder(Context *cx, void *state) {
         *(const char **)state = path;
         return;
     }
-    fail(cx, BAD_INPUT, "cannot make the temporary folder '%s': %s", path, strerror(errno));
+    fail(cx, IO_FAILED, "cannot make the temporary folder '%s': %s", path, strerror(errno));
     *path = 0;
 }
 
 const char *scratch_path(Series *s, const char *name) {
     Context *lasting = s->owner->cx;
     if (!s->scratch_folder && guard(lasting, make_scratch_folder, (void *)&s->scratch_folder))
-        fail(s->cx, BAD_INPUT, "%s", lasting->message);
+        fail(s->cx, IO_FAILED, "%s", lasting->message);
     return s->scratch_folder ? format(s->arena, "%s/%s", s->scratch_folder, name) : "";
 }
 

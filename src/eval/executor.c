@@ -54,7 +54,7 @@ static const Tensor *tensor_of(const Executor *e, const Value *v) {
         const Live *live = live_in(f, v);
         if (live) return live->tensor;
     }
-    fail(e->model->cx, BAD_INPUT, "internal error: a value is used before it is computed");
+    fail(e->model->cx, INTERNAL, "a value is used before it is computed");
     return NULL;
 }
 

@@ -121,7 +121,7 @@ static void fold_node(Builder *b, const Node *n, Value **results) {
             results[i] = constant(b, &out[i]);
         }
     } else if (b->folding != FOLD_EVERYTHING) {
-        forgive(b->cx);
+        forgive(b->cx, NODE_ERRORS);
     }
     arena_free(&temporary);
 }

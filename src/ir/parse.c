@@ -132,7 +132,7 @@ static void parse_node(Parser *p, Graph *g) {
     Attrs given = {attrs.at, attrs.count};
     Node *n = is_foreign(op) ? node_new(g, op, in, given, (int)outputs.count, NULL)
                              : build_node(&b, op, in, given, (int)outputs.count);
-    if (!n) scan_fail(p->s, "%s", forgive(b.cx));
+    if (!n && forgive(b.cx, NODE_ERRORS)) scan_fail(p->s, "%s", format(p->arena, "%s", b.cx->message));
     for (int i = 0; n && i < outputs.count; i++) {
         if (types_compatible(n->out[i]->type, &outputs.at[i].type))
             value_refine_type(p->model, n->out[i], &outputs.at[i].type);

@@ -10,7 +10,11 @@ typedef struct {
 } Verifier;
 
 static void expect(Verifier *v, const Node *n, bool holds, const char *message) {
-    if (!holds) PUSH(v->arena, v->problems, (Problem){n, message});
+    if (!holds) PUSH(v->arena, v->problems, (Problem){n, message, INTERNAL});
+}
+
+static void expect_of_model(Verifier *v, const Node *n, bool holds, const char *message) {
+    if (!holds) PUSH(v->arena, v->problems, (Problem){n, message, BAD_INPUT});
 }
 
 static void check_inputs(Verifier *v, const Node *n) {
@@ -46,9 +50,10 @@ static void check_types(Verifier *v, const Node *n) {
     Infer s;
     if (infer_types(m, n, &s)) {
         for (int i = 0; i < n->out_count; i++)
-            expect(v, n, types_compatible(n->out[i]->type, &s.out[i]), "an output's type contradicts the shape rule");
-    } else {
-        expect(v, n, false, forgive(m->cx));
+            expect_of_model(v, n, types_compatible(n->out[i]->type, &s.out[i]),
+                            "an output's type contradicts the shape rule");
+    } else if (forgive(m->cx, NODE_ERRORS)) {
+        expect_of_model(v, n, false, format(v->arena, "%s", m->cx->message));
     }
     arena_rewind(&m->scratch, mark);
 }
@@ -76,17 +81,17 @@ static void check_ports(Verifier *v) {
     for (int i = 0; i < m->graph->in_count; i++) {
         const Port *port = &m->inputs[i];
         void **seen = map_slot(&names, bytes_of(port->name));
-        expect(v, results, !*seen, "two inputs have one name");
+        expect_of_model(v, results, !*seen, "two inputs have one name");
         expect(v, results, port->role != PORT_STATE || port->initial, "a state has no first value");
         *seen = v;
     }
     for (int i = 0; i < results->in_count; i++) {
         const Port *port = &m->outputs[i];
         if (port->role == PORT_PLAIN || !results->in[i]) continue;
-        expect(v, results,
-               port->input >= 0 && port->input < m->graph->in_count &&
-                   types_compatible(m->graph->in[port->input]->type, results->in[i]->type),
-               "an output does not fit the input that it updates");
+        expect_of_model(v, results,
+                        port->input >= 0 && port->input < m->graph->in_count &&
+                            types_compatible(m->graph->in[port->input]->type, results->in[i]->type),
+                        "an output does not fit the input that it updates");
     }
 }
 
@@ -103,7 +108,7 @@ bool verify_model(Model *m) {
     Arena a = {.cx = m->cx};
     Problems problems = find_problems(&a, m);
     if (problems.count)
-        fail(m->cx, BAD_INPUT, "the graph is invalid at %s: %s", describe_node(&a, problems.at[0].node),
+        fail(m->cx, problems.at[0].status, "the graph is invalid at %s: %s", describe_node(&a, problems.at[0].node),
              problems.at[0].message);
     arena_free(&a);
     return !failed(m->cx);

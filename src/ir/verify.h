@@ -7,6 +7,7 @@
 typedef struct {
     const Node *node; /* a graph's `results` for a problem of the graph itself */
     const char *message;
+    Status status; /* BAD_INPUT where a model can be the cause, and INTERNAL where only an edit of ours can */
 } Problem;
 
 typedef VEC(Problem) Problems;

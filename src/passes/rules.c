@@ -170,10 +170,10 @@ static bool attempt(Driver *d, const Entry *e, Builder *b, Node *n) {
 }
 
 static void explain_failure(Job *job, const Entry *e, const Node *n) {
-    if (job->cx->status == UNSUPPORTED) {
-        record_reason(job, n, forgive(job->cx));
-    } else if (job->cx->status == BAD_INPUT) {
-        const char *cause = forgive(job->cx);
+    if (forgive(job->cx, STATUS_BIT(UNSUPPORTED))) {
+        record_reason(job, n, job->cx->message);
+    } else if (forgive(job->cx, STATUS_BIT(BAD_INPUT))) {
+        const char *cause = job->cx->message;
         e->counters->rollbacks++;
         note_once(job, "internal error: rule '%s' was taken back at %s: %s", e->rule->id,
                   describe_node(&job->cx->arena, n), cause);
@@ -206,7 +206,7 @@ static bool sharpen(Driver *d, Node *n) {
     if (infer_again(d->job->model, n))
         for (int i = 0; i < n->out_count; i++) enqueue_users(d, n->out[i]);
     if (!failed(d->job->cx)) return true;
-    forgive(d->job->cx);
+    forgive(d->job->cx, NODE_ERRORS);
     return false;
 }
 

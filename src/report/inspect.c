@@ -118,7 +118,7 @@ static void describe_target(Context *cx, Inspection *in, const Target *target) {
     const char *details = !takes && (*trial)->details ? (*trial)->details : "";
     const char *reason = format(&cx->arena, "%s%s", (*trial)->message, details);
     text_add(&in->d.text, "  %-7s %s%s", target->name,
-             takes ? "yes" : "no: ", shown_name(&cx->arena, (*trial)->message));
+             takes ? "yes" : "no: ", takes ? "" : shown_name(&cx->arena, (*trial)->message));
     add_first_lines(&in->d.text, details);
     text_add(&in->d.text, "\n");
     text_add(&in->d.json, "%s\"%s\": {\"supported\": %s, \"reason\": %s}", target == targets[0] ? "" : ", ",

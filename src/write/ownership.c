@@ -16,7 +16,7 @@ Bytes existing_bytes(Context *cx, const char *path) {
     Mapping *inputs = cx->mappings, *file = map_file(cx, path);
     cx->mappings = inputs;
     if (file) return file->bytes;
-    forgive(cx);
+    forgive(cx, STATUS_BIT(IO_FAILED));
     return bytes_of("");
 }
 

@@ -25,7 +25,7 @@ static const Tensor *vector(Rig r, Floats values) {
 #define CALL(r, ...) execute((r).executor, (const Tensor *[]){__VA_ARGS__}, &(r).cx->arena)
 
 static void assert_holds(Rig r, const Tensor *t, Floats values) {
-    assert_string_equal(r.cx->message, "");
+    if (failed(r.cx)) fail_msg("%s", r.cx->message);
     assert_true(tensors_equal(&r.cx->arena, t, vector(r, values)));
 }
 
@@ -66,7 +66,8 @@ static void a_foreign_node_goes_to_the_callback_and_its_view_outlives_its_input(
     Rig r = rig_for(cx, "graph(x: f32[3]) { a = Neg(x) v: f32[3] = \"my::reverse\"(a)"
                         "  b = Mul(x, x) c = Add(b, x) y = Add(v, c) return y }");
     assert_null(CALL(r, vector(r, FLOATS(1, 2, 3))));
-    assert_non_null(strstr(forgive(cx), "my.reverse"));
+    assert_true(forgive(cx, NODE_ERRORS));
+    assert_non_null(strstr(cx->message, "my.reverse"));
     r.executor->run_foreign = reverse;
     assert_holds(r, CALL(r, vector(r, FLOATS(1, 2, 3))), FLOATS(-1, 4, 11));
 }
@@ -74,7 +75,8 @@ static void a_foreign_node_goes_to_the_callback_and_its_view_outlives_its_input(
 static void assert_refused(Rig r, const Tensor *out, const char *words) {
     assert_null(out);
     assert_int_equal(r.cx->status, BAD_USAGE);
-    assert_non_null(strstr(forgive(r.cx), words));
+    assert_true(forgive(r.cx, STATUS_BIT(BAD_USAGE)));
+    assert_non_null(strstr(r.cx->message, words));
 }
 
 static void inputs_are_checked_against_ranges_shared_sizes_and_guards(Context *cx, void *unused) {

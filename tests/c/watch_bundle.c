@@ -114,7 +114,7 @@ int main(int argc, char **argv) {
     if (argc != 3) return BAD_USAGE;
     Context *cx = context_new();
     Status status = guard(cx, watch_bundle, &(Watch){argv});
-    (void)fputs(cx->message, stderr);
+    if (failed(cx)) (void)fputs(cx->message, stderr);
     context_free(cx);
     return (int)status;
 }

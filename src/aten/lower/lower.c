@@ -152,7 +152,7 @@ static void lower_node(const Builder *outer, const Node *n) {
         note_once(job_of(&b), "the source's assertions about its data are not checked in the result");
     if (!is_live(lowerer_of(&b), n)) return;
     lower_results(&b, n);
-    if (failed(b.cx)) keep_call(&b, n, forgive(b.cx));
+    if (forgive(b.cx, NODE_ERRORS)) keep_call(&b, n, intern(b.cx, bytes_of(b.cx->message)));
 }
 
 Values lower_body(Builder *b, const Graph *body, Values inputs) {

@@ -116,8 +116,8 @@ static bool revise(Upgrader *u, const Graph *body, Type *assumed) {
         Type next = failed(cx) ? without_sizes(u, assumed[i]) : *body->results->in[i - 1]->type;
         changed |= widen(u, &assumed[i], &next);
     }
-    if (changed) forgive(cx);
-    return changed;
+    if (changed) forgive(cx, STATUS_BIT(BAD_INPUT));
+    return changed && !failed(cx);
 }
 
 /* Carried values may change shape. They are assumed not to, until a pass over the body bears the assumption out. */
@@ -192,8 +192,8 @@ static bool replace_standard_node(Upgrader *u, Node *n) {
         return true;
     }
     edit_rollback(u->model, mark);
-    if (b.cx->status == UNSUPPORTED || n->op->version < OLDEST_OPSET || u->successors)
-        record_reason(u->job, n, forgive(b.cx));
+    bool may_be_invalid = n->op->version < OLDEST_OPSET || u->successors;
+    if (forgive(b.cx, may_be_invalid ? NODE_ERRORS : STATUS_BIT(UNSUPPORTED))) record_reason(u->job, n, b.cx->message);
     return false;
 }
 
@@ -209,7 +209,7 @@ static bool upgrade_branch(Upgrader *u, const Node *n, const Graph *branch, bool
         return true;
     }
     edit_rollback(u->model, mark);
-    forgive(cx);
+    forgive(cx, STATUS_BIT(BAD_INPUT));
     return false;
 }
 
@@ -308,7 +308,8 @@ void infer_source_types(Job *job) {
     }
     Mark mark = edit_begin(u.model);
     upgrade_main_graph(&u);
-    if (failed(job->cx)) findings.count = 0, forgive(job->cx);
+    if (failed(job->cx)) findings.count = 0;
+    forgive(job->cx, NODE_ERRORS);
     for (int64_t i = 0; i < findings.count; i++) findings.at[i].type = final_type(&u, findings.at[i].value);
     edit_rollback(u.model, mark);
     for (int64_t i = 0; i < findings.count; i++) {

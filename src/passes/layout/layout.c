@@ -24,7 +24,7 @@ static void solve(Job *job, bool only_removes) {
     arena_free(&l.arena);
     if (failed(job->cx) || (only_removes && !seed && count_transposes(m->graph) >= before)) {
         edit_rollback(m, mark);
-        if (job->cx->status == UNSUPPORTED) forgive(job->cx);
+        forgive(job->cx, STATUS_BIT(UNSUPPORTED));
         return;
     }
     edit_commit(m, mark);

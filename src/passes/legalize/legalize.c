@@ -107,7 +107,7 @@ static Value *widen(Builder *b, Node *n) {
     Value *exact = fold_regardless(b, n);
     if (!exact && n->op->decompose) exact = n->op->decompose(b, n);
     if (!(other = nearest_dtype(dtype, usable)) || (exact && !failed(b->cx))) return exact;
-    forgive(b->cx);
+    forgive(b->cx, STATUS_BIT(UNSUPPORTED));
     b->replacements.count = 0;
     if (job->options->weights != F32 && loses_digits(b, n, input))
         return refuse(b, "the runtime has no %s for %s" ACCEPTING, n->op->name, dtype_name(dtype));

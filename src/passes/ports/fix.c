@@ -133,8 +133,8 @@ static const char *sharpen_graph(Job *job, const Graph *g) {
         if (problem) return problem;
         if (!is_gone) infer_again(job->model, n);
         if (!failed(job->cx)) continue;
-        const char *cause = forgive(job->cx);
-        return format(&job->cx->arena, "at %s, %s", describe_node(&job->cx->arena, n), cause);
+        if (!forgive(job->cx, NODE_ERRORS)) return NULL;
+        return format(&job->cx->arena, "at %s, %s", describe_node(&job->cx->arena, n), job->cx->message);
     }
     return NULL;
 }

@@ -59,7 +59,7 @@ static Value **evaluate_constants(Builder *b, const Node *n, Value *const *input
     for (int i = 0; i < n->out_count; i++)
         if (!type_is_tensor(n->out[i]->type)) return NULL;
     if (!evaluate_node(b->model, n, in, out, store_new(b->model), NULL)) {
-        forgive(b->cx);
+        forgive(b->cx, NODE_ERRORS);
         return NULL;
     }
     const char *name = n->in_count && inputs[0] && n->op->flags & OP_VIEW ? inputs[0]->name : NULL;

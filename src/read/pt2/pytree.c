@@ -24,7 +24,7 @@ static const Json *keys_of(const Trees *t, const char *type, const Json *context
     if (same_text(type, "collections.defaultdict")) return json_get(context, "dict_context");
     if (failed(r->cx) || !bytes_start_with(text, "[")) return context;
     const Json *keys = json_parse(r->temporary, text);
-    if (failed(r->cx)) forgive(r->cx);
+    forgive(r->cx, STATUS_BIT(BAD_INPUT));
     /* A dataclass lists its fields, and then those that are None. */
     return json_item(keys, 0)->kind == JSON_ARRAY && kind_of(type) == TREE_OBJECT ? json_item(keys, 0) : keys;
 }

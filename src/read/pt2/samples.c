@@ -57,10 +57,7 @@ const Tensor *const *integer_samples(Job *job) {
     for (int i = 0; i < m->graph->in_count; i++) has_integers |= is_integer(dtype_of(m->graph->in[i]));
     if (!has_integers || o->fixed_inputs.count || o->cut_inputs.count || o->cut_outputs.count) return NULL;
     const Tensor *const *all = pt2_samples(m);
-    if (job->cx->status == BAD_INPUT) {
-        forgive(job->cx);
-        return NULL;
-    }
+    if (forgive(job->cx, STATUS_BIT(BAD_INPUT))) return NULL;
     const Tensor **samples = all ? NEW(&job->cx->arena, const Tensor *, m->graph->in_count) : NULL;
     for (int i = 0; all && i < m->graph->in_count && m->inputs[i].role == PORT_PLAIN && !m->inputs[i].first_value; i++)
         if (all[i] && is_integer(all[i]->dtype) && tensor_count(all[i]) <= MOST_READ) samples[i] = all[i];

@@ -178,7 +178,7 @@ static Value *filled_part(Builder *b, Value *v) {
 static Value *unless_failed(Builder *b, const Node *n, Value *y) {
     Dims dims = dims_of(n->out[0]);
     if (!failed(b->cx)) return y ? with_dims(b, y, &dims) : NULL;
-    forgive(b->cx);
+    forgive(b->cx, NODE_ERRORS);
     return NULL;
 }
 

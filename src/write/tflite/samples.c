@@ -110,7 +110,7 @@ static bool model_runs(const Search *s) {
     build_inline(&b, m->graph, graph_inputs(b.graph), (Attrs){0});
     bool runs = !failed(m->cx);
     edit_rollback(m, mark);
-    if (!runs) forgive(m->cx);
+    forgive(m->cx, NODE_ERRORS);
     return runs;
 }
 

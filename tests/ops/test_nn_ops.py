@@ -9,25 +9,13 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 import harness
-from nn_cases import GENERATORS, Case, Fixed, Random, fixed
+from nn_cases import GENERATORS, Case, Fixed, Random, expected, fixed, saved
 from nnferry.runtimes.onnx import load
 
 SEEDS = range(int(os.environ.get("NNFERRY_SEEDS", "8")))
 DECOMPOSE = harness.BUILD / "tests/decompose"
 PRIMITIVE = {"MatMul", "NonMaxSuppression"}
 NEEDS_FIXED_SIZES = {"Det"}
-
-
-def saved(folder, op, case, symbolic=False):
-    onnx.save(case.model(op, symbolic), folder / "model.onnx")
-    return folder / "model.onnx"
-
-
-def expected(folder, op, case):
-    if not case.by_reference:
-        return load(saved(folder, op, case), optimize=False)(case.fed)
-    reference = ReferenceEvaluator(case.model(op))
-    return reference.run(None, dict(zip(reference.input_names, case.fed)))
 
 
 def decomposed(source, op):

@@ -12,19 +12,8 @@ import programs
 from onnx_models import model, noise, ops, run
 from onnx_text import save
 from random_graphs import RandomGraph
+from random_layouts import SHAPES, check_random_graph
 from tflite_files import channels_last, checked, operators, read
-
-SHAPES = {"equal": (4, 4, 4, 4), "distinct": (2, 6, 5, 4), "units": (1, 6, 1, 4), "dynamic": (None, 6, None, None)}
-
-
-def check_random_graph(shape, seed, folder):
-    source = RandomGraph(seed, shape).model()
-    feeds = [[noise(*(n or free + i for i, n in enumerate(shape))) / 3] for free in (2, 3)]
-    path = save(source, folder)
-    for flags in ([], ["--layout-seed", seed + 1]):
-        checked(source, folder, *flags, feeds=feeds)
-        output = harness.convert(path, folder, "onnx", *flags)
-        harness.assert_close(run(output, feeds[0], optimize=False), run(path, feeds[0], optimize=False))
 
 
 @pytest.mark.parametrize("seed", range(8))

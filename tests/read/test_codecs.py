@@ -6,7 +6,6 @@ import json
 import os
 import pickle
 import random
-import subprocess
 import zipfile
 import zlib
 
@@ -15,13 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import aten_schemas
-import harness
-
-
-def show(what, path, *more, status=0, tool="show_pt2"):
-    done = subprocess.run([harness.BUILD / "tests" / tool, what, path, *more], capture_output=True, timeout=60)
-    assert done.returncode == status, done.stdout
-    return done.stdout.decode(errors="replace") if status else json.loads(done.stdout)
+from show_pt2 import show
 
 
 @pytest.fixture(scope="module")

@@ -7,13 +7,13 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from test_codecs import show
 from torch import nn, randn
 from torch.export.pt2_archive._package import package_pt2
 
 import harness
 import programs
 from data import make_old_archive
+from show_pt2 import show
 
 GRAPH, CONFIG, WEIGHT = "models/model.json", "data/weights/model_weights_config.json", "data/weights/weight_0"
 

@@ -3,7 +3,11 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import onnx
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+from nnferry.runtimes.onnx import load
 
 GENERATORS = {}
 
@@ -398,3 +402,15 @@ def loss(r, op):
     rest = r.ints(2, 3, r.int(0, 2))
     inputs = [r.floats(9, 4, *rest), r.integers(0, 3, 9, *rest), *r.pick([], [r.uniform(0.5, 2, 4)])]
     return Case(inputs, {"reduction": r.pick("none", "sum", "mean"), "ignore_index": r.maybe(2)})
+
+
+def saved(folder, op, case, symbolic=False):
+    onnx.save(case.model(op, symbolic), folder / "model.onnx")
+    return folder / "model.onnx"
+
+
+def expected(folder, op, case):
+    if not case.by_reference:
+        return load(saved(folder, op, case), optimize=False)(case.fed)
+    reference = ReferenceEvaluator(case.model(op))
+    return reference.run(None, dict(zip(reference.input_names, case.fed)))

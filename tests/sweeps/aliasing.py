@@ -10,11 +10,8 @@ from pathlib import Path
 
 import torch
 
-TESTS = Path(__file__).resolve().parent.parent
-sys.path[:0] = [str(TESTS), str(TESTS / "support"), str(TESTS.parent / "python")]
-
-import harness  # noqa: E402
-import programs  # noqa: E402
+import harness
+import programs
 
 # Each takes a tensor, one of its axes, and a random source. Some of these copy.
 VIEWS = [

@@ -11,13 +11,11 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).resolve().parents[2] / folder) for folder in ("tests/support", "tests", "python")]
+import torch
+from torch.nn import functional as F
 
-import torch  # noqa: E402
-from torch.nn import functional as F  # noqa: E402
-
-import harness  # noqa: E402
-import programs  # noqa: E402
+import harness
+import programs
 
 
 def pair(least, most):

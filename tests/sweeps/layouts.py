@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from test_layout import SHAPES, check_random_graph
+from random_layouts import SHAPES, check_random_graph
 
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])

@@ -7,41 +7,22 @@ import ncnn
 import numpy as np
 import pytest
 import torch
-from test_nn_ops import expected
 
 import decoder
 import harness
 import programs
-from nn_cases import GENERATORS, Random
+from nn_cases import GENERATORS, Random, expected
 from onnx_models import model, noise, run, samples
 from onnx_text import save
+from program_limits import EXACT, REFUSALS
 from small_cases import ints
 from verifying import exported
-
-# Programs that ncnn cannot express, and words of the message.
-REFUSALS = {
-    "aliasing.kinds_of_write": "only up to 2^24",
-    "control.while_loop": "does not run a fixed number of times",
-    "elementwise.bits": "only up to 2^24",
-    "elementwise.reinterpreted": "only up to 2^24",
-    "layers.experts": "grouped_mm_fallback",
-    "layers.interpolation_of_any_size": "_upsample_bicubic2d_aa",
-    "layers.regions": "depends on the data",
-    "movement.creation": "aten.arange",
-    "movement.sizes_from_data": "aten.nonzero",
-    "numerics.large_matrices": "does not run a fixed number of times",
-    "reductions.scalars_and_empty_tensors": "not supported by ncnn",
-    "reductions.symbolic": "does not run a fixed number of times",
-    "sizes.from_data": "aten.nonzero",
-}
-# The kernels do not all pass a NaN on.
-EXACT = [name for name in programs.names() if name != "elementwise.not_finite"]
 
 
 @pytest.mark.parametrize("flags", [(), ("-O", 0)], ids=["default", "only translated"])
 @pytest.mark.parametrize("name", EXACT)
 def test_programs(name, flags, tmp_path):
-    programs.check(name, "ncnn", tmp_path, *flags, refusals=REFUSALS)
+    programs.check(name, "ncnn", tmp_path, *flags, refusals=REFUSALS["ncnn"])
 
 
 def test_special_values_are_recognised(tmp_path):

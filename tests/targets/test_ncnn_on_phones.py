@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from test_ncnn import EXACT, REFUSALS
 
 import programs
 import rigs
+from program_limits import EXACT, REFUSALS
 from small_cases import Case, ints, normal, positive
 
 IMAGE = {"a": normal(1, 8, 9, 12)}
@@ -36,7 +36,7 @@ CASES = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("name", [name for name in EXACT if name not in REFUSALS])
+@pytest.mark.parametrize("name", [name for name in EXACT if name not in REFUSALS["ncnn"]])
 @pytest.mark.parametrize("rig", ["ncnn@arm", "ncnn@vulkan", "ncnn@oldest"])
 def test_programs(rig, name, tmp_path):
     programs.check_on_rig(name, rig, tmp_path)

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pytest
-from test_random_graphs import TOLERANCE, agree, examples
 
 import harness
 import programs
@@ -12,6 +11,7 @@ import rigs
 from onnx_models import model, run, samples
 from onnx_text import parse, save
 from rewritable_graphs import RewritableGraph, random_recipe
+from stable_examples import TOLERANCE, agree, examples
 
 RELEASES = re.findall(r"^rig onnx-(\S+)", (harness.ROOT / "tools/install_rigs.sh").read_text(), re.MULTILINE)
 WEIGHTS = {

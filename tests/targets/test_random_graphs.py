@@ -6,36 +6,20 @@
 import os
 import subprocess
 
-import numpy as np
 import onnx
 import pytest
 
 import harness
 import rigs
-from onnx_models import run
-from onnx_text import noise, save
+from onnx_text import save
 from rewritable_graphs import RewritableGraph, random_recipe
+from stable_examples import TOLERANCE, agree, examples
 
 SEEDS = range(*map(int, os.environ.get("RANDOM_GRAPHS", "0:25").split(":")))
-TOLERANCE = 2e-4
 # The share of the graphs that a target may refuse.
 REFUSALS = {"run": 0, "onnx": 0, "tflite": 0, "ncnn": 0.3, "pnnx": 0.3, "nnf": 0}
 # The rigs that compute in float32.
 RIGS = ["ncnn@arm", "ncnn@vulkan", "ncnn@oldest", "tflite@gpu", "tflite@oldest", "onnx@oldest"]
-
-
-def agree(got, want, tolerance):
-    close = lambda g, w: g.shape == w.shape and np.abs(g - w).max() <= tolerance * max(np.abs(w).max(), 1)
-    return len(got) == len(want) and all(map(close, got, want))
-
-
-def examples(source, shape):
-    """Inputs with their outputs, but for those where rounding alone would change the result."""
-    for free in (1, 2, 5) if None in shape else (0,):
-        x = noise(*(n or free + i * (free > 1) for i, n in enumerate(shape)), seed=free)
-        want, shaken = (run(source, [y], optimize=False) for y in (x, x + noise(*x.shape, seed=9) * np.float32(1e-6)))
-        if agree(shaken, want, TOLERANCE / 4):
-            yield [x], want
 
 
 def outcome(shape, steps, target, level, folder):

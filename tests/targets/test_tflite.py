@@ -4,31 +4,26 @@ import numpy as np
 import pytest
 import torch
 from ai_edge_litert.interpreter import Interpreter
-from test_nn_ops import expected
 
 import decoder
 import harness
 import programs
 import tflite_schema
-from nn_cases import GENERATORS, Random
+from nn_cases import GENERATORS, Random, expected
 from nnferry.runtimes.tflite import load
 from onnx_models import model, noise, samples
 from onnx_text import save
+from program_limits import EXACT, REFUSALS
 from tflite_files import checked, highest_rank, operators, read, versions
-
-# Programs that TFLite cannot express, and words of the message.
-REFUSALS = {"elementwise.floating_point": "--weights fp32", "elementwise.promotion": "--weights fp32"}
-# The kernels are not exact on infinities and NaNs.
-EXACT = [name for name in programs.names() if name != "elementwise.not_finite"]
 
 
 @pytest.mark.parametrize("name", EXACT)
 def test_programs(name, tmp_path):
-    programs.check(name, "tflite", tmp_path, refusals=REFUSALS)
+    programs.check(name, "tflite", tmp_path, refusals=REFUSALS["tflite"])
 
 
 @pytest.mark.parametrize("flags", [("-O", 0), ("--layout-seed", 1)], ids=["only translated", "random layouts"])
-@pytest.mark.parametrize("name", [name for name in EXACT if name not in REFUSALS])
+@pytest.mark.parametrize("name", [name for name in EXACT if name not in REFUSALS["tflite"]])
 def test_programs_on_builtin_kernels(name, flags, tmp_path):
     path, references, tolerance = programs.build(name)
     inputs, outputs = references[0]

@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 import torch
-from test_tflite import EXACT, REFUSALS
 
 import harness
 import programs
 import rigs
+from program_limits import EXACT, REFUSALS
 from small_cases import Case, ints, normal, positive
 from tflite_files import operators, read
 from verifying import Counter
 
-RUNNABLE = [name for name in EXACT if name not in REFUSALS]
+RUNNABLE = [name for name in EXACT if name not in REFUSALS["tflite"]]
 # The accelerator says that it cannot take a model that computes the size of a tensor as it runs.
 SIZED_AT_RUN_TIME = """aliasing.through_views_of_free_size control.cond layers.embedding_bags layers.experts
 layers.interpolation_of_any_size layers.regions movement.creation movement.sizes_from_data movement.symbolic_views

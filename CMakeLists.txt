@@ -30,7 +30,7 @@ list(REMOVE_ITEM library_sources ${command_sources})
 add_library(nnferry_objects OBJECT ${library_sources})
 target_include_directories(nnferry_objects PUBLIC include src)
 target_link_libraries(nnferry_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
-set_property(SOURCE src/api/context.c PROPERTY COMPILE_DEFINITIONS NNFERRY_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE src/base/version.c PROPERTY COMPILE_DEFINITIONS NNFERRY_VERSION="${PROJECT_VERSION}")
 
 include(cmake/page.cmake)
 include(cmake/deflate.cmake)

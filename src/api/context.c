@@ -1,8 +1,9 @@
 /* Contexts and models: their lifetimes, and how a call's error and result reach the caller. */
+#include "api/api.h"
 #include "base/printable.h"
-#include "driver/driver.h"
+#include "base/version.h"
 
-const char *nnferry_version(void) { return NNFERRY_VERSION; }
+const char *nnferry_version(void) { return VERSION_TEXT; }
 
 static void make_context(Context *cx, void *state) {
     nnferry_context *context = NEW(&cx->arena, nnferry_context, 1);
@@ -60,6 +61,10 @@ static void keep_result(Context *cx, void *state) {
 void api_set_result(nnferry_context *owner, Context *cx, const char *text, const char *json) {
     if (guard(owner->cx, keep_result, &(Handover){owner, text, json})) fail(cx, NO_MEMORY, "out of memory");
     if (owner->cx != cx) owner->cx->status = STATUS_OK;
+}
+
+void api_set_description(nnferry_context *owner, Context *cx, Description d) {
+    if (!failed(cx)) api_set_result(owner, cx, text_of(&d.text), text_of(&d.json));
 }
 
 nnferry_status api_call(nnferry_context *owner, Context *cx, ApiWork *work, void *state) {

@@ -1,5 +1,5 @@
 /* Choosing a delegate, and what it may ask about a node. */
-#include "driver/driver.h"
+#include "api/api.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/history.h"
 #include "ops/query/interval.h"

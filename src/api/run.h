@@ -1,8 +1,8 @@
 /* A model that is loaded to be run: what the calls on tensors and on files share. */
 #pragma once
 
+#include "api/api.h"
 #include "bundle/bundle.h"
-#include "driver/driver.h"
 #include "eval/executor.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
 /* A view's bytes, for the caller. Each call has a context of its own, so the model gains nothing from it. */
-#include "driver/driver.h"
+#include "api/api.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/source.h"
 #include "write/onnx/onnx.h"

@@ -1,5 +1,5 @@
 /* Opening a model to be serialized, and walking it. The public handles are the IR's own graphs and nodes. */
-#include "driver/driver.h"
+#include "api/api.h"
 #include "formats/onnx/upgrade.h"
 #include "write/onnx/onnx.h"
 

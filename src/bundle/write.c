@@ -1,10 +1,10 @@
 /* Writes a bundle in one pass over the weights. The header is written again once the checksums are known. */
+#include "base/version.h"
 #include "bundle/bundle.h"
 #include "bundle/format.h"
 #include "eval/order.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/history.h"
-#include "nnferry.h"
 
 /* Smaller tensors stay in their step. The chunk is a file's, so that whole ones pass its buffer by. */
 enum { SMALLEST_SHARED = 1024, CHUNK_SIZE = 256 * 1024 };
@@ -136,7 +136,7 @@ static PbDraft draft_header(Writer *w) {
     const Bundle *b = w->bundle;
     const Model *m = b->model;
     PbDraft d = {{&w->arena}};
-    pb_put_text(&d, HEADER_PRODUCER, format(&w->arena, "nnferry %s", nnferry_version()));
+    pb_put_text(&d, HEADER_PRODUCER, format(&w->arena, "nnferry %s", VERSION_TEXT));
     pb_put_text(&d, HEADER_DELEGATE, b->delegate);
     pb_put_text(&d, HEADER_DEVICE, b->device);
     pb_put_int(&d, HEADER_PRECISION, onnx_dtype_code(b->precision));

@@ -1,7 +1,7 @@
 /* Several conversions of one model in one call, as other converters' commands make them. */
 #pragma once
 
-#include "driver/driver.h"
+#include "api/api.h"
 
 typedef struct {
     nnferry_context *owner;

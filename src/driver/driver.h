@@ -1,33 +1,8 @@
-/* What the files of the public API share. */
+/* From a path and options to a job, and from a job to files. */
 #pragma once
 
 #include "nnferry.h"
 #include "passes/target.h"
-
-struct nnferry_context {
-    Context *cx; /* holds the options, the error and the results; each job has a context of its own */
-    Options options;
-    Arena results; /* freed when the next result is made */
-    const char *error, *text, *json;
-    bool keeps_conversions; /* even where no report is asked for */
-    Strings conversions;    /* the reports' JSON for each conversion so far */
-    atomic_bool *interrupted;
-};
-
-struct nnferry_model {
-    nnferry_context *owner;
-    Context *cx;
-    Job *job;
-};
-
-typedef void ApiWork(Context *cx, void *state);
-
-/* Runs `work` in a guard on `cx`, awaits the background checks, and moves any error from `cx` to `owner`. */
-nnferry_status api_call(nnferry_context *owner, Context *cx, ApiWork *work, void *state);
-/* The same on a new context, which is freed afterwards. */
-nnferry_status api_call_once(nnferry_context *owner, ApiWork *work, void *state);
-/* Sets what `nnferry_text` and `nnferry_json` give. Call it inside `work`; the strings are copied. */
-void api_set_result(nnferry_context *owner, Context *cx, const char *text, const char *json);
 
 /* Tells the format from the content, and reads the file. Null after an error. */
 Model *read_model(Context *cx, const char *path, const Options *options);
@@ -36,9 +11,22 @@ Job *start_job(Model *m, const Options *options, const Target *target);
 /* Both of the above. Null where the file could not be read. */
 Job *prepare_model(Context *cx, const char *path, const Options *options, const Target *target);
 
-/* A model on a context of its own, with a copy of the owner's options. `open` makes the job. */
-typedef Job *OpenFn(Context *cx, const char *path, const Options *options);
-nnferry_status api_open_model(nnferry_context *owner, const char *path, OpenFn *open, nnferry_model **model);
+/* The target that the output's name asks for. Null after an error. */
+const Target *choose_target(Context *cx, const char *output, const Options *options);
+
+typedef struct {
+    Job *job;
+    const char *output;
+    uint64_t bytes; /* of all its files */
+} Conversion;
+
+/* Runs the passes and writes the files, which appear when the caller commits the outputs. */
+Conversion convert_model(Model *m, const Options *options, const Target *target, const char *output);
+
+/* Sets an option from its text. Strings are copied to the context. A null value turns a switch on. */
+void set_option(Context *cx, Options *options, const char *name, const char *value);
+/* Null past the last. */
+const nnferry_option *option_at(size_t index);
 
 /* The targets that write files. Ends with null. */
 extern const Target *const targets[];

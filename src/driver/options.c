@@ -217,12 +217,7 @@ static const Row rows[] = {
      INT64_MAX},
 };
 
-const nnferry_option *nnferry_option_at(size_t index) { return index < COUNT_OF(rows) ? &rows[index].about : NULL; }
-
-typedef struct {
-    Options *options;
-    const char *name, *value;
-} Setting;
+const nnferry_option *option_at(size_t index) { return index < COUNT_OF(rows) ? &rows[index].about : NULL; }
 
 static const Row *find_row(Context *cx, const char *typed) {
     const char *names[COUNT_OF(rows)];
@@ -235,12 +230,9 @@ static const Row *find_row(Context *cx, const char *typed) {
     return NULL;
 }
 
-static void set_option(Context *cx, void *state) {
-    const Setting *s = state;
-    const Row *row = find_row(cx, s->name ? s->name : "");
-    if (row) row->set(cx, row, (char *)s->options + row->offset, s->value ? s->value : row->about.value ? "" : "true");
-}
-
-nnferry_status nnferry_set(nnferry_context *context, const char *option, const char *value) {
-    return api_call(context, context->cx, set_option, &(Setting){&context->options, option, value});
+void set_option(Context *cx, Options *options, const char *name, const char *value) {
+    const Row *row = find_row(cx, name);
+    if (!row) return;
+    if (!value) value = row->about.value ? "" : "true";
+    row->set(cx, row, (char *)options + row->offset, value);
 }

@@ -1,4 +1,5 @@
-/* What a model holds, and which targets take it. */
+#include "report/inspect.h"
+
 #include "bundle/target.h"
 #include "ir/bindings.h"
 #include "report/describe_bundle.h"
@@ -9,7 +10,7 @@
 enum { LISTED_REFUSALS = 5 };
 
 typedef struct {
-    nnferry_context *owner;
+    const Options *options;
     const char *path;
     Description d, placement;
 } Inspection;
@@ -88,7 +89,7 @@ typedef struct {
 
 static void try_target(Context *cx, void *state) {
     Trial *t = state;
-    Job *job = prepare_model(cx, t->inspection->path, &t->inspection->owner->options, t->target);
+    Job *job = prepare_model(cx, t->inspection->path, t->inspection->options, t->target);
     if (!check_legal(job) || t->target != &nnf_target) return;
     const Bundle *bundle = plan_bundle(job);
     t->placement = description_in(&cx->arena);
@@ -146,11 +147,11 @@ static void describe_stored_bundle(Context *cx, Inspection *in, const Mapping *f
 
 static void describe_source(Context *cx, Inspection *in) {
     Description *d = &in->d, source_facts = description_in(&cx->arena);
-    Model *m = read_model(cx, in->path, &in->owner->options);
+    Model *m = read_model(cx, in->path, in->options);
     if (!m) return;
     describe_ops(&source_facts, m);
     describe_parameters(&source_facts, m);
-    Options options = in->owner->options;
+    Options options = *in->options;
     options.level = (int)min_int(options.level, 1);
     start_job(m, &options, NULL);
     if (failed(cx)) return;
@@ -169,15 +170,14 @@ static void describe_source(Context *cx, Inspection *in) {
     text_add(&d->json, "}%s}", text_of(&in->placement.json));
 }
 
-static void inspect(Context *cx, void *state) {
-    Inspection *in = state;
-    const Mapping *file = map_file(cx, in->path);
-    if (!file) return;
-    in->d = in->placement = description_in(&cx->arena);
-    is_bundle(file) ? describe_stored_bundle(cx, in, file) : describe_source(cx, in);
-    if (!failed(cx)) api_set_result(in->owner, cx, text_of(&in->d.text), text_of(&in->d.json));
-}
-
-nnferry_status nnferry_inspect(nnferry_context *context, const char *model) {
-    return api_call_once(context, inspect, &(Inspection){context, model ? model : ""});
+Description inspect_model(Context *cx, const char *path, const Options *options) {
+    Description empty = description_in(&cx->arena);
+    Inspection in = {.options = options, .path = path, .d = empty, .placement = empty};
+    const Mapping *file = map_file(cx, path);
+    if (!file) return empty;
+    if (is_bundle(file))
+        describe_stored_bundle(cx, &in, file);
+    else
+        describe_source(cx, &in);
+    return in.d;
 }

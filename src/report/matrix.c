@@ -1,7 +1,7 @@
-/* The support matrix, from the targets' own tables. */
+#include "report/matrix.h"
+
 #include "aten/aten.h"
 #include "ops/ops.h"
-#include "report/describe.h"
 
 #include <stdlib.h>
 
@@ -51,13 +51,11 @@ static void add_calls(Description *d) {
     text_add(&d->json, "]");
 }
 
-static void list_ops(Context *cx, void *state) {
+Description support_matrix(Context *cx) {
     Description d = description_in(&cx->arena);
     text_add(&d.json, "{");
     add_core_ops(&d);
     add_calls(&d);
     text_add(&d.json, "}");
-    api_set_result(state, cx, text_of(&d.text), text_of(&d.json));
+    return d;
 }
-
-nnferry_status nnferry_ops(nnferry_context *context) { return api_call_once(context, list_ops, context); }

@@ -9,11 +9,6 @@
 #include "ops/ops.h"
 #include "read/pt2/pt2.h"
 
-typedef struct {
-    nnferry_context *owner;
-    const char *model, *samples;
-} Request;
-
 static Options port_options(const Options *all) {
     Options o = *all;
     o.level = 0, o.dump_ir = false, o.disabled = (Strings){0};
@@ -201,43 +196,42 @@ static void write_samples(const Model *m, const Map *samples, const char *path) 
 }
 
 /* A bundle has only its precision to tell. */
-static void plan_for_bundle(Context *cx, const Request *r, const Mapping *file) {
+static void plan_for_bundle(Context *cx, Text *json, const Mapping *file) {
     const Bundle *bundle = read_bundle(cx, file);
-    DTypes forms = bundle ? DTYPE_BIT(bundle->precision) : 0;
-    for (int64_t i = 0; bundle && i < bundle->steps.count && !failed(cx); i++) {
+    if (!bundle) return;
+    DTypes forms = DTYPE_BIT(bundle->precision);
+    for (int64_t i = 0; i < bundle->steps.count && !failed(cx); i++) {
         const Model *step = read_step(bundle, &bundle->steps.at[i]);
-        forms |= step ? number_forms(step) : 0;
+        if (step) forms |= number_forms(step);
     }
-    if (!failed(cx))
-        api_set_result(r->owner, cx, "", format(&cx->arena, "{\"precision\": \"%s\"}", coarsest_of(forms)));
+    text_add(json, "{\"precision\": \"%s\"}", coarsest_of(forms));
 }
 
-static void plan(Context *cx, void *state) {
-    const Request *r = state;
-    Options options = port_options(&r->owner->options);
-    Text json = {.arena = &cx->arena};
-    const Mapping *file = map_file(cx, r->model);
-    if (file && is_bundle(file) && !r->samples) {
-        plan_for_bundle(cx, r, file);
-        return;
-    }
-    Model *m = read_model(cx, r->model, &options);
+static void plan_for_source(Context *cx, Text *json, const char *path, const Options *all, const char *samples_path) {
+    Options options = port_options(all);
+    Model *m = read_model(cx, path, &options);
     if (!m) return;
     DTypes stored = number_forms(m);
-    Map samples = r->samples ? find_samples(&cx->arena, m) : (Map){0};
-    describe_source(&json, m);
+    Map samples = samples_path ? find_samples(&cx->arena, m) : (Map){0};
+    describe_source(json, m);
     start_job(m, &options, NULL);
     if (failed(cx)) return;
-    describe_inputs(&json, m);
+    describe_inputs(json, m);
     const bool *random = find_random(&cx->arena, m);
-    describe_outputs(&json, m, random);
-    describe_comparable(&json, m, random);
-    describe_valid_sizes(&json, m);
-    text_add(&json, ", \"precision\": \"%s\"}", coarsest_of(stored | number_forms(m)));
-    if (r->samples) write_samples(m, &samples, r->samples);
-    if (!failed(cx)) api_set_result(r->owner, cx, "", text_of(&json));
+    describe_outputs(json, m, random);
+    describe_comparable(json, m, random);
+    describe_valid_sizes(json, m);
+    text_add(json, ", \"precision\": \"%s\"}", coarsest_of(stored | number_forms(m)));
+    if (samples_path) write_samples(m, &samples, samples_path);
 }
 
-nnferry_status nnferry_plan(nnferry_context *context, const char *model, const char *samples) {
-    return api_call_once(context, plan, &(Request){context, model ? model : "", samples});
+Description plan_tests(Context *cx, const char *path, const Options *options, const char *samples_path) {
+    Description d = description_in(&cx->arena);
+    const Mapping *file = map_file(cx, path);
+    if (!file) return d;
+    if (is_bundle(file) && !samples_path)
+        plan_for_bundle(cx, &d.json, file);
+    else
+        plan_for_source(cx, &d.json, path, options, samples_path);
+    return d;
 }

@@ -1,7 +1,10 @@
-/* `nnferry_plan`: what the Python package needs to know of a model in order to test it. */
+/* What the Python package needs to know of a model in order to test it. */
 #pragma once
 
 #include "report/report.h"
+
+/* It has no text. The model's own sample inputs go to `samples_path`, as `.npz`, unless that is null. */
+Description plan_tests(Context *cx, const char *path, const Options *options, const char *samples_path);
 
 /* Adds the member `sizes`: choices of concrete sizes that meet the model's ranges and guards, the likeliest first. Each
  * has, for every plain input, its `shape`, the `value` of a symbolic integer, and the `limit` of an index. */

@@ -1,5 +1,6 @@
 /* The report's files. The page is the same JSON inside `report.html`, whose script draws it. */
 #include "report/report.h"
+#include "base/version.h"
 
 #include <inttypes.h>
 
@@ -27,9 +28,8 @@ static void describe_counters(Text *json, const Job *job, bool of_rules) {
 }
 
 typedef struct {
-    nnferry_context *owner;
-    const char *conversion;
-} Addition;
+    Strings entries, paths;
+} Reports;
 
 /* No `<` is left, so no name from a model can end the script that holds the JSON. */
 static void write_inside_page(Sink *sink, const char *json) {
@@ -42,54 +42,47 @@ static void write_inside_page(Sink *sink, const char *json) {
     sink_write(sink, rest, strlen(rest));
 }
 
-static void write_reports(Context *cx, void *state) {
-    const nnferry_context *owner = state;
+static void write_files(Context *cx, void *state) {
+    const Reports *reports = state;
     Text json = {.arena = &cx->arena};
-    text_add(&json, "{\"schema_version\": %d, \"version\": \"%s\", \"conversions\": [", SCHEMA_VERSION,
-             nnferry_version());
-    for (int64_t i = 0; i < owner->conversions.count; i++)
-        text_add(&json, "%s\n%s", i ? "," : "", owner->conversions.at[i]);
+    text_add(&json, "{\"schema_version\": %d, \"version\": \"%s\", \"conversions\": [", SCHEMA_VERSION, VERSION_TEXT);
+    for (int64_t i = 0; i < reports->entries.count; i++)
+        text_add(&json, "%s\n%s", i ? "," : "", reports->entries.at[i]);
     text_add(&json, "]}\n");
-    for (int64_t i = 0; i < owner->options.reports.count; i++) {
-        const char *path = owner->options.reports.at[i];
+    for (int64_t i = 0; i < reports->paths.count; i++) {
+        const char *path = reports->paths.at[i];
         Sink *sink = sink_file(cx, path);
         ends_with(path, ".html") ? write_inside_page(sink, json.at) : sink_write(sink, json.at, json.size);
     }
     commit_outputs(cx);
 }
 
-static void keep_conversion(Context *cx, void *state) {
-    const Addition *addition = state;
-    PUSH(&cx->arena, addition->owner->conversions, format(&cx->arena, "%s", addition->conversion));
-}
-
 /* The job's context may have failed, and then writes nothing, so the files have a context of their own. */
-static void write_apart(nnferry_context *owner, Context *cx) {
+void write_reports(Context *cx, Strings entries, Strings paths) {
+    if (!paths.count) return;
     Context *apart = context_new();
     if (!apart) out_of_memory(cx);
-    Status status = guard(apart, write_reports, owner);
+    Status status = guard(apart, write_files, &(Reports){.entries = entries, .paths = paths});
     char message[MESSAGE_SIZE];
     memcpy(message, apart->message, sizeof message);
     context_free(apart);
     if (status) failed(cx) ? note(cx, "%s", message) : (void)fail(cx, status, "%s", message);
 }
 
-void add_to_reports(nnferry_context *owner, Job *job, SourceNodes source, const char *model, const char *output) {
+const char *report_entry(const Conversion *c, SourceNodes source, const char *model, const char *summary) {
+    Job *job = c->job;
     Context *cx = job->cx;
     Arena *a = &cx->arena;
-    await_checks(cx);
-    if (failed(cx) && cx->status != UNSUPPORTED) return;
     const char *error = failed(cx) ? format(a, "%s%s", cx->message, cx->details ? cx->details : "") : NULL;
     Text json = {.arena = a};
     text_add(&json,
              "{\"source\": %s, \"output\": %s, \"target\": \"%s\", \"status\": \"%s\", \"error\": %s,\n\"summary\": %s",
-             quoted(a, model), quoted(a, output), job->target->name, error ? "refused" : "converted",
-             quoted_or_null(a, error), owner->json);
+             quoted(a, model), quoted(a, c->output), job->target->name, error ? "refused" : "converted",
+             quoted_or_null(a, error), summary);
     describe_coverage(&json, job, source);
     error ? text_add(&json, ", \"tensors\": []") : describe_tensors(&json, job, source);
     describe_counters(&json, job, false);
     describe_counters(&json, job, true);
     text_add(&json, ",\n\"accuracy\": null}");
-    if (guard(owner->cx, keep_conversion, &(Addition){owner, json.at})) out_of_memory(cx);
-    if (owner->options.reports.count) write_apart(owner, cx);
+    return text_of(&json);
 }

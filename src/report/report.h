@@ -20,5 +20,7 @@ void describe_source_node(Text *json, const SourceNode *n);
 void describe_coverage(Text *json, Job *job, SourceNodes source);
 void describe_tensors(Text *json, const Job *job, SourceNodes source);
 
-/* Adds a job that has ended, well or not, to the owner's reports, and writes them anew. */
-void add_to_reports(nnferry_context *owner, Job *job, SourceNodes source, const char *model, const char *output);
+/* The JSON for a conversion that has succeeded or been refused. `summary` is JSON too. */
+const char *report_entry(const Conversion *c, SourceNodes source, const char *model, const char *summary);
+/* Writes a report of these entries to each path, even where `cx` has failed. */
+void write_reports(Context *cx, Strings entries, Strings paths);

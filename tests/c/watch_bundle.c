@@ -4,8 +4,8 @@
  *
  * For each call it prints how often nnferry took memory from the system, and how many of the caller's tensors reached
  * OpenVINO where they lie. The first half of the calls lend their outputs, and the rest fill the caller's. */
+#include "api/api.h"
 #include "bundle/openvino/openvino.h"
-#include "driver/driver.h"
 #include "eval/order.h"
 #include "formats/onnx/fields.h"
 

@@ -1,7 +1,7 @@
 /* ModelProto: what stands around the graph. */
+#include "base/version.h"
 #include "codec/protobuf_read.h"
 #include "formats/onnx/history.h"
-#include "nnferry.h"
 #include "write/onnx/encoder.h"
 #include "write/onnx/traces.h"
 
@@ -106,7 +106,7 @@ static void put_description(Encoder *e, const OnnxModel *source) {
     uint32_t as_read = FIELD(MODEL_PRODUCER_NAME) | FIELD(MODEL_PRODUCER_VERSION) | FIELD(MODEL_CONFIGURATION);
     if (!e->how.as_read) {
         pb_put_text(&e->out, MODEL_PRODUCER_NAME, "nnferry");
-        pb_put_text(&e->out, MODEL_PRODUCER_VERSION, nnferry_version());
+        pb_put_text(&e->out, MODEL_PRODUCER_VERSION, VERSION_TEXT);
     }
     if (source) carry_fields(e, source->message, always | (e->how.as_read ? as_read : 0));
     if (source) carry_remarks(e, source->message, MODEL_DOC, MODEL_METADATA);

@@ -1,0 +1,3 @@
+#include "base/version.h"
+
+const char VERSION_TEXT[] = NNFERRY_VERSION;

@@ -1,0 +1,53 @@
+/* One conversion: a model, through its passes, to one target's files. */
+#include "codec/zip_write.h"
+#include "driver/driver.h"
+#include "ir/arrays.h"
+#include "write/ownership.h"
+
+#include <strings.h>
+
+const Target *choose_target(Context *cx, const char *output, const Options *options) {
+    if (options->suffix) output = options->suffix;
+    Text suffixes = {.arena = &cx->arena};
+    size_t size = strlen(output);
+    for (const Target *const *t = targets; *t; t++) {
+        size_t tail = strlen((*t)->suffix);
+        if (size >= tail && !strcasecmp(output + size - tail, (*t)->suffix)) return *t;
+        text_add(&suffixes, "%s%s", t == targets ? "" : t[1] ? ", " : " or ", (*t)->suffix);
+    }
+    fail(cx, BAD_USAGE, "the name '%s' gives no format; end it with %s", output, text_of(&suffixes));
+    return NULL;
+}
+
+static void write_member(Sink *sink, const void *tensor) { write_array(sink, tensor); }
+
+static Sink *open_state_file(Context *cx, const char *path) {
+    Bytes old = existing_bytes(cx, path);
+    if (old.size && !is_own_zip(old)) keep_users_file(cx, path);
+    return sink_file(cx, path);
+}
+
+/* `X.state.npz` has an array for each input that was a state, in their order and under their names. */
+static void write_first_state(Job *job, const char *output) {
+    Arena *a = &job->cx->arena;
+    const char *path = format(a, "%.*s.state.npz", (int)(strlen(output) - strlen(job->target->suffix)), output);
+    ZipWriter zip = {NULL};
+    for (int i = 0; i < job->model->graph->in_count; i++) {
+        const Port *port = &job->model->inputs[i];
+        if (!port->first_value) continue;
+        if (!zip.sink) zip.sink = open_state_file(job->cx, path);
+        zip_add(&zip, format(a, "%s.npy", port->name), write_member, port->first_value);
+    }
+    if (!zip.sink) return;
+    zip_finish(&zip);
+    remark(job, "the state's first value is in %s", path);
+}
+
+Conversion convert_model(Model *m, const Options *options, const Target *target, const char *output) {
+    Conversion conversion = {.job = start_job(m, options, target), .output = output};
+    if (!check_legal(conversion.job)) return conversion;
+    target->write(conversion.job, output);
+    write_first_state(conversion.job, output);
+    if (!failed(m->cx)) conversion.bytes = finish_outputs(m->cx);
+    return conversion;
+}

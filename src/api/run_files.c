@@ -1,10 +1,10 @@
 /* Running a model on NumPy's files. */
 #include "api/run.h"
 #include "ir/arrays.h"
+#include "os/os.h"
 #include "report/describe_bundle.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 enum { MOST_SHOWN = 16 };
 
@@ -43,7 +43,7 @@ static const char *end_of_name(const Feed *f, const char *argument) {
         size_t size = strlen(f->loaded->inputs[i].name);
         if (size > longest && starts_with(argument, f->loaded->inputs[i].name) && argument[size] == '=') longest = size;
     }
-    return longest ? argument + longest : access(argument, F_OK) ? strchr(argument, '=') : NULL;
+    return longest ? argument + longest : os_exists(argument) ? NULL : strchr(argument, '=');
 }
 
 /* `numpy.savez` calls what it was given without a name `arr_0`, `arr_1`... */

@@ -44,6 +44,14 @@ static inline bool ints_equal(Ints a, Ints b) {
 }
 
 static inline bool same_text(const char *a, const char *b) { return strcmp(a, b) == 0; }
+static inline int ascii_lower(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
+/* Compares at most `size` characters, and stops at the end of the texts. */
+static inline bool same_start_in_any_case(const char *a, const char *b, size_t size) {
+    for (size_t i = 0; i < size && (a[i] || b[i]); i++)
+        if (ascii_lower(a[i]) != ascii_lower(b[i])) return false;
+    return true;
+}
+static inline bool same_in_any_case(const char *a, const char *b) { return same_start_in_any_case(a, b, SIZE_MAX); }
 static inline bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }

@@ -1,15 +1,10 @@
 #include "base/context.h"
 
 #include "base/printable.h"
+#include "os/os.h"
 
-#include <locale.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
-#ifdef __APPLE__
-#include <xlocale.h>
-#endif
 
 enum { SPARE_LISTS = 251, MOST_SPARE_BYTES = 256 << 20 };
 
@@ -35,7 +30,7 @@ struct Check {
     Check *older;
     CheckFn *run;
     void *state;
-    pthread_t thread;
+    OsThread thread;
     bool started, passed;
     char message[MESSAGE_SIZE];
 };
@@ -66,19 +61,23 @@ void context_free(Context *cx) {
     free(cx);
 }
 
-static void run_until_exhausted(Context *cx, void (*work)(Context *, void *), void *state) {
+typedef struct {
+    Context *cx;
+    void (*work)(Context *cx, void *state);
+    void *state;
+} Guarded;
+
+static void run_until_exhausted(void *state) {
+    const Guarded *const guarded = state;
     jmp_buf here;
-    jmp_buf *const outer = cx->escape;
-    cx->escape = &here;
-    if (!setjmp(here)) work(cx, state);
-    cx->escape = outer;
+    jmp_buf *const outer = guarded->cx->escape;
+    guarded->cx->escape = &here;
+    if (!setjmp(here)) guarded->work(guarded->cx, guarded->state);
+    guarded->cx->escape = outer;
 }
 
 Status guard(Context *cx, void (*work)(Context *cx, void *state), void *state) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers = uselocale(plain);
-    run_until_exhausted(cx, work, state);
-    uselocale(callers);
-    if (plain) freelocale(plain);
+    os_in_c_locale(run_until_exhausted, &(Guarded){.cx = cx, .work = work, .state = state});
     return cx->status;
 }
 
@@ -203,10 +202,9 @@ void *on_free(Context *cx, size_t size, void (*release)(void *state)) {
     return cleanup->state;
 }
 
-static void *run_check(void *state) {
+static void run_check(void *state) {
     Check *check = state;
     check->passed = check->run(check->state, check->message);
-    return NULL;
 }
 
 void check_in_background(Context *cx, CheckFn *check, void *state) {
@@ -215,21 +213,17 @@ void check_in_background(Context *cx, CheckFn *check, void *state) {
     pending->run = check;
     pending->state = state;
     cx->checks = pending;
-    pending->started = pthread_create(&pending->thread, NULL, run_check, pending) == 0;
+    pending->started = os_start_thread(&pending->thread, run_check, pending, 0) == 0;
     if (!pending->started) run_check(pending);
 }
 
 void await_checks(Context *cx) {
     for (; cx->checks; cx->checks = cx->checks->older) {
-        if (cx->checks->started) pthread_join(cx->checks->thread, NULL);
+        if (cx->checks->started) os_join_thread(&cx->checks->thread);
         if (cx->checks->passed) continue;
         cx->status = STATUS_OK;
         fail(cx, BAD_INPUT, "%s", cx->checks->message);
     }
 }
 
-double now(void) {
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return (double)t.tv_sec + 1e-9 * (double)t.tv_nsec;
-}
+double now(void) { return os_seconds(); }

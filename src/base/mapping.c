@@ -1,37 +1,32 @@
 #include "base/mapping.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 /* A page fault maps its neighbours too, up to a huge page of them. */
 enum { NEIGHBOURHOOD = 2 << 20 };
 
 void mapping_close(Mapping *file) {
-    if (file->fd >= 0) close(file->fd);
-    file->fd = -1;
+    if (file->handle != OS_NO_FILE) os_close(file->handle);
+    file->handle = OS_NO_FILE;
 }
 
 static void unmap(void *state) {
     Mapping *file = state;
-    if (file->bytes.size) munmap((void *)file->bytes.at, file->bytes.size);
+    if (file->bytes.size) os_unmap(file->bytes.at, file->bytes.size);
     mapping_close(file);
 }
 
 /* Returns why the file cannot be mapped, or null. */
 static const char *open_and_map(Mapping *file, const char *path) {
-    struct stat status;
-    file->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* A pipe must not block the open. */
-    if (file->fd < 0 || fstat(file->fd, &status)) return strerror(errno);
-    if (!S_ISREG(status.st_mode)) return S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file";
-    size_t size = (size_t)status.st_size;
-    const void *at = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file->fd, 0) : "";
-    if (at == MAP_FAILED) return strerror(errno);
-    file->bytes = (Bytes){at, size};
-    file->device = (uint64_t)status.st_dev;
-    file->inode = (uint64_t)status.st_ino;
+    OsStatus status;
+    int error = os_open_input(path, &file->handle);
+    if (!error) error = os_file_status(file->handle, &status);
+    if (error) return strerror(error);
+    if (status.kind != OS_REGULAR_FILE) return status.kind == OS_FOLDER ? "it is a folder" : "it is not a regular file";
+    const void *at = "";
+    if (status.size) error = os_map(file->handle, status.size, &at);
+    if (error) return strerror(error);
+    file->bytes = (Bytes){at, (size_t)status.size};
+    file->device = status.device;
+    file->inode = status.inode;
     return NULL;
 }
 
@@ -54,5 +49,5 @@ void mapping_release(const Mapping *file, Bytes part) {
     start -= start % NEIGHBOURHOOD;
     end -= end % NEIGHBOURHOOD;
     if (end > file->bytes.size) end = file->bytes.size;
-    madvise((void *)(file->bytes.at + start), end - start, MADV_DONTNEED);
+    os_drop_pages(file->bytes.at + start, end - start);
 }

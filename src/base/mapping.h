@@ -2,11 +2,12 @@
 #pragma once
 
 #include "base/context.h"
+#include "os/os.h"
 
 struct Mapping {
     const char *path;
     Bytes bytes;
-    int fd; /* open for `pread`, which reads without growing the resident set; -1 after `mapping_close` */
+    OsFile handle; /* for `os_read_at`, which does not grow the resident set; OS_NO_FILE after `mapping_close` */
     uint64_t device, inode;
     Mapping *older;
 };

@@ -1,14 +1,8 @@
 /* Output files: written under a temporary name, and renamed together once all is well. On Linux they have no name at
  * all until then, so that even a killed process leaves nothing behind. */
-#define _GNU_SOURCE
 #include "base/sink.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum { FILE_CHUNK = 256 * 1024, NAME_TRIES = 1000, SECONDS_FOR_LOCK = 10 };
 
@@ -17,50 +11,44 @@ struct OutputFile {
     const char *path, *folder;
     const char *temporary;     /* set while that file exists */
     VEC(const char *) folders; /* made for this file, outermost first */
-    int fd;
+    OsFile handle;
     uint64_t reserved;
     Sink *sink;
 };
 
 static void discard(void *state) {
     OutputFile *file = state;
-    if (file->fd >= 0) close(file->fd);
-    if (file->temporary) unlink(file->temporary);
-    while (file->folders.count) rmdir(file->folders.at[--file->folders.count]);
+    if (file->handle != OS_NO_FILE) os_close(file->handle);
+    if (file->temporary) os_remove_file(file->temporary);
+    while (file->folders.count) os_remove_empty_folder(file->folders.at[--file->folders.count]);
 }
 
-static bool cannot_write(Context *cx, const OutputFile *file, int error) {
-    return fail(cx, IO_FAILED, "cannot write '%s': %s", file->path, strerror(error));
+/* Takes the result of a system call, and returns whether it is a success. */
+static bool check_write(Context *cx, const OutputFile *file, int error) {
+    return !error || fail(cx, IO_FAILED, "cannot write '%s': %s", file->path, strerror(error));
 }
 
-/* A file system that knows the size beforehand takes the bytes a quarter faster. It is only a hint, and may fail. */
+/* A file system that knows the size beforehand takes the bytes a quarter faster. */
 static void reserve_room(OutputFile *file) {
-#ifdef FALLOC_FL_KEEP_SIZE
-    if (file->reserved < file->sink->expected)
-        (void)fallocate(file->fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)file->sink->expected);
-#endif
+    if (file->reserved < file->sink->expected) os_reserve(file->handle, file->sink->expected);
     file->reserved = file->sink->expected;
 }
 
 static void write_chunk(Context *cx, void *state, Bytes chunk) {
     OutputFile *file = state;
     reserve_room(file);
-    while (chunk.size && !failed(cx)) {
-        ssize_t done = write(file->fd, chunk.at, chunk.size);
-        if (done > 0)
-            chunk = (Bytes){chunk.at + done, chunk.size - (size_t)done};
-        else if (done == 0 || errno != EINTR)
-            cannot_write(cx, file, done ? errno : EIO);
-    }
+    if (!failed(cx)) check_write(cx, file, os_write(file->handle, chunk.at, chunk.size));
 }
 
 static bool may_replace(Context *cx, const OutputFile *file) {
-    struct stat status;
-    if (stat(file->path, &status)) return errno == ENOENT || cannot_write(cx, file, errno);
-    if (S_ISDIR(status.st_mode)) return cannot_write(cx, file, EISDIR);
-    if (!S_ISREG(status.st_mode)) return fail(cx, IO_FAILED, "cannot write '%s': it is not a regular file", file->path);
+    OsStatus status;
+    int error = os_path_status(file->path, &status);
+    if (error) return error == ENOENT || check_write(cx, file, error);
+    if (status.kind == OS_FOLDER) return check_write(cx, file, EISDIR);
+    if (status.kind != OS_REGULAR_FILE)
+        return fail(cx, IO_FAILED, "cannot write '%s': it is not a regular file", file->path);
     for (const Mapping *input = cx->mappings; input; input = input->older)
-        if (input->device == (uint64_t)status.st_dev && input->inode == (uint64_t)status.st_ino)
+        if (input->device == status.device && input->inode == status.inode)
             return fail(cx, BAD_USAGE, "writing '%s' would replace the input '%s'; choose another name", file->path,
                         input->path);
     return true;
@@ -71,38 +59,35 @@ static const char *make_folders(Context *cx, OutputFile *file) {
     const char *folder = "";
     for (const char *slash = file->path; (slash = strchr(slash, '/'));) {
         folder = arena_text(&cx->arena, (Bytes){(const uint8_t *)file->path, (size_t)(++slash - file->path)});
-        if (access(folder, F_OK) == 0) continue;
+        if (os_exists(folder)) continue;
         PUSH(&cx->arena, file->folders, folder);
-        if (mkdir(folder, 0777) && errno != EEXIST) cannot_write(cx, file, errno);
+        int error = os_make_folder(folder);
+        if (error != EEXIST) check_write(cx, file, error);
     }
     return folder;
 }
 
 /* Links the open file to a free name in its folder, or else creates one there. */
 static void take_temporary_name(Context *cx, OutputFile *file) {
-    const char *unnamed = file->fd < 0 ? NULL : format(&cx->arena, "/proc/self/fd/%d", file->fd);
+    bool is_open = file->handle != OS_NO_FILE;
     for (int attempt = 0; !file->temporary && !failed(cx); attempt++) {
-        const char *name = format(&cx->arena, "%s.nnferry-%ld-%d.tmp", file->folder, (long)getpid(), attempt);
-        if (!unnamed) file->fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (unnamed ? linkat(AT_FDCWD, unnamed, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0 : file->fd >= 0)
-            file->temporary = name;
-        else if (errno != EEXIST || attempt == NAME_TRIES)
-            cannot_write(cx, file, errno);
+        const char *name = format(&cx->arena, "%s.nnferry-%ld-%d.tmp", file->folder, os_process_id(), attempt);
+        int error = is_open ? os_name_file(file->handle, name) : os_create(name, &file->handle);
+        if (error == EEXIST && attempt < NAME_TRIES) continue;
+        if (check_write(cx, file, error)) file->temporary = name;
     }
 }
 
+static const char *folder_path(const OutputFile *file) { return *file->folder ? file->folder : "."; }
+
 static void open_temporary(Context *cx, OutputFile *file) {
     file->folder = make_folders(cx, file);
-#ifdef O_TMPFILE
-    if (access("/proc/self/fd", X_OK) == 0)
-        file->fd = open(*file->folder ? file->folder : ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
-#endif
-    if (file->fd < 0) take_temporary_name(cx, file);
+    if (os_create_unnamed(folder_path(file), &file->handle)) take_temporary_name(cx, file);
 }
 
 Sink *sink_file(Context *cx, const char *path) {
     OutputFile *file = on_free(cx, sizeof(OutputFile), discard);
-    file->fd = -1;
+    file->handle = OS_NO_FILE;
     file->path = intern(cx, bytes_of(path));
     file->sink = sink_new(cx, write_chunk, file, FILE_CHUNK);
     file->older = cx->outputs;
@@ -112,7 +97,7 @@ Sink *sink_file(Context *cx, const char *path) {
 }
 
 static void seek(Context *cx, const OutputFile *file, uint64_t offset) {
-    if (!failed(cx) && lseek(file->fd, (off_t)offset, SEEK_SET) < 0) cannot_write(cx, file, errno);
+    if (!failed(cx)) check_write(cx, file, os_seek(file->handle, offset));
 }
 
 void sink_overwrite(Sink *s, uint64_t offset, Bytes bytes) {
@@ -133,9 +118,11 @@ uint64_t finish_outputs(Context *cx) {
 }
 
 /* Renaming takes a moment. A lock that is held for long is that of a caller, such as `flock . make`. */
-static void await_lock(int folder) {
+static OsFile await_lock(const char *folder) {
     double deadline = now() + SECONDS_FOR_LOCK;
-    while (flock(folder, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK && now() < deadline) usleep(1000);
+    OsFile lock;
+    while (os_try_lock_folder(folder, &lock) == EAGAIN && now() < deadline) os_sleep(1);
+    return lock;
 }
 
 /* Those who write the same files take turns, by a lock on the folder of the first, which leaves no file behind. A file
@@ -143,27 +130,23 @@ static void await_lock(int folder) {
 static void rename_all(Context *cx) {
     const OutputFile *first = cx->outputs;
     while (first->older) first = first->older;
-    int folder = open(*first->folder ? first->folder : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0) await_lock(folder);
+    OsFile lock = await_lock(folder_path(first));
     for (OutputFile *file = cx->outputs; file; file = file->older) {
-        if (rename(file->temporary, file->path)) {
-            cannot_write(cx, file, errno);
-            break;
-        }
+        if (!check_write(cx, file, os_rename(file->temporary, file->path))) break;
         file->temporary = NULL;
         file->folders.count = 0;
     }
-    if (folder >= 0) close(folder);
+    if (lock != OS_NO_FILE) os_close(lock);
 }
 
 void commit_outputs(Context *cx) {
     finish_outputs(cx);
     for (OutputFile *file = cx->outputs; file && !failed(cx); file = file->older) {
-        if (file->reserved > file->sink->position && ftruncate(file->fd, (off_t)file->sink->position))
-            cannot_write(cx, file, errno);
+        if (file->reserved > file->sink->position)
+            check_write(cx, file, os_truncate(file->handle, file->sink->position));
         take_temporary_name(cx, file);
-        if (close(file->fd)) cannot_write(cx, file, errno);
-        file->fd = -1;
+        check_write(cx, file, os_close(file->handle));
+        file->handle = OS_NO_FILE;
     }
     leave_if_interrupted(cx);
     if (cx->outputs && !failed(cx)) rename_all(cx);

@@ -220,6 +220,6 @@ Bundle *read_bundle(Context *cx, const Mapping *file) {
 
 Model *read_step(const Bundle *bundle, const Step *step) {
     Context *cx = bundle->model->cx;
-    Mapping weights = {WEIGHTS_LOCATION, bundle->weights, .fd = -1};
+    Mapping weights = {WEIGHTS_LOCATION, bundle->weights, .handle = OS_NO_FILE};
     return read_embedded_onnx(cx, bundle->file, step->onnx, COPY(&cx->arena, Mapping, &weights, 1));
 }

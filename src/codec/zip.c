@@ -1,7 +1,6 @@
 #include "codec/zip.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 enum { LOCAL_SIZE = 30, ENTRY_SIZE = 46, END_SIZE = 22, LOCATOR_SIZE = 20, END64_SIZE = 56, LONGEST_COMMENT = 0xFFFF };
 enum { STORED = 0, DEFLATED = 8, ENCRYPTED_FLAG = 1, ZIP64_FIELD = 1, BEST_DEFLATE_RATIO = 1032 };
@@ -120,7 +119,7 @@ ZipMember *zip_find(const Zip *zip, const char *name) {
 
 /* The same bytes as `part`: read into `buffer` where possible, so that the resident set does not grow. */
 static const uint8_t *fetch(const Mapping *file, Bytes part, uint8_t *buffer) {
-    bool read = file && pread(file->fd, buffer, part.size, part.at - file->bytes.at) == (ssize_t)part.size;
+    bool read = file && !os_read_at(file->handle, (uint64_t)(part.at - file->bytes.at), buffer, part.size);
     return read ? buffer : part.at;
 }
 

@@ -3,8 +3,6 @@
 
 #include "report/describe.h"
 
-#include <strings.h>
-
 typedef struct {
     const char *name;
     const char *flag;       /* that asks for it; null for always. What -odrqt asks for, -oiqt does too */
@@ -47,11 +45,11 @@ static void choose_operators(const Flags *f) {
     Strings typed = flag_values(f, "-rtpo");
     for (int64_t i = 0; i < typed.count; i++) {
         int k = 0;
-        while (k < COUNT_OF(names) && strcasecmp(names[k], typed.at[i]) != 0) k++;
+        while (k < COUNT_OF(names) && !same_in_any_case(names[k], typed.at[i])) k++;
         if (k == COUNT_OF(names))
             fail(s->cx, BAD_USAGE, "-rtpo does not take '%s'; the nearest are %s", typed.at[i],
                  nearest_names(s->arena, typed.at[i], names, COUNT_OF(names)));
-        PUSH(s->arena, s->options.avoided_ops, strcasecmp(typed.at[i], "Power") ? typed.at[i] : "Pow");
+        PUSH(s->arena, s->options.avoided_ops, !same_in_any_case(typed.at[i], "Power") ? typed.at[i] : "Pow");
     }
     s->options.splits_groups = flag_on(f, "-dgc");
     s->options.unfolds_products = flag_on(f, "-ebu");

@@ -6,7 +6,6 @@
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
-#include <strings.h>
 
 typedef enum { HONOURED, HARMLESS, REFUSED } Stance;
 
@@ -222,8 +221,8 @@ static void add_value(Flags *f, int index, const char *value) {
     Series *s = f->series;
     const Flag *flag = flag_at(index);
     if (!flag->takes) {
-        bool on = !strcasecmp(value, "true") || same_text(value, "1");
-        if (!on && strcasecmp(value, "false") != 0 && !same_text(value, "0"))
+        bool on = same_in_any_case(value, "true") || same_text(value, "1");
+        if (!on && !same_in_any_case(value, "false") && !same_text(value, "0"))
             fail(s->cx, BAD_USAGE, "--%s is a switch, and does not take '%s'", flag->name, value);
         value = on ? "true" : "false";
     } else if (!is_valid(s->arena, flag, value)) {

@@ -3,8 +3,6 @@
 
 #include "report/describe.h"
 
-#include <strings.h>
-
 static const struct {
     const char *name;
     const char *preset; /* for a file, what follows the model's name */
@@ -82,7 +80,7 @@ static void take_keys(Series *s, const char *const *words, const char **values, 
 /* The value's place among `choices`, which end with null. */
 static int choice_of(Series *s, const char **values, Key key, const char *wanted, const char *const *choices) {
     for (int i = 0; choices[i]; i++)
-        if (!strcasecmp(values[key], choices[i])) return i;
+        if (same_in_any_case(values[key], choices[i])) return i;
     fail(s->cx, BAD_USAGE, "%s takes %s, not '%s'", keys[key].name, wanted, values[key]);
     return 0;
 }

@@ -1,11 +1,6 @@
 #include "compat/series.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include "os/os.h"
 
 typedef struct {
     Series *series;
@@ -84,23 +79,16 @@ void rename_option(Series *s, const char *ours, const char *theirs) {
     fail(s->cx, status, "%s%s", theirs, rest);
 }
 
-static void remove_folder(void *path) {
-    DIR *folder = opendir(path);
-    if (!folder) return;
-    for (const struct dirent *entry; (entry = readdir(folder));) unlinkat(dirfd(folder), entry->d_name, 0);
-    closedir(folder);
-    rmdir(path);
-}
+static void remove_folder(void *path) { os_remove_flat_folder(path); }
 
 static void make_scratch_folder(Context *cx, void *state) {
-    const char *parent = getenv("TMPDIR");
-    char *path = on_free(cx, PATH_MAX, remove_folder);
-    (void)snprintf(path, PATH_MAX, "%s/nnferry-XXXXXX", parent && *parent ? parent : "/tmp");
-    if (mkdtemp(path)) {
+    char *path = on_free(cx, OS_PATH_SIZE, remove_folder);
+    int error = os_make_temporary_folder("nnferry-", path);
+    if (!error) {
         *(const char **)state = path;
         return;
     }
-    fail(cx, IO_FAILED, "cannot make the temporary folder '%s': %s", path, strerror(errno));
+    fail(cx, IO_FAILED, "cannot make the temporary folder '%s': %s", path, strerror(error));
     *path = 0;
 }
 

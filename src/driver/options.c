@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <strings.h>
 
 typedef struct Row Row;
 typedef void Setter(Context *cx, const Row *row, void *field, const char *value);
@@ -34,7 +33,7 @@ static int choose(Context *cx, const Row *row, const char *choices, const char *
     int index = 0;
     for (const char *at = choices; *at; index++) {
         size_t size = strcspn(at, "|");
-        if (size == strlen(word) && !strncasecmp(at, word, size)) return index;
+        if (size == strlen(word) && same_start_in_any_case(at, word, size)) return index;
         at += size + (at[size] != 0);
     }
     wrong_value(cx, row, row->about.value ? row->about.value : "true or false", value);
@@ -61,7 +60,7 @@ static void set_dtype(Context *cx, const Row *row, void *field, const char *valu
                   {I8, "int8", "i8"},       {I16, "int16", "i16"},    {U8, "uint8", "u8"}};
     const char *word = trimmed(cx, bytes_of(value));
     for (int i = 0; i < COUNT_OF(dtypes); i++) {
-        bool named = !strcasecmp(word, dtypes[i].name) || !strcasecmp(word, dtypes[i].other);
+        bool named = same_in_any_case(word, dtypes[i].name) || same_in_any_case(word, dtypes[i].other);
         if (!named && dtype_named(bytes_of(word)) != dtypes[i].dtype) continue;
         if (choose(cx, row, row->about.value, dtypes[i].name) >= 0) *(DType *)field = dtypes[i].dtype;
         return;

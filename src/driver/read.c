@@ -12,7 +12,6 @@
 #include "read/pt2/pt2.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 #define EXPORT_LINES                                                                                                   \
     "Load it into its module, and export that:\n"                                                                      \
@@ -47,7 +46,7 @@ static const char *impostor(Bytes bytes) {
     for (int i = 0; i < COUNT_OF(impostors); i++) {
         size_t size = strlen(impostors[i].magic), offset = impostors[i].offset;
         Bytes b = isprint((uint8_t)impostors[i].magic[0]) && !offset ? text : bytes;
-        if (b.size >= offset + size && !strncasecmp((const char *)b.at + offset, impostors[i].magic, size))
+        if (b.size >= offset + size && same_start_in_any_case((const char *)b.at + offset, impostors[i].magic, size))
             return impostors[i].what;
     }
     return bytes.size ? NULL : "empty";

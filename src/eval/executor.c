@@ -3,8 +3,7 @@
 #include "eval/order.h"
 #include "eval/ports.h"
 #include "ir/edit.h"
-
-#include <unistd.h>
+#include "os/os.h"
 
 /* The memory of one node's outputs. It goes once no value that is still needed lies in it. */
 typedef struct Buffer {
@@ -162,7 +161,7 @@ static void run_graph(Runner *runner, const Graph *g, const Tensor *const *in, T
 
 Executor *executor_new(Model *m, int threads, uint64_t seed) {
     Executor *e = NEW(&m->cx->arena, Executor, 1);
-    Runner runner = {run_graph, seed, threads ? threads : (int)max_int(sysconf(_SC_NPROCESSORS_ONLN), 1)};
+    Runner runner = {run_graph, seed, threads ? threads : os_processor_count()};
     *e = (Executor){runner, m, .orders = NEW(&m->cx->arena, Ints, m->graph->results->in_count),
                     .state = NEW(&m->cx->arena, const Tensor *, m->graph->in_count)};
     return e;

@@ -3,8 +3,6 @@
 #include "ops/nn_shared.h"
 #include "ops/steps.h"
 
-#include <strings.h>
-
 enum { FORWARD, REVERSE, BIDIRECTIONAL };
 static const char *const DIRECTIONS[] = {"forward", "reverse", "bidirectional", NULL};
 
@@ -42,7 +40,7 @@ static const Activation *activation_at(const Node *n, int index) {
     if (given.count && (index >= given.count || given.at[index].kind != ATTR_STRING)) return NULL;
     const char *name = given.count ? given.at[index].s : cell->activations[index % cell->activation_count];
     for (int i = 0; i < COUNT_OF(ACTIVATIONS); i++)
-        if (strcasecmp(ACTIVATIONS[i].name, name) == 0) return &ACTIVATIONS[i];
+        if (same_in_any_case(ACTIVATIONS[i].name, name)) return &ACTIVATIONS[i];
     return NULL;
 }
 

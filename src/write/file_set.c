@@ -1,9 +1,6 @@
 #include "write/file_set.h"
 
-#include <limits.h>
-#include <stdlib.h>
-#include <strings.h>
-#include <unistd.h>
+#include "os/os.h"
 
 static const char *last_part(const char *path) {
     const char *slash = strrchr(path, '/');
@@ -23,10 +20,10 @@ static void add_parts(Arena *a, Strings *parts, const char *path) {
 
 /* The folders from the root down to the file. Links are followed as far as the folders exist. */
 static Strings folders_of(Arena *a, const char *path) {
-    char *real = NEW(a, char, PATH_MAX);
+    char *real = NEW(a, char, OS_PATH_SIZE);
     const char *folder = format(a, "%s%.*s", *path == '/' ? "" : "./", (int)(last_part(path) - path), path);
     size_t existing = strlen(folder);
-    while (existing && !(folder[existing - 1] == '/' && realpath(format(a, "%.*s", (int)existing, folder), real)))
+    while (existing && !(folder[existing - 1] == '/' && !os_real_path(format(a, "%.*s", (int)existing, folder), real)))
         existing--;
     Strings parts = {0};
     add_parts(a, &parts, format(a, "%s/%s", existing ? real : "", folder + existing));
@@ -47,7 +44,7 @@ FileSet file_set(Job *job, const char *graph) {
     Arena *a = &job->cx->arena;
     const Options *o = job->options;
     size_t size = strlen(graph), tail = strlen(job->target->suffix);
-    if (size >= tail && !strcasecmp(graph + size - tail, job->target->suffix)) size -= tail;
+    if (size >= tail && same_in_any_case(graph + size - tail, job->target->suffix)) size -= tail;
     const char *base = format(a, "%.*s", (int)size, graph), *name = job->target->name;
     const char *weights = o->weights_file ? o->weights_file : format(a, "%s.%s.bin", base, name);
     const char *script = o->script_file ? o->script_file : format(a, "%s_%s.py", base, name);
@@ -59,11 +56,11 @@ FileSet file_set(Job *job, const char *graph) {
  * Another conversion may be giving its files their names just now, the script first. */
 FileSinks open_file_set(Job *job, const FileSet *files, const char *head) {
     Context *cx = job->cx;
-    bool has_weights = access(files->weights, F_OK) == 0, has_script = access(files->script, F_OK) == 0;
+    bool has_weights = os_exists(files->weights), has_script = os_exists(files->script);
     bool own_script = has_script && is_own_script(&cx->arena, existing_bytes(cx, files->script), head);
     FileSinks sinks = {sink_file(cx, files->graph), sink_file(cx, files->weights), sink_file(cx, files->script)};
     if (has_script && !own_script && !job->options->names_script) keep_users_file(cx, files->script);
-    if (has_weights && !own_script && !job->options->names_weights && access(files->graph, F_OK) != 0)
+    if (has_weights && !own_script && !job->options->names_weights && !os_exists(files->graph))
         keep_users_file(cx, files->weights);
     return sinks;
 }

@@ -1,16 +1,9 @@
 /* Finding the library: where `$OPENVINO_LIB_PATH` says; else through the system's loader; else in a Python wheel. */
-#define _GNU_SOURCE
 #include "bundle/openvino/library.h"
 
-#include <dlfcn.h>
-#include <glob.h>
-#include <limits.h>
+#include "os/os.h"
+
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#ifdef __linux__
-#include <sys/auxv.h>
-#endif
 
 #ifdef __APPLE__
 #define LIBRARY "libopenvino_c.dylib"
@@ -28,8 +21,6 @@
 /* Before this release the element types had other numbers. */
 enum { OLDEST_YEAR = 2025, OLDEST_RELEASE = 1 };
 
-static void *open_file(const char *path) { return dlopen(path, RTLD_NOW | RTLD_LOCAL); }
-
 /* `folder` is plain text. An empty or relative one would make the working folder a source of code, so it is left out.
  */
 static void *open_match(Arena *a, Bytes folder, const char *pattern) {
@@ -37,19 +28,14 @@ static void *open_match(Arena *a, Bytes folder, const char *pattern) {
     Text escaped = {.arena = a};
     for (size_t i = 0; i < folder.size; i++)
         text_add(&escaped, strchr("*?[\\", folder.at[i]) ? "\\%c" : "%c", folder.at[i]);
-    glob_t found = {0};
-    void *library = NULL;
-    if (!glob(format(a, "%s/%s", text_of(&escaped), pattern), 0, NULL, &found))
-        for (size_t i = found.gl_pathc; i && !library; i--) library = open_file(found.gl_pathv[i - 1]);
-    globfree(&found);
-    return library;
+    return os_take_match(format(a, "%s/%s", text_of(&escaped), pattern), os_load_library);
 }
 
 /* In each of the folders that an environment variable lists. */
 static void *open_listed(Arena *a, const char *variable, const char *pattern) {
     void *library = NULL;
-    for (const char *list = getenv(variable); list && *list && !library;) {
-        size_t size = strcspn(list, ":");
+    for (const char *list = os_environment(variable); list && *list && !library;) {
+        size_t size = strcspn(list, OS_LIST_SEPARATOR);
         library = open_match(a, (Bytes){(const uint8_t *)list, size}, pattern);
         list += size + (list[size] != 0);
     }
@@ -57,8 +43,8 @@ static void *open_listed(Arena *a, const char *variable, const char *pattern) {
 }
 
 static void *open_in_folder(Arena *a, const char *folder, const char *pattern) {
-    char resolved[PATH_MAX];
-    return realpath(folder, resolved) ? open_match(a, bytes_of(resolved), pattern) : NULL;
+    char resolved[OS_PATH_SIZE];
+    return os_real_path(folder, resolved) ? NULL : open_match(a, bytes_of(resolved), pattern);
 }
 
 /* Relative to the folder of `file`, whose own link is not followed: a virtual environment's Python is one. */
@@ -68,25 +54,19 @@ static void *open_beside(Arena *a, const char *file, const char *pattern) {
 }
 
 static void *open_beside_program(Arena *a) {
-    char resolved[PATH_MAX];
-    Dl_info own = {0};
-    dladdr(LIBRARY, &own); /* The text lies in this library, or in the command. */
-    void *library = open_beside(a, own.dli_fname, "../" IN_PACKAGES);
-#ifdef __linux__
-    const char *started = (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
-#else
-    const char *started = own.dli_fname;
-#endif
+    char resolved[OS_PATH_SIZE];
+    void *library = open_beside(a, os_own_library_path(), "../" IN_PACKAGES);
+    const char *started = os_program_path();
     if (!library) library = open_beside(a, started, "../" IN_PREFIX);
-    if (!library && started) library = open_beside(a, realpath(started, resolved), "../" IN_PREFIX);
+    if (!library && started && !os_real_path(started, resolved)) library = open_beside(a, resolved, "../" IN_PREFIX);
     return library;
 }
 
 static void *search(Arena *a) {
-    void *library = open_file(LIBRARY);
+    void *library = os_load_library(LIBRARY);
     if (!library) library = open_listed(a, "LD_LIBRARY_PATH", ANY_VERSION);
     if (!library) library = open_beside_program(a);
-    if (!library) library = open_beside(a, getenv("NNFERRY_PYTHON"), "../" IN_PREFIX);
+    if (!library) library = open_beside(a, os_environment("NNFERRY_PYTHON"), "../" IN_PREFIX);
     if (!library) library = open_listed(a, "PYTHONPATH", IN_PACKAGES);
     if (!library) library = open_listed(a, "VIRTUAL_ENV", IN_PREFIX);
     if (!library) library = open_listed(a, "CONDA_PREFIX", IN_PREFIX);
@@ -95,8 +75,8 @@ static void *search(Arena *a) {
 }
 
 static void *open_given(Arena *a, const char *path) {
-    struct stat status;
-    if (stat(path, &status) || !S_ISDIR(status.st_mode)) return open_file(path);
+    OsStatus status;
+    if (os_path_status(path, &status) || status.kind != OS_FOLDER) return os_load_library(path);
     void *library = open_in_folder(a, path, ANY_VERSION);
     return library ? library : open_in_folder(a, path, "libs/" ANY_VERSION);
 }
@@ -110,7 +90,7 @@ static const char *find_functions(void *library, OpenVino *ov) {
         size_t offset;
     } symbols[] = {OPENVINO_FUNCTIONS(OPENVINO_SYMBOL)};
     for (int i = 0; i < COUNT_OF(symbols); i++) {
-        void *function = dlsym(library, symbols[i].name);
+        void *function = os_library_symbol(library, symbols[i].name);
         if (!function) return symbols[i].name;
         memcpy((char *)ov + symbols[i].offset, (const void *)&function, sizeof function);
     }
@@ -129,13 +109,13 @@ static const char *check_version(Arena *a, const OpenVino *ov) {
 }
 
 const char *load_openvino(Arena *a, OpenVino *ov) {
-    const char *given = getenv("OPENVINO_LIB_PATH");
+    const char *given = os_environment("OPENVINO_LIB_PATH");
     bool is_given = given && *given;
-    (void)dlerror();
+    (void)os_take_library_error();
     void *library = is_given ? open_given(a, given) : search(a);
     if (!library && !is_given) return "OpenVINO is not installed. " ADVICE;
     if (!library) {
-        const char *cause = dlerror();
+        const char *cause = os_take_library_error();
         return format(a, "OpenVINO cannot be loaded from OPENVINO_LIB_PATH='%s': %s. " ADVICE, given,
                       cause ? cause : "there is no " LIBRARY);
     }

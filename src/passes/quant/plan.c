@@ -9,8 +9,6 @@
 #include "passes/rewrites/in_f32.h"
 #include "passes/simplify/simplify.h"
 
-#include <strings.h>
-
 /* `fragile` ops lose too much in 8 bits, or gain nothing, to be quantized without need. */
 static const struct {
     const Op *op;
@@ -47,7 +45,7 @@ static bool lies_under(const char *path, const char *prefix) {
 static bool is_named(const Node *n, const char *name) {
     const Origin *o = n->origin;
     const char *bare = o->op ? strchr(o->op, '.') : NULL;
-    return !strcasecmp(n->op->name, name) || lies_under(o->op, name) || (bare && lies_under(bare + 1, name)) ||
+    return same_in_any_case(n->op->name, name) || lies_under(o->op, name) || (bare && lies_under(bare + 1, name)) ||
            lies_under(o->module, name) || lies_under(o->name, name);
 }
 

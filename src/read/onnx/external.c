@@ -2,40 +2,47 @@
  * or the one that the model's links lead to, since a download cache links both into a folder of blobs. */
 #include "read/onnx/reader.h"
 
-#include <errno.h>
+#include "os/os.h"
+
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 
-/* Null where there is no such file. */
-static const char *resolve(Reader *r, const char *path) {
-    char resolved[PATH_MAX];
-    return realpath(path, resolved) ? arena_text(&r->work, bytes_of(resolved)) : NULL;
+typedef struct {
+    const char *path; /* null after an error */
+    int error;
+} RealPath;
+
+static RealPath resolve(Reader *r, const char *path) {
+    char resolved[OS_PATH_SIZE];
+    int error = os_real_path(path, resolved);
+    return (RealPath){.path = error ? NULL : arena_text(&r->work, bytes_of(resolved)), .error = error};
 }
 
 /* Resolved, and with a final slash. */
-static const char *folder_of(Reader *r, const char *path) {
-    const char *slash = path ? strrchr(path, '/') : NULL;
-    const char *folder = resolve(r, slash ? format(&r->work, "%.*s/", (int)(slash - path), path) : ".");
-    if (!path || !folder) fail(r->cx, BAD_INPUT, "cannot find the model's folder: %s", strerror(errno));
-    return folder && ends_with(folder, "/") ? folder : format(&r->work, "%s/", folder ? folder : "");
+static const char *folder_of(Reader *r, RealPath file) {
+    const char *slash = file.error ? NULL : strrchr(file.path, '/');
+    RealPath folder =
+        file.error ? file : resolve(r, slash ? format(&r->work, "%.*s/", (int)(slash - file.path), file.path) : ".");
+    if (!folder.error) return ends_with(folder.path, "/") ? folder.path : format(&r->work, "%s/", folder.path);
+    fail(r->cx, BAD_INPUT, "cannot find the model's folder: %s", strerror(folder.error));
+    return "/";
 }
 
 static bool climbs(Reader *r, const char *location) { return strstr(format(&r->work, "/%s/", location), "/../"); }
 
 static Mapping *map_data_file(Reader *r, const char *location) {
     const char *model = r->source->file->path;
-    const char *given = folder_of(r, model), *linked = folder_of(r, resolve(r, model));
+    const char *given = folder_of(r, (RealPath){.path = model}), *linked = folder_of(r, resolve(r, model));
     if (*location == '/' || climbs(r, location))
         fail(r->cx, BAD_INPUT, "its data file '%s' is outside the model's folder", location);
     if (failed(r->cx)) return NULL;
-    const char *path = resolve(r, format(&r->work, "%s%s", given, location));
-    if (!path) path = resolve(r, format(&r->work, "%s%s", linked, location));
-    if (!path)
-        fail(r->cx, BAD_INPUT, "cannot read its data file '%s%s': %s", given, location, strerror(errno));
-    else if (!starts_with(path, given) && !starts_with(path, linked))
+    RealPath data = resolve(r, format(&r->work, "%s%s", given, location));
+    if (data.error) data = resolve(r, format(&r->work, "%s%s", linked, location));
+    if (data.error)
+        fail(r->cx, BAD_INPUT, "cannot read its data file '%s%s': %s", given, location, strerror(data.error));
+    else if (!starts_with(data.path, given) && !starts_with(data.path, linked))
         fail(r->cx, BAD_INPUT, "its data file '%s' leads outside the model's folder", location);
-    Mapping *file = map_file(r->cx, path);
+    Mapping *file = map_file(r->cx, data.path);
     if (file) mapping_close(file);
     return file;
 }

@@ -3,13 +3,12 @@
 #include "write/tflite/rules.h"
 
 #include <math.h>
-#include <strings.h>
 
 enum { MOST_MATRICES = 1024, MOST_UNROLLED_STEPS = 32, MOST_UNROLLED_NODES = 2048 };
 
 bool is_named(const Job *job, const Op *op) {
     for (int64_t i = 0; i < job->options->avoided_ops.count; i++)
-        if (!strcasecmp(job->options->avoided_ops.at[i], op->name)) return true;
+        if (same_in_any_case(job->options->avoided_ops.at[i], op->name)) return true;
     return false;
 }
 

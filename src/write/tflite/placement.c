@@ -5,12 +5,11 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <strings.h>
 
 enum { LARGEST_EXACT = 1 << 24 };
 
 bool is_for_gpu(const Job *job) {
-    return !state_of(job)->sized_by_data && !(job->options->device && !strcasecmp(job->options->device, "cpu"));
+    return !state_of(job)->sized_by_data && !(job->options->device && same_in_any_case(job->options->device, "cpu"));
 }
 
 bool is_undelegated(const Job *job, const Graph *g) {

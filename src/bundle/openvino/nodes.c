@@ -1,7 +1,7 @@
 /* What OpenVINO is known to get right. Its C API cannot be asked, and a conversion does not load it. */
 #include "bundle/openvino/openvino.h"
 #include "ops/ops.h"
-#include "ops/query/interval.h"
+#include "ops/query/facts.h"
 #include "ops/query/parameters.h"
 #include "ops/query/size_table.h"
 #include "ops/query/window.h"
@@ -11,7 +11,7 @@
 #include <math.h>
 
 /* It holds int64 in 32 bits, and computes on integers in f32 wherever that suits a kernel or a fusion. */
-enum { EXACT_IN_F32 = 1 << 24, HIGHEST_RANK = 6, WHOLE_DEPTH = 4, MOST_VISITS = 24 };
+enum { EXACT_IN_F32 = 1 << 24, HIGHEST_RANK = 6, MOST_VISITS = 24 };
 
 #define FLOAT_DTYPES (DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(BF16))
 #define WIDE_INTEGERS (DTYPE_BIT(I32) | DTYPE_BIT(I64))
@@ -43,23 +43,13 @@ LIMIT(one_output) {
     return NULL;
 }
 
-static bool is_whole(Arena *a, const Value *v, int depth) {
-    const Node *n = v ? v->producer : NULL;
-    double x;
-    if (!v || !is_float(dtype_of(v))) return true;
-    if (!n || !depth) return is_constant(v) && tensor_is_uniform(a, v->tensor, &x) && x == floor(x);
-    bool whole = AMONG(n->op, &op_Add, &op_Sub, &op_Clip, &op_Max, &op_Min, &op_Cast) && n->in_count <= 3;
-    for (int i = 0; whole && i < n->in_count; i++) whole = is_whole(a, n->in[i], depth - 1);
-    return whole || AMONG(n->op, &op_Round, &op_Floor, &op_Ceil);
-}
-
 /* A cast to an integer may be fused away, or round. */
 LIMIT(cast) {
     DType from = dtype_of(n->in[0]), to = dtype_of(n->out[0]);
     EACH_USE (use, n->out[0])
         if (is_float(to) && !dtype_holds(to, from) && to != F32 && use->node->op == &op_Cast) return "skips a rounding";
     if (is_float(to) || from == BOOL) return NULL;
-    if (is_float(from) && (to == BOOL || !is_whole(a, n->in[0], WHOLE_DEPTH)))
+    if (is_float(from) && (to == BOOL || !holds_whole_numbers(a, n->in[0])))
         return "may not truncate as the source does";
     Interval x = interval_of(a, n->in[0]);
     return to == BOOL || (x.min >= dtype_min(to) && x.max <= dtype_max(to)) ? NULL : "may saturate, and not wrap";

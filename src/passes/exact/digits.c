@@ -1,6 +1,7 @@
 /* Forms that keep an exact result exact, and a small one accurate, whatever short cuts the kernels take. */
 #include "ops/family.h"
 #include "ops/nn_shared.h"
+#include "passes/exact/halves.h"
 #include "passes/simplify/looks.h"
 #include "passes/simplify/tables.h"
 
@@ -79,8 +80,8 @@ static Value *logarithm(Builder *b, Node *n) {
 
 /* The root of a square, whose last digits may be off, is rounded to the 12 bits that a square of 24 has room for. */
 static Value *exact_root(Builder *b, Value *x) {
-    Value *root = Sqrt(b, x), *limited = Min(b, root, 0x1p64), *spread = Mul(b, limited, 0x1p12 + 1);
-    Value *short_root = Sub(b, spread, Sub(b, spread, limited));
+    Value *root = Sqrt(b, x), *limited = Min(b, root, 0x1p64);
+    Value *short_root = high_half(b, limited);
     Value *is_root = cast_to(b, Equal(b, Mul(b, short_root, short_root), x), dtype_of(x));
     return Add(b, root, Mul(b, Sub(b, short_root, limited), is_root));
 }

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_UNROLLED_NODES = 100000 };
+enum { MOST_UNROLLED_NODES = 200000 };
 enum { LOOP_TRIPS, LOOP_CONDITION, LOOP_CARRIED };
 
 static bool is_true(Builder *b, const Value *condition) {
@@ -37,27 +37,50 @@ bool unrolls_to_few(Builder *b, const Node *n, int64_t most_steps, int64_t most_
            runs_all_trips(b, n, body) && (double)trips * unrolled_nodes(b, body) <= (double)most_nodes;
 }
 
+Value *unroll_steps(Builder *b, Node *n, const Unrolling *loop) {
+    int64_t steps = loop->steps;
+    if ((double)steps * loop->step_nodes > MOST_UNROLLED_NODES)
+        return refuse(b, "the format has no loops, and %" PRId64 " steps are too many to unroll", steps);
+    Values carried = loop->carried;
+    Value **piles = NEW(b->arena, Value *, (n->out_count - carried.count) * steps);
+    for (int64_t step = 0; step < steps; step++) {
+        Values results = loop->step(b, n, step, carried);
+        if (failed(b->cx)) return NULL;
+        carried.at = results.at;
+        for (int i = carried.count; i < n->out_count; i++) piles[(i - carried.count) * steps + step] = results.at[i];
+    }
+    for (int i = 0; i < carried.count; i++) also_replace(b, n->out[i], carried.at[i]);
+    for (int i = carried.count; i < n->out_count; i++)
+        also_replace(b, n->out[i], loop->pile(b, (Values){piles + (i - carried.count) * steps, (int)steps}));
+    return NULL;
+}
+
+/* The body's first output is its condition. */
+static Values loop_step(Builder *b, const Node *n, int64_t index, Values carried) {
+    Value **in = NEW(b->arena, Value *, n->in_count);
+    in[LOOP_TRIPS] = scalar_int(b, I64, index);
+    in[LOOP_CONDITION] = scalar_int(b, BOOL, 1);
+    for (int i = 0; i < carried.count; i++) in[LOOP_CARRIED + i] = carried.at[i];
+    Values out = build_inline(b, attr_graph(n, "body"), (Values){in, n->in_count}, (Attrs){0});
+    return failed(b->cx) ? out : (Values){out.at + 1, out.count - 1};
+}
+
+static Value *stack_in_front(Builder *b, Values parts) { return stack(b, parts, 0); }
+
 Value *unroll(Builder *b, Node *n) {
     const Graph *body = attr_graph(n, "body");
-    int carried = n->in_count - LOOP_CARRIED;
     int64_t trips;
     if (!n->in[LOOP_TRIPS] || !known_int(b->arena, n->in[LOOP_TRIPS], &trips) || !runs_all_trips(b, n, body) ||
         trips < 1)
         return refuse(b, "the format has no loops, and this one does not run a fixed number of times");
-    if ((double)trips * unrolled_nodes(b, body) > MOST_UNROLLED_NODES)
-        return refuse(b, "the format has no loops, and %" PRId64 " steps are too many to unroll", trips);
-    Value **in = COPY(b->arena, Value *, n->in, n->in_count), **piles = NEW(b->arena, Value *, n->out_count * trips);
-    in[LOOP_CONDITION] = scalar_int(b, BOOL, 1);
-    for (int64_t trip = 0; trip < trips && !failed(b->cx); trip++) {
-        in[LOOP_TRIPS] = scalar_int(b, I64, trip);
-        Values out = build_inline(b, body, (Values){in, n->in_count}, (Attrs){0});
-        for (int i = 0; i < n->out_count && !failed(b->cx); i++)
-            *(i < carried ? &in[LOOP_CARRIED + i] : &piles[i * trips + trip]) = out.at[1 + i];
-    }
-    for (int i = 0; i < n->out_count && !failed(b->cx); i++)
-        also_replace(b, n->out[i],
-                     i < carried ? in[LOOP_CARRIED + i] : stack(b, (Values){piles + i * trips, (int)trips}, 0));
-    return NULL;
+    Unrolling loop = {
+        .steps = trips,
+        .step_nodes = unrolled_nodes(b, body),
+        .carried = {n->in + LOOP_CARRIED, n->in_count - LOOP_CARRIED},
+        .step = loop_step,
+        .pile = stack_in_front,
+    };
+    return unroll_steps(b, n, &loop);
 }
 
 static Value *select_branch(Builder *b, Node *n) {

@@ -2,16 +2,8 @@
  * take short cuts for the others. */
 #pragma once
 
+#include "ir/look.h"
 #include "passes/pass.h"
-
-typedef enum {
-    LOOK_EDGE = 1,     /* it may be exact in the source, and is then rounded or compared */
-    LOOK_TAIL = 2,     /* a logarithm, a root, a quotient or a large factor shows its digits near 0 */
-    LOOK_INFINITY = 4, /* it, or what follows from it before any layer, is compared with an infinity, as a mask is */
-    LOOK_NAN = 8,      /* the model asks whether it, or anything that follows from it, is finite */
-    LOOK_NON_FINITE = LOOK_INFINITY | LOOK_NAN,
-    ALL_LOOKS = LOOK_EDGE | LOOK_TAIL | LOOK_NON_FINITE,
-} Look;
 
 /* Marks what the source tests for NaN or infinity, before such a test can be merged with one of a lowering's. */
 void note_questions(const Graph *g);

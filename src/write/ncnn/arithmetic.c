@@ -1,5 +1,6 @@
 /* Exact quotients and remainders from ncnn's approximate division. */
 #include "ops/family.h"
+#include "passes/exact/halves.h"
 #include "passes/simplify/looks.h"
 #include "write/ncnn/rules.h"
 
@@ -14,7 +15,7 @@ static Value *moderate(Builder *b, Value *x) { return Clip(b, x, -0x1p50, 0x1p50
 
 /* Two halves of 12 bits each, whose products are exact. A constant is split in float32, before it is marked. */
 static void split(Builder *b, Value *x, Value *halves[2]) {
-    Value *spread = Mul(b, x, 0x1p12 + 1), *high = Sub(b, spread, Sub(b, spread, x));
+    Value *high = high_half(b, x);
     halves[0] = as_index(b, high);
     halves[1] = as_index(b, Sub(b, x, high));
 }

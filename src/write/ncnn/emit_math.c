@@ -1,5 +1,6 @@
 /* Layers for pointwise ops. A bool is 0 or 1. */
 #include "ops/query/axes.h"
+#include "passes/exact/halves.h"
 #include "passes/quant/quant.h"
 #include "write/ncnn/rules.h"
 
@@ -135,17 +136,18 @@ static bool casts_number(Arena *a, const Node *n) {
     return to == BOOL ? dtype_of(n->in[0]) == BOOL : is_integer(to) || dtype_bits(to) >= 16;
 }
 
-/* Veltkamp's splitting rounds to the nearest number of fewer digits. */
-static Blob *rounded_to(Plan *p, Blob *x, DType dtype) {
+/* `high_half`, with fewer digits and in layers. */
+static Blob *rounded_to_bf16(Plan *p, Blob *x) {
+    enum { BF16_DIGITS = 8 };
     p->exact = true;
-    Blob *scaled = with_scalar(p, BINARY_MUL, x, (dtype == F16 ? 0x1p13 : 0x1p16) + 1);
+    Blob *scaled = with_scalar(p, BINARY_MUL, x, splitting_factor(BF16_DIGITS));
     return binary(p, BINARY_SUB, scaled, binary(p, BINARY_SUB, scaled, x, x->shape), x->shape);
 }
 
 static Blob *emit_cast(Plan *p, const Node *n) {
     DType from = dtype_of(n->in[0]), to = dtype_of(n->out[0]);
     Blob *x = whole(p, n->in[0]);
-    if (to == BF16 && from != BOOL && stays_finite(p->arena, n->in[0], true)) return rounded_to(p, x, to);
+    if (to == BF16 && from != BOOL && stays_finite(p->arena, n->in[0], true)) return rounded_to_bf16(p, x);
     return is_integer(to) && is_float(from) ? unary(p, UNARY_TRUNC, x) : x;
 }
 

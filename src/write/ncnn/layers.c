@@ -1,20 +1,12 @@
 /* Brings convolutions, pools and attention into the forms that have fast layers. */
 #include "ops/query/size_table.h"
 #include "passes/rewrites/taps.h"
+#include "passes/rewrites/windows.h"
 #include "passes/simplify/simplify.h"
 #include "passes/simplify/tables.h"
 #include "write/ncnn/rules.h"
 
 #include <math.h>
-
-/* The node, with a window of two axes. */
-static Value *over_plane(Builder *b, const Node *n, Values inputs, WindowAxis rows, WindowAxis columns) {
-    return APPLY(b, n->op, inputs, n->attrs, ATTR("auto_pad", "NOTSET"),
-                 ATTR("kernel_shape", INTS(rows.kernel.value, columns.kernel.value)),
-                 ATTR("strides", INTS(rows.stride, columns.stride)),
-                 ATTR("dilations", INTS(rows.dilation, columns.dilation)),
-                 ATTR("pads", INTS(rows.before.value, columns.before.value, rows.after.value, columns.after.value)));
-}
 
 static bool has_volume_window(const Node *n, Window *w) {
     if (rank_of(n->in[0]) != 5 || (n->in_count > 1 && rank_of(n->in[1]) != 5)) return false;
@@ -22,60 +14,38 @@ static bool has_volume_window(const Node *n, Window *w) {
     return window_is_fixed(w);
 }
 
-/* A window that spans only frames sees each frame as one row. */
-static Value *across_frames(Builder *b, const Node *n, Values inputs, WindowAxis frames) {
-    Value *x = inputs.at[0], **in = COPY(b->arena, Value *, inputs.at, inputs.count);
-    for (int i = 0; i < inputs.count && i < 2; i++) in[i] = merge_axes(b, in[i], 3, 5);
-    return split_axis(b, over_plane(b, n, (Values){in, inputs.count}, frames, unit_window()), 3,
-                      sizes_value(b, x, 3, 5));
-}
-
-static Value *frames_as_batch(Builder *b, const Node *n, Value *x, Value *filters, Value *bias, const Window *w) {
-    Value *frames = swap_axes(b, x, 1, 2);
-    Value *y = over_plane(b, n, VALUES(merge_axes(b, frames, 0, 2), filters, bias), w->at[1], w->at[2]);
-    return swap_axes(b, split_axis(b, y, 0, sizes_value(b, frames, 0, 2)), 1, 2);
-}
-
 /* The frames are laid one below another, with enough zeros between them to serve as the padding of both. */
-static Value *within_frames(Builder *b, const Node *n, Value *x, Value *filters, Value *bias, const Window *w) {
-    WindowAxis rows = w->at[1];
+static Value *convolve_tap(Builder *b, const Node *n, Value *x, int64_t tap, Value *bias) {
+    Window w = window_of(n);
+    WindowAxis rows = w.at[1];
+    Value *filters = Squeeze(b, slice_ints(b, n->in[1], 2, tap, tap + 1, 1), INTS(2));
     int64_t span = window_span(&rows).value, gap = max_int(rows.before.value, rows.after.value);
-    if (!dim_is_static(rows.in) || gap >= span) return frames_as_batch(b, n, x, filters, bias, w);
+    if (!dim_is_static(rows.in) || gap >= span)
+        return frames_as_batch(b, n, VALUES(x, filters, bias), plane_attrs(b, rows, w.at[2]));
     int64_t made = max_int(ceil_div(rows.in.value + gap, rows.stride), rows.out.value);
     Value *tall = merge_axes(b, OP(b, Pad, x, INTS(0, made * rows.stride - rows.in.value), NULL, INTS(3)), 2, 4);
     rows.after = dim_of(max_int(span - rows.stride - rows.before.value, 0));
-    Value *y = over_plane(b, n, VALUES(tall, filters, bias), rows, w->at[2]);
+    Value *y = OP(b, Conv, tall, filters, bias, n->attrs, plane_attrs(b, rows, w.at[2]));
     return slice_ints(b, split_axis(b, y, 2, SIZES(b, size_value(b, x, 2), made)), 3, 0, rows.out.value, 1);
-}
-
-static bool is_unit(const WindowAxis *a) {
-    return dim_is(a->kernel, 1) && a->stride == 1 && dim_is(a->before, 0) && dim_is(a->after, 0);
 }
 
 /* Convolution3D has no vector kernels. A 2-D convolution for each frame of the filters does the same. */
 static Value *conv_by_planes(Builder *b, Node *n) {
     Window w;
     if (!has_volume_window(n, &w)) return NULL;
-    const WindowAxis *frames = &w.at[0];
-    if (is_unit(&w.at[1]) && is_unit(&w.at[2])) return across_frames(b, n, inputs_of(n), *frames);
-    Value *x = n->in[0], *sum = NULL;
-    if (frames->before.value || frames->after.value)
-        x = OP(b, Pad, x, INTS(frames->before.value, frames->after.value), NULL, INTS(2));
-    for (int64_t tap = 0, last = frames->kernel.value - 1; tap <= last; tap++) {
-        Value *seen = slice_ints(b, x, 2, tap * frames->dilation,
-                                 tap < last ? (tap - last) * frames->dilation : INT64_MAX, frames->stride);
-        Value *filters = Squeeze(b, slice_ints(b, n->in[1], 2, tap, tap + 1, 1), INTS(2));
-        sum = plus_optional(b, within_frames(b, n, seen, filters, tap ? NULL : n->in[2], &w), sum);
-    }
-    return sum;
+    if (!axes_are_idle(&w, 1, 3)) return sum_over_taps(b, n, convolve_tap);
+    Values inputs = VALUES(n->in[0], merge_axes(b, n->in[1], 3, 5), n->in[2]);
+    return across_frames(b, n, inputs, plane_attrs(b, w.at[0], unit_window()));
 }
 
 static Value *pool_by_planes(Builder *b, Node *n) {
     Window w;
     if (!has_volume_window(n, &w) || outputs_are_used(n, 1)) return NULL;
-    Value *x = n->in[0], *planes = over_plane(b, n, VALUES(merge_axes(b, x, 1, 3)), w.at[1], w.at[2]);
+    Value *x = n->in[0];
+    Value *planes = APPLY(b, n->op, merge_axes(b, x, 1, 3), n->attrs, plane_attrs(b, w.at[1], w.at[2]));
     Value *y = split_axis(b, planes, 1, sizes_value(b, x, 1, 3));
-    return is_unit(&w.at[0]) ? y : across_frames(b, n, VALUES(y), w.at[0]);
+    if (axes_are_idle(&w, 0, 1)) return y;
+    return across_frames(b, n, VALUES(y), plane_attrs(b, w.at[0], unit_window()));
 }
 
 static Value *any_in_row(Builder *b, Value *flags) {

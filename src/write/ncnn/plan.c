@@ -10,15 +10,14 @@ static bool is_input_batch(const Model *m, Dim d) {
 
 /* A dynamic batch is ncnn's own, so that a caller with one sample feeds it without that axis. So is a fifth axis. */
 Shape port_shape(const Model *m, const Value *v) {
-    Dims dims = dims_of(v), kept = {0};
+    Dims dims = dims_of(v);
     bool batched = dims.rank > 1 && is_input_batch(m, dims.at[0]);
-    int first = dims.rank > 1 && dim_is(dims.at[0], 1);
-    bool crowded = dims.rank - first - batched > BLOB_AXES;
-    for (int i = first; i < dims.rank; i++)
-        if (!crowded || !dim_is(dims.at[i], 1)) kept.at[kept.rank++] = dims.at[i];
-    int merged = (int)max_int(kept.rank - BLOB_AXES, min_int(kept.rank, 1));
-    Shape shape = SHAPE(dim_product(kept.at, merged));
-    for (int i = merged; i < kept.rank; i++) shape.at[shape.rank++] = kept.at[i];
+    if (dims.rank > 1 && dim_is(dims.at[0], 1)) {
+        dims.rank--;
+        memmove(dims.at, dims.at + 1, (size_t)dims.rank * sizeof *dims.at);
+    }
+    if (dims.rank - batched > BLOB_AXES) dims = without_unit_axes(&dims);
+    Shape shape = merged_in_front(&dims, BLOB_AXES + 1);
     shape.batched = shape.rank > BLOB_AXES || (batched && shape.rank > 1);
     return shape;
 }

@@ -6,6 +6,7 @@
  * end, so an emitter may look past the node before it. */
 #pragma once
 
+#include "ops/query/grouping.h"
 #include "ops/query/parameters.h"
 #include "passes/exact/magnitudes.h"
 #include "write/file_set.h"
@@ -133,22 +134,16 @@ void define(Plan *p, const Value *v, Blob *x);
 /* Shapes: `shapes.c`. */
 
 bool shapes_equal(const Shape *a, const Shape *b);
-/* Without axes of size 1, and with leading ones merged until it fits. */
+/* With leading axes merged until there are at most `most`. */
+Shape merged_in_front(const Dims *dims, int most);
+Dims without_unit_axes(const Dims *dims);
+/* Both, so that it fits a blob. */
 Shape compact_shape(const Dims *dims);
 /* `shape`, whose first axis is a batch: dropped where that is 1, and otherwise ncnn's own. */
 Shape per_sample(Shape shape);
 /* Of a batch of images, or of signals, which are one row high. */
 Shape image_shape(const Value *v);
 Dim product_between(const Value *v, int from, int to);
-
-/* Which of a blob's axes each axis of a tensor goes into. */
-typedef struct {
-    int rank, axes; /* the blob's, and the tensor's */
-    int of[MAX_RANK];
-} Grouping;
-
-/* An axis that has size 1 in every tensor concerned, and that the layer does not work along. */
-enum { IDLE = -1 };
 
 /* Merges neighbours that are of one kind. It keeps to the shape of `x`, which may be null, where that has at most
  * `most` axes and merges nothing else. Otherwise the rank is the least possible, which may be above `most`. */

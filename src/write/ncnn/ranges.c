@@ -1,59 +1,14 @@
 /* What a value's elements can be, where that decides whether ncnn's float arithmetic gives them. */
 #include "passes/exact/precision.h"
-#include "passes/simplify/looks.h"
 #include "read/pt2/pt2.h"
 #include "write/ncnn/rules.h"
 
-#include <float.h>
-#include <math.h>
-
-enum { MOST_VISITS = 64, LARGEST_EXACT = 1 << 24 };
-
-bool is_positive(Arena *a, const Value *v) { return interval_of(a, v).min > 0; }
+enum { LARGEST_EXACT = 1 << 24 };
 
 bool fits_float(Arena *a, const Value *v) {
     Interval range = interval_of(a, v);
     return range.min >= -LARGEST_EXACT && range.max <= LARGEST_EXACT;
 }
-
-static bool has_finite_elements(Arena *a, const Tensor *t) {
-    ArenaMark mark = arena_mark(a);
-    Tensor distinct = tensor_unbroadcast(t);
-    const float *at = tensor_elements(a, &distinct, F32);
-    bool finite = true;
-    for (int64_t i = 0, count = tensor_count(&distinct); finite && i < count; i++) finite = isfinite(at[i]);
-    arena_rewind(a, mark);
-    return finite;
-}
-
-/* As `only_where` makes it do. */
-static bool overflows(Interval range) {
-    return (isfinite(range.min) && range.min < -FLT_MAX) || (isfinite(range.max) && range.max > FLT_MAX);
-}
-
-static bool search_finite(Arena *a, const Value *v, bool trust_inputs, int *visits) {
-    if (!v || !is_float(dtype_of(v))) return true;
-    if (is_constant(v)) return has_finite_elements(a, v->tensor);
-    const Node *n = v->producer;
-    if (v->looks & LOOK_NAN) return false;
-    if (!n || ++*visits > MOST_VISITS) return trust_inputs;
-    if (AMONG(n->op, &op_MatMul, &op_Gemm, &op_Conv, &op_ConvTranspose, &op_LayerNormalization, &op_RMSNormalization,
-              &op_GroupNormalization, &op_InstanceNormalization, &op_Attention, &op_LSTM, &op_GRU, &op_RNN))
-        return true;
-    if (AMONG(n->op, &op_Log, &op_Log1p, &op_Sqrt, &op_Rsqrt, &op_Reciprocal, &op_Pow, &op_Div, &op_Mod,
-              &op_FloorDiv)) {
-        const Value *risky = n->in[AMONG(n->op, &op_Div, &op_Mod, &op_FloorDiv)];
-        if (!is_positive(a, risky)) return false;
-    }
-    if (AMONG(n->op, &op_Asin, &op_Acos, &op_Acosh, &op_Atanh, &op_Exp, &op_Softmax, &op_LogSoftmax) && !trust_inputs)
-        return false;
-    if (n->op == &op_Add && n->in[0] == n->in[1] && overflows(interval_of(a, v))) return false;
-    for (int i = 0; i < n->in_count; i++)
-        if (!search_finite(a, n->in[i], trust_inputs, visits)) return false;
-    return !n->body_count;
-}
-
-bool stays_finite(Arena *a, const Value *v, bool trust_inputs) { return search_finite(a, v, trust_inputs, &(int){0}); }
 
 static bool has_wide_constant(Arena *a, const Node *n) {
     for (int i = 0; i < n->in_count; i++) {

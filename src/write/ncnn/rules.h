@@ -5,7 +5,7 @@
 #pragma once
 
 #include "ops/nn_shared.h"
-#include "ops/query/interval.h"
+#include "ops/query/facts.h"
 #include "ops/query/window.h"
 #include "write/ncnn/plan.h"
 
@@ -56,10 +56,6 @@ static inline WindowAxis unit_window(void) {
 
 #define TOO_WIDE "ncnn computes in float32, which holds integers exactly only up to 2^24"
 
-bool is_positive(Arena *a, const Value *v);
 bool fits_float(Arena *a, const Value *v);
-/* Whether the way in which `v` is made keeps it from infinities and NaN. What a product or a norm gives counts as
- * finite; an input does only with `trust_inputs`; and nothing does of which the model asks whether it is a number. */
-bool stays_finite(Arena *a, const Value *v, bool trust_inputs);
 /* Refuses the nodes that would visibly lose digits in float32. */
 void check_widths(Job *job);

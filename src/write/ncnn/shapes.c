@@ -7,14 +7,22 @@ bool shapes_equal(const Shape *a, const Shape *b) {
     return equal;
 }
 
-Shape compact_shape(const Dims *dims) {
+Shape merged_in_front(const Dims *dims, int most) {
+    static const int ONE_KIND[MAX_RANK] = {0};
+    Grouping f = group_axes(dims->rank, ONE_KIND, most);
+    return shape_in(&f, dims);
+}
+
+Dims without_unit_axes(const Dims *dims) {
     Dims kept = {0};
     for (int i = 0; i < dims->rank; i++)
         if (!dim_is(dims->at[i], 1)) kept.at[kept.rank++] = dims->at[i];
-    int merged = (int)max_int(kept.rank - BLOB_AXES + 1, min_int(kept.rank, 1));
-    Shape shape = SHAPE(dim_product(kept.at, merged));
-    for (int i = merged; i < kept.rank; i++) shape.at[shape.rank++] = kept.at[i];
-    return shape;
+    return kept;
+}
+
+Shape compact_shape(const Dims *dims) {
+    Dims kept = without_unit_axes(dims);
+    return merged_in_front(&kept, BLOB_AXES);
 }
 
 Shape per_sample(Shape shape) {
@@ -40,7 +48,8 @@ static bool fill_place(Grouping *f, const Dims *dims, const int *kinds, int *axi
         if (kinds[*axis] == IDLE) continue;
         if (dim_equal(product, size) && !is_own_unit) break;
         if (kind != IDLE && kind != kinds[*axis]) return false;
-        kind = kinds[*axis], product = dim_mul(product, dims->at[*axis]);
+        kind = kinds[*axis];
+        product = dim_mul(product, dims->at[*axis]);
     }
     return dim_equal(product, size);
 }
@@ -56,13 +65,7 @@ static bool follow_shape(Grouping *f, const Shape *shape, const Dims *dims, cons
 Grouping group_by_kinds(const Blob *x, const Dims *dims, const int *kinds, int most) {
     Grouping f;
     if (x && !x->shape.batched && x->shape.rank <= most && follow_shape(&f, &x->shape, dims, kinds)) return f;
-    f = (Grouping){1, dims->rank};
-    for (int axis = 0, last = IDLE; axis < dims->rank; axis++) {
-        f.rank += kinds[axis] != IDLE && last != IDLE && kinds[axis] != last;
-        last = kinds[axis] == IDLE ? last : kinds[axis];
-        f.of[axis] = f.rank - 1;
-    }
-    return f;
+    return group_axes(dims->rank, kinds, 0);
 }
 
 Grouping group_along(const Blob *x, const Dims *dims, AxisSet axes, int most) {
@@ -72,12 +75,9 @@ Grouping group_along(const Blob *x, const Dims *dims, AxisSet axes, int most) {
 }
 
 Shape shape_in(const Grouping *f, const Dims *dims) {
-    Shape shape = {f->rank};
-    for (int i = 0; i < f->rank; i++) shape.at[i] = dim_of(1);
-    for (int i = 0; i < dims->rank; i++) {
-        Dim *size = &shape.at[f->of[f->axes - dims->rank + i]];
-        *size = dim_mul(*size, dims->at[i]);
-    }
+    Dims merged = grouped_dims(f, dims);
+    Shape shape = {.rank = merged.rank};
+    memcpy(shape.at, merged.at, (size_t)merged.rank * sizeof *shape.at);
     return shape;
 }
 

@@ -1,8 +1,7 @@
 /* PyTorch's control flow as straight code. */
 #include "formats/pnnx/spelling.h"
+#include "passes/rewrites/unroll.h"
 #include "write/pnnx/rules.h"
-
-enum { MOST_UNROLLED_NODES = 200000 };
 
 typedef VEC(Value *) ValueList;
 
@@ -51,36 +50,49 @@ static Value *step_of(Builder *b, Value *whole, int64_t step) {
     return part;
 }
 
-/* The arguments name its lists: what is carried from step to step, what is walked along, and what every step gets. */
-static Value *unroll(Builder *b, Node *n, const char *first, const char *walked, const char *fixed) {
-    ValueList carried = {0}, rows = {0}, *steps = NEW(b->arena, ValueList, n->out_count);
-    add_operands(b, n, first, &carried);
-    add_operands(b, n, walked, &rows);
+/* The names of a loop's lists: what is carried from step to step, what is walked along, and what every step gets. */
+typedef struct {
+    const char *carried, *walked, *fixed;
+} LoopArguments;
+
+static LoopArguments loop_arguments(const Node *n) {
+    if (same_text(n->op->name, "scan")) return (LoopArguments){.carried = "b", .walked = "c", .fixed = "d"};
+    return (LoopArguments){.walked = "b", .fixed = "c"};
+}
+
+static Values call_step(Builder *b, const Node *n, int64_t index, Values carried) {
+    LoopArguments arguments = loop_arguments(n);
+    ValueList operands = {0};
+    for (int i = 0; i < carried.count; i++) PUSH(b->arena, operands, carried.at[i]);
+    add_operands(b, n, arguments.walked, &operands);
+    for (int64_t i = carried.count; i < operands.count; i++) operands.at[i] = step_of(b, operands.at[i], index);
+    add_operands(b, n, arguments.fixed, &operands);
+    return inline_body(b, n, "a", operands);
+}
+
+static Value *call_stack(Builder *b, Values parts) { return CALL(b, "stack", parts); }
+
+static Value *unroll_call(Builder *b, Node *n) {
+    LoopArguments arguments = loop_arguments(n);
+    ValueList carried = {0}, rows = {0};
+    add_operands(b, n, arguments.carried, &carried);
+    add_operands(b, n, arguments.walked, &rows);
     int64_t length = rows.count ? size_at(rows.at[0], 0) : -1;
     if (length < 1 || carried.count > n->out_count) return refuse(b, "it is unrolled only where its length is fixed");
-    if (n->body_count && length > MOST_UNROLLED_NODES / (count_nodes(n->bodies[0]) + 1))
-        return refuse(b, "it is too long to unroll");
-    for (int64_t step = 0; step < length && !failed(b->cx); step++) {
-        ValueList operands = {0};
-        for (int64_t i = 0; i < carried.count; i++) PUSH(b->arena, operands, carried.at[i]);
-        for (int64_t i = 0; i < rows.count; i++) PUSH(b->arena, operands, step_of(b, rows.at[i], step));
-        add_operands(b, n, fixed, &operands);
-        Values results = inline_body(b, n, "a", operands);
-        for (int i = 0; i < results.count; i++)
-            i < carried.count ? (void)(carried.at[i] = results.at[i]) : PUSH(b->arena, steps[i], results.at[i]);
-    }
-    for (int i = 0; i < n->out_count; i++)
-        also_replace(b, n->out[i],
-                     i < carried.count ? carried.at[i]
-                                       : CALL(b, "stack", ((Values){steps[i].at, (int)steps[i].count})));
-    return NULL;
+    Unrolling loop = {
+        .steps = length,
+        .step_nodes = 1 + (n->body_count ? (double)count_nodes(n->bodies[0]) : 0),
+        .carried = {carried.at, (int)carried.count},
+        .step = call_step,
+        .pile = call_stack,
+    };
+    return unroll_steps(b, n, &loop);
 }
 
 static Value *flatten_control(Builder *b, Node *n) {
     if (!is_foreign(n->op) || !same_text(n->op->domain, "higher_order")) return NULL;
     if (same_text(n->op->name, "cond")) return choose_branch(b, n);
-    if (same_text(n->op->name, "scan")) return unroll(b, n, "b", "c", "d");
-    return same_text(n->op->name, "map_impl") ? unroll(b, n, NULL, "b", "c") : NULL;
+    return same_text(n->op->name, "scan") || same_text(n->op->name, "map_impl") ? unroll_call(b, n) : NULL;
 }
 
 const Rule pnnx_control_rules[] = {{"flatten-control", NULL, flatten_control}, {0}};

@@ -1,24 +1,19 @@
 /* Fewer axes, for kernels that take only so many. Neighbouring axes that a node treats alike are merged. What is still
  * too many is broadcast beforehand, or done one axis at a time. */
 #include "ops/nn_shared.h"
+#include "ops/query/grouping.h"
 #include "passes/layout/shuffle.h"
 #include "write/tflite/rules.h"
 
-/* For each axis, which merged axis it joins. */
-typedef struct {
-    int count;
-    int64_t of[MAX_RANK];
-} Groups;
-
 /* The shape that `sizes`, one for each of `rank` axes, have when they are merged. */
-static Value *merged_shape(Builder *b, const Groups *groups, Value *const *sizes, int rank) {
+static Value *merged_shape(Builder *b, const Grouping *groups, Value *const *sizes, int rank) {
     Value *merged[MAX_RANK] = {0};
     for (int i = 0; i < rank; i++) merged[groups->of[i]] = times_optional(b, sizes[i], merged[groups->of[i]]);
-    return join_sizes(b, (Values){merged, groups->count});
+    return join_sizes(b, (Values){merged, groups->rank});
 }
 
 /* `x` has the last of `rank` axes. */
-static Value *regroup(Builder *b, const Groups *groups, Value *x, int rank) {
+static Value *regroup(Builder *b, const Grouping *groups, Value *x, int rank) {
     Value *sizes[MAX_RANK] = {0};
     for (int i = 0; i < rank; i++)
         sizes[i] = i < rank - rank_of(x) ? scalar_int(b, I64, 1) : size_value(b, x, i - rank);
@@ -39,10 +34,11 @@ static Value *reduce_transpose(Builder *b, const Node *n, int most) {
     Value *x = n->in[0];
     Dims dims = dims_of(x);
     Ints perm = transpose_perm(b->arena, n);
-    Groups groups;
-    Shuffle s = merged_shuffle(&dims, perm.at, groups.of);
+    int64_t factor_of[MAX_RANK];
+    Shuffle s = merged_shuffle(&dims, perm.at, factor_of);
     if (s.count == dims.rank) return dims.rank > most ? transpose_in_steps(b, x, perm) : NULL;
-    groups.count = (int)s.count;
+    Grouping groups = {.rank = (int)s.count, .axes = dims.rank};
+    for (int i = 0; i < dims.rank; i++) groups.of[i] = (int)factor_of[i];
     Value *moved = s.count < 2 ? x : permute(b, regroup(b, &groups, x, dims.rank), (Ints){s.perm, s.count});
     return reshape_to(b, moved, OP(b, Gather, shape_value(b, x), constant_ints(b, perm)));
 }
@@ -58,17 +54,18 @@ static bool are_alike(const Node *n, const Frame *f, int first, int second) {
     return true;
 }
 
-/* Merging starts at the front and does no more than it must, so that neighbouring nodes tend to agree on a shape. */
-static Groups group_axes(const Node *n, const Frame *f) {
+/* It merges no more than it must, so that neighbouring nodes tend to agree on a shape. */
+static Grouping group_frame(const Node *n, const Frame *f) {
     AxisSet matters = f->spread | axis_set(f->named);
-    Groups groups = {1};
-    for (int axis = 1, last = has_axis(matters, 0) ? 0 : -1; axis < f->rank; axis++) {
-        bool may_join = last < 0 || !has_axis(matters, axis) || are_alike(n, f, last, axis);
-        if (!may_join || groups.count + f->rank - axis <= GPU_AXES) groups.count++, last = -1;
-        if (has_axis(matters, axis)) last = axis;
-        groups.of[axis] = groups.count - 1;
+    int kinds[MAX_RANK] = {0};
+    int last = -1;
+    for (int axis = 0; axis < f->rank; axis++) {
+        kinds[axis] = IDLE;
+        if (!has_axis(matters, axis)) continue;
+        kinds[axis] = last >= 0 && are_alike(n, f, last, axis) ? kinds[last] : axis;
+        last = axis;
     }
-    return groups;
+    return group_axes(f->rank, kinds, GPU_AXES);
 }
 
 /* A size of the result that the node does not decide itself is that of any input that is not broadcast. */
@@ -79,7 +76,7 @@ static Value *result_size(Builder *b, const Node *n, const Frame *f, int axis) {
     return scalar_int(b, I64, size.value);
 }
 
-static Value *merge_frame(Builder *b, const Node *n, const Frame *f, const Groups *groups) {
+static Value *merge_frame(Builder *b, const Node *n, const Frame *f, const Grouping *groups) {
     Value **in = COPY(b->arena, Value *, n->in, f->input_count), *sizes[MAX_RANK];
     for (int i = 0; i < f->input_count; i++)
         if (in[i] && (!i || rank_of(in[i]))) in[i] = regroup(b, groups, in[i], f->rank);
@@ -156,8 +153,8 @@ Value *reduce_rank(Builder *b, Node *n, const Row *row) {
     bool framed = n->out_count == 1 && frame_of(b->arena, n, &f) && (!takes_sizes(&f) || is_static(n->out[0]));
     DTypes dtypes = DTYPE_BIT(dtype_of(n->in[0])) | DTYPE_BIT(dtype_of(n->out[0]));
     bool worthwhile = rank > most || (!(dtypes & ~MOVABLE) && fixed_shape(&dims, (int64_t[MAX_RANK]){0}));
-    Groups groups = framed ? group_axes(n, &f) : (Groups){rank};
-    if (framed && groups.count < f.rank && groups.count <= most && worthwhile) return merge_frame(b, n, &f, &groups);
+    Grouping groups = framed ? group_frame(n, &f) : (Grouping){.rank = rank};
+    if (framed && groups.rank < f.rank && groups.rank <= most && worthwhile) return merge_frame(b, n, &f, &groups);
     if (rank <= most) return NULL;
     if (framed && (n->op == &op_Slice || n->op == &op_Pad)) return axis_by_axis(b, n, f.named);
     if (n->op->flags & OP_POINTWISE) return broadcast_inputs(b, n);

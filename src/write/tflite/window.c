@@ -1,11 +1,12 @@
 /* Convolutions and pools. Kernels have two spatial axes, channels last, and either no padding or TensorFlow's. */
 #include "ops/query/window.h"
 #include "ops/nn_shared.h"
+#include "passes/rewrites/windows.h"
 #include "write/tflite/rules.h"
 
 #include <math.h>
 
-enum { IDLE = -1, MOST_TAPS = 64 };
+enum { MOST_TAPS = 64 };
 
 static Value *channels_last(Builder *b, Value *x) { return permute_view(b, x, INTS(0, 2, 3, 1)); }
 static Value *channels_first(Builder *b, Value *x) { return permute(b, x, INTS(0, 3, 1, 2)); }
@@ -14,30 +15,7 @@ static Dims last_dims(const Value *v) { return (Dims){4, {dim_at(v, 0), dim_at(v
 
 /* Fewer or more spatial axes */
 
-/* A list with entries for each spatial axis, in one or two runs, as it is for `axes`. */
-static Attr pick_entries(Builder *b, const Node *n, const char *name, Ints axes, int64_t idle) {
-    Ints given = attr_ints(n, name);
-    int64_t rank = rank_of(n->in[0]) - 2, runs = given.count / rank;
-    int64_t *picked = NEW(b->arena, int64_t, axes.count *runs);
-    for (int64_t i = 0; i < runs * axes.count; i++) {
-        int64_t axis = axes.at[i % axes.count];
-        picked[i] = axis == IDLE ? idle : given.at[i / axes.count * rank + axis];
-    }
-    return runs ? ints_attr(name, (Ints){picked, runs * axes.count}) : (Attr){.name = name};
-}
-
-/* The node's op on other inputs, whose spatial axes are `axes` of its own. Along an IDLE one it does nothing. */
-static Value *over_axes(Builder *b, const Node *n, Values inputs, Ints axes) {
-    return APPLY(b, n->op, inputs, n->attrs, pick_entries(b, n, "kernel_shape", axes, 1),
-                 pick_entries(b, n, "strides", axes, 1), pick_entries(b, n, "dilations", axes, 1),
-                 pick_entries(b, n, "pads", axes, 0), pick_entries(b, n, "output_padding", axes, 0),
-                 pick_entries(b, n, "output_shape", axes, 1));
-}
-
 static bool has_weights(const Node *n) { return n->op == &op_Conv || n->op == &op_ConvTranspose; }
-static Values with_layer(Builder *b, const Node *n, Value *x, Value *w, Value *bias) {
-    return (Values){COPY(b->arena, Value *, VALUES(x, w, bias).at, 3), has_weights(n) ? 3 : 1};
-}
 
 /* The weights without their axes from `from` on, which have size 1, and with one such axis at `at`. */
 static Value *reshaped_weights(Builder *b, Value *w, int from, int at) {
@@ -48,31 +26,24 @@ static Value *reshaped_weights(Builder *b, Value *w, int from, int at) {
     return reshape_dims(b, NULL, weights_of(b, w), &dims);
 }
 
+/* The node's inputs, with `x` first, for a window that has the first axis alone and another at `added`. */
+static Values with_added_axis(Builder *b, const Node *n, Value *x, int added) {
+    if (!has_weights(n)) return (Values){COPY(b->arena, Value *, &x, 1), 1};
+    Values inputs = VALUES(x, reshaped_weights(b, n->in[1], 3, added), n->in[2]);
+    return (Values){COPY(b->arena, Value *, inputs.at, inputs.count), inputs.count};
+}
+
 static Value *as_one_row(Builder *b, const Node *n) {
-    Value *w = has_weights(n) ? reshaped_weights(b, n->in[1], 3, 2) : NULL, *bias = w ? n->in[2] : NULL;
-    Values inputs = with_layer(b, n, Unsqueeze(b, n->in[0], INTS(2)), w, bias);
-    return Squeeze(b, over_axes(b, n, inputs, INTS(IDLE, 0)), INTS(2));
+    Values inputs = with_added_axis(b, n, Unsqueeze(b, n->in[0], INTS(2)), 2);
+    return Squeeze(b, APPLY(b, n->op, inputs, n->attrs, window_attrs(b, n, INTS(ADDED_AXIS, 0))), INTS(2));
 }
 
-/* The window's first axis alone, with all the others merged. */
 static Value *along_first_axis(Builder *b, const Node *n, Value *x) {
-    Value *w = has_weights(n) ? reshaped_weights(b, n->in[1], 3, 3) : NULL, *bias = w ? n->in[2] : NULL;
-    Value *y = over_axes(b, n, with_layer(b, n, merge_axes(b, x, 3, rank_of(x)), w, bias), INTS(0, IDLE));
-    return split_axis(b, y, 3, sizes_value(b, x, 3, INT64_MAX));
+    return across_frames(b, n, with_added_axis(b, n, x, 3), window_attrs(b, n, INTS(0, ADDED_AXIS)));
 }
 
-/* All of the window's axes but the first, which joins the batch. */
-static Value *along_other_axes(Builder *b, const Node *n, Value *x, Value *w, Value *bias) {
-    Value *frames = swap_axes(b, x, 1, 2);
-    Values inputs = with_layer(b, n, merge_axes(b, frames, 0, 2), w, bias);
-    Value *y = over_axes(b, n, inputs, axes_between(b, 1, rank_of(x) - 2));
-    return swap_axes(b, split_axis(b, y, 0, sizes_value(b, frames, 0, 2)), 1, 2);
-}
-
-static bool are_idle(const Window *w, int from, int to) {
-    for (const WindowAxis *a = w->at + from; a < w->at + to; a++)
-        if (!dim_is(a->kernel, 1) || a->stride != 1 || !dim_equal(a->in, a->out)) return false;
-    return true;
+static Value *along_other_axes(Builder *b, const Node *n, Values inputs) {
+    return frames_as_batch(b, n, inputs, window_attrs(b, n, axes_between(b, 1, rank_of(n->in[0]) - 2)));
 }
 
 static Value *weights_at(Builder *b, Value *w, int64_t tap) {
@@ -84,29 +55,20 @@ static Value *weights_at(Builder *b, Value *w, int64_t tap) {
     return reshape_dims(b, NULL, constant_new(b->model, &part, w->name), &dims);
 }
 
-/* A sum of convolutions with one axis less, one for each tap along the first. */
-static Value *sum_over_taps(Builder *b, const Node *n, const WindowAxis *a) {
-    if (a->kernel.value > MOST_TAPS) return refuse(b, "its kernel is too deep to be a sum of 2-D convolutions");
-    WindowValues v = window_values(b, n, 0);
-    Value *x = n->in[0], *sum = NULL;
-    if (!dim_is(a->before, 0) || !dim_is(a->after, 0)) x = pad_along(b, x, 2, v.before, v.after, 0);
-    for (int64_t tap = 0; tap < a->kernel.value; tap++) {
-        int64_t unreached = (a->kernel.value - 1 - tap) * a->dilation;
-        Value *frames = slice_ints(b, x, 2, tap * a->dilation, unreached ? -unreached : INT64_MAX, a->stride);
-        sum =
-            plus_optional(b, along_other_axes(b, n, frames, weights_at(b, n->in[1], tap), tap ? NULL : n->in[2]), sum);
-    }
-    return sum;
+static Value *convolve_tap(Builder *b, const Node *n, Value *frames, int64_t tap, Value *bias) {
+    return along_other_axes(b, n, VALUES(frames, weights_at(b, n->in[1], tap), bias));
 }
 
 /* A pool is separable. */
 static Value *to_two_axes(Builder *b, const Node *n, const Window *w) {
     if (w->rank == 1) return as_one_row(b, n);
-    if (are_idle(w, 1, w->rank) && !has_attr(n, "output_shape")) return along_first_axis(b, n, n->in[0]);
+    if (axes_are_idle(w, 1, w->rank) && !has_attr(n, "output_shape")) return along_first_axis(b, n, n->in[0]);
     if (n->op == &op_ConvTranspose) return NULL;
-    if (n->op == &op_Conv) return sum_over_taps(b, n, &w->at[0]);
-    Value *y = along_other_axes(b, n, n->in[0], NULL, NULL);
-    return are_idle(w, 0, 1) ? y : along_first_axis(b, n, y);
+    if (n->op == &op_Conv && w->at[0].kernel.value > MOST_TAPS)
+        return refuse(b, "its kernel is too deep to be a sum of 2-D convolutions");
+    if (n->op == &op_Conv) return sum_over_taps(b, n, convolve_tap);
+    Value *y = along_other_axes(b, n, VALUES(n->in[0]));
+    return axes_are_idle(w, 0, 1) ? y : along_first_axis(b, n, y);
 }
 
 /* Padding */

@@ -32,7 +32,10 @@ target_include_directories(nnferry_objects PUBLIC include src)
 target_link_libraries(nnferry_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 set_property(SOURCE src/base/version.c PROPERTY COMPILE_DEFINITIONS NNFERRY_VERSION="${PROJECT_VERSION}")
 
-include(cmake/page.cmake)
+include(cmake/embed.cmake)
+file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS src/*.html src/*.py)
+embed_files(nnferry_objects ${embedded_files})
+
 include(cmake/deflate.cmake)
 
 add_library(nnferry_library SHARED)

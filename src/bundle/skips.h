@@ -1,16 +1,15 @@
-/* `--skip-op` and `--skip-node`. An op is a core op or the source's, which `conv2d`, `aten.conv2d` and
- * `aten.conv2d.default` all name. A node goes by its own name or its output's, or by a module that holds it. */
+/* `--skip-op` and `--skip-node`, which name nodes as `passes/selector.h` says. */
 #pragma once
 
 #include "passes/job.h"
+#include "passes/selector.h"
 
 typedef struct {
     const char *option, *kind;
     Strings typed;
     bool *matched; /* by typed name, since `note_skips` was last called */
     bool *known;   /* the same, at any time */
-    Strings names; /* that could have been typed */
-    Map listed;
+    Candidates candidates;
 } SkipList;
 
 typedef struct {

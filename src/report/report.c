@@ -7,7 +7,7 @@
 enum { SCHEMA_VERSION = 1 };
 
 static const unsigned char PAGE[] = {
-#include "report_page.inc"
+#include "report/report.html.inc"
     0};
 static const char PLACE_OF_JSON[] = "{{report}}";
 

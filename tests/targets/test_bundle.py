@@ -133,7 +133,16 @@ def test_scalars_and_empty_tensors_cross_edges(tmp_path):
 
 @pytest.mark.parametrize(
     ("option", "name"),
-    [("op", "Tanh"), ("op", "tanh"), ("op", "aten.tanh"), ("op", "aten.tanh.default"), ("node", "tanh"), ("node", "1")],
+    [
+        ("op", "Tanh"),
+        ("op", "tanh"),
+        ("op", "TANH"),
+        ("op", "Aten.Tanh"),
+        ("op", "aten.tanh"),
+        ("op", "aten.tanh.default"),
+        ("node", "tanh"),
+        ("node", "1"),
+    ],
 )
 def test_skips_name_core_ops_source_ops_nodes_and_modules(option, name, tmp_path, three_layers):
     model, exported = three_layers

@@ -7,6 +7,7 @@
 #include "passes/ports/ports.h"
 #include "passes/quant/rules.h"
 #include "passes/rewrites/in_f32.h"
+#include "passes/selector.h"
 #include "passes/simplify/simplify.h"
 
 /* `fragile` ops lose too much in 8 bits, or gain nothing, to be quantized without need. */
@@ -35,42 +36,22 @@ static Role kernel_role(const Job *job, const Node *n) {
 
 /* `--keep-float` */
 
-static bool lies_under(const char *path, const char *prefix) {
-    if (!path || !starts_with(path, prefix)) return false;
-    const char *rest = path + strlen(prefix);
-    return !*rest || strchr("./", *rest) || strchr("./", rest[-1]);
-}
+static bool selects(const char *typed, const Node *n) { return selects_by_op(typed, n) || selects_by_name(typed, n); }
 
-/* A core op, the source's op (`aten.conv2d.default` also as `conv2d`), a module, or a node. */
-static bool is_named(const Node *n, const char *name) {
-    const Origin *o = n->origin;
-    const char *bare = o->op ? strchr(o->op, '.') : NULL;
-    return same_in_any_case(n->op->name, name) || lies_under(o->op, name) || (bare && lies_under(bare + 1, name)) ||
-           lies_under(o->module, name) || lies_under(o->name, name);
-}
-
-static void add_name(Arena *a, Strings *names, Map *seen, const char *name) {
-    if (!name || map_get(seen, bytes_of(name))) return;
-    *map_slot(seen, bytes_of(name)) = seen;
-    PUSH(a, *names, name);
-}
-
-static void check_kept_name(Job *job, const char *name) {
-    Arena *a = &job->cx->arena;
+static void check_kept_name(Job *job, const char *typed) {
     EACH_NODE (n, job->model->graph)
-        if (is_named(n, name)) return;
-    Strings names = {0};
-    Map seen = {.arena = a};
+        if (selects(typed, n)) return;
+    Candidates candidates = {.seen = {.arena = &job->cx->arena}};
     EACH_NODE (n, job->model->graph) {
-        add_name(a, &names, &seen, n->op->name);
-        add_name(a, &names, &seen, n->origin->module ? n->origin->module : n->origin->name);
+        add_op_candidates(&candidates, n);
+        add_name_candidates(&candidates, n);
     }
-    unknown_name(job, "--keep-float", "op or module", name, names);
+    unknown_name(job, "--keep-float", "op or module", typed, candidates.names);
 }
 
 bool is_kept_float(const Job *job, const Node *n) {
     for (int64_t i = 0; i < job->options->keep_float.count; i++)
-        if (is_named(n, job->options->keep_float.at[i])) return true;
+        if (selects(job->options->keep_float.at[i], n)) return true;
     return false;
 }
 

@@ -48,7 +48,7 @@ void set_parameters(Layer *l, const char *pattern, ...) {
 }
 
 void set_array(Layer *l, int id, Ints values) {
-    set_parameters(l, "%d=%" PRId64, -23300 - id, values.count);
+    set_parameters(l, "%d=%" PRId64, ARRAY_IDS - id, values.count);
     for (int64_t i = 0; i < values.count; i++) text_add(&l->parameters, ",%" PRId64, values.at[i]);
 }
 

@@ -6,9 +6,6 @@
 
 #include <math.h>
 
-enum { UNARY_ABS, UNARY_NEG, UNARY_FLOOR, UNARY_CEIL, UNARY_SQUARE, UNARY_TRUNC = 19 };
-enum { FUSED_RELU = 1, FUSED_LEAKY_RELU, FUSED_CLIP, FUSED_SIGMOID, FUSED_HARD_SWISH = 6 };
-
 static Blob *unary(Plan *p, int code, Blob *x) {
     Blob *y = apply(p, "UnaryOp", x, x->shape);
     set_parameters(y->layer, "0=%d", code);
@@ -30,7 +27,12 @@ Blob *with_scalar(Plan *p, int code, Blob *x, double y) {
 }
 
 static int with_operands_swapped(int code) {
-    static const int REVERSED[] = {[BINARY_SUB] = 7, [BINARY_DIV] = 8, [BINARY_POW] = 9, [BINARY_ATAN2] = 11};
+    static const int REVERSED[] = {
+        [BINARY_SUB] = BINARY_REVERSED_SUB,
+        [BINARY_DIV] = BINARY_REVERSED_DIV,
+        [BINARY_POW] = BINARY_REVERSED_POW,
+        [BINARY_ATAN2] = BINARY_REVERSED_ATAN2,
+    };
     return REVERSED[code] ? REVERSED[code] : code;
 }
 
@@ -273,23 +275,23 @@ const Row pointwise_layers[] = {
     {&op_Neg, emit_unary, .code = UNARY_NEG},
     {&op_Floor, emit_unary, .code = UNARY_FLOOR},
     {&op_Ceil, emit_unary, .code = UNARY_CEIL},
-    {&op_Sqrt, emit_unary, .code = 5},
-    {&op_Rsqrt, emit_unary, .code = 6},
-    {&op_Exp, emit_unary, .code = 7},
-    {&op_Log, emit_unary, has_positive_input, .code = 8},
-    {&op_Sin, emit_unary, .code = 9},
-    {&op_Cos, emit_unary, .code = 10},
-    {&op_Tan, emit_unary, .code = 11},
-    {&op_Asin, emit_unary, .code = 12},
-    {&op_Acos, emit_unary, .code = 13},
-    {&op_Atan, emit_unary, .code = 14},
-    {&op_Reciprocal, emit_unary, .code = 15},
-    {&op_Round, emit_unary, .code = 18},
+    {&op_Sqrt, emit_unary, .code = UNARY_SQRT},
+    {&op_Rsqrt, emit_unary, .code = UNARY_RSQRT},
+    {&op_Exp, emit_unary, .code = UNARY_EXP},
+    {&op_Log, emit_unary, has_positive_input, .code = UNARY_LOG},
+    {&op_Sin, emit_unary, .code = UNARY_SIN},
+    {&op_Cos, emit_unary, .code = UNARY_COS},
+    {&op_Tan, emit_unary, .code = UNARY_TAN},
+    {&op_Asin, emit_unary, .code = UNARY_ASIN},
+    {&op_Acos, emit_unary, .code = UNARY_ACOS},
+    {&op_Atan, emit_unary, .code = UNARY_ATAN},
+    {&op_Reciprocal, emit_unary, .code = UNARY_RECIPROCAL},
+    {&op_Round, emit_unary, .code = UNARY_ROUND},
     {&op_Trunc, emit_unary, .code = UNARY_TRUNC},
-    {&op_Expm1, emit_unary, .code = 21, .release = WITH_HYPERBOLICS},
-    {&op_Sinh, emit_unary, .code = 22, .release = WITH_HYPERBOLICS},
-    {&op_Asinh, emit_unary, .code = 23, .release = WITH_HYPERBOLICS},
-    {&op_Cosh, emit_unary, .code = 24, .release = WITH_HYPERBOLICS},
+    {&op_Expm1, emit_unary, .code = UNARY_EXPM1, .release = WITH_HYPERBOLICS},
+    {&op_Sinh, emit_unary, .code = UNARY_SINH, .release = WITH_HYPERBOLICS},
+    {&op_Asinh, emit_unary, .code = UNARY_ASINH, .release = WITH_HYPERBOLICS},
+    {&op_Cosh, emit_unary, .code = UNARY_COSH, .release = WITH_HYPERBOLICS},
     {&op_Relu, emit_activation, NULL, "ReLU", FUSED_RELU},
     {&op_LeakyRelu, emit_activation, NULL, "ReLU", FUSED_LEAKY_RELU},
     {&op_Sigmoid, emit_activation, NULL, "Sigmoid", FUSED_SIGMOID},

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-enum { REDUCE_SUM, REDUCE_MEAN = 3, REDUCE_MAX, REDUCE_MIN, REDUCE_PRODUCT };
-
 /* Older releases skip a blob of four axes in some of these layers. */
 enum { NORM_AXES = 3 };
 

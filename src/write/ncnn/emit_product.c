@@ -8,7 +8,6 @@
 enum { MOST_COPIES = 8 };
 /* Embed clamps a negative id where a Gather counts it from the end. Up to this size a table is gathered exactly. */
 enum { LARGEST_GATHERED_TABLE = 1 << 20 };
-enum { BIAS_NONE = -1, BIAS_PER_COLUMN = 4 };
 
 static bool is_weight_matrix(const Value *v) {
     int uses = 0;

@@ -7,7 +7,6 @@
 
 #include <math.h>
 
-enum { PAD_SAME_UPPER = -233, PAD_SAME_LOWER = -234 };
 enum { DEFORM_OFFSET = 2, DEFORM_BIAS, DEFORM_MASK };
 
 typedef struct {

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-enum { MAGIC = 7767517, I8_TAG = 0x000D4B38, TABLE_TAG = 1, F16_TAG = 0x01306B47, LONGEST_NAME = 200 };
+enum { LONGEST_NAME = 200 };
 
 typedef struct {
     Arena *arena;
@@ -42,7 +42,7 @@ static int64_t name_blobs(Plan *p) {
 static void write_param(Plan *p, Sink *sink) {
     Names names = {p->arena, {.arena = p->arena}};
     Text line = {.arena = p->arena};
-    text_add(&line, "%d\n%" PRId64 " %" PRId64 "\n", MAGIC, p->layers.count, name_blobs(p));
+    text_add(&line, "%d\n%" PRId64 " %" PRId64 "\n", NCNN_MAGIC, p->layers.count, name_blobs(p));
     sink_write(sink, line.at, line.size);
     for (int64_t i = 0; i < p->layers.count; i++) {
         const Layer *l = p->layers.at[i];

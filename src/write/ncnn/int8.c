@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { UNARY_ROUND = 18, TABLE_SIZE = 256, TABLE_ZERO = 128, FEWEST_FOR_TABLE = 512 };
+enum { TABLE_ZERO = 128, FEWEST_FOR_TABLE = 512 };
 
 /* A grouped layer has one scale for each group, and only convolutions of up to two axes have int8 kernels. */
 static bool takes_layer(const Node *n) {

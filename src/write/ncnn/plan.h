@@ -6,26 +6,13 @@
  * end, so an emitter may look past the node before it. */
 #pragma once
 
+#include "formats/ncnn/codes.h"
 #include "ops/query/grouping.h"
 #include "ops/query/parameters.h"
 #include "passes/exact/magnitudes.h"
 #include "write/file_set.h"
 
 enum { BLOB_AXES = 4 };
-
-/* The dates of ncnn's releases, by what they brought. */
-typedef enum {
-    OLDEST_RELEASE = 20241226,
-    WITH_EXPRESSIONS = 20250428,
-    WITH_FLIP = 20250916,
-    WITH_SDPA = 20260113,
-    WITH_HYPERBOLICS = 20260526,
-    WITH_BATCHES = 20261020,
-} Release;
-
-/* What a layer can turn off for itself, as the bits of its parameter 31. A Vulkan layer cannot change its storage. */
-enum { HALF_ARITHMETIC = 1, HALF_STORAGE = 2, BFLOAT_STORAGE = 4, VULKAN = 16, THREADS = 128 };
-enum { ALL_BUT_FLOAT32 = HALF_ARITHMETIC | HALF_STORAGE | BFLOAT_STORAGE | VULKAN };
 
 /* Outermost first. With `batched`, the first axis is ncnn's own batch dimension, and four more may follow. */
 typedef struct {
@@ -171,9 +158,6 @@ Blob *ones(Plan *p, Dim count);
 Blob *positions(Plan *p, Dim count);
 
 /* What emitters share. */
-
-enum { BINARY_ADD, BINARY_SUB, BINARY_MUL, BINARY_DIV, BINARY_MAX, BINARY_MIN, BINARY_POW, BINARY_ATAN2 = 10 };
-enum { POOL_MAX, POOL_MEAN };
 
 /* The operands have equal ranks, and `shape` is their broadcast. */
 Blob *binary(Plan *p, int code, Blob *x, Blob *y, Shape shape);

@@ -5,7 +5,6 @@
 
 /* Beyond this many terms, a softmax in float16 loses its small shares. */
 enum { LONGEST_HALF_SOFTMAX = 1024 };
-enum { UNARY_EXPM1 = 21, UNARY_ASINH = 23 };
 
 /* An absent parameter is 0. */
 static long parameter(const Layer *l, int id) {

@@ -13,56 +13,31 @@ static const char script_names[] =
     "hasattr int isinstance len load_layer load_tensor map math max min nn print pytree round sample_inputs self "
     "shutil subprocess sum sys test_inference torch torchvision tuple with_dicts zip zipfile";
 
-static const char loaders[] =
-    "\n\ndef load_tensor(archive, name, shape, dtype):\n"
-    "    data = bytearray(archive.read(name))\n"
-    "    return torch.frombuffer(data, dtype=dtype).reshape(shape) if data else torch.empty(shape, dtype=dtype)\n"
-    "\n\ndef load_layer(archive, name, layer):\n"
-    "    for key, tensor in layer.state_dict().items():\n"
-    "        if key != \"num_batches_tracked\":\n"
-    "            tensor.copy_(load_tensor(archive, f\"{name}.{key}\", tensor.shape, tensor.dtype))\n"
-    "\n\ndef check_shape(name, tensor, shape):\n"
-    "    \"\"\"None stands for any size.\"\"\"\n"
-    "    if tensor.dim() != len(shape) or any(want not in (None, size) for want, size in zip(shape, tensor.shape)):\n"
-    "        raise ValueError(f\"{name} must have the shape {shape}, not {tuple(tensor.shape)}\")\n";
+/* Definitions that are the same for every model. */
+static const unsigned char LOADERS[] = {
+#include "write/pnnx/python/loaders.py.inc"
+    0};
+static const unsigned char WITH_DICTS[] = {
+#include "write/pnnx/python/with_dicts.py.inc"
+    0};
+static const unsigned char EXPORTS[] = {
+#include "write/pnnx/python/exports.py.inc"
+    0};
+/* Statements of `export_exported_program`. */
+static const unsigned char DYNAMIC_EXPORT[] = {
+#include "write/pnnx/python/dynamic_export.py.inc"
+    0};
 
-static const char with_dicts[] =
-    "\n\ndef with_dicts(outputs):\n"
-    "    \"\"\"Named tuples become dicts, so that a saved program loads without this file.\"\"\"\n"
-    "    is_named = lambda node: hasattr(node, \"_asdict\")\n"
-    "    plain = lambda node: with_dicts(node._asdict()) if is_named(node) else node\n"
-    "    return pytree.tree_map(plain, outputs, is_leaf=is_named)\n";
+static void print_definitions(Text *t, const unsigned char *code) { text_add(t, "\n\n%s", (const char *)code); }
 
-static const char dynamic_export[] =
-    "    try:\n"
-    "        program = torch.export.export(net, inputs, dynamic_shapes=dynamic_sizes())\n"
-    "    except torch._dynamo.exc.UserError:  # The model assumes more than ranges can say; PyTorch finds out what.\n"
-    "        free = lambda size: Dim.AUTO(min=size.min, max=size.max) if isinstance(size, Dim) else size\n"
-    "        program = torch.export.export(net, inputs, dynamic_shapes=pytree.tree_map(free, dynamic_sizes()))\n";
-
-static const char helpers[] =
-    "    torch.export.save(program, HERE.with_suffix(\".pt2\"))\n"
-    "    return program\n"
-    "\n\ndef export_torchscript():\n"
-    "    net = Model()\n"
-    "    tensors = lambda tree: tuple(filter(torch.is_tensor, pytree.tree_leaves(tree)))\n"
-    "    net.register_forward_hook(lambda _, inputs, tree: tree if torch.is_tensor(tree) else tensors(tree))\n"
-    "    torch.jit.trace(net, tuple(map(torch.as_tensor, sample_inputs())), check_trace=False).save(f\"{HERE}.pt\")\n"
-    "\n\ndef convert(output):\n"
-    "    export_exported_program()\n"
-    "    command = shutil.which(\"nnferry\", path=Path(sys.executable).parent) or \"nnferry\"\n"
-    "    subprocess.run([command, \"convert\", HERE.with_suffix(\".pt2\"), \"-o\", output], check=True)\n"
-    "\n\ndef export_onnx():\n"
-    "    torch.onnx.export(export_exported_program(), f=f\"{HERE}.onnx\")\n"
-    "\n\ndef export_pnnx():\n"
-    "    convert(f\"{HERE}.pnnx.param\")\n"
-    "\n\ndef export_ncnn():\n"
-    "    convert(f\"{HERE}.ncnn.param\")\n"
-    "\n\n@torch.no_grad()\n"
-    "def test_inference():\n"
-    "    return Model()(*sample_inputs())\n"
-    "\n\nif __name__ == \"__main__\":\n"
-    "    print(test_inference())\n";
+/* Each line of `code` ends with a line feed. */
+static void print_statements(Text *t, const unsigned char *code) {
+    for (const char *line = (const char *)code; *line;) {
+        int length = (int)strcspn(line, "\n") + 1;
+        text_add(t, "    %.*s", length, line);
+        line += length;
+    }
+}
 
 static void print_stored(Script *s, Text *t, const Stored *stored) {
     Attr shape = ints_attr(NULL, tensor_sizes(stored->tensor));
@@ -128,11 +103,17 @@ static void print_head(Script *s, Text *t, bool dynamic) {
 }
 
 static void print_exports(const Script *s, Text *t, bool dynamic) {
-    text_add(t, "%s\n\ndef export_exported_program(example_inputs=None):\n", s->classes.size ? with_dicts : "");
+    if (s->classes.size) print_definitions(t, WITH_DICTS);
+    text_add(t, "\n\ndef export_exported_program(example_inputs=None):\n");
     text_add(t, "    net, inputs = Model(), sample_inputs() if example_inputs is None else tuple(example_inputs)\n    "
                 "check_inputs(*inputs)\n");
     if (s->classes.size) text_add(t, "    net.register_forward_hook(lambda _, inputs, outputs: with_dicts(outputs))\n");
-    text_add(t, "%s%s", dynamic ? dynamic_export : "    program = torch.export.export(net, inputs)\n", helpers);
+    if (dynamic)
+        print_statements(t, DYNAMIC_EXPORT);
+    else
+        text_add(t, "    program = torch.export.export(net, inputs)\n");
+    text_add(t, "    torch.export.save(program, HERE.with_suffix(\".pt2\"))\n    return program\n");
+    print_definitions(t, EXPORTS);
 }
 
 const char *pnnx_script(const Listing *l) {
@@ -146,7 +127,7 @@ const char *pnnx_script(const Listing *l) {
                 {&arena}};
     Text head = {.arena = &arena}, body = {.arena = &arena};
     print_class(&s, &body);
-    text_add(&body, "%s", loaders);
+    print_definitions(&body, LOADERS);
     bool dynamic = print_contract(&s, &body);
     print_exports(&s, &body, dynamic);
     print_head(&s, &head, dynamic);

@@ -1,5 +1,6 @@
 /* Operators that LiteRT has, but that the user's delegate may lack, composed from others on request. */
 #include "passes/rewrites/unroll.h"
+#include "passes/selector.h"
 #include "write/tflite/rules.h"
 
 #include <math.h>
@@ -8,7 +9,7 @@ enum { MOST_MATRICES = 1024, MOST_UNROLLED_STEPS = 32, MOST_UNROLLED_NODES = 204
 
 bool is_named(const Job *job, const Op *op) {
     for (int64_t i = 0; i < job->options->avoided_ops.count; i++)
-        if (same_in_any_case(job->options->avoided_ops.at[i], op->name)) return true;
+        if (names_op(job->options->avoided_ops.at[i], op)) return true;
     return false;
 }
 

@@ -1,0 +1,12 @@
+# Makes files under src part of the library. `#include "report/report.html.inc"` gives that file's bytes, each with a comma.
+function(embed_files target)
+  set(folder ${PROJECT_BINARY_DIR}/embedded)
+  foreach(path ${ARGN})
+    file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/src ${path})
+    file(READ ${path} bytes HEX)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes ${bytes})
+    file(CONFIGURE OUTPUT ${folder}/${name}.inc CONTENT "${bytes}\n")
+  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  target_include_directories(${target} PRIVATE ${folder})
+endfunction()

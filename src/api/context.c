@@ -7,7 +7,8 @@ const char *nnferry_version(void) { return VERSION_TEXT; }
 
 static void make_context(Context *cx, void *state) {
     nnferry_context *context = NEW(&cx->arena, nnferry_context, 1);
-    *context = (nnferry_context){cx, DEFAULT_OPTIONS, {.cx = cx}, "", "", "null"};
+    *context = (nnferry_context){
+        .cx = cx, .options = DEFAULT_OPTIONS, .results = {.cx = cx}, .error = "", .text = "", .json = "null"};
     context->interrupted = NEW(&cx->arena, atomic_bool, 1);
     *(nnferry_context **)state = context;
 }
@@ -34,7 +35,7 @@ const char *nnferry_text(const nnferry_context *context) { return context->text;
 const char *nnferry_json(const nnferry_context *context) { return context->json; }
 
 void nnferry_listen(nnferry_context *context, nnferry_note_fn *note, nnferry_progress_fn *progress, void *state) {
-    context->cx->listener = (Listener){note, progress, state};
+    context->cx->listener = (Listener){.note = note, .progress = progress, .state = state};
 }
 
 typedef struct {
@@ -59,18 +60,20 @@ static void keep_result(Context *cx, void *state) {
 }
 
 void api_set_result(nnferry_context *owner, Context *cx, const char *text, const char *json) {
-    if (guard(owner->cx, keep_result, &(Handover){owner, text, json})) fail(cx, NO_MEMORY, "out of memory");
+    if (guard(owner->cx, keep_result, &(Handover){.owner = owner, .text = text, .more = json}))
+        fail(cx, NO_MEMORY, "out of memory");
     if (owner->cx != cx) owner->cx->status = STATUS_OK;
 }
 
 void api_set_description(nnferry_context *owner, Context *cx, Description d) {
-    if (!failed(cx)) api_set_result(owner, cx, text_of(&d.text), text_of(&d.json));
+    if (!failed(cx)) api_set_result(owner, cx, text_of(&d.text), json_finish(&d.json));
 }
 
 nnferry_status api_call(nnferry_context *owner, Context *cx, ApiWork *work, void *state) {
     Arena old = owner->results; /* An argument may be the last result. */
     owner->results = (Arena){.cx = owner->cx};
-    owner->error = owner->text = "", owner->json = "null";
+    owner->error = owner->text = "";
+    owner->json = "null";
     cx->listener = owner->cx->listener;
     cx->interrupted = owner->interrupted;
     guard(cx, work, state);
@@ -80,7 +83,8 @@ nnferry_status api_call(nnferry_context *owner, Context *cx, ApiWork *work, void
     if (status) {
         bool is_ours = status == INTERNAL && !starts_with(cx->message, INTERNAL_ERROR);
         owner->error = "out of memory";
-        guard(owner->cx, keep_error, &(Handover){owner, cx->message, cx->details, is_ours});
+        guard(owner->cx, keep_error,
+              &(Handover){.owner = owner, .text = cx->message, .more = cx->details, .is_ours = is_ours});
     }
     cx->status = owner->cx->status = STATUS_OK;
     arena_free(&old);
@@ -94,7 +98,8 @@ static nnferry_status no_memory(nnferry_context *owner) {
 
 nnferry_status api_call_once(nnferry_context *owner, ApiWork *work, void *state) {
     Context *cx = context_new();
-    nnferry_status status = cx ? api_call(owner, cx, work, state) : no_memory(owner);
+    if (!cx) return no_memory(owner);
+    nnferry_status status = api_call(owner, cx, work, state);
     context_free(cx);
     return status;
 }
@@ -110,14 +115,19 @@ typedef struct {
 static void open_model(Context *cx, void *state) {
     Opening *o = state;
     o->model = NEW(&cx->arena, nnferry_model, 1);
-    *o->model = (nnferry_model){o->owner, cx, o->open(cx, o->path, COPY(&cx->arena, Options, &o->owner->options, 1))};
+    const Options *options = COPY(&cx->arena, Options, &o->owner->options, 1);
+    *o->model = (nnferry_model){.owner = o->owner, .cx = cx, .job = o->open(cx, o->path, options)};
 }
 
 nnferry_status api_open_model(nnferry_context *owner, const char *path, OpenFn *open, nnferry_model **model) {
-    Opening opening = {owner, path, open};
+    Opening opening = {.owner = owner, .path = path, .open = open};
     Context *cx = context_new();
-    nnferry_status status = cx ? api_call(owner, cx, open_model, &opening) : no_memory(owner);
-    *model = status ? NULL : opening.model;
-    if (status) context_free(cx);
+    *model = NULL;
+    if (!cx) return no_memory(owner);
+    nnferry_status status = api_call(owner, cx, open_model, &opening);
+    if (status)
+        context_free(cx);
+    else
+        *model = opening.model;
     return status;
 }

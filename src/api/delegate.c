@@ -40,7 +40,8 @@ static void find_extremes(Context *cx, void *state) {
     const Question *q = state;
     Arena scratch = {.cx = cx};
     Interval range = interval_of(&scratch, q->v);
-    q->numbers[0] = range.min, q->numbers[1] = range.max;
+    q->numbers[0] = range.min;
+    q->numbers[1] = range.max;
     arena_free(&scratch);
 }
 
@@ -58,8 +59,12 @@ static bool holds_numbers(const Value *v) {
 static int describe_value(const Node *n, const Value *v, nnferry_value *value) {
     if (!v) return 0;
     double extremes[] = {-INFINITY, INFINITY};
-    if (holds_numbers(v)) guard(n->graph->model->cx, find_extremes, &(Question){v, extremes});
-    *value = (nnferry_value){onnx_dtype_code(dtype_of(v)), rank_of(v), {0}, is_constant(v), extremes[0], extremes[1]};
+    if (holds_numbers(v)) guard(n->graph->model->cx, find_extremes, &(Question){.v = v, .numbers = extremes});
+    *value = (nnferry_value){.dtype = onnx_dtype_code(dtype_of(v)),
+                             .rank = rank_of(v),
+                             .constant = is_constant(v),
+                             .min = extremes[0],
+                             .max = extremes[1]};
     for (int i = 0; i < rank_of(v); i++) value->sizes[i] = size_at(v, i);
     return 1;
 }
@@ -76,16 +81,19 @@ size_t nnferry_node_input_numbers(const nnferry_node *node, size_t index, double
     const Value *v = value_at(inputs_of(node_of(node)), index);
     if (!is_constant(v) || !holds_numbers(v)) return 0;
     size_t count = (size_t)tensor_count(v->tensor);
-    Question question = {v, numbers, room < count ? room : count};
+    Question question = {.v = v, .numbers = numbers, .room = room < count ? room : count};
     return guard(node_of(node)->graph->model->cx, copy_elements, &question) ? 0 : count;
 }
 
 static Floats numbers_of(const Attr *attr, double *single) {
-    *single = attr->kind == ATTR_FLOAT   ? attr->f
-              : attr->kind == ATTR_DTYPE ? onnx_dtype_code((DType)attr->i)
-                                         : (double)attr->i;
-    if (attr->kind == ATTR_FLOATS) return attr->floats;
-    return (Floats){single, attr->kind == ATTR_FLOAT || attr->kind == ATTR_INT || attr->kind == ATTR_DTYPE};
+    switch (attr->kind) {
+    case ATTR_FLOATS: return attr->floats;
+    case ATTR_FLOAT: *single = attr->f; break;
+    case ATTR_INT: *single = (double)attr->i; break;
+    case ATTR_DTYPE: *single = onnx_dtype_code((DType)attr->i); break;
+    default: return (Floats){0};
+    }
+    return (Floats){.at = single, .count = 1};
 }
 
 size_t nnferry_node_attribute_numbers(const nnferry_node *node, const char *name, double *numbers, size_t room) {

@@ -21,8 +21,13 @@ static nnferry_port describe_port(Context *cx, const Port *port, const Value *v,
     }
     int *axes = order.count ? NEW(&cx->arena, int, order.count) : NULL;
     for (int i = 0; i < order.count; i++) axes[i] = (int)order.at[i];
-    return (nnferry_port){
-        port->name, (nnferry_dtype)onnx_dtype_code(t.dtype), t.rank, sizes, symbols, port->initial || t.optional, axes};
+    return (nnferry_port){.name = port->name,
+                          .dtype = (nnferry_dtype)onnx_dtype_code(t.dtype),
+                          .rank = t.rank,
+                          .sizes = sizes,
+                          .symbols = symbols,
+                          .optional = port->initial || t.optional,
+                          .order = axes};
 }
 
 /* `orders` may be null. */
@@ -38,8 +43,8 @@ static const nnferry_port *describe_all(Context *cx, const Port *ports, Values v
 static bool check_bundle_options(Context *cx, const Options *o) {
     int64_t changes = o->input_shapes.count + o->fixed_inputs.count + o->images.count + o->input_names.count +
                       o->output_names.count + o->cut_inputs.count + o->cut_outputs.count + o->channels_last.count;
-    return (!changes && !o->state_io) ||
-           fail(cx, BAD_USAGE, "a bundle's ports are fixed; give the options that change them when converting");
+    if (!changes && !o->state_io) return true;
+    return fail(cx, BAD_USAGE, "a bundle's ports are fixed; give the options that change them when converting");
 }
 
 static Job *open_bundle(Context *cx, const Mapping *file, const Options *options, Loaded *loaded) {
@@ -99,7 +104,7 @@ static void describe_placement(Context *cx, void *state) {
     Arena a = {.cx = cx};
     Description d = description_in(&a);
     describe_bundle(&d, loaded_of(model)->bundle);
-    api_set_result(model->owner, cx, text_of(&d.text), format(&a, "{%s}", text_of(&d.json)));
+    api_set_description(model->owner, cx, d);
     arena_free(&a);
 }
 
@@ -107,7 +112,10 @@ nnferry_status nnferry_load(nnferry_context *context, const char *path, nnferry_
     nnferry_status status = api_open_model(context, path ? path : "", load_to_run, model);
     if (status || !loaded_of(*model)->bundle) return status;
     status = api_call(context, (*model)->cx, describe_placement, *model);
-    if (status) nnferry_close(*model), *model = NULL;
+    if (status) {
+        nnferry_close(*model);
+        *model = NULL;
+    }
     return status;
 }
 

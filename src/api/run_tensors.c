@@ -52,7 +52,11 @@ static const uint8_t *scatter(const Tensor *to, int axis, uint8_t *at, const uin
 }
 
 static nnferry_tensor lent(const Tensor *t) {
-    return (nnferry_tensor){(nnferry_dtype)onnx_dtype_code(t->dtype), t->rank, t->sizes, t->strides, (void *)t->data};
+    return (nnferry_tensor){.dtype = (nnferry_dtype)onnx_dtype_code(t->dtype),
+                            .rank = t->rank,
+                            .sizes = t->sizes,
+                            .strides = t->strides,
+                            .data = (void *)t->data};
 }
 
 static void ask_for_room(Request *r, int output, const Tensor *like) {
@@ -139,9 +143,11 @@ static void run_request(Context *cx, void *state) {
     Loaded *loaded = r->loaded;
     if (!check_request(cx, r)) return;
     recycle_blocks(cx);
-    arena_free(r->keep = &loaded->results[!loaded->turn]);
+    r->keep = &loaded->results[!loaded->turn];
+    arena_free(r->keep);
     view_tensors(r);
-    loaded->executor->find_room = find_room, loaded->executor->room_state = r;
+    loaded->executor->find_room = find_room;
+    loaded->executor->room_state = r;
     const Tensor *out = run_loaded(loaded, r->in, r->keep);
     if (out && r->results) *r->results = lend_all(r->keep, out, loaded->output_count);
     for (int i = 0; out && !r->results && i < loaded->output_count && !failed(cx); i++) deliver(r, i, &out[i]);
@@ -154,17 +160,23 @@ static void run_request(Context *cx, void *state) {
 nnferry_status nnferry_run(nnferry_model *model, const nnferry_tensor *inputs, size_t input_count,
                            const nnferry_tensor **outputs) {
     *outputs = NULL;
-    return api_call(model->owner, model->cx, run_request, &(Request){loaded_of(model), inputs, input_count, outputs});
+    Request request = {.loaded = loaded_of(model), .inputs = inputs, .input_count = input_count, .results = outputs};
+    return api_call(model->owner, model->cx, run_request, &request);
 }
 
 nnferry_status nnferry_run_into(nnferry_model *model, const nnferry_tensor *inputs, size_t input_count,
                                 const nnferry_tensor *outputs, size_t output_count) {
-    Request request = {loaded_of(model), inputs, input_count, .outputs = outputs, .output_count = output_count};
+    Request request = {.loaded = loaded_of(model),
+                       .inputs = inputs,
+                       .input_count = input_count,
+                       .outputs = outputs,
+                       .output_count = output_count};
     return api_call(model->owner, model->cx, run_request, &request);
 }
 
 nnferry_status nnferry_run_with(nnferry_model *model, const nnferry_tensor *inputs, size_t input_count,
                                 nnferry_room_fn *room, void *state) {
-    Request request = {loaded_of(model), inputs, input_count, .room = room, .room_state = state};
+    Request request = {
+        .loaded = loaded_of(model), .inputs = inputs, .input_count = input_count, .room = room, .room_state = state};
     return api_call(model->owner, model->cx, run_request, &request);
 }

@@ -78,16 +78,18 @@ static DataPlace ask_for_place(Request *r, const char *name, const Tensor *t, Da
     if (failed(r->cx) || !chosen.path) return (DataPlace){0};
     if (!stays_in_folder(chosen.path))
         fail(r->cx, BAD_USAGE, "the location '%s' of '%s' is not a file in the model's folder", chosen.path, name);
-    return (DataPlace){intern(r->cx, bytes_of(chosen.path)), chosen.offset, payload.size};
+    return (DataPlace){
+        .location = intern(r->cx, bytes_of(chosen.path)), .offset = chosen.offset, .length = payload.size};
 }
 
 static DataPlace place_by_policy(void *state, const char *name, const Tensor *t) {
     Request *r = state;
     const OnnxTensor *record = same_text(r->job->model->format, "onnx") ? t->source : NULL;
     bool external = record && record->location;
-    /* Sparse indices that are being widened no longer are what the file holds. */
-    DataPlace old = {external && t->dtype == t->stored ? record->location : NULL, external ? record->offset : 0,
-                     tensor_file_size(t)};
+    DataPlace old = {.length = tensor_file_size(t)};
+    if (external) old.offset = record->offset;
+    /* Sparse indices that are being widened differ from what the file holds. */
+    if (external && t->dtype == t->stored) old.location = record->location;
     if (external && r->options.policy == NNFERRY_FAIL_IF_PRESENT)
         fail(r->cx, UNSUPPORTED, "'%s' is external, in '%s'", name, record->location);
     if (r->options.policy == NNFERRY_REPACKAGE && old.length >= r->options.threshold)
@@ -100,7 +102,7 @@ static View resolve_view(Request *r) {
     const Graph *g = r->view.graph ? (const Graph *)r->view.graph : r->job->model->graph;
     if (g->model != r->job->model) fail(r->cx, BAD_USAGE, "the view's graph belongs to another model");
     if (!r->view.nodes) return view_of_graph(a, g);
-    Map chosen = {a};
+    Map chosen = {.arena = a};
     VEC(const Node *) nodes = {0};
     for (size_t i = 0; i < r->view.node_count; i++) *map_slot_int(&chosen, (uintptr_t)r->view.nodes[i]) = r;
     EACH_NODE (n, g)
@@ -130,11 +132,15 @@ static void pass_chunk(Context *cx, void *state, Bytes chunk) {
 
 static void deliver(Request *r, const PbDraft *draft) {
     uint8_t *next = NULL;
-    Sink sink = r->allocator
-                    ? memory_sink(&r->cx->arena, &next)
-                    : *sink_new(r->cx, pass_chunk, r, r->max_chunk < LARGEST_CHUNK ? r->max_chunk : LARGEST_CHUNK);
+    Sink sink;
     r->size = draft->size;
-    if (r->allocator && !(next = r->bytes = r->allocator->allocate(r->allocator->state, r->size))) out_of_memory(r->cx);
+    if (r->allocator) {
+        sink = memory_sink(&r->cx->arena, &next);
+        next = r->bytes = r->allocator->allocate(r->allocator->state, r->size);
+        if (!next) out_of_memory(r->cx);
+    } else {
+        sink = *sink_new(r->cx, pass_chunk, r, r->max_chunk < LARGEST_CHUNK ? r->max_chunk : LARGEST_CHUNK);
+    }
     pb_stream(&sink, draft);
     sink_flush(&sink);
 }
@@ -172,7 +178,7 @@ static void plain_release(void *state, void *bytes) {
 
 int nnferry_serialize(const nnferry_model *model, const nnferry_view *view, const nnferry_serialize_options *options,
                       const nnferry_allocator *allocator, void **bytes, size_t *size) {
-    static const nnferry_allocator plain = {plain_allocate, plain_release};
+    static const nnferry_allocator plain = {.allocate = plain_allocate, .release = plain_release};
     Request r = {.allocator = allocator ? allocator : &plain};
     int status = run_request(model, view, options, &r);
     if (status && r.bytes) r.allocator->release(r.allocator->state, r.bytes);

@@ -11,13 +11,13 @@ typedef struct {
 } Variant;
 
 static const Variant variants[] = {
-    {"float32", NULL, F32},
-    {"float16", NULL, F16},
-    {"dynamic_range_quant", "-odrqt", I8},
-    {"integer_quant", "-oiqt", .signals = I8},
-    {"full_integer_quant", "-oiqt", .signals = I8, .integer_ports = true},
-    {"integer_quant_with_int16_act", "-oiqt", .signals = I16},
-    {"full_integer_quant_with_int16_act", "-oiqt", .signals = I16, .integer_ports = true},
+    {.name = "float32", .weights = F32},
+    {.name = "float16", .weights = F16},
+    {.name = "dynamic_range_quant", .flag = "-odrqt", .weights = I8},
+    {.name = "integer_quant", .flag = "-oiqt", .signals = I8},
+    {.name = "full_integer_quant", .flag = "-oiqt", .signals = I8, .integer_ports = true},
+    {.name = "integer_quant_with_int16_act", .flag = "-oiqt", .signals = I16},
+    {.name = "full_integer_quant_with_int16_act", .flag = "-oiqt", .signals = I16, .integer_ports = true},
 };
 
 static bool is_wanted(const Flags *f, const Variant *v) {
@@ -67,7 +67,9 @@ static void check_evaluation(const Flags *f) {
 }
 
 static DType port_dtype(const Flags *f, const char *brief, const Variant *v) {
-    return flag_is(f, brief, "float32") ? F32 : v->signals == I16 ? I16 : flag_is(f, brief, "uint8") ? U8 : I8;
+    if (flag_is(f, brief, "float32")) return F32;
+    if (v->signals == I16) return I16;
+    return flag_is(f, brief, "uint8") ? U8 : I8;
 }
 
 static Options options_for(const Flags *f, const Variant *v, const char *samples) {
@@ -76,7 +78,10 @@ static Options options_for(const Flags *f, const Variant *v, const char *samples
     o.quantize = v->signals;
     o.per_tensor = v->flag && flag_is(f, "-qt", "per-tensor");
     if (v->signals) o.calibrate = samples;
-    if (v->integer_ports) o.quantized_inputs = port_dtype(f, "-iqd", v), o.quantized_outputs = port_dtype(f, "-oqd", v);
+    if (v->integer_ports) {
+        o.quantized_inputs = port_dtype(f, "-iqd", v);
+        o.quantized_outputs = port_dtype(f, "-oqd", v);
+    }
     return o;
 }
 
@@ -115,11 +120,6 @@ static void convert_all(const Flags *f, const char *samples) {
     series_fail(s, status, nnferry_error(s->worker));
 }
 
-static void add_member(Text *json, const char *key, Strings strings) {
-    text_add(json, "%s\"%s\": ", ends_with(json->at, "{") ? "" : ", ", key);
-    add_strings_json(json, strings);
-}
-
 /* `options` are those that verification has to know, with the sizes of the test inputs. */
 static const char *accuracy_request(const Flags *f, const char *samples) {
     Series *s = f->series;
@@ -130,23 +130,26 @@ static const char *accuracy_request(const Flags *f, const char *samples) {
     if (hints.count) series_read(s, o);
     rename_option(s, "--input-shape", "-sh");
 
-    Arena *a = s->arena;
-    Text json = {.arena = a};
-    text_add(&json, "{\"source\": %s, \"converted\": %s, \"prefix\": %s, \"samples\": %s, \"options\": {",
-             quoted(a, s->model), quoted(a, path_of(f, flag_text(f, "-ett"))), quoted(a, prefix_of(f)),
-             quoted_or_null(a, samples));
-    add_member(&json, "input_shape", o.input_shapes);
-    add_member(&json, "cut_inputs", o.cut_inputs);
-    add_member(&json, "cut_outputs", o.cut_outputs);
-    add_member(&json, "channels_last", o.channels_last);
-    text_add(&json, "}, \"flags\": ");
-    add_flags_json(&json, f);
-    return format(a, "%s}", json.at);
+    JsonWriter json = json_writer(s->arena);
+    json_open_object(&json, NULL);
+    json_put_text(&json, "source", s->model);
+    json_put_text(&json, "converted", path_of(f, flag_text(f, "-ett")));
+    json_put_text(&json, "prefix", prefix_of(f));
+    put_unless_empty(&json, "samples", samples);
+    json_open_object(&json, "options");
+    put_strings(&json, "input_shape", o.input_shapes);
+    put_strings(&json, "cut_inputs", o.cut_inputs);
+    put_strings(&json, "cut_outputs", o.cut_outputs);
+    put_strings(&json, "channels_last", o.channels_last);
+    json_close(&json);
+    put_flags(&json, "flags", f);
+    return json_finish(&json);
 }
 
 static const char *convert(const Flags *f) {
     Series *s = f->series;
-    if (!(s->model = flag_text(f, "-i"))) fail(s->cx, BAD_USAGE, "onnx2tf needs a model: -i MODEL.onnx");
+    s->model = flag_text(f, "-i");
+    if (!s->model) fail(s->cx, BAD_USAGE, "onnx2tf needs a model: -i MODEL.onnx");
     choose_operators(f);
     check_evaluation(f);
     const Model *m = arrange_ports(f);

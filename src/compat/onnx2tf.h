@@ -13,7 +13,7 @@ typedef struct {
 Flags parse_flags(Series *s, const char *const *words);
 const char *flags_help(Arena *a);
 /* An object with each flag's value under its long name. */
-void add_flags_json(Text *json, const Flags *f);
+void put_flags(JsonWriter *json, const char *key, const Flags *f);
 
 /* These take a flag's short name. */
 Strings flag_values(const Flags *f, const char *brief);

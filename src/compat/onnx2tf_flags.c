@@ -18,58 +18,128 @@ typedef struct {
 } Flag;
 
 static const Flag honoured[] = {
-    {"-h", "help", NULL, "show this"},
-    {"-V", "version", NULL, "show the version"},
-    {"-i", "input_onnx_file_path", "FILE", "the model"},
-    {"-o", "output_folder_path", "DIR", "where to write", "saved_model"},
-    {"-tb", "tflite_backend", "flatbuffer_direct|tf_converter", "only the first", "flatbuffer_direct"},
-    {"-osd", "output_signaturedefs", NULL, "write the signature serving_default, as is always done"},
-    {"-coion", "copy_onnx_input_output_names_to_tflite", NULL, "keep the ports' names and order, as is always done"},
-    {"-onwdt", "output_nms_with_dynamic_tensor", NULL, "leave NMS results unpadded, as is always done"},
-    {"-dms", "disable_model_save", NULL, "convert and check, but keep no model"},
-    {"-n", "non_verbose", NULL, "print errors only"},
-    {"-v", "verbosity", "debug|info|warn|error", "warn leaves out the summary, and error the notes too", "debug"},
+    {.brief = "-h", .name = "help", .about = "show this"},
+    {.brief = "-V", .name = "version", .about = "show the version"},
+    {.brief = "-i", .name = "input_onnx_file_path", .takes = "FILE", .about = "the model"},
+    {.brief = "-o", .name = "output_folder_path", .takes = "DIR", .about = "where to write", .preset = "saved_model"},
+    {.brief = "-tb",
+     .name = "tflite_backend",
+     .takes = "flatbuffer_direct|tf_converter",
+     .about = "only the first",
+     .preset = "flatbuffer_direct"},
+    {.brief = "-osd",
+     .name = "output_signaturedefs",
+     .about = "write the signature serving_default, as is always done"},
+    {.brief = "-coion",
+     .name = "copy_onnx_input_output_names_to_tflite",
+     .about = "keep the ports' names and order, as is always done"},
+    {.brief = "-onwdt",
+     .name = "output_nms_with_dynamic_tensor",
+     .about = "leave NMS results unpadded, as is always done"},
+    {.brief = "-dms", .name = "disable_model_save", .about = "convert and check, but keep no model"},
+    {.brief = "-n", .name = "non_verbose", .about = "print errors only"},
+    {.brief = "-v",
+     .name = "verbosity",
+     .takes = "debug|info|warn|error",
+     .about = "warn leaves out the summary, and error the notes too",
+     .preset = "debug"},
 
-    {"-b", "batch_size", "N", "fix each input's first size, where it is dynamic"},
-    {"-ois", "overwrite_input_shape", "NAME:1,3,224,224...", "fix sizes, in the source's layout"},
-    {"-k", "keep_ncw_or_nchw_or_ncdhw_input_names", "NAME...", "these inputs keep their layout"},
-    {"-kt", "keep_nwc_or_nhwc_or_ndhwc_input_names", "NAME...", "the same"},
-    {"-kat", "keep_shape_absolutely_input_names", "NAME...", "the same"},
-    {"-inimc", "input_names_to_interrupt_model_conversion", "NAME...", "start the graph at these tensors"},
-    {"-onimc", "output_names_to_interrupt_model_conversion", "NAME...", "end the graph at these tensors"},
+    {.brief = "-b", .name = "batch_size", .takes = "N", .about = "fix each input's first size, where it is dynamic"},
+    {.brief = "-ois",
+     .name = "overwrite_input_shape",
+     .takes = "NAME:1,3,224,224...",
+     .about = "fix sizes, in the source's layout"},
+    {.brief = "-k",
+     .name = "keep_ncw_or_nchw_or_ncdhw_input_names",
+     .takes = "NAME...",
+     .about = "these inputs keep their layout"},
+    {.brief = "-kt", .name = "keep_nwc_or_nhwc_or_ndhwc_input_names", .takes = "NAME...", .about = "the same"},
+    {.brief = "-kat", .name = "keep_shape_absolutely_input_names", .takes = "NAME...", .about = "the same"},
+    {.brief = "-inimc",
+     .name = "input_names_to_interrupt_model_conversion",
+     .takes = "NAME...",
+     .about = "start the graph at these tensors"},
+    {.brief = "-onimc",
+     .name = "output_names_to_interrupt_model_conversion",
+     .takes = "NAME...",
+     .about = "end the graph at these tensors"},
 
-    {"-dgc", "disable_group_convolution", NULL, "make a convolution of each group"},
-    {"-ebu", "enable_batchmatmul_unfold", NULL, "make a product of each matrix in a batch"},
-    {"-eru", "enable_rnn_unroll", NULL, "unroll recurrent layers and loops of a fixed length"},
-    {"-rtpo", "replace_to_pseudo_operators", "[OP]...", "compose these ops from others"},
+    {.brief = "-dgc", .name = "disable_group_convolution", .about = "make a convolution of each group"},
+    {.brief = "-ebu", .name = "enable_batchmatmul_unfold", .about = "make a product of each matrix in a batch"},
+    {.brief = "-eru", .name = "enable_rnn_unroll", .about = "unroll recurrent layers and loops of a fixed length"},
+    {.brief = "-rtpo",
+     .name = "replace_to_pseudo_operators",
+     .takes = "[OP]...",
+     .about = "compose these ops from others"},
 
-    {"-odrqt", "output_dynamic_range_quantized_tflite", NULL, "also write a file with int8 weights"},
-    {"-oiqt", "output_integer_quantized_tflite", NULL, "also write that, and the calibrated files; needs -cind"},
-    {"-qt", "quant_type", "per-channel|per-tensor", "how many scales weights have", "per-channel"},
-    {"-cind", "custom_input_op_name_np_data_path", "NAME FILE.npy [MEAN STD]...",
-     "an input's calibration or test data"},
-    {"-iqd", "input_quant_dtype", "int8|uint8|float32", "the inputs of the full-integer file", "int8"},
-    {"-oqd", "output_quant_dtype", "int8|uint8|float32", "its outputs", "int8"},
+    {.brief = "-odrqt",
+     .name = "output_dynamic_range_quantized_tflite",
+     .about = "also write a file with int8 weights"},
+    {.brief = "-oiqt",
+     .name = "output_integer_quantized_tflite",
+     .about = "also write that, and the calibrated files; needs -cind"},
+    {.brief = "-qt",
+     .name = "quant_type",
+     .takes = "per-channel|per-tensor",
+     .about = "how many scales weights have",
+     .preset = "per-channel"},
+    {.brief = "-cind",
+     .name = "custom_input_op_name_np_data_path",
+     .takes = "NAME FILE.npy [MEAN STD]...",
+     .about = "an input's calibration or test data"},
+    {.brief = "-iqd",
+     .name = "input_quant_dtype",
+     .takes = "int8|uint8|float32",
+     .about = "the inputs of the full-integer file",
+     .preset = "int8"},
+    {.brief = "-oqd",
+     .name = "output_quant_dtype",
+     .takes = "int8|uint8|float32",
+     .about = "its outputs",
+     .preset = "int8"},
 
-    {"-roc", "report_op_coverage", NULL, "write the coverage report"},
-    {"-coto", "check_onnx_tf_outputs_elementwise_close", NULL, "compare the outputs with ONNX Runtime's"},
-    {"-cotof", "check_onnx_tf_outputs_elementwise_close_full", NULL, "compare every tensor too"},
-    {"-cotoa", "check_onnx_tf_outputs_elementwise_close_atol", "X", "the absolute tolerance of those two", "1e-4"},
-    {"-cotor", "check_onnx_tf_outputs_elementwise_close_rtol", "X", "their relative tolerance", "0"},
-    {"-coton", "check_onnx_tf_outputs_sample_data_normalization", "norm|denorm", "denorm tests on 0 to 255", "norm"},
-    {"-ewo", "eval_with_onnx", NULL, "write the accuracy report"},
-    {"-ens", "eval_num_samples", "N", "its number of samples", "10"},
-    {"-eat", "eval_atol", "X", "its absolute tolerance", "1e-4"},
-    {"-ert", "eval_rtol", "X", "its relative tolerance", "1e-4"},
-    {"-efot", "eval_fail_on_threshold", NULL, "exit with 4 where it does not pass"},
-    {"-ett", "eval_target_tflite",
-     "float32|float16|dynamic_range_quant|integer_quant|full_integer_quant|integer_quant_with_int16_act|"
-     "full_integer_quant_with_int16_act",
-     "the file that it checks", "float32"},
-    {"-ecm", "eval_compare_mode", "auto|dequant|raw", "raw is for float outputs only", "auto"},
-    {"-sh", "shape_hints", "NAME:1,3,224,224...", "the sizes of test inputs"},
-    {"-vh", "value_hints", "NAME:VALUE...", "the one value of a test input; * names all the others"},
-    {"-tdnp", "test_data_nhwc_path", "FILE.npy", "test data for the RGB inputs"},
+    {.brief = "-roc", .name = "report_op_coverage", .about = "write the coverage report"},
+    {.brief = "-coto",
+     .name = "check_onnx_tf_outputs_elementwise_close",
+     .about = "compare the outputs with ONNX Runtime's"},
+    {.brief = "-cotof", .name = "check_onnx_tf_outputs_elementwise_close_full", .about = "compare every tensor too"},
+    {.brief = "-cotoa",
+     .name = "check_onnx_tf_outputs_elementwise_close_atol",
+     .takes = "X",
+     .about = "the absolute tolerance of those two",
+     .preset = "1e-4"},
+    {.brief = "-cotor",
+     .name = "check_onnx_tf_outputs_elementwise_close_rtol",
+     .takes = "X",
+     .about = "their relative tolerance",
+     .preset = "0"},
+    {.brief = "-coton",
+     .name = "check_onnx_tf_outputs_sample_data_normalization",
+     .takes = "norm|denorm",
+     .about = "denorm tests on 0 to 255",
+     .preset = "norm"},
+    {.brief = "-ewo", .name = "eval_with_onnx", .about = "write the accuracy report"},
+    {.brief = "-ens", .name = "eval_num_samples", .takes = "N", .about = "its number of samples", .preset = "10"},
+    {.brief = "-eat", .name = "eval_atol", .takes = "X", .about = "its absolute tolerance", .preset = "1e-4"},
+    {.brief = "-ert", .name = "eval_rtol", .takes = "X", .about = "its relative tolerance", .preset = "1e-4"},
+    {.brief = "-efot", .name = "eval_fail_on_threshold", .about = "exit with 4 where it does not pass"},
+    {.brief = "-ett",
+     .name = "eval_target_tflite",
+     .takes = "float32|float16|dynamic_range_quant|integer_quant|full_integer_quant|integer_quant_with_int16_act|"
+              "full_integer_quant_with_int16_act",
+     .about = "the file that it checks",
+     .preset = "float32"},
+    {.brief = "-ecm",
+     .name = "eval_compare_mode",
+     .takes = "auto|dequant|raw",
+     .about = "raw is for float outputs only",
+     .preset = "auto"},
+    {.brief = "-sh", .name = "shape_hints", .takes = "NAME:1,3,224,224...", .about = "the sizes of test inputs"},
+    {.brief = "-vh",
+     .name = "value_hints",
+     .takes = "NAME:VALUE...",
+     .about = "the one value of a test input; * names all the others"},
+    {.brief = "-tdnp", .name = "test_data_nhwc_path", .takes = "FILE.npy", .about = "test data for the RGB inputs"},
     {0},
 };
 
@@ -84,59 +154,101 @@ static const Flag honoured[] = {
 #define USE_PNNX "for PyTorch, use `nnferry convert MODEL -o X.pnnx.param`, whose X_pnnx.py also exports"
 
 static const Flag harmless[] = {
-    {"-nuo", "not_use_onnxsim", NULL, NO_ONNXSIM},
-    {"-nlt", "no_large_tensor", NULL, NO_ONNXSIM},
-    {"-nuonag", "not_use_opname_auto_generate", NULL, "nodes need no names"},
-    {"-dsm", "disable_strict_mode", NULL, NO_GUESSES},
-    {"-agj", "auto_generate_json", NULL, NO_GUESSES},
-    {"-agje", "auto_generate_json_on_error", NULL, NO_GUESSES},
-    {"-dsft", "disable_suppression_flextranspose", NULL, NO_FLEX},
-    {"-dsfs", "disable_suppression_flexstridedslice", NULL, NO_FLEX},
-    {"-fdaco", "flatbuffer_direct_allow_custom_ops", NULL, NO_FLEX},
-    {"-fdcoa", "flatbuffer_direct_custom_op_allowlist", "OP,OP", NO_FLEX},
-    {"-ofgd", "optimization_for_gpu_delegate", NULL, "the GPU gets the same file; -rtpo replaces single ops"},
-    {"-cgdc", "check_gpu_delegate_compatibility", NULL, "that check is TensorFlow's, and changes no file"},
-    {"-eatfp16", "enable_accumulation_type_float16", NULL,
-     "sums stay in float32 unless the delegate is told otherwise"},
-    {"-snms", "switch_nms_version", "v4|v5", "both versions select the same boxes", "v4"},
-    {"-rari64", "replace_argmax_to_reducemax_and_indices_is_int64", NULL, PLAIN_ARGMAX},
-    {"-rafi64", "replace_argmax_to_fused_argmax_and_indices_is_int64", NULL, PLAIN_ARGMAX},
-    {"-fasr", "fused_argmax_scale_ratio", "X", PLAIN_ARGMAX, "0.5"},
-    {"-me", "mvn_epsilon", "X", "MeanVarianceNormalization has the epsilon that ONNX defines", "1e-10"},
-    {"-qnm", "quant_norm_mean", "LIST", NO_DOWNLOAD, "[[[[0.485, 0.456, 0.406]]]]"},
-    {"-qns", "quant_norm_std", "LIST", NO_DOWNLOAD, "[[[[0.229, 0.224, 0.225]]]]"},
-    {"-asms", "auto_split_max_size", "SIZE", ONE_FILE},
-    {"-asmmb", "auto_split_max_size_mb", "N", ONE_FILE},
-    {"-tsmb", "tflite_split_max_bytes", "N", ONE_FILE, "1073741824"},
-    {"-tstb", "tflite_split_target_bytes", "N", ONE_FILE, "1060000000"},
-    {"-esfot", "eval_split_fail_on_threshold", NULL, ONE_FILE},
-    {"-npgts", "native_pytorch_generation_timeout_sec", "X", "no PyTorch package is made", "0"},
-    {"-doem", "disable_onnxruntime_output_memmap", NULL, NO_MEMMAP},
-    {"-oemd", "onnxruntime_output_memmap_dir", "DIR", NO_MEMMAP},
-    {"", "onnxruntime_output_memmap", NULL, NO_MEMMAP, "true"}, /* The last two are keywords of Python's only. */
-    {"", "tf_input_cache", "DICT", NO_GUESSES},
+    {.brief = "-nuo", .name = "not_use_onnxsim", .about = NO_ONNXSIM},
+    {.brief = "-nlt", .name = "no_large_tensor", .about = NO_ONNXSIM},
+    {.brief = "-nuonag", .name = "not_use_opname_auto_generate", .about = "nodes need no names"},
+    {.brief = "-dsm", .name = "disable_strict_mode", .about = NO_GUESSES},
+    {.brief = "-agj", .name = "auto_generate_json", .about = NO_GUESSES},
+    {.brief = "-agje", .name = "auto_generate_json_on_error", .about = NO_GUESSES},
+    {.brief = "-dsft", .name = "disable_suppression_flextranspose", .about = NO_FLEX},
+    {.brief = "-dsfs", .name = "disable_suppression_flexstridedslice", .about = NO_FLEX},
+    {.brief = "-fdaco", .name = "flatbuffer_direct_allow_custom_ops", .about = NO_FLEX},
+    {.brief = "-fdcoa", .name = "flatbuffer_direct_custom_op_allowlist", .takes = "OP,OP", .about = NO_FLEX},
+    {.brief = "-ofgd",
+     .name = "optimization_for_gpu_delegate",
+     .about = "the GPU gets the same file; -rtpo replaces single ops"},
+    {.brief = "-cgdc",
+     .name = "check_gpu_delegate_compatibility",
+     .about = "that check is TensorFlow's, and changes no file"},
+    {.brief = "-eatfp16",
+     .name = "enable_accumulation_type_float16",
+     .about = "sums stay in float32 unless the delegate is told otherwise"},
+    {.brief = "-snms",
+     .name = "switch_nms_version",
+     .takes = "v4|v5",
+     .about = "both versions select the same boxes",
+     .preset = "v4"},
+    {.brief = "-rari64", .name = "replace_argmax_to_reducemax_and_indices_is_int64", .about = PLAIN_ARGMAX},
+    {.brief = "-rafi64", .name = "replace_argmax_to_fused_argmax_and_indices_is_int64", .about = PLAIN_ARGMAX},
+    {.brief = "-fasr", .name = "fused_argmax_scale_ratio", .takes = "X", .about = PLAIN_ARGMAX, .preset = "0.5"},
+    {.brief = "-me",
+     .name = "mvn_epsilon",
+     .takes = "X",
+     .about = "MeanVarianceNormalization has the epsilon that ONNX defines",
+     .preset = "1e-10"},
+    {.brief = "-qnm",
+     .name = "quant_norm_mean",
+     .takes = "LIST",
+     .about = NO_DOWNLOAD,
+     .preset = "[[[[0.485, 0.456, 0.406]]]]"},
+    {.brief = "-qns",
+     .name = "quant_norm_std",
+     .takes = "LIST",
+     .about = NO_DOWNLOAD,
+     .preset = "[[[[0.229, 0.224, 0.225]]]]"},
+    {.brief = "-asms", .name = "auto_split_max_size", .takes = "SIZE", .about = ONE_FILE},
+    {.brief = "-asmmb", .name = "auto_split_max_size_mb", .takes = "N", .about = ONE_FILE},
+    {.brief = "-tsmb", .name = "tflite_split_max_bytes", .takes = "N", .about = ONE_FILE, .preset = "1073741824"},
+    {.brief = "-tstb", .name = "tflite_split_target_bytes", .takes = "N", .about = ONE_FILE, .preset = "1060000000"},
+    {.brief = "-esfot", .name = "eval_split_fail_on_threshold", .about = ONE_FILE},
+    {.brief = "-npgts",
+     .name = "native_pytorch_generation_timeout_sec",
+     .takes = "X",
+     .about = "no PyTorch package is made",
+     .preset = "0"},
+    {.brief = "-doem", .name = "disable_onnxruntime_output_memmap", .about = NO_MEMMAP},
+    {.brief = "-oemd", .name = "onnxruntime_output_memmap_dir", .takes = "DIR", .about = NO_MEMMAP},
+    {.brief = "",
+     .name = "onnxruntime_output_memmap",
+     .about = NO_MEMMAP,
+     .preset = "true"}, /* The last two are keywords of Python's only. */
+    {.brief = "", .name = "tf_input_cache", .takes = "DICT", .about = NO_GUESSES},
     {0},
 };
 
 static const Flag refused[] = {
-    {"-it", "input_tflite_file_path", "FILE", "nnferry does not read TFLite"},
-    {"-oh5", "output_h5", NULL, NO_TENSORFLOW},
-    {"-okv3", "output_keras_v3", NULL, NO_TENSORFLOW},
-    {"-otfv1pb", "output_tfv1_pb", NULL, NO_TENSORFLOW},
-    {"-ow", "output_weights", NULL, NO_TENSORFLOW},
-    {"-fdosm", "flatbuffer_direct_output_saved_model", NULL, NO_TENSORFLOW},
-    {"-fdopt", "flatbuffer_direct_output_pytorch", NULL, USE_PNNX},
-    {"-fdots", "flatbuffer_direct_output_torchscript", NULL, USE_PNNX},
-    {"-fdodo", "flatbuffer_direct_output_dynamo_onnx", NULL, USE_PNNX},
-    {"-fdoep", "flatbuffer_direct_output_exported_program", NULL, USE_PNNX},
-    {"-easm", "enable_auto_split_model", NULL, ONE_FILE "; -inimc and -onimc cut it into parts"},
-    {"-esm", "eval_split_models", "unsplit_tflite|onnx", ONE_FILE "; -ewo checks that"},
-    {"-prf", "param_replacement_file", "FILE", "its patches address onnx2tf's own graph; " NO_GUESSES},
-    {"-onwa", "output_nms_with_argmax", NULL, "it would select other boxes than the source does"},
-    {"-rarf32", "replace_argmax_to_reducemax_and_indices_is_float32", NULL, PLAIN_ARGMAX},
-    {"-raff32", "replace_argmax_to_fused_argmax_and_indices_is_float32", NULL, PLAIN_ARGMAX},
-    {"-nodaftc", "number_of_dimensions_after_flextranspose_compression", "N", "TRANSPOSE has up to 6 axes", "6"},
-    {"-nodafsc", "number_of_dimensions_after_flexstridedslice_compression", "N", "slices have up to 5 axes", "5"},
+    {.brief = "-it", .name = "input_tflite_file_path", .takes = "FILE", .about = "nnferry does not read TFLite"},
+    {.brief = "-oh5", .name = "output_h5", .about = NO_TENSORFLOW},
+    {.brief = "-okv3", .name = "output_keras_v3", .about = NO_TENSORFLOW},
+    {.brief = "-otfv1pb", .name = "output_tfv1_pb", .about = NO_TENSORFLOW},
+    {.brief = "-ow", .name = "output_weights", .about = NO_TENSORFLOW},
+    {.brief = "-fdosm", .name = "flatbuffer_direct_output_saved_model", .about = NO_TENSORFLOW},
+    {.brief = "-fdopt", .name = "flatbuffer_direct_output_pytorch", .about = USE_PNNX},
+    {.brief = "-fdots", .name = "flatbuffer_direct_output_torchscript", .about = USE_PNNX},
+    {.brief = "-fdodo", .name = "flatbuffer_direct_output_dynamo_onnx", .about = USE_PNNX},
+    {.brief = "-fdoep", .name = "flatbuffer_direct_output_exported_program", .about = USE_PNNX},
+    {.brief = "-easm", .name = "enable_auto_split_model", .about = ONE_FILE "; -inimc and -onimc cut it into parts"},
+    {.brief = "-esm",
+     .name = "eval_split_models",
+     .takes = "unsplit_tflite|onnx",
+     .about = ONE_FILE "; -ewo checks that"},
+    {.brief = "-prf",
+     .name = "param_replacement_file",
+     .takes = "FILE",
+     .about = "its patches address onnx2tf's own graph; " NO_GUESSES},
+    {.brief = "-onwa", .name = "output_nms_with_argmax", .about = "it would select other boxes than the source does"},
+    {.brief = "-rarf32", .name = "replace_argmax_to_reducemax_and_indices_is_float32", .about = PLAIN_ARGMAX},
+    {.brief = "-raff32", .name = "replace_argmax_to_fused_argmax_and_indices_is_float32", .about = PLAIN_ARGMAX},
+    {.brief = "-nodaftc",
+     .name = "number_of_dimensions_after_flextranspose_compression",
+     .takes = "N",
+     .about = "TRANSPOSE has up to 6 axes",
+     .preset = "6"},
+    {.brief = "-nodafsc",
+     .name = "number_of_dimensions_after_flexstridedslice_compression",
+     .takes = "N",
+     .about = "slices have up to 5 axes",
+     .preset = "5"},
     {0},
 };
 
@@ -144,9 +256,9 @@ static const struct {
     const Flag *flags;
     const char *heading;
 } tables[] = {
-    [HONOURED] = {honoured, "usage: nnferry onnx2tf -i MODEL [flags]\n"},
-    [HARMLESS] = {harmless, "\nThese make no difference, and get a note:\n"},
-    [REFUSED] = {refused, "\nThese are errors:\n"},
+    [HONOURED] = {.flags = honoured, .heading = "usage: nnferry onnx2tf -i MODEL [flags]\n"},
+    [HARMLESS] = {.flags = harmless, .heading = "\nThese make no difference, and get a note:\n"},
+    [REFUSED] = {.flags = refused, .heading = "\nThese are errors:\n"},
 };
 
 enum { FLAG_COUNT = COUNT_OF(honoured) + COUNT_OF(harmless) + COUNT_OF(refused) - COUNT_OF(tables) };
@@ -160,7 +272,8 @@ static const Flag *flag_at(int index) {
 
 static Stance stance_at(int index) {
     index -= COUNT_OF(honoured) - 1;
-    return index < 0 ? HONOURED : index < COUNT_OF(harmless) - 1 ? HARMLESS : REFUSED;
+    if (index < 0) return HONOURED;
+    return index < COUNT_OF(harmless) - 1 ? HARMLESS : REFUSED;
 }
 
 static int index_of(const char *brief) {
@@ -198,7 +311,10 @@ static int find_flag(Series *s, const char *typed) {
     for (int i = 0; i < FLAG_COUNT; i++) {
         const char *brief = flag_at(i)->brief, *name = format(s->arena, "--%s", flag_at(i)->name);
         if (same_text(name, typed) || (*brief && same_text(brief, typed))) return i;
-        if (starts_with(typed, "--") && starts_with(name, typed)) found = i, candidates++;
+        if (starts_with(typed, "--") && starts_with(name, typed)) {
+            found = i;
+            candidates++;
+        }
         if (*brief) names[count++] = starts_with(typed, "--") ? name : brief;
     }
     if (candidates == 1) return found;
@@ -268,7 +384,8 @@ static const char *const *take_flag(Flags *f, const char *const *words) {
 }
 
 static bool is_default(const Flag *flag, const char *value) {
-    const char *preset = flag->preset ? flag->preset : flag->takes ? "" : "false";
+    const char *preset = flag->preset;
+    if (!preset) preset = flag->takes ? "" : "false";
     if (!value || same_text(value, preset)) return true;
     return takes_number(flag) && flag->preset && strtod(value, NULL) == strtod(preset, NULL);
 }
@@ -285,7 +402,7 @@ static void take_stance(const Flags *f, Stance stance) {
 }
 
 Flags parse_flags(Series *s, const char *const *words) {
-    Flags f = {s, NEW(s->arena, Strings, FLAG_COUNT)};
+    Flags f = {.series = s, .values = NEW(s->arena, Strings, FLAG_COUNT)};
     while (*words && !failed(s->cx)) words = take_flag(&f, words);
     s->silent = flag_on(&f, "-n") || flag_is(&f, "-v", "error");
     if (flag_is(&f, "-tb", "tf_converter"))
@@ -308,17 +425,17 @@ const char *flags_help(Arena *a) {
     return text_of(&help);
 }
 
-void add_flags_json(Text *json, const Flags *f) {
+void put_flags(JsonWriter *json, const char *key, const Flags *f) {
+    json_open_object(json, key);
     for (int i = 0; stance_at(i) == HONOURED; i++) {
         const Flag *flag = flag_at(i);
         const char *value = value_at(f, i);
-        text_add(json, "%s\"%s\": ", i ? ", " : "{", flag->name);
         if (takes_list(flag))
-            add_strings_json(json, f->values[i]);
-        else if (!flag->takes || !value)
-            text_add(json, "%s", value ? value : "false");
+            put_strings(json, flag->name, f->values[i]);
+        else if (flag->takes && value)
+            json_put_text(json, flag->name, value);
         else
-            text_add_quoted(json, bytes_of(value));
+            json_put_bool(json, flag->name, value && same_text(value, "true"));
     }
-    text_add(json, "}");
+    json_close(json);
 }

@@ -1,33 +1,57 @@
 /* Our report of a conversion, under the field names of onnx2tf's. */
 #include "compat/onnx2tf.h"
-#include "report/describe.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-/* A string as it was written; null for anything else. */
-static const char *member(Arena *a, const Json *object, const char *key) {
-    const Json *j = json_get(object, key);
-    return j->kind == JSON_STRING ? format(a, "\"%s\"", arena_text(a, json_raw(j))) : "null";
+static const char REASON_CODE[] = "unsupported_onnx_op";
+
+static void copy_member(JsonWriter *json, const char *key, const Json *object, const char *our_key) {
+    json_put_value(json, key, json_get(object, our_key));
+}
+
+static void put_empty_array(JsonWriter *json, const char *key) {
+    json_open_array(json, key);
+    json_close(json);
+}
+
+static JsonWriter start_report(Sink *sink) {
+    JsonWriter json = json_writer(&sink->cx->arena);
+    json_open_object(&json, NULL);
+    json_put_int(&json, "schema_version", 1);
+    return json;
+}
+
+static void finish_report(Sink *sink, JsonWriter *json) {
+    const char *text = json_finish(json);
+    sink_write(sink, text, strlen(text));
+    sink_write(sink, "\n", 1);
 }
 
 static const Json *nodes_of(const Json *report) { return json_get(json_get(report, "coverage"), "nodes"); }
+
+/* Coverage. */
 
 static bool is_supported(const Json *node) {
     Bytes status = json_raw(json_get(node, "status"));
     return bytes_equal(status, bytes_of("converted")) || bytes_equal(status, bytes_of("absorbed"));
 }
 
-static void add_node(Text *json, const Json *node) {
-    Arena *a = json->arena;
-    bool supported = is_supported(node);
-    next_item(json);
-    text_add(json,
-             "\n{\"node_name\": %s, \"onnx_op\": %s, \"supported\": %s, \"dispatch_mode\": \"%s\", "
-             "\"reason_code\": %s, \"message\": %s}",
-             member(a, node, "name"), member(a, node, "op"), json_bool(supported),
-             supported ? "builtin" : "unsupported", supported ? "null" : "\"unsupported_onnx_op\"",
-             supported ? "null" : member(a, node, "reason"));
+static void put_node(JsonWriter *json, const Json *node) {
+    json_break_line(json);
+    json_open_object(json, NULL);
+    copy_member(json, "node_name", node, "name");
+    copy_member(json, "onnx_op", node, "op");
+    json_put_bool(json, "supported", is_supported(node));
+    if (is_supported(node)) {
+        json_put_text(json, "dispatch_mode", "builtin");
+        json_put_null(json, "reason_code");
+        json_put_null(json, "message");
+    } else {
+        json_put_text(json, "dispatch_mode", "unsupported");
+        json_put_text(json, "reason_code", REASON_CODE);
+        copy_member(json, "message", node, "reason");
+    }
+    json_close(json);
 }
 
 static int by_text(const void *a, const void *b) { return strcmp(*(const char *const *)a, *(const char *const *)b); }
@@ -37,122 +61,177 @@ typedef enum { SUPPORTED = 1, REFUSED = 2 } Kinds;
 static bool is_of(const Json *node, unsigned kinds) { return kinds & (is_supported(node) ? SUPPORTED : REFUSED); }
 
 /* Sorted, and each once. */
-static void add_ops(Text *json, const char *key, const Json *nodes, unsigned kinds) {
+static void put_ops(JsonWriter *json, const char *key, const Json *nodes, unsigned kinds) {
+    Arena *a = json->text.arena;
     Strings ops = {0};
     EACH_JSON (node, nodes)
-        if (is_of(node, kinds)) PUSH(json->arena, ops, member(json->arena, node, "op"));
+        if (is_of(node, kinds)) PUSH(a, ops, json_text(a, json_get(node, "op")));
     if (ops.count) qsort((void *)ops.at, (size_t)ops.count, sizeof *ops.at, by_text);
-    text_add(json, ",\n\"%s\": [", key);
+    json_break_line(json);
+    json_open_array(json, key);
     for (int64_t i = 0; i < ops.count; i++)
-        if (!i || !same_text(ops.at[i], ops.at[i - 1])) text_add(json, "%s%s", i ? ", " : "", ops.at[i]);
-    text_add(json, "]");
+        if (!i || !same_text(ops.at[i], ops.at[i - 1])) json_put_text(json, NULL, ops.at[i]);
+    json_close(json);
 }
 
-static int64_t add_nodes(Text *json, const char *key, const Json *nodes, unsigned kinds) {
+/* Returns how many there are. */
+static int64_t put_nodes(JsonWriter *json, const char *key, const Json *nodes, unsigned kinds) {
     int64_t count = 0;
-    text_add(json, ",\n\"%s\": [", key);
-    EACH_JSON (node, nodes)
-        if (is_of(node, kinds)) add_node(json, node), count++;
-    text_add(json, "]");
+    json_break_line(json);
+    json_open_array(json, key);
+    EACH_JSON (node, nodes) {
+        if (!is_of(node, kinds)) continue;
+        put_node(json, node);
+        count++;
+    }
+    json_close(json);
     return count;
 }
 
+static void put_totals(JsonWriter *json, int64_t total, int64_t refused) {
+    json_break_line(json);
+    json_open_object(json, "unsupported_reason_counts");
+    if (refused) json_put_int(json, REASON_CODE, refused);
+    json_close(json);
+
+    json_break_line(json);
+    json_open_object(json, "graph_summary");
+    json_put_int(json, "total_nodes", total);
+    json_put_int(json, "supported_nodes", total - refused);
+    json_put_int(json, "custom_lowered_nodes", 0);
+    json_put_int(json, "unsupported_nodes", refused);
+    json_put_float(json, "coverage_ratio", total ? (double)(total - refused) / (double)total : 1);
+    json_close(json);
+}
+
+/* No custom operator is ever written. */
+static void put_custom_ops(JsonWriter *json) {
+    json_break_line(json);
+    put_empty_array(json, "graph_custom_ops");
+    put_empty_array(json, "custom_lowered_nodes");
+    json_open_object(json, "schema_policy_counts");
+    json_close(json);
+    json_open_object(json, "custom_op_policy");
+    json_put_bool(json, "allow_custom_ops", false);
+    json_put_null(json, "custom_op_allowlist");
+    json_close(json);
+}
+
 /* The rules that changed the graph. */
-static void add_rules(Text *json, const Json *report) {
-    text_add(json, ",\n\"preprocess_report\": {\"schema_version\": 1, \"applied_rules\": [");
+static void put_rules(JsonWriter *json, const Json *report) {
+    json_break_line(json);
+    json_open_object(json, "preprocess_report");
+    json_put_int(json, "schema_version", 1);
+    json_open_array(json, "applied_rules");
     EACH_JSON (rule, json_get(report, "rules")) {
-        int64_t changes = json_get(rule, "changes")->i;
-        if (!changes) continue;
-        next_item(json);
-        text_add(json, "{\"rule_id\": %s, \"rewritten_nodes\": %" PRId64 ", \"changed\": true}",
-                 member(json->arena, rule, "id"), changes);
+        if (!json_get(rule, "changes")->i) continue;
+        json_open_object(json, NULL);
+        copy_member(json, "rule_id", rule, "id");
+        copy_member(json, "rewritten_nodes", rule, "changes");
+        json_put_bool(json, "changed", true);
+        json_close(json);
     }
-    text_add(json, "]}");
+    json_close(json);
+    json_close(json);
 }
 
 void write_coverage(Sink *sink, const Json *report) {
-    Text json = {.arena = &sink->cx->arena};
+    JsonWriter json = start_report(sink);
     const Json *nodes = nodes_of(report);
-    text_add(&json, "{\"schema_version\": 1, \"conversion_error\": %s", member(json.arena, report, "error"));
-    add_ops(&json, "graph_ops", nodes, SUPPORTED | REFUSED);
-    add_ops(&json, "graph_supported_ops", nodes, SUPPORTED);
-    add_ops(&json, "graph_unsupported_ops", nodes, REFUSED);
-    int64_t total = add_nodes(&json, "graph_node_reports", nodes, SUPPORTED | REFUSED);
-    int64_t refused = add_nodes(&json, "unsupported_nodes", nodes, REFUSED);
-    text_add(&json, ",\n\"unsupported_reason_counts\": {");
-    if (refused) text_add(&json, "\"unsupported_onnx_op\": %" PRId64, refused);
-    text_add(&json,
-             "},\n\"graph_summary\": {\"total_nodes\": %" PRId64 ", \"supported_nodes\": %" PRId64
-             ", \"custom_lowered_nodes\": 0, \"unsupported_nodes\": %" PRId64 ", \"coverage_ratio\": ",
-             total, total - refused, refused);
-    text_add_float(&json, total ? (double)(total - refused) / (double)total : 1);
-    text_add(&json, "},\n\"graph_custom_ops\": [], \"custom_lowered_nodes\": [], \"schema_policy_counts\": {}, "
-                    "\"custom_op_policy\": {\"allow_custom_ops\": false, \"custom_op_allowlist\": null}");
-    add_rules(&json, report);
-    text_add(&json, "}\n");
-    sink_write(sink, json.at, json.size);
+    copy_member(&json, "conversion_error", report, "error");
+    put_ops(&json, "graph_ops", nodes, SUPPORTED | REFUSED);
+    put_ops(&json, "graph_supported_ops", nodes, SUPPORTED);
+    put_ops(&json, "graph_unsupported_ops", nodes, REFUSED);
+    int64_t total = put_nodes(&json, "graph_node_reports", nodes, SUPPORTED | REFUSED);
+    int64_t refused = put_nodes(&json, "unsupported_nodes", nodes, REFUSED);
+    put_totals(&json, total, refused);
+    put_custom_ops(&json);
+    put_rules(&json, report);
+    finish_report(sink, &json);
 }
 
-enum { DIRECT, REWRITTEN, MISSING, STATUS_COUNT };
+/* Correspondence of tensors. */
+
+typedef enum { DIRECT, REWRITTEN, MISSING, MATCH_COUNT } Match;
 
 typedef struct {
-    Text json;
+    JsonWriter json;
     Map tensors; /* our report's entries, by the source's names */
-    int64_t counts[STATUS_COUNT], total;
+    int64_t counts[MATCH_COUNT], total;
 } Correspondence;
 
-static bool puts_channels_last(const Json *permutation) {
+static Match match_of(const Json *tensor) {
+    const Json *emitted = json_get(tensor, "emitted");
+    if (emitted->kind == JSON_NULL) return MISSING;
+    return bytes_equal(json_raw(emitted), json_raw(json_get(tensor, "source"))) ? DIRECT : REWRITTEN;
+}
+
+static bool has_channels_last(const Json *tensor) {
+    const Json *permutation = json_get(tensor, "permutation");
     int64_t place = 0, last = json_count(permutation) - 1;
     EACH_JSON (axis, permutation) {
         if (axis->i != (place == last ? 1 : place + (place > 0))) return false;
         place++;
     }
-    return last > 1;
+    return last > 1 && json_get(tensor, "split")->kind == JSON_NULL;
 }
 
-static void add_permutation(Text *json, const Json *permutation) {
-    text_add(json, ", \"permutation\": %s", json_count(permutation) ? "[" : "null");
-    EACH_JSON (axis, permutation) text_add(json, "%" PRId64 "%s", axis->i, axis->next ? ", " : "]");
-}
-
-static void add_record(Correspondence *c, const Json *node, const Json *output, int index) {
+static void put_record(Correspondence *c, const Json *node, const Json *output, int index) {
     static const char *const statuses[] = {[DIRECT] = "direct", [REWRITTEN] = "rewritten", [MISSING] = "missing"};
-    Arena *a = c->json.arena;
+    JsonWriter *json = &c->json;
     const Json *tensor = map_get(&c->tensors, json_raw(output));
     if (!tensor) return;
-    const char *source = member(a, tensor, "source"), *emitted = member(a, tensor, "emitted");
-    const Json *permutation = json_get(tensor, "permutation");
-    int status = same_text(emitted, "null") ? MISSING : same_text(emitted, source) ? DIRECT : REWRITTEN;
-    c->counts[status]++;
-    next_item(&c->json);
-    text_add(&c->json,
-             "\n{\"identifier\": %" PRId64 ", \"onnx_op_type\": %s, \"onnx_op_name\": %s, \"onnx_output_index\": %d, "
-             "\"onnx_output_name\": %s, \"resolved_tflite_tensor_name\": %s, \"exists_in_final_model\": %s, "
-             "\"producer_operator_index\": null, \"producer_op_type\": %s, \"assume_channel_last_layout\": %s, "
-             "\"status\": \"%s\", \"is_rewritten\": %s, \"rewrite_name_chain\": [%s%s%s], \"split\": %s",
-             ++c->total, member(a, node, "op"), member(a, node, "name"), index, source, emitted,
-             json_bool(status != MISSING), member(a, tensor, "producer"),
-             json_bool(puts_channels_last(permutation) && json_get(tensor, "split")->kind == JSON_NULL),
-             statuses[status], json_bool(status == REWRITTEN), source, status == REWRITTEN ? ", " : "",
-             status == REWRITTEN ? emitted : "", member(a, tensor, "split"));
-    add_permutation(&c->json, permutation);
-    text_add(&c->json, "}");
+    Match match = match_of(tensor);
+    c->counts[match]++;
+    c->total++;
+    json_break_line(json);
+    json_open_object(json, NULL);
+    json_put_int(json, "identifier", c->total);
+    copy_member(json, "onnx_op_type", node, "op");
+    copy_member(json, "onnx_op_name", node, "name");
+    json_put_int(json, "onnx_output_index", index);
+    copy_member(json, "onnx_output_name", tensor, "source");
+    copy_member(json, "resolved_tflite_tensor_name", tensor, "emitted");
+    json_put_bool(json, "exists_in_final_model", match != MISSING);
+    json_put_null(json, "producer_operator_index");
+    copy_member(json, "producer_op_type", tensor, "producer");
+    json_put_bool(json, "assume_channel_last_layout", has_channels_last(tensor));
+    json_put_text(json, "status", statuses[match]);
+    json_put_bool(json, "is_rewritten", match == REWRITTEN);
+    json_open_array(json, "rewrite_name_chain");
+    copy_member(json, NULL, tensor, "source");
+    if (match == REWRITTEN) copy_member(json, NULL, tensor, "emitted");
+    json_close(json);
+    copy_member(json, "split", tensor, "split");
+    copy_member(json, "permutation", tensor, "permutation");
+    json_close(json);
+}
+
+static void put_summary(Correspondence *c) {
+    JsonWriter *json = &c->json;
+    json_break_line(json);
+    json_open_object(json, "summary");
+    json_put_int(json, "total_onnx_node_outputs", c->total);
+    json_put_int(json, "direct_count", c->counts[DIRECT]);
+    json_put_int(json, "rewritten_count", c->counts[REWRITTEN]);
+    json_put_int(json, "missing_count", c->counts[MISSING]);
+    json_put_int(json, "inferred_count", 0);
+    json_put_int(json, "rewritten_but_missing_count", 0);
+    json_put_int(json, "lineage_event_count", 0);
+    json_close(json);
 }
 
 void write_correspondence(Sink *sink, const Json *report) {
-    Arena *a = &sink->cx->arena;
-    Correspondence c = {{.arena = a}, {.arena = a}};
+    Correspondence c = {.json = start_report(sink), .tensors = {.arena = &sink->cx->arena}};
     EACH_JSON (tensor, json_get(report, "tensors"))
         *map_slot(&c.tensors, json_raw(json_get(tensor, "source"))) = (void *)tensor;
-    text_add(&c.json, "{\"schema_version\": 1, \"lineage_events\": [], \"records\": [");
+    put_empty_array(&c.json, "lineage_events");
+    json_open_array(&c.json, "records");
     EACH_JSON (node, nodes_of(report)) {
         int index = 0;
-        EACH_JSON (output, json_get(node, "outputs")) add_record(&c, node, output, index++);
+        EACH_JSON (output, json_get(node, "outputs")) put_record(&c, node, output, index++);
     }
-    text_add(&c.json,
-             "],\n\"summary\": {\"total_onnx_node_outputs\": %" PRId64 ", \"direct_count\": %" PRId64
-             ", \"rewritten_count\": %" PRId64 ", \"missing_count\": %" PRId64
-             ", \"inferred_count\": 0, \"rewritten_but_missing_count\": 0, \"lineage_event_count\": 0}}\n",
-             c.total, c.counts[DIRECT], c.counts[REWRITTEN], c.counts[MISSING]);
-    sink_write(sink, c.json.at, c.json.size);
+    json_close(&c.json);
+    put_summary(&c);
+    finish_report(sink, &c.json);
 }

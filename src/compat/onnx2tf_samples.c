@@ -78,7 +78,10 @@ static void write_normalized(Sink *sink, const Samples *samples) {
 
 static void write_samples(Sink *sink, const void *state) {
     const Samples *samples = state;
-    samples->normalizes ? write_normalized(sink, samples) : write_array(sink, &samples->tensor);
+    if (samples->normalizes)
+        write_normalized(sink, samples);
+    else
+        write_array(sink, &samples->tensor);
 }
 
 /* Samples are joined along the batch axis, or stacked along an axis before it. */
@@ -127,7 +130,7 @@ static Samples read_samples(Series *s, const char *const *data, DType dtype) {
     Arrays arrays = read_arrays(s->cx, data[0]);
     if (arrays.count != 1) fail(s->cx, BAD_USAGE, "'%s' holds %d arrays, not one", data[0], (int)arrays.count);
     if (failed(s->cx)) return (Samples){0};
-    Samples samples = {arrays.at[0].tensor};
+    Samples samples = {.tensor = arrays.at[0].tensor};
     samples.mean = parse_statistic(s, data[1], &samples.tensor);
     samples.deviation = parse_statistic(s, data[2], &samples.tensor);
     for (int64_t i = 0; i < samples.deviation.numbers.count; i++)
@@ -178,7 +181,7 @@ const char *gather_samples(const Flags *f, const Model *m) {
     check_names(f, m);
     if (failed(s->cx) || (!given.count && !images[0])) return NULL;
     const char *path = scratch_path(s, "samples.npz");
-    ZipWriter zip = {sink_file(s->cx, path)};
+    ZipWriter zip = {.sink = sink_file(s->cx, path)};
     for (int i = 0; i < m->graph->in_count; i++) {
         const Value *v = m->graph->in[i];
         const char *const *data = data_for(given, m->inputs[i].name);

@@ -8,34 +8,42 @@ static const struct {
     const char *preset; /* for a file, what follows the model's name */
     const char *about;
 } keys[KEY_COUNT] = {
-    [PNNX_PARAM] = {"pnnxparam", ".pnnx.param", "the PNNX graph"},
-    [PNNX_BIN] = {"pnnxbin", ".pnnx.bin", "its weights"},
-    [PNNX_PY] = {"pnnxpy", "_pnnx.py", "the model as PyTorch source"},
-    [NCNN_PARAM] = {"ncnnparam", ".ncnn.param", "the ncnn graph"},
-    [NCNN_BIN] = {"ncnnbin", ".ncnn.bin", "its weights"},
-    [NCNN_PY] = {"ncnnpy", "_ncnn.py", "a script that runs them"},
-    [FP16] = {"fp16", "1", "0 keeps ncnn's weights in float32"},
-    [OPTLEVEL] = {"optlevel", "2", "0 only translates, 1 adds exact clean-up, 2 adds fusions"},
-    [INPUT_SHAPE] = {"inputshape", NULL, "fixes the inputs' sizes: [1,3,224,224]f32,[1,77]i64"},
-    [INPUT_SHAPE2] = {"inputshape2", NULL, "other sizes; those that differ stay dynamic"},
-    [INPUT] = {"input", NULL, "in0.npy,in1.npy in place of inputshape"},
-    [INPUT2] = {"input2", NULL, "the same for inputshape2"},
-    [DEVICE] = {"device", NULL, "nothing is run to convert a model"},
-    [PNNX_ONNX] = {"pnnxonnx", NULL,
-                   "no runtime executes that file, so it is not written; `nnferry convert` writes ONNX that runs"},
-    [CUSTOM_OP] = {"customop", NULL, "nnferry loads no Torch extension; decompose the op before exporting"},
-    [MODULE_OP] = {"moduleop", NULL,
-                   "an exported graph has no modules left to keep whole, and the stock ncnn could not run them"},
+    [PNNX_PARAM] = {.name = "pnnxparam", .preset = ".pnnx.param", .about = "the PNNX graph"},
+    [PNNX_BIN] = {.name = "pnnxbin", .preset = ".pnnx.bin", .about = "its weights"},
+    [PNNX_PY] = {.name = "pnnxpy", .preset = "_pnnx.py", .about = "the model as PyTorch source"},
+    [NCNN_PARAM] = {.name = "ncnnparam", .preset = ".ncnn.param", .about = "the ncnn graph"},
+    [NCNN_BIN] = {.name = "ncnnbin", .preset = ".ncnn.bin", .about = "its weights"},
+    [NCNN_PY] = {.name = "ncnnpy", .preset = "_ncnn.py", .about = "a script that runs them"},
+    [FP16] = {.name = "fp16", .preset = "1", .about = "0 keeps ncnn's weights in float32"},
+    [OPTLEVEL] = {.name = "optlevel",
+                  .preset = "2",
+                  .about = "0 only translates, 1 adds exact clean-up, 2 adds fusions"},
+    [INPUT_SHAPE] = {.name = "inputshape", .about = "fixes the inputs' sizes: [1,3,224,224]f32,[1,77]i64"},
+    [INPUT_SHAPE2] = {.name = "inputshape2", .about = "other sizes; those that differ stay dynamic"},
+    [INPUT] = {.name = "input", .about = "in0.npy,in1.npy in place of inputshape"},
+    [INPUT2] = {.name = "input2", .about = "the same for inputshape2"},
+    [DEVICE] = {.name = "device", .about = "nothing is run to convert a model"},
+    [PNNX_ONNX] = {.name = "pnnxonnx",
+                   .about =
+                       "no runtime executes that file, so it is not written; `nnferry convert` writes ONNX that runs"},
+    [CUSTOM_OP] = {.name = "customop", .about = "nnferry loads no Torch extension; decompose the op before exporting"},
+    [MODULE_OP] = {.name = "moduleop",
+                   .about =
+                       "an exported graph has no modules left to keep whole, and the stock ncnn could not run them"},
 };
+
+static const char *stance_on(int key) {
+    if (key >= CUSTOM_OP) return "an error: ";
+    return key >= DEVICE ? "no effect: " : "";
+}
 
 static const char *help(Arena *a) {
     Text text = {.arena = a};
     text_add(&text, "usage: nnferry pnnx MODEL [key=value...]\nMODEL is a .pt2 or an ONNX file.\n\n");
     for (int key = 0; key < KEY_COUNT; key++) {
         const char *preset = keys[key].preset ? keys[key].preset : "";
-        const char *stance = key >= CUSTOM_OP ? "an error: " : key >= DEVICE ? "no effect: " : "";
         text_add(&text, "  %-30s%s%s\n", format(a, "%s=%s%s", keys[key].name, key < FP16 ? "MODEL" : "", preset),
-                 stance, keys[key].about);
+                 stance_on(key), keys[key].about);
     }
     return text_of(&text);
 }
@@ -46,7 +54,8 @@ static void take_key(Series *s, const char *word, const char **values) {
     const char *names[KEY_COUNT], *equals = strchr(word, '=');
     const char *typed = equals ? format(s->arena, "%.*s", (int)(equals - word), word) : word;
     for (int key = 0; key < KEY_COUNT; key++) {
-        if (!same_text(names[key] = keys[key].name, typed) || !equals) continue;
+        names[key] = keys[key].name;
+        if (!same_text(names[key], typed) || !equals) continue;
         values[key] = equals[1] ? equals + 1 : NULL;
         return;
     }
@@ -101,7 +110,8 @@ static const char *write_files(Series *s, Options options, const char *const *fi
                                nnferry_status *status) {
     options.names_weights = typed[1];
     options.names_script = typed[2];
-    options.weights_file = files[1], options.script_file = files[2];
+    options.weights_file = files[1];
+    options.script_file = files[2];
     *status = series_try(s, &options, files[0]);
     return format(s->arena, "%s", nnferry_error(s->worker));
 }
@@ -115,7 +125,8 @@ static void convert(Series *s, const char **values, const bool *typed) {
     pnnx.input_shapes = shapes_to_fix(s, values);
     if (failed(s->cx)) return;
     Options ncnn = pnnx;
-    ncnn.suffix = keys[NCNN_PARAM].preset, ncnn.weights = halves ? F16 : F32;
+    ncnn.suffix = keys[NCNN_PARAM].preset;
+    ncnn.weights = halves ? F16 : F32;
 
     nnferry_status first, second = NNFERRY_OK;
     const char *error = write_files(s, pnnx, values + PNNX_PARAM, typed + PNNX_PARAM, &first), *more = "";
@@ -132,7 +143,8 @@ static void run(Series *s, const char *const *words) {
         api_set_result(s->owner, s->cx, help(s->arena), "null");
         return;
     }
-    if (!(s->model = words[0]) || *s->model == '-') {
+    s->model = words[0];
+    if (!s->model || *s->model == '-') {
         fail(s->cx, BAD_USAGE, "the model comes first; usage: nnferry pnnx MODEL [key=value...]");
         return;
     }
@@ -140,10 +152,10 @@ static void run(Series *s, const char *const *words) {
     take_keys(s, words + 1, values, typed);
     check_keys(s, values);
     convert(s, values, typed);
-    Text json = {.arena = s->arena};
-    for (int key = 0; key < FP16; key++)
-        text_add(&json, "%s\"%s\": %s", key ? ", " : "{", keys[key].name, quoted(s->arena, values[key]));
-    api_set_result(s->owner, s->cx, text_of(&s->summary), format(s->arena, "%s}", json.at));
+    Description d = description_in(s->arena);
+    d.text = s->summary;
+    for (int key = 0; key < FP16; key++) json_put_text(&d.json, keys[key].name, values[key]);
+    api_set_description(s->owner, s->cx, d);
 }
 
 nnferry_status nnferry_pnnx(nnferry_context *context, const char *const *words) {

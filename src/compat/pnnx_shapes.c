@@ -34,10 +34,12 @@ static DType dtype_called(Arena *a, const char *word) {
 /* Reads `1, 3, ?` as far as it goes. */
 static const char *take_sizes(Arena *a, const char *at, Shape *shape) {
     for (;;) {
-        char *end = (char *)(at += strspn(at, BLANKS));
+        at += strspn(at, BLANKS);
+        char *end = (char *)at;
         errno = 0;
         int64_t size = isdigit((uint8_t)*at) ? strtoll(at, &end, 10) : FREE;
-        end += *at == '?' ? 1 : starts_with(at, "-1") ? 2 : 0;
+        if (*at == '?') end++;
+        if (starts_with(at, "-1")) end += strlen("-1");
         if (end == at || errno) return at;
         PUSH(a, shape->sizes, size);
         at = end + strspn(end, BLANKS);
@@ -55,7 +57,8 @@ static const char *take_shape(Arena *a, const char *at, Shape *shape) {
     at += strspn(at, BLANKS);
     int size = 0;
     while (isalnum((uint8_t)at[size])) size++;
-    if (size && !(shape->dtype = dtype_called(a, format(a, "%.*s", size, at)))) return NULL;
+    if (size) shape->dtype = dtype_called(a, format(a, "%.*s", size, at));
+    if (size && !shape->dtype) return NULL;
     return at + size + strspn(at + size, BLANKS);
 }
 
@@ -78,7 +81,7 @@ static void read_shapes(Series *s, const char *paths, Shapes *shapes) {
         Arrays arrays = read_arrays(s->cx, format(s->arena, "%.*s", (int)size, paths));
         for (int64_t i = 0; i < arrays.count; i++) {
             const Tensor *t = &arrays.at[i].tensor;
-            Shape shape = {t->dtype};
+            Shape shape = {.dtype = t->dtype};
             for (int axis = 0; axis < t->rank; axis++) PUSH(s->arena, shape.sizes, t->sizes[axis]);
             PUSH(s->arena, shapes->inputs, shape);
         }
@@ -86,7 +89,9 @@ static void read_shapes(Series *s, const char *paths, Shapes *shapes) {
 }
 
 static Shapes given_shapes(Series *s, const char *const *values, Key as_text, Key as_files) {
-    Shapes shapes = {values[as_text] ? key_name(as_text) : values[as_files] ? key_name(as_files) : NULL};
+    Shapes shapes = {0};
+    if (values[as_files]) shapes.key = key_name(as_files);
+    if (values[as_text]) shapes.key = key_name(as_text);
     if (values[as_text] && values[as_files])
         fail(s->cx, BAD_USAGE, "give %s or %s, not both", key_name(as_text), key_name(as_files));
     if (values[as_text]) parse_shapes(s, values[as_text], &shapes);

@@ -15,7 +15,9 @@ static void say_once(Context *cx, void *state) {
 }
 
 /* The guard keeps a lack of memory from jumping across the worker's call. */
-void series_note(Series *s, const char *message) { guard(s->cx, say_once, &(Hearing){s, message}); }
+void series_note(Series *s, const char *message) {
+    guard(s->cx, say_once, &(Hearing){.series = s, .message = message});
+}
 
 static void hear_note(void *state, const char *message) { series_note(state, message); }
 
@@ -35,7 +37,8 @@ typedef struct {
 static void start_series(Context *cx, void *state) {
     const Request *r = state;
     Series *s = on_free(cx, sizeof *s, destroy_worker);
-    *s = (Series){r->owner, nnferry_create(), cx, &cx->arena, .options = r->owner->options};
+    *s = (Series){
+        .owner = r->owner, .worker = nnferry_create(), .cx = cx, .arena = &cx->arena, .options = r->owner->options};
     if (!s->worker) out_of_memory(cx);
     s->worker->interrupted = r->owner->interrupted;
     s->said.arena = s->summary.arena = s->arena;
@@ -44,7 +47,9 @@ static void start_series(Context *cx, void *state) {
 }
 
 nnferry_status run_series(nnferry_context *owner, SeriesFn *command, const char *const *words) {
-    return api_call_once(owner, start_series, &(Request){owner, command, words ? words : (const char *const[]){NULL}});
+    static const char *const no_words[] = {NULL};
+    Request request = {.owner = owner, .command = command, .words = words ? words : no_words};
+    return api_call_once(owner, start_series, &request);
 }
 
 Model *series_read(Series *s, Options options) {
@@ -114,13 +119,4 @@ bool has_string(Strings strings, const char *text) {
     for (int64_t i = 0; i < strings.count; i++)
         if (same_text(strings.at[i], text)) return true;
     return false;
-}
-
-void add_strings_json(Text *json, Strings strings) {
-    text_add(json, "[");
-    for (int64_t i = 0; i < strings.count; i++) {
-        text_add(json, "%s", i ? ", " : "");
-        text_add_quoted(json, bytes_of(strings.at[i]));
-    }
-    text_add(json, "]");
 }

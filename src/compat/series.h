@@ -41,4 +41,3 @@ const char *stem_of(Arena *a, const char *path);
 /* A copy that can grow on its own. */
 Strings copy_strings(Arena *a, Strings strings);
 bool has_string(Strings strings, const char *text);
-void add_strings_json(Text *json, Strings strings);

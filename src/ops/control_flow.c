@@ -1,5 +1,6 @@
 /* If, Loop, Scan and SequenceMap. Their results take their types from the bodies. */
 #include "ops/family.h"
+#include "ops/query/trips.h"
 
 static bool need_ports(Infer *s, const Graph *body, int inputs, int outputs) {
     return REQUIRE(s, body->in_count == inputs, "a body has %d inputs, not %d", body->in_count, inputs) &&
@@ -140,18 +141,6 @@ static void end_trips(Trips *t, int skipped, Tensor (*arrange)(Eval *e, Tensor p
 
 /* Loop. Its body takes the trip's number, the condition and the carried values. */
 
-static bool is_true(Infer *s, const Value *v) {
-    int64_t truth;
-    return known_int(s->scratch, v, &truth) && truth;
-}
-
-static Dim loop_trips(Infer *s, const Graph *body) {
-    const Value *next = body->results->in[0];
-    while (producer(next, &op_Identity)) next = next->producer->in[0];
-    bool runs_out = s->in[0] && (!s->in[1] || is_true(s, s->in[1])) && (next == body->in[1] || is_true(s, next));
-    return runs_out ? dim_max(scalar_dim(s, 0), dim_of(0)) : dim_unknown();
-}
-
 static void loop_shape(Infer *s) {
     const Node *n = s->node;
     const Graph *body = attr_graph(n, "body");
@@ -161,7 +150,8 @@ static void loop_shape(Infer *s) {
     common_type(s, result_type(body, 0), &(Type){BOOL, UNKNOWN_RANK});
     for (int i = 0; i < carried; i++)
         s->out[i] = carried_type(s, s->in[i + 2], body->in[i + 2], result_type(body, i + 1));
-    for (int i = carried; i < n->out_count; i++) set_piled_type(s, i, result_type(body, i + 1), 0, loop_trips(s, body));
+    for (int i = carried; i < n->out_count; i++)
+        set_piled_type(s, i, result_type(body, i + 1), 0, trip_count(s->scratch, n));
 }
 
 static bool goes_on(Trips *t) {

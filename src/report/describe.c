@@ -2,7 +2,13 @@
 
 #include "ir/bindings.h"
 
-#include <inttypes.h>
+#include <math.h>
+
+Description description_in(Arena *a) {
+    Description d = {.text = {.arena = a}, .json = json_writer(a)};
+    json_open_object(&d.json, NULL);
+    return d;
+}
 
 const char *amount_text(Arena *a, double amount, const char *unit) {
     static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
@@ -11,22 +17,48 @@ const char *amount_text(Arena *a, double amount, const char *unit) {
     return format(a, "%.*f%s%s%s", scale ? 1 : 0, amount, scale || *unit ? " " : "", prefixes[scale], unit);
 }
 
-const char *quoted_or_null(Arena *a, const char *text) { return text && *text ? quoted(a, text) : "null"; }
-
-void next_item(Text *json) {
-    if (json->size && !strchr("[{", json->at[json->size - 1])) text_add(json, ", ");
-}
-
 const char *long_dtype_name(Arena *a, DType dtype) {
     static const char *const kinds[] = {
         [KIND_UNSIGNED] = "uint", [KIND_SIGNED] = "int", [KIND_FLOAT] = "float", [KIND_COMPLEX] = "complex"};
+    if (dtype == BF16) return "bfloat16";
     const char *name = dtype_name(dtype), *kind = kinds[dtype_kind(dtype)];
-    return dtype == BF16 ? "bfloat16" : kind ? format(a, "%s%s", kind, name + 1) : name;
+    return kind ? format(a, "%s%s", kind, name + 1) : name;
 }
+
+void put_unless_empty(JsonWriter *json, const char *key, const char *text) {
+    json_put_text(json, key, text && *text ? text : NULL);
+}
+
+void put_strings(JsonWriter *json, const char *key, Strings strings) {
+    json_open_array(json, key);
+    for (int64_t i = 0; i < strings.count; i++) json_put_text(json, NULL, strings.at[i]);
+    json_close(json);
+}
+
+void put_seconds(JsonWriter *json, double seconds) { json_put_float(json, "seconds", round(seconds * 1e6) / 1e6); }
 
 /* Symbols that are namesakes show as their name alone. */
 static const char *size_text(Arena *a, Dim d) {
     return dim_is_symbol(d) && d.expr->name ? d.expr->name : dim_text(a, d);
+}
+
+void put_size(JsonWriter *json, const char *key, Dim size) {
+    if (dim_is_static(size))
+        json_put_int(json, key, size.value);
+    else if (dim_is_anonymous(size) || dim_is_unknown(size))
+        json_put_null(json, key);
+    else
+        json_put_text(json, key, size_text(json->text.arena, size));
+}
+
+void put_shape_of(JsonWriter *json, const Type *t) {
+    if (t->rank == UNKNOWN_RANK) {
+        json_put_null(json, "shape");
+        return;
+    }
+    json_open_array(json, "shape");
+    for (int i = 0; i < t->rank; i++) put_size(json, NULL, t->dims[i]);
+    json_close(json);
 }
 
 static const char *port_type_text(Arena *a, const Type *t) {
@@ -37,61 +69,64 @@ static const char *port_type_text(Arena *a, const Type *t) {
     return format(a, "%s]", text.at);
 }
 
-void add_shape(Text *json, const Type *t) {
-    text_add(json, t->rank == UNKNOWN_RANK ? "null" : "[");
-    for (int i = 0; i < t->rank; i++) {
-        Dim d = t->dims[i];
-        const char *size = size_text(json->arena, d);
-        text_add(json, "%s%s", i ? ", " : "",
-                 dim_is_static(d)      ? size
-                 : dim_is_anonymous(d) ? "null"
-                                       : quoted(json->arena, size));
-    }
-    text_add(json, "%s", t->rank == UNKNOWN_RANK ? "" : "]");
+static void describe_port(Description *d, const char *side, const Port *port, const Type *t) {
+    static const char *const roles[] = {[PORT_PLAIN] = "plain", [PORT_STATE] = "state", [PORT_WRITTEN] = "written"};
+    Arena *a = d->text.arena;
+    text_add(&d->text, "  %-7s %s: %s", side, shown_name(a, port->name), shown_name(a, port_type_text(a, t)));
+    if (port->role != PORT_PLAIN) text_add(&d->text, ", %s", roles[port->role]);
+    text_add(&d->text, "\n");
+
+    json_open_object(&d->json, NULL);
+    json_put_text(&d->json, "name", port->name);
+    json_put_text(&d->json, "dtype", long_dtype_name(a, t->dtype));
+    put_shape_of(&d->json, t);
+    json_put_bool(&d->json, "sequence", t->sequence);
+    json_put_text(&d->json, "role", roles[port->role]);
+    json_close(&d->json);
 }
 
 static void describe_side(Description *d, const char *side, const Port *ports, Values values) {
-    static const char *const roles[] = {[PORT_PLAIN] = "plain", [PORT_STATE] = "state", [PORT_WRITTEN] = "written"};
+    json_open_array(&d->json, format(d->text.arena, "%ss", side));
+    for (int i = 0; i < values.count; i++) describe_port(d, side, &ports[i], values.at[i]->type);
+    json_close(&d->json);
+}
+
+static void put_bound(JsonWriter *json, const char *key, int64_t bound) {
+    if (bound == INT64_MIN || bound == INT64_MAX)
+        json_put_null(json, key);
+    else
+        json_put_int(json, key, bound);
+}
+
+static void describe_symbols(Description *d, const Model *m) {
     Arena *a = d->text.arena;
-    text_add(&d->json, "\"%ss\": [", side);
-    for (int i = 0; i < values.count; i++) {
-        const Type *t = values.at[i]->type;
-        const char *name = ports[i].name, *role = roles[ports[i].role];
-        text_add(&d->text, "  %-7s %s: %s%s%s\n", side, shown_name(a, name), shown_name(a, port_type_text(a, t)),
-                 ports[i].role ? ", " : "", ports[i].role ? role : "");
-        text_add(&d->json, "%s{\"name\": %s, \"dtype\": \"%s\", \"shape\": ", i ? ", " : "", quoted(a, name),
-                 long_dtype_name(a, t->dtype));
-        add_shape(&d->json, t);
-        text_add(&d->json, ", \"sequence\": %s, \"role\": \"%s\"}", t->sequence ? "true" : "false", role);
-    }
-    text_add(&d->json, "]");
-}
-
-void describe_ports(Description *d, const Model *m) {
-    describe_side(d, "input", m->inputs, graph_inputs(m->graph));
-    text_add(&d->json, ", ");
-    describe_side(d, "output", m->outputs, graph_outputs(m->graph));
-}
-
-static const char *bound_json(Arena *a, int64_t bound) {
-    return bound == INT64_MIN || bound == INT64_MAX ? "null" : format(a, "%" PRId64, bound);
-}
-
-void describe_sizes(Description *d, const Model *m) {
-    Arena *a = d->text.arena;
-    text_add(&d->json, ", \"symbols\": {");
-    for (int64_t i = 0, shown = 0; i < m->symbols.named.count; i++) {
+    json_open_object(&d->json, "symbols");
+    for (int64_t i = 0; i < m->symbols.named.count; i++) {
         const Expr *s = m->symbols.named.at[i];
         if (s->bounds.min == 0 && s->bounds.max == INT64_MAX) continue;
-        text_add(&d->text, "  %-7s %s in %s\n", "size", shown_name(a, size_text(a, (Dim){s, 0})),
-                 bounds_text(a, s->bounds));
-        text_add(&d->json, "%s%s: {\"min\": %s, \"max\": %s}", shown++ ? ", " : "", quoted(a, s->name),
-                 bound_json(a, s->bounds.min), bound_json(a, s->bounds.max));
+        text_add(&d->text, "  %-7s %s in %s\n", "size", shown_name(a, s->name), bounds_text(a, s->bounds));
+        json_open_object(&d->json, s->name);
+        put_bound(&d->json, "min", s->bounds.min);
+        put_bound(&d->json, "max", s->bounds.max);
+        json_close(&d->json);
     }
-    text_add(&d->json, "}, \"guards\": [");
+    json_close(&d->json);
+}
+
+static void describe_guards(Description *d, const Model *m) {
+    Arena *a = d->text.arena;
+    json_open_array(&d->json, "guards");
     for (int64_t i = 0; i < m->guards.count; i++) {
-        text_add(&d->text, "  %-7s %s\n", "guard", shown_name(a, guard_text(a, &m->guards.at[i])));
-        text_add(&d->json, "%s%s", i ? ", " : "", quoted(a, guard_text(a, &m->guards.at[i])));
+        const char *text = guard_text(a, &m->guards.at[i]);
+        text_add(&d->text, "  %-7s %s\n", "guard", shown_name(a, text));
+        json_put_text(&d->json, NULL, text);
     }
-    text_add(&d->json, "]");
+    json_close(&d->json);
+}
+
+void describe_interface(Description *d, const Model *m) {
+    describe_side(d, "input", m->inputs, graph_inputs(m->graph));
+    describe_side(d, "output", m->outputs, graph_outputs(m->graph));
+    describe_symbols(d, m);
+    describe_guards(d, m);
 }

@@ -4,7 +4,12 @@
 #include "bundle/bundle.h"
 #include "report/describe.h"
 
-/* Adds lines for the dim orders and the steps, and the member `"bundle": {...}`, which lists every node. */
+/* One line, without its end: how many nodes run where. */
+const char *bundle_totals(Arena *a, const Bundle *bundle);
+/* That line, and lines for the dim orders and the steps. */
+const char *bundle_text(Arena *a, const Bundle *bundle);
+/* An object that lists every node. */
+void put_bundle(JsonWriter *json, const char *key, const Bundle *bundle);
+
+/* Adds that text, and the member `bundle`. */
 void describe_bundle(Description *d, const Bundle *bundle);
-/* The same member, but a single line. */
-void summarize_bundle(Description *d, const Bundle *bundle);

@@ -11,8 +11,11 @@
 
 static Options port_options(const Options *all) {
     Options o = *all;
-    o.level = 0, o.dump_ir = false, o.disabled = (Strings){0};
-    o.weights = o.quantize = o.quantized_ports = NO_DTYPE, o.calibrate = NULL, o.keep_float = (Strings){0};
+    o.level = 0;
+    o.dump_ir = false;
+    o.disabled = o.keep_float = (Strings){0};
+    o.weights = o.quantize = o.quantized_ports = NO_DTYPE;
+    o.calibrate = NULL;
     return o;
 }
 
@@ -83,18 +86,21 @@ static DTypes number_forms(const Model *m) {
 
 static const char *coarsest_of(DTypes forms) {
     if (forms & DTYPE_BIT(I8)) return "int8";
-    return forms & DTYPE_BIT(BF16) ? "bf16" : forms & DTYPE_BIT(F16) ? "fp16" : "fp32";
+    if (forms & DTYPE_BIT(BF16)) return "bf16";
+    return forms & DTYPE_BIT(F16) ? "fp16" : "fp32";
 }
 
-static void open_port(Text *json, const Port *port, const Value *v) {
-    Arena *a = json->arena;
+/* Opens an object, and adds what inputs and outputs share. */
+static void open_port(JsonWriter *json, const Port *port, const Value *v) {
     Type t = callers_type(port, v);
-    next_item(json);
-    text_add(json, "{\"name\": %s, \"tensor\": %s, \"dtype\": %s, \"shape\": ", quoted(a, port->name),
-             quoted(a, v->name ? v->name : port->name), t.dtype ? quoted(a, long_dtype_name(a, t.dtype)) : "null");
-    add_shape(json, &t);
-    text_add(json, ", \"state\": %s, \"sequence\": %s, \"channels_last\": %s", json_bool(port->role == PORT_STATE),
-             json_bool(t.sequence), json_bool(port->channels_last));
+    json_open_object(json, NULL);
+    json_put_text(json, "name", port->name);
+    json_put_text(json, "tensor", v->name ? v->name : port->name);
+    json_put_text(json, "dtype", t.dtype ? long_dtype_name(json->text.arena, t.dtype) : NULL);
+    put_shape_of(json, &t);
+    json_put_bool(json, "state", port->role == PORT_STATE);
+    json_put_bool(json, "sequence", t.sequence);
+    json_put_bool(json, "channels_last", port->channels_last);
 }
 
 static bool carries_write(const Port *output) { return output->role == PORT_WRITTEN || output->was_written; }
@@ -105,70 +111,78 @@ static bool is_written(const Model *m, int input) {
     return false;
 }
 
-static void describe_inputs(Text *json, const Model *m) {
-    text_add(json, ", \"inputs\": [");
+static void put_inputs(JsonWriter *json, const Model *m) {
+    json_open_array(json, "inputs");
     for (int i = 0; i < m->graph->in_count; i++) {
         IntegerUse use = integer_use(m, m->graph->in[i]);
         open_port(json, &m->inputs[i], m->graph->in[i]);
-        text_add(json, ", \"has_default\": %s, \"writes\": %s, \"divides\": %s, \"written\": %s}",
-                 json_bool(m->inputs[i].initial != NULL), json_bool(use.writes), json_bool(use.divides),
-                 json_bool(is_written(m, i)));
+        json_put_bool(json, "has_default", m->inputs[i].initial != NULL);
+        json_put_bool(json, "writes", use.writes);
+        json_put_bool(json, "divides", use.divides);
+        json_put_bool(json, "written", is_written(m, i));
+        json_close(json);
     }
-    text_add(json, "]");
+    json_close(json);
 }
 
 /* The tensors that keep their names once the model is translated, and have the same values in every runtime. */
-static void describe_comparable(Text *json, const Model *m, const bool *random) {
-    text_add(json, ", \"comparable\": [");
+static void put_comparable(JsonWriter *json, const Model *m, const bool *random) {
+    json_open_array(json, "comparable");
     EACH_NODE (n, m->graph) {
         for (int i = 0; i < n->out_count; i++) {
             const Value *v = n->out[i];
-            if (!v->name || !is_used(v) || !dtype_of(v) || !type_is_tensor(v->type) || random[v->id]) continue;
-            next_item(json), text_add_quoted(json, bytes_of(v->name));
+            if (v->name && is_used(v) && dtype_of(v) && type_is_tensor(v->type) && !random[v->id])
+                json_put_text(json, NULL, v->name);
         }
     }
-    text_add(json, "]");
+    json_close(json);
 }
 
-static void describe_outputs(Text *json, const Model *m, const bool *random) {
-    const bool *varying = find_varying(json->arena, m);
-    text_add(json, ", \"outputs\": [");
+static void put_outputs(JsonWriter *json, const Model *m, const bool *random) {
+    const bool *varying = find_varying(json->text.arena, m);
+    json_open_array(json, "outputs");
     for (int i = 0; i < m->graph->results->in_count; i++) {
         const Value *v = m->graph->results->in[i];
         const Node *list = producer(v, &op_SequenceConstruct);
         open_port(json, &m->outputs[i], v);
-        text_add(json, ", \"updates\": %d, \"items\": %d, \"random\": %s, \"written\": %s, \"varies\": %s}",
-                 m->outputs[i].input, list ? list->in_count : 0, json_bool(random[v->id]),
-                 json_bool(carries_write(&m->outputs[i])), json_bool(varying[v->id]));
+        json_put_int(json, "updates", m->outputs[i].input);
+        json_put_int(json, "items", list ? list->in_count : 0);
+        json_put_bool(json, "random", random[v->id]);
+        json_put_bool(json, "written", carries_write(&m->outputs[i]));
+        json_put_bool(json, "varies", varying[v->id]);
+        json_close(json);
     }
-    text_add(json, "]");
+    json_close(json);
 }
 
-static void describe_tree(Text *json, const Tree *tree) {
+static void put_tree(JsonWriter *json, const char *key, const Tree *tree) {
     static const char *const kinds[] = {[TREE_PORT] = "tensor", [TREE_LITERAL] = "literal", [TREE_TUPLE] = "tuple",
                                         [TREE_LIST] = "list",   [TREE_DICT] = "dict",       [TREE_OBJECT] = "object"};
-    text_add(json, "{\"kind\": \"%s\", \"name\": %s", kinds[tree->kind], quoted_or_null(json->arena, tree->name));
-    if (tree->key.kind == ATTR_STRING) text_add(json, ", \"key\": %s", quoted(json->arena, tree->key.s));
-    if (tree->kind >= TREE_TUPLE) text_add(json, ", \"items\": [");
-    for (int64_t i = 0; i < tree->count; i++) next_item(json), describe_tree(json, &tree->children[i]);
-    text_add(json, tree->kind >= TREE_TUPLE ? "]}" : "}");
+    json_open_object(json, key);
+    json_put_text(json, "kind", kinds[tree->kind]);
+    put_unless_empty(json, "name", tree->name);
+    if (tree->key.kind == ATTR_STRING) json_put_text(json, "key", tree->key.s);
+    if (tree->kind != TREE_PORT && tree->kind != TREE_LITERAL) {
+        json_open_array(json, "items");
+        for (int64_t i = 0; i < tree->count; i++) put_tree(json, NULL, &tree->children[i]);
+        json_close(json);
+    }
+    json_close(json);
 }
 
-static void describe_source(Text *json, const Model *m) {
-    SourceNodes nodes = source_nodes(json->arena, m);
-    text_add(json, "{\"format\": \"%s\", \"nodes\": [", m->format);
+static void put_source(JsonWriter *json, const Model *m) {
+    SourceNodes nodes = source_nodes(json->text.arena, m);
+    json_put_text(json, "format", m->format);
+    json_open_array(json, "nodes");
     for (int64_t i = 0; i < nodes.count; i++) {
-        text_add(json, i ? ", {" : "{");
-        describe_source_node(json, &nodes.at[i]);
-        text_add(json, "}");
+        open_source_node(json, &nodes.at[i]);
+        json_close(json);
     }
-    text_add(json, "]");
+    json_close(json);
     if (!same_text(m->format, "pt2")) return;
     const Program *program = m->source;
-    text_add(json, ", \"input_tree\": ");
-    describe_tree(json, &program->inputs);
-    text_add(json, ", \"output_tree\": ");
-    describe_tree(json, &program->outputs);
+    put_tree(json, "input_tree", &program->inputs);
+    put_tree(json, "output_tree", &program->outputs);
 }
 
 /* By the name of the input's tensor, which the options do not change. */
@@ -184,7 +198,7 @@ static void write_member(Sink *sink, const void *tensor) { write_array(sink, ten
 
 /* A member is named by its input's index. A default, or the first value of a state, serves as a sample. */
 static void write_samples(const Model *m, const Map *samples, const char *path) {
-    ZipWriter zip = {sink_file(m->cx, path)};
+    ZipWriter zip = {.sink = sink_file(m->cx, path)};
     for (int i = 0; i < m->graph->in_count; i++) {
         const char *name = m->graph->in[i]->name;
         const Tensor *sample =
@@ -196,7 +210,7 @@ static void write_samples(const Model *m, const Map *samples, const char *path) 
 }
 
 /* A bundle has only its precision to tell. */
-static void plan_for_bundle(Context *cx, Text *json, const Mapping *file) {
+static void plan_for_bundle(Context *cx, JsonWriter *json, const Mapping *file) {
     const Bundle *bundle = read_bundle(cx, file);
     if (!bundle) return;
     DTypes forms = DTYPE_BIT(bundle->precision);
@@ -204,24 +218,25 @@ static void plan_for_bundle(Context *cx, Text *json, const Mapping *file) {
         const Model *step = read_step(bundle, &bundle->steps.at[i]);
         if (step) forms |= number_forms(step);
     }
-    text_add(json, "{\"precision\": \"%s\"}", coarsest_of(forms));
+    json_put_text(json, "precision", coarsest_of(forms));
 }
 
-static void plan_for_source(Context *cx, Text *json, const char *path, const Options *all, const char *samples_path) {
+static void plan_for_source(Context *cx, JsonWriter *json, const char *path, const Options *all,
+                            const char *samples_path) {
     Options options = port_options(all);
     Model *m = read_model(cx, path, &options);
     if (!m) return;
     DTypes stored = number_forms(m);
     Map samples = samples_path ? find_samples(&cx->arena, m) : (Map){0};
-    describe_source(json, m);
+    put_source(json, m);
     start_job(m, &options, NULL);
     if (failed(cx)) return;
-    describe_inputs(json, m);
+    put_inputs(json, m);
     const bool *random = find_random(&cx->arena, m);
-    describe_outputs(json, m, random);
-    describe_comparable(json, m, random);
-    describe_valid_sizes(json, m);
-    text_add(json, ", \"precision\": \"%s\"}", coarsest_of(stored | number_forms(m)));
+    put_outputs(json, m, random);
+    put_comparable(json, m, random);
+    put_valid_sizes(json, m);
+    json_put_text(json, "precision", coarsest_of(stored | number_forms(m)));
     if (samples_path) write_samples(m, &samples, samples_path);
 }
 

@@ -8,7 +8,7 @@ Description plan_tests(Context *cx, const char *path, const Options *options, co
 
 /* Adds the member `sizes`: choices of concrete sizes that meet the model's ranges and guards, the likeliest first. Each
  * has, for every plain input, its `shape`, the `value` of a symbolic integer, and the `limit` of an index. */
-void describe_valid_sizes(Text *json, const Model *m);
+void put_valid_sizes(JsonWriter *json, const Model *m);
 
 /* How the model uses an integer input. */
 typedef struct {

@@ -32,7 +32,7 @@ static void add_use(IntegerUse *use, const Node *n) {
 
 IntegerUse integer_use(const Model *m, const Value *input) {
     Arena a = {.cx = m->cx};
-    IntegerUse use = {dim_unknown()};
+    IntegerUse use = {.limit = dim_unknown()};
     Map seen = {.arena = &a};
     VEC(const Value *) open = {0};
     if (is_integer(dtype_of(input))) PUSH(&a, open, input);
@@ -57,8 +57,18 @@ typedef struct {
 } Recipe;
 
 static const Recipe recipes[] = {
-    {1, 0, 1, 64, 0},  {1, 1, 2, 32, 1},  {2, 0, 3, 96, 32},   {1, -1, 2, 7, 0}, {1, 8, 1, 224, 0}, {1, 32, 1, 256, 0},
-    {2, 0, 2, 128, 0}, {1, 2, 1, 640, 0}, {3, 0, 1, 16000, 0}, {0, 4, 4, 4, 0},  {0, 3, 3, 3, 0},   {0, 1, 1, 1, 0},
+    {.times = 1, .plus = 0, .batch = 1, .other = 64},
+    {.times = 1, .plus = 1, .batch = 2, .other = 32, .spread = 1},
+    {.times = 2, .plus = 0, .batch = 3, .other = 96, .spread = 32},
+    {.times = 1, .plus = -1, .batch = 2, .other = 7},
+    {.times = 1, .plus = 8, .batch = 1, .other = 224},
+    {.times = 1, .plus = 32, .batch = 1, .other = 256},
+    {.times = 2, .plus = 0, .batch = 2, .other = 128},
+    {.times = 1, .plus = 2, .batch = 1, .other = 640},
+    {.times = 3, .plus = 0, .batch = 1, .other = 16000},
+    {.times = 0, .plus = 4, .batch = 4, .other = 4},
+    {.times = 0, .plus = 3, .batch = 3, .other = 3},
+    {.times = 0, .plus = 1, .batch = 1, .other = 1},
 };
 
 typedef struct {
@@ -72,10 +82,11 @@ static Dim choose_symbol(void *state, Dim symbol) {
     Choice *c = state;
     const Expr *s = symbol.expr;
     void **slot = map_slot(&c->values, bytes_of(s->name ? s->name : s->text));
-    if (*slot || c->axis < 0) return *slot ? *(Dim *)*slot : symbol;
+    if (*slot) return *(Dim *)*slot;
+    if (c->axis < 0) return symbol;
     const Recipe *r = c->recipe;
-    Dim size = s->has_example ? dim_plus(dim_times(dim_of(s->example), r->times), r->plus)
-                              : dim_of(c->axis ? r->other : r->batch);
+    Dim size = dim_of(c->axis ? r->other : r->batch);
+    if (s->has_example) size = dim_plus(dim_times(dim_of(s->example), r->times), r->plus);
     if (s->name && c->axis)
         size = dim_plus(size, (s->has_example ? min_int(r->spread, 1) : r->spread) * (c->named++ % 3));
     if (!dim_is_static(size)) return size;
@@ -89,47 +100,56 @@ static Dim chosen(Choice *c, Dim size, int axis) {
     return dim_substitute(size, choose_symbol, c);
 }
 
+static bool holds_at(const Guard *g, int64_t difference) {
+    if (g->holds == GUARD_ZERO) return difference == 0;
+    if (g->holds == GUARD_NONZERO) return difference != 0;
+    return difference >= 0;
+}
+
 static bool meets_guards(Choice *c, const Model *m) {
     for (int64_t i = 0; i < m->guards.count; i++) {
         const Guard *g = &m->guards.at[i];
         Dim d = chosen(c, g->difference, -1);
-        bool holds = g->holds == GUARD_ZERO ? !d.value : g->holds == GUARD_NONZERO ? d.value != 0 : d.value >= 0;
-        if (dim_is_static(d) && !holds) return false;
+        if (dim_is_static(d) && !holds_at(g, d.value)) return false;
     }
     return true;
 }
 
-static const char *number_or_null(Arena *a, Dim d) { return dim_is_static(d) ? dim_text(a, d) : "null"; }
+static void put_number(JsonWriter *json, const char *key, Dim d) {
+    put_size(json, key, dim_is_static(d) ? d : dim_unknown());
+}
 
 /* False where a size comes out unknown or negative, or a dynamic input is huge. */
-static bool describe_input(Text *json, Choice *c, const Port *port, const Value *v, Dim limit) {
+static bool put_input(JsonWriter *json, Choice *c, const Port *port, const Value *v, Dim limit) {
     Type t = callers_type(port, v);
-    Dims dims = {t.rank};
-    for (int i = 0; i < t.rank; i++)
-        if (!dim_is_static(dims.at[i] = chosen(c, t.dims[i], i)) || dims.at[i].value < 0) return false;
+    Dims dims = {.rank = t.rank};
+    for (int i = 0; i < t.rank; i++) {
+        dims.at[i] = chosen(c, t.dims[i], i);
+        if (!dim_is_static(dims.at[i]) || dims.at[i].value < 0) return false;
+    }
     t.dims = dims.at;
-    Dim value = v->elements && !t.rank ? chosen(c, v->elements[0], 1) : dim_unknown();
-    next_item(json);
-    text_add(json, "{\"shape\": ");
-    add_shape(json, &t);
-    text_add(json, ", \"value\": %s, \"limit\": %s}", number_or_null(json->arena, value),
-             number_or_null(json->arena, chosen(c, limit, -1)));
+    json_open_object(json, NULL);
+    put_shape_of(json, &t);
+    put_number(json, "value", v->elements && !t.rank ? chosen(c, v->elements[0], 1) : dim_unknown());
+    put_number(json, "limit", chosen(c, limit, -1));
+    json_close(json);
     return t.rank < 0 || is_static(v) || c->recipe == recipes || dim_at_most(type_count(&t), dim_of(MOST_ELEMENTS));
 }
 
-void describe_valid_sizes(Text *json, const Model *m) {
-    Arena *a = json->arena;
+void put_valid_sizes(JsonWriter *json, const Model *m) {
+    Arena *a = json->text.arena;
     int count = count_plain_ports(m->inputs, m->graph->in_count);
     Dim *limits = NEW(a, Dim, count);
     for (int i = 0; i < count; i++) limits[i] = integer_use(m, m->graph->in[i]).limit;
-    text_add(json, ", \"sizes\": [");
+    json_open_array(json, "sizes");
     for (int r = 0; r < COUNT_OF(recipes); r++) {
-        Choice choice = {&recipes[r], {.arena = a}};
-        Text inputs = {.arena = a};
+        Choice choice = {.recipe = &recipes[r], .values = {.arena = a}};
+        JsonWriter inputs = json_writer(a);
         bool valid = true;
+        json_open_array(&inputs, NULL);
         for (int i = 0; valid && i < count; i++)
-            valid = describe_input(&inputs, &choice, &m->inputs[i], m->graph->in[i], limits[i]);
-        if (valid && meets_guards(&choice, m)) next_item(json), text_add(json, "[%s]", text_of(&inputs));
+            valid = put_input(&inputs, &choice, &m->inputs[i], m->graph->in[i], limits[i]);
+        if (valid && meets_guards(&choice, m)) json_put_written(json, NULL, json_finish(&inputs));
     }
-    text_add(json, "]");
+    json_close(json);
 }

@@ -13,12 +13,12 @@ typedef struct {
 typedef VEC(SourceNode) SourceNodes;
 
 SourceNodes source_nodes(Arena *a, const Model *m);
-/* Adds the members `name`, `op`, `module`, `location`, `inputs` and `outputs`. */
-void describe_source_node(Text *json, const SourceNode *n);
+/* Opens an object with the members `name`, `op`, `module`, `location`, `inputs` and `outputs`. */
+void open_source_node(JsonWriter *json, const SourceNode *n);
 
 /* These add the members `coverage` and `tensors`. */
-void describe_coverage(Text *json, Job *job, SourceNodes source);
-void describe_tensors(Text *json, const Job *job, SourceNodes source);
+void put_coverage(JsonWriter *json, Job *job, SourceNodes source);
+void put_tensors(JsonWriter *json, const Job *job, SourceNodes source);
 
 /* The JSON for a conversion that has succeeded or been refused. `summary` is JSON too. */
 const char *report_entry(const Conversion *c, SourceNodes source, const char *model, const char *summary);

@@ -3,6 +3,7 @@
 #include "report/report.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 static void add_names(Arena *a, Strings *names, Values values) {
     for (int i = 0; i < values.count; i++) {
@@ -14,7 +15,7 @@ static void add_names(Arena *a, Strings *names, Values values) {
 SourceNodes source_nodes(Arena *a, const Model *m) {
     SourceNodes nodes = {0};
     EACH_NODE_DEEP (n, m->graph) {
-        SourceNode node = {n->origin, n->origin->op ? n->origin->op : op_full_name(a, n->op)};
+        SourceNode node = {.origin = n->origin, .op = n->origin->op ? n->origin->op : op_full_name(a, n->op)};
         add_names(a, &node.inputs, inputs_of(n));
         if (n->body_count) add_names(a, &node.inputs, captures_of(a, n));
         add_names(a, &node.outputs, outputs_of(n));
@@ -23,18 +24,14 @@ SourceNodes source_nodes(Arena *a, const Model *m) {
     return nodes;
 }
 
-static void add_strings(Text *json, const char *key, Strings strings) {
-    text_add(json, ", \"%s\": [", key);
-    for (int64_t i = 0; i < strings.count; i++) next_item(json), text_add_quoted(json, bytes_of(strings.at[i]));
-    text_add(json, "]");
-}
-
-void describe_source_node(Text *json, const SourceNode *n) {
-    Arena *a = json->arena;
-    text_add(json, "\"name\": %s, \"op\": %s, \"module\": %s, \"location\": %s", quoted_or_null(a, n->origin->name),
-             quoted(a, n->op), quoted_or_null(a, n->origin->module), quoted_or_null(a, n->origin->location));
-    add_strings(json, "inputs", n->inputs);
-    add_strings(json, "outputs", n->outputs);
+void open_source_node(JsonWriter *json, const SourceNode *n) {
+    json_open_object(json, NULL);
+    put_unless_empty(json, "name", n->origin->name);
+    json_put_text(json, "op", n->op);
+    put_unless_empty(json, "module", n->origin->module);
+    put_unless_empty(json, "location", n->origin->location);
+    put_strings(json, "inputs", n->inputs);
+    put_strings(json, "outputs", n->outputs);
 }
 
 /* Of all the nodes that share an origin. */
@@ -46,7 +43,8 @@ typedef struct {
 /* A bundle holds copies of origins, so the key is the content. */
 static Fate *fate_of(Map *fates, const Origin *origin) {
     void **slot = map_slot(fates, (Bytes){(const uint8_t *)origin, sizeof *origin});
-    return *slot ? *slot : (*slot = NEW(fates->arena, Fate, 1));
+    if (!*slot) *slot = NEW(fates->arena, Fate, 1);
+    return *slot;
 }
 
 static void add_places(Map *fates, const Bundle *bundle) {
@@ -82,39 +80,45 @@ enum { CONVERTED, ABSORBED, REFUSED, UNTRIED, OUTCOME_COUNT };
 static const struct {
     const char *name, *reason;
 } outcomes[] = {
-    [CONVERTED] = {"converted"},
-    [ABSORBED] = {"absorbed", "it was folded, fused into a neighbour, or not needed"},
-    [REFUSED] = {"refused"},
-    [UNTRIED] = {"untried", "the conversion stopped before the target was asked"},
+    [CONVERTED] = {.name = "converted"},
+    [ABSORBED] = {.name = "absorbed", .reason = "it was folded, fused into a neighbour, or not needed"},
+    [REFUSED] = {.name = "refused"},
+    [UNTRIED] = {.name = "untried", .reason = "the conversion stopped before the target was asked"},
 };
 
 static int outcome_of(const Job *job, const Fate *fate) {
     if (failed(job->cx) && !job->legal) return UNTRIED;
-    return fate->refusal ? REFUSED : fate->ops.count ? CONVERTED : ABSORBED;
+    if (fate->refusal) return REFUSED;
+    return fate->ops.count ? CONVERTED : ABSORBED;
 }
 
-void describe_coverage(Text *json, Job *job, SourceNodes source) {
+static const char *reason_for(const Fate *fate, int outcome) {
+    if (fate->refusal) return fate->refusal;
+    return fate->why_there ? fate->why_there : outcomes[outcome].reason;
+}
+
+void put_coverage(JsonWriter *json, Job *job, SourceNodes source) {
     Map fates = find_fates(job);
     int64_t counts[OUTCOME_COUNT] = {0};
-    text_add(json, ",\n\"coverage\": {\"nodes\": [");
+    json_break_line(json);
+    json_open_object(json, "coverage");
+    json_open_array(json, "nodes");
     for (int64_t i = 0; i < source.count; i++) {
         const Fate *fate = fate_of(&fates, source.at[i].origin);
         int outcome = outcome_of(job, fate);
-        const char *reason = fate->refusal     ? fate->refusal
-                             : fate->why_there ? fate->why_there
-                                               : outcomes[outcome].reason;
         counts[outcome]++;
-        text_add(json, "%s\n{", i ? "," : "");
-        describe_source_node(json, &source.at[i]);
-        text_add(json, ", \"status\": \"%s\", \"reason\": %s", outcomes[outcome].name,
-                 quoted_or_null(json->arena, reason));
-        add_strings(json, "emitted", outcome == CONVERTED ? fate->ops : (Strings){0});
-        if (written_bundle(job)) add_strings(json, "runs_on", fate->places);
-        text_add(json, "}");
+        json_break_line(json);
+        open_source_node(json, &source.at[i]);
+        json_put_text(json, "status", outcomes[outcome].name);
+        put_unless_empty(json, "reason", reason_for(fate, outcome));
+        put_strings(json, "emitted", outcome == CONVERTED ? fate->ops : (Strings){0});
+        if (written_bundle(job)) put_strings(json, "runs_on", fate->places);
+        json_close(json);
     }
-    text_add(json, "], \"total\": %" PRId64, source.count);
-    for (int i = 0; i < OUTCOME_COUNT; i++) text_add(json, ", \"%s\": %" PRId64, outcomes[i].name, counts[i]);
-    text_add(json, "}");
+    json_close(json);
+    json_put_int(json, "total", source.count);
+    for (int i = 0; i < OUTCOME_COUNT; i++) json_put_int(json, outcomes[i].name, counts[i]);
+    json_close(json);
 }
 
 /* A tensor of the result, and how it holds one of the source's. The lists are as `passes/layout/layout.h` spells them.
@@ -127,7 +131,8 @@ typedef struct {
 /* Each of the source's names has a holder, whose value is null until one is found. */
 static Holder *holder_for(Map *holders, const char *name) {
     void **slot = map_slot(holders, bytes_of(name));
-    return *slot ? *slot : (*slot = NEW(holders->arena, Holder, 1));
+    if (!*slot) *slot = NEW(holders->arena, Holder, 1);
+    return *slot;
 }
 
 /* No size is 0, and every permutation has one. */
@@ -136,12 +141,15 @@ static bool is_permutation(const char *list) {
 }
 
 static void offer(Map *holders, const Value *v) {
-    Holder found = {v, v->name}, *holder = v->name ? map_get(holders, bytes_of(v->name)) : NULL;
+    Holder found = {.value = v, .name = v->name}, *holder = v->name ? map_get(holders, bytes_of(v->name)) : NULL;
     char *name = v->name ? arena_text(holders->arena, bytes_of(v->name)) : NULL;
     while (!holder && name && !found.split && strchr(name, '|')) {
         char *bar = strrchr(name, '|');
         if (is_permutation(bar + 1) && found.permutation) return;
-        *(is_permutation(bar + 1) ? &found.permutation : &found.split) = bar + 1;
+        if (is_permutation(bar + 1))
+            found.permutation = bar + 1;
+        else
+            found.split = bar + 1;
         *bar = 0;
         holder = map_get(holders, bytes_of(name));
     }
@@ -151,8 +159,15 @@ static void offer(Map *holders, const Value *v) {
 static const char *channels_last_order(Arena *a, const Port *port, const Value *v) {
     Text order = {.arena = a};
     int last = rank_of(v) - 1 - is_complex(port->source_dtype);
-    for (int i = 0; i < rank_of(v); i++) text_add(&order, i ? ",%d" : "%d", i == last ? 1 : i + (i > 0 && i < last));
+    for (int i = 0; i < rank_of(v); i++)
+        text_add(&order, "%s%d", i ? "," : "", i == last ? 1 : i + (i > 0 && i < last));
     return text_of(&order);
+}
+
+static Holder port_holder(Arena *a, const Port *port, const Value *v) {
+    Holder holder = {.value = v, .name = port->name};
+    if (port->channels_last) holder.permutation = channels_last_order(a, port, v);
+    return holder;
 }
 
 /* An input keeps its tensor's name when an option moves its channels, and a file has ports under their own names. */
@@ -161,8 +176,7 @@ static void offer_inputs(Map *holders, const Model *m) {
         const Port *port = &m->inputs[i];
         const Value *v = m->graph->in[i];
         if (!v->name) continue;
-        *holder_for(holders, v->name) =
-            (Holder){v, port->name, NULL, port->channels_last ? channels_last_order(holders->arena, port, v) : NULL};
+        *holder_for(holders, v->name) = port_holder(holders->arena, port, v);
     }
 }
 
@@ -173,52 +187,73 @@ static void offer_outputs(Map *holders, const Job *job) {
         const Port *port = &m->outputs[i];
         const Value *v = m->graph->results->in[i];
         if (i < job->options->output_names.count || !v->producer) continue;
-        *holder_for(holders, port->name) =
-            (Holder){v, port->name, NULL, port->channels_last ? channels_last_order(holders->arena, port, v) : NULL};
+        *holder_for(holders, port->name) = port_holder(holders->arena, port, v);
     }
 }
 
 static bool is_input(const Holder *h) { return h->value && !h->value->producer; }
 
-static void describe_holder(Text *json, const char *source, const Holder *h, const Map *port_names) {
-    Arena *a = json->arena;
-    text_add(json, "%s\n{\"source\": %s, \"emitted\": ", json->at[json->size - 1] == '[' ? "" : ",", quoted(a, source));
-    if (!h->value) {
-        text_add(json, "null}");
+static void put_permutation(JsonWriter *json, const char *list) {
+    if (!list) {
+        json_put_null(json, "permutation");
         return;
     }
-    const char *port = h->value->producer ? map_get_int(port_names, (uintptr_t)h->value) : NULL;
-    text_add(json, "%s, \"dtype\": \"%s\", \"shape\": ", quoted(a, port ? port : h->name),
-             long_dtype_name(a, dtype_of(h->value)));
-    add_shape(json, h->value->type);
-    text_add(json, ", \"producer\": %s", quoted_or_null(a, h->value->producer ? h->value->producer->op->name : NULL));
-    text_add(json, ", \"split\": %s, \"permutation\": %s}", quoted_or_null(a, h->split),
-             h->permutation ? format(a, "[%s]", h->permutation) : "null");
+    json_open_array(json, "permutation");
+    for (char *end; *list; list = end + strspn(end, ",")) json_put_int(json, NULL, strtoll(list, &end, 10));
+    json_close(json);
 }
 
-void describe_tensors(Text *json, const Job *job, SourceNodes source) {
-    const Model *m = job->model;
-    Arena *a = json->arena;
-    Map holders = {.arena = a}, port_names = {.arena = a};
+static void put_holder(JsonWriter *json, const char *source, const Holder *h, const Map *port_names) {
+    json_break_line(json);
+    json_open_object(json, NULL);
+    json_put_text(json, "source", source);
+    if (h->value) {
+        const Node *maker = h->value->producer;
+        const char *port = maker ? map_get_int(port_names, (uintptr_t)h->value) : NULL;
+        json_put_text(json, "emitted", port ? port : h->name);
+        json_put_text(json, "dtype", long_dtype_name(json->text.arena, dtype_of(h->value)));
+        put_shape_of(json, h->value->type);
+        put_unless_empty(json, "producer", maker ? maker->op->name : NULL);
+        put_unless_empty(json, "split", h->split);
+        put_permutation(json, h->permutation);
+    } else {
+        json_put_null(json, "emitted");
+    }
+    json_close(json);
+}
+
+static Map find_holders(Arena *a, const Job *job, SourceNodes source) {
+    Map holders = {.arena = a};
     for (int64_t i = 0; i < source.count; i++)
         for (int64_t k = 0; k < source.at[i].outputs.count; k++) holder_for(&holders, source.at[i].outputs.at[k]);
     offer_outputs(&holders, job);
-    offer_inputs(&holders, m);
-    EACH_NODE (n, m->graph)
+    offer_inputs(&holders, job->model);
+    EACH_NODE (n, job->model->graph)
         for (int i = 0; i < n->out_count; i++) offer(&holders, n->out[i]);
+    return holders;
+}
+
+static void put_holders(JsonWriter *json, const Job *job, SourceNodes source) {
+    const Model *m = job->model;
+    Map holders = find_holders(json->text.arena, job, source), port_names = {.arena = json->text.arena};
     for (int i = m->graph->results->in_count - 1; i >= 0; i--)
         *map_slot_int(&port_names, (uintptr_t)m->graph->results->in[i]) = (void *)m->outputs[i].name;
-
-    text_add(json, ",\n\"tensors\": [");
     for (int i = 0; i < m->graph->in_count; i++) {
         const char *name = m->graph->in[i]->name;
-        if (name) describe_holder(json, name, holder_for(&holders, name), &port_names);
+        if (name) put_holder(json, name, holder_for(&holders, name), &port_names);
     }
     for (int64_t i = 0; i < source.count; i++) {
         Strings names = source.at[i].outputs;
-        for (int64_t k = 0; k < names.count; k++)
-            if (!is_input(holder_for(&holders, names.at[k])))
-                describe_holder(json, names.at[k], holder_for(&holders, names.at[k]), &port_names);
+        for (int64_t k = 0; k < names.count; k++) {
+            const Holder *holder = holder_for(&holders, names.at[k]);
+            if (!is_input(holder)) put_holder(json, names.at[k], holder, &port_names);
+        }
     }
-    text_add(json, "]");
+}
+
+void put_tensors(JsonWriter *json, const Job *job, SourceNodes source) {
+    json_break_line(json);
+    json_open_array(json, "tensors");
+    if (!failed(job->cx)) put_holders(json, job, source);
+    json_close(json);
 }

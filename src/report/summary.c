@@ -1,6 +1,10 @@
 #include "report/summary.h"
 
+#include "report/describe_bundle.h"
+
 #include <inttypes.h>
+
+enum { MOST_SHOWN = 16 };
 
 Description summarize_conversion(const Conversion *c, double seconds) {
     const Job *job = c->job;
@@ -9,17 +13,54 @@ Description summarize_conversion(const Conversion *c, double seconds) {
     int64_t before = job->model->source_nodes, after = count_nodes(job->model->graph);
     text_add(&d.text, "%s: %" PRId64 " -> %" PRId64 " nodes, %s, %.0f ms\n", c->output, before, after,
              amount_text(a, (double)c->bytes, "B"), seconds * 1000);
-    text_add(&d.json,
-             "{\"output\": %s, \"target\": \"%s\", \"nodes_before\": %" PRId64 ", \"nodes_after\": %" PRId64
-             ", \"bytes\": %" PRIu64 ", \"seconds\": %.6f, ",
-             quoted(a, c->output), job->target->name, before, after, c->bytes, seconds);
-    describe_ports(&d, job->model);
-    describe_sizes(&d, job->model);
-    text_add(&d.json, ", \"remarks\": [");
-    for (int64_t i = 0; i < job->remarks.count; i++) {
-        text_add(&d.text, "  %s\n", job->remarks.at[i]);
-        text_add(&d.json, "%s%s", i ? ", " : "", quoted(a, job->remarks.at[i]));
+    json_put_text(&d.json, "output", c->output);
+    json_put_text(&d.json, "target", job->target->name);
+    json_put_int(&d.json, "nodes_before", before);
+    json_put_int(&d.json, "nodes_after", after);
+    json_put_int(&d.json, "bytes", (int64_t)c->bytes);
+    put_seconds(&d.json, seconds);
+    describe_interface(&d, job->model);
+    for (int64_t i = 0; i < job->remarks.count; i++) text_add(&d.text, "  %s\n", job->remarks.at[i]);
+    put_strings(&d.json, "remarks", job->remarks);
+    return d;
+}
+
+/* Nothing where they are too many to take in at a glance. */
+static const char *values_text(Arena *a, const Tensor *t) {
+    Text text = {.arena = a};
+    int64_t count = tensor_count(t) > MOST_SHOWN || is_complex(t->dtype) ? 0 : tensor_count(t);
+    for (int64_t i = 0; i < count; i++) {
+        text_add(&text, "%s", i ? " " : " = ");
+        if (is_float(t->dtype))
+            text_add(&text, "%.4g", tensor_floats(a, t)[i]);
+        else
+            text_add(&text, t->dtype == U64 ? "%" PRIu64 : "%" PRId64, tensor_ints(a, t)[i]);
     }
-    text_add(&d.json, "]}");
+    return text_of(&text);
+}
+
+static void describe_output(Description *d, const RunOutput *output) {
+    Arena *a = d->text.arena;
+    Dims dims;
+    Type type = tensor_type_of(output->tensor, &dims);
+    text_add(&d->text, "  %s  %s: %s%s\n", output->path, shown_name(a, output->name), type_text(a, &type),
+             values_text(a, output->tensor));
+    json_open_object(&d->json, NULL);
+    json_put_text(&d->json, "name", output->name);
+    json_put_text(&d->json, "file", output->path);
+    json_close(&d->json);
+}
+
+Description summarize_run(Arena *a, const RunSummary *run) {
+    Description d = description_in(a);
+    text_add(&d.text, "%s: ran in %.1f ms\n", run->model, run->seconds * 1000);
+    put_seconds(&d.json, run->seconds);
+    json_open_array(&d.json, "outputs");
+    for (int64_t i = 0; i < run->outputs.count; i++) describe_output(&d, &run->outputs.at[i]);
+    json_close(&d.json);
+    if (run->bundle) {
+        text_add(&d.text, "  %s\n", bundle_totals(a, run->bundle));
+        put_bundle(&d.json, "bundle", run->bundle);
+    }
     return d;
 }

@@ -1,9 +1,9 @@
 /* Prints, as JSON, what the codecs and the `.pt2` reader make of a file, for tests that compare it with Python's view.
  *
- *     show_pt2 json|pickle|zip|samples|schemas FILE
+ *     show_pt2 json|rewrite|pickle|zip|samples|schemas FILE
  *     show_pt2 rezip FILE OUTPUT */
 #include "aten/schema.h"
-#include "codec/json.h"
+#include "codec/json_write.h"
 #include "codec/pickle.h"
 #include "codec/zip_write.h"
 #include "read/pt2/pt2.h"
@@ -108,12 +108,19 @@ static void add_schemas(Text *t, Model *m) {
     text_add(t, "}");
 }
 
+static void rewrite(Text *t, const Json *j) {
+    JsonWriter writer = json_writer(t->arena);
+    json_put_value(&writer, NULL, j);
+    text_add(t, "%s", json_finish(&writer));
+}
+
 static void show(Context *cx, void *state) {
     char **words = state;
     Text t = {.arena = &cx->arena};
     Mapping *file = map_file(cx, words[1]);
     if (!file) return;
     if (same_text(words[0], "json")) add_json(&t, json_parse(t.arena, file->bytes));
+    if (same_text(words[0], "rewrite")) rewrite(&t, json_parse(t.arena, file->bytes));
     if (same_text(words[0], "pickle")) add_pickled(&t, pickle_parse(t.arena, file->bytes));
     if (same_text(words[0], "zip")) add_members(&t, zip_open(cx, file));
     if (same_text(words[0], "rezip")) rezip(&t, zip_open(cx, file), words[2]);

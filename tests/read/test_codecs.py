@@ -52,6 +52,20 @@ def test_bad_json(parse, text):
     assert "invalid JSON at byte" in parse("json", text.encode(), status=1)
 
 
+@EXAMPLES
+@given(VALUES)
+def test_written_json(parse, value):
+    """JSON has no numbers that are not finite, so they are written as null."""
+    text = json.dumps(value)
+    assert json.dumps(parse("rewrite", text.encode())) == json.dumps(json.loads(text, parse_constant=lambda _: None))
+
+
+def test_written_json_edges(parse):
+    text = b'{"a\\u0000\\"": [[], {}, [{}], NaN, -Infinity, 1e300, 5e-324, -0.0, 2.0], "\xff": "\xc3", "": {"b": 1}}'
+    want = {'a\0"': [[], {}, [{}], None, None, 1e300, 5e-324, -0.0, 2.0], "\ufffd": "\ufffd", "": {"b": 1}}
+    assert json.dumps(parse("rewrite", text)) == json.dumps(want)
+
+
 def spelled(value):
     if isinstance(value, dict):
         return ["D", *(spelled(part) for pair in value.items() for part in pair)]

@@ -1,0 +1,7 @@
+/* How often a node runs its body. */
+#pragma once
+
+#include "ir/graph.h"
+
+/* Of a Loop, a Scan or a SequenceMap. Unknown for any other node, and where only running it would tell. */
+Dim trip_count(Arena *a, const Node *n);

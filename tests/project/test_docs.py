@@ -13,7 +13,7 @@ import harness
 import manual
 import nnferry
 
-PAGES = [*harness.ROOT.glob("*.md"), *sorted(harness.ROOT.glob("docs/*.md"))]
+PAGES = [*harness.ROOT.glob("*.md"), *sorted(harness.ROOT.glob("docs/**/*.md"))]
 IMAGE = np.random.default_rng(0).random((1, 3, 32, 32), np.float32)
 IDS, MASK = np.array([[3, 1, 4, 0]]), np.array([[1, 1, 1, 0]])
 
@@ -60,7 +60,8 @@ def commands(page):
 
 
 def pages_where(test):
-    return pytest.mark.parametrize("page", [page for page in PAGES if test(page)], ids=lambda page: page.name)
+    pages = [page for page in PAGES if test(page)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(harness.ROOT)))
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +131,18 @@ def anchors(page):
 def test_links_lead_somewhere(page):
     for path, anchor in links(page):
         assert path.exists() and (not anchor or anchor in anchors(path)), f"{path}#{anchor}"
+
+
+def source_paths(page):
+    """The patterns for the project's own files that a page names. `{a,b}.c` stands for two of them."""
+    for path in re.findall(r"`((?:src|tests|tools|bench|examples)/[\w./*{},]*)`", page.read_text()):
+        before, choices, after = re.fullmatch(r"([^{]*)(?:{(.*)})?(.*)", path).groups("")
+        yield from (before + choice + after for choice in choices.split(","))
+
+
+@pages_where(lambda page: page.parent != harness.ROOT and any(source_paths(page)))
+def test_named_sources_exist(page):
+    assert [path for path in source_paths(page) if not any(harness.ROOT.glob(path))] == []
 
 
 def test_the_readme_lists_every_page():

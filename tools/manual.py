@@ -51,12 +51,23 @@ complete -o default -F _nnferry nnferry
 """
 MATRIX_HEAD = """# Support matrix
 
-Written by `tools/manual.py` from `nnferry ops`, which also lists the {count} PyTorch overloads that are lowered to
-these core ops.
+nnferry translates every model into the core ops that this table lists. `nnferry ops` prints the same table, and the
+{count} PyTorch overloads that are lowered to these ops. `tools/manual.py` writes this page from its output.
 
-`native` means that the target has its own way to write the op, and `decomposed` that it is built from simpler ones.
-Either may depend on attributes, dtypes and sizes; `nnferry inspect MODEL` gives the answer for a model. PNNX's column
-is for ONNX input, since it takes every operator of a `.pt2`.
+Each cell is measured. nnferry takes a small sample model of the op through the target's conversion, without
+optimization, and looks at the result:
+
+- `native` means that the target has an operator or a layer of its own for the op, and that the result uses it.
+- `decomposed` means that the sample converts, but the op is built from other operators.
+- `no` means that the sample is refused.
+
+A sample takes its data from the model's inputs, and has constant weights and usual attributes. Other attributes, dtypes
+or sizes may give another answer, so ask `nnferry inspect MODEL` about your own model. An op whose inputs are all
+constants is usually computed during the conversion, even where its cell says `no`.
+
+The column `run` is for nnferry's own evaluator. The column `onnx` gives the better answer of two opsets: the default
+one, and the newest that ONNX Runtime loads. The column `pnnx` is for ONNX input, since PNNX takes every operator of a
+`.pt2` as it is. In the column `nnf`, a native op stays one node, which either OpenVINO or the evaluator runs.
 
 """
 

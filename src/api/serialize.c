@@ -40,7 +40,8 @@ static void copy_chunk(Context *cx, void *state, Bytes chunk) {
 /* A sink into memory that is large enough. */
 static Sink memory_sink(Arena *a, uint8_t **next) {
     enum { CHUNK = 4096 };
-    return (Sink){a->cx, copy_chunk, next, arena_buffer(a, CHUNK, 1), .chunk_size = CHUNK};
+    return (Sink){
+        .cx = a->cx, .write = copy_chunk, .state = next, .buffer = arena_buffer(a, CHUNK, 1), .chunk_size = CHUNK};
 }
 
 static bool lies_as_written(const Tensor *t) {

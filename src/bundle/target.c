@@ -92,8 +92,6 @@ static unsigned short_cuts(const Job *job, const Op *op) {
     return AMONG(op, &op_Sigmoid, &op_Swish) ? 0 : LOOK_TAIL;
 }
 
-static bool knows(const Op *op) { return schema_for(op, NEWEST_OPSET); }
-
 static Value *apply_first_for_op(Builder *b, Node *n, const Rule *rules) {
     for (const Rule *rule = rules; rule->id; rule++)
         if (rule->op == n->op) return rule->apply(b, n);
@@ -169,7 +167,6 @@ const Target nnf_target = {
     .begin = begin,
     .objects = objects,
     .short_cuts = short_cuts,
-    .knows = knows,
     .rules = RULE_TABLES(rules),
     .passes = (const Pass *const[]){&remove_transposes_pass, &onnx_weights_pass,
                                     &(const Pass){"bundle-ports", PHASE_LEGALIZE, -1, .run = before_legalizing},

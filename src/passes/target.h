@@ -36,8 +36,6 @@ struct Target {
     DTypes (*kernels)(Job *job, const Node *n, int input);
     /* The looks (see `passes/simplify/looks.h`) that its kernels for the op do not bear. Null where they bear all. */
     unsigned (*short_cuts)(const Job *job, const Op *op);
-    /* For the support matrix: whether it has a row, or a rule, for the op. */
-    bool (*knows)(const Op *op);
 
     const Rule *const *rules;  /* tables, tried on a node that it objects to; may be null */
     const Pass *const *passes; /* ends with null; may be null */

@@ -16,8 +16,6 @@ static const Raising *row_for(const Op *op) {
     return NULL;
 }
 
-bool can_raise(const Op *op) { return row_for(op); }
-
 /* PyTorch has tensors of a few more dtypes, but hardly a kernel for them. */
 static bool has_kernels(DType t, const Op *op) {
     if (t == U16 || t == U32 || t == U64) return op == &op_Cast;

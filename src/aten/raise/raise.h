@@ -7,7 +7,6 @@
 
 /* Replaces a core node by calls, and perhaps by simpler core nodes. */
 Value *raise_node(Builder *b, Node *n);
-bool can_raise(const Op *op);
 
 /* The rest is what the files of rows share. Tables end with `{0}`. */
 typedef struct Raising Raising;

@@ -43,13 +43,6 @@ static unsigned short_cuts(const Job *job, const Op *op) {
     return AMONG(op, &op_Sigmoid, &op_Swish) ? ALL_LOOKS & ~LOOK_TAIL : ALL_LOOKS;
 }
 
-static bool knows(const Op *op) {
-    for (const Rule *const *table = rules; *table; table++)
-        for (const Rule *rule = *table; rule->id; rule++)
-            if (rule->op == op) return true;
-    return layer_row(op) || op == &op_Shape;
-}
-
 static void begin(Job *job) {
     Arena *a = &job->cx->arena;
     Plan plan = {job, a, .blobs = {.arena = a}, .places = {.arena = a}};
@@ -84,7 +77,6 @@ const Target ncnn_target = {
     .begin = begin,
     .objects = objects,
     .short_cuts = short_cuts,
-    .knows = knows,
     .rules = rules,
     .passes = passes,
     .write = write_ncnn,

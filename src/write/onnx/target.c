@@ -112,8 +112,6 @@ static unsigned short_cuts(const Job *job, const Op *op) {
     return AMONG(op, &op_Erf, &op_MaxPool, &op_LSTM, &op_GRU, &op_RNN) ? LOOK_NON_FINITE : 0;
 }
 
-static bool knows(const Op *op) { return schema_for(op, DEFAULT_OPSET) || schema_for(op, newest_loaded_opset()); }
-
 /* Foreign nodes are left out: a higher opset does nothing for them. */
 static int64_t count_refused(Job *job) {
     int64_t count = 0;
@@ -212,7 +210,6 @@ const Target onnx_target = {
     .objects = objects,
     .kernels = kernels,
     .short_cuts = short_cuts,
-    .knows = knows,
     .rules = RULE_TABLES(onnx_tensor_rules, onnx_layer_rules),
     .passes = (const Pass *const[]){&(const Pass){"onnx-check-precision", PHASE_LEGALIZE, -5, .run = check_precision},
                                     &remove_transposes_pass, &onnx_integer_pass, &settle_opset_pass, &onnx_float_pass,

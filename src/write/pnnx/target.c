@@ -54,8 +54,6 @@ static const char *objects(Job *job, const Node *n) {
     return NULL;
 }
 
-static bool knows(const Op *op) { return can_raise(op) || op == &op_If || op == &op_Loop; }
-
 static void begin(Job *job) {
     const Model *m = job->model;
     if (job->options->lists_as_sequences)
@@ -115,7 +113,6 @@ const Target pnnx_target = {
     .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16),
     .begin = begin,
     .objects = objects,
-    .knows = knows,
     .rules = RULE_TABLES(pnnx_control_rules, unroll_rules, raise_rules),
     .passes = passes,
     .write = write_files,

@@ -87,13 +87,6 @@ static unsigned short_cuts(const Job *job, const Op *op) {
     return AMONG(op, &op_Sigmoid, &op_Swish) ? LOOK_NON_FINITE : ALL_LOOKS;
 }
 
-static bool knows(const Op *op) {
-    for (const Rule *const *table = rules; *table; table++)
-        for (const Rule *rule = *table; rule->id; rule++)
-            if (rule->op == op) return true;
-    return row_for(op) != NULL;
-}
-
 static void begin(Job *job) {
     job->target_state = NEW(&job->cx->arena, TfliteState, 1);
     state_of(job)->samples.arena = &job->cx->arena;
@@ -156,7 +149,6 @@ const Target tflite_target = {
     .objects = objects,
     .kernels = kernels,
     .short_cuts = short_cuts,
-    .knows = knows,
     .rules = rules,
     .passes = passes,
     .write = write_tflite,

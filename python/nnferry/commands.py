@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from .errors import Error, Note, UsageError, printable
-from .testcase import Layout, write_testcase
-from .verification.check import Request, check, raise_unless_passed
-from .verification.plan import Settings, texts_of
+from .settings import Settings, texts_of
+from .testcase.folder import Layout, write_testcase
+from .verification.check import check, raise_unless_passed
+from .verification.request import Request
 from .verification.summary import summary_text
 
 # The rest are the library's.

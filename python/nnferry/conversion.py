@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from .arrays import arrays_as_files
 from .errors import UsageError
 from .library import Context, StrPath, encode
-from .sources import arrays_as_files, source_file
+from .sources import source_file
 from .verification import verify_files
-from .verification.check import Request
+from .verification.request import Request
 from .verification.summary import summary_text
 
 

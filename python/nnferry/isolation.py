@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from .errors import Error, MissingRuntimeError
+from .packages import how_to_install
 
 T = TypeVar("T")
-
-PACKAGES = {"ai_edge_litert": "ai-edge-litert"}  # where pip's name is not the module's
 
 
 class RuntimeFailure(Exception):
@@ -32,10 +31,7 @@ def guarded(function: Callable[..., T], *arguments: Any) -> T:
     except (Error, RuntimeFailure):
         raise
     except ImportError as error:
-        module = (error.name or "").partition(".")[0]
-        how = f"`{sys.executable} -m pip install {PACKAGES.get(module, module)}`" if module else "pip"
-        other = "; `--reference eval` runs the source without it" if module == "torch" else ""
-        raise MissingRuntimeError(f"{describe(error)}; install it with {how}{other}") from error
+        raise MissingRuntimeError(f"{describe(error)}; {how_to_install(error.name or '')}") from error
     except Exception as error:
         raise RuntimeFailure(describe(error)) from error
 

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .arrays import arrays_as_files, as_array
 from .errors import UsageError
 from .library import Context, decode, encode
 from .runtimes import Array
-from .sources import arrays_as_files, as_array, source_file
+from .sources import source_file
 
 # By `nnferry_dtype`, in which 0 is an absent tensor and 8 is unused.
 NAMES = ["", "f4", "u1", "i1", "u2", "i2", "i4", "i8", "", "?", "f2", "f8", "u4", "u8", "c8", "c16"]

@@ -8,9 +8,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from .errors import UsageError
+
+
+def is_module(source: Any) -> bool:
+    return hasattr(source, "forward")
 
 
 def export(source: Any, args: Any = None, kwargs: Mapping[str, Any] | None = None, dynamic_shapes: Any = None) -> Any:
@@ -31,10 +33,9 @@ def export(source: Any, args: Any = None, kwargs: Mapping[str, Any] | None = Non
 @contextlib.contextmanager
 def source_file(source: Any, args: Any = None, kwargs: Any = None, dynamic_shapes: Any = None) -> Iterator[Path]:
     """A path as it is; else a temporary file of an ONNX ModelProto, an ExportedProgram or a module."""
-    is_path, is_module = isinstance(source, (str, bytes, os.PathLike)), hasattr(source, "forward")
-    if not is_module and not (args is None and kwargs is None and dynamic_shapes is None):
+    if not is_module(source) and not (args is None and kwargs is None and dynamic_shapes is None):
         raise UsageError("example inputs and dynamic shapes apply to a module only")
-    if is_path:
+    if isinstance(source, (str, bytes, os.PathLike)):
         yield Path(os.fsdecode(source))
         return
     with tempfile.TemporaryDirectory(prefix="nnferry-") as folder:
@@ -45,31 +46,3 @@ def source_file(source: Any, args: Any = None, kwargs: Any = None, dynamic_shape
             path, program = Path(folder, "model.pt2"), export(source, args, kwargs, dynamic_shapes)
             sys.modules["torch"].export.save(program, path)
         yield path
-
-
-def as_array(value: Any) -> Any:
-    """A NumPy array of a tensor, an array or a number."""
-    if hasattr(value, "detach"):
-        value = value.detach().cpu().resolve_conj().resolve_neg()
-        value = value.float() if "bfloat16" in str(value.dtype) else value
-    return np.asarray(value)
-
-
-@contextlib.contextmanager
-def arrays_as_files(options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """The options, with a temporary file for each array that stands where the command takes a path."""
-    with contextlib.ExitStack() as stack:
-
-        def stored(value: Any) -> Any:
-            if isinstance(value, (str, os.PathLike)):
-                return value
-            path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nnferry-")), "array.npy")
-            np.save(path, as_array(value))
-            return path
-
-        result = dict(options)
-        if isinstance(fixed := options.get("fix_input"), Mapping):
-            result["fix_input"] = {name: stored(value) for name, value in fixed.items()}
-        if options.get("calibrate") is not None:
-            result["calibrate"] = stored(options["calibrate"])
-        yield result

@@ -12,7 +12,7 @@ import pytest
 import harness
 import nnferry
 import onnx_text
-from nnferry.verification.targets import tflite_tensors
+from nnferry.runtimes import tflite
 from verifying import DIGITS, WITH_PYTHON, archive
 
 HOSTILE = "</script><img src=x onerror=\"document.title='run'\"><!--{{report}}"
@@ -68,7 +68,8 @@ def test_permutations_are_exact(tmp_path):
     nnferry.convert(archive("net"), path, channels_last="image", report=tmp_path / "r.json")
     tensors = {t["source"]: t for t in conversions(tmp_path / "r.json")[0]["tensors"] if t["emitted"]}
     assert [tensors[name]["permutation"] for name in ("image", "conv2d_1", "gain")] == [[0, 2, 3, 1]] * 2 + [None]
-    held = tflite_tensors(path, [[np.moveaxis(x[0], 1, -1), x[1]]], {t["emitted"] for t in tensors.values()})
+    emitted = {t["emitted"] for t in tensors.values()}
+    held = tflite.tensors(path, [[np.moveaxis(x[0], 1, -1), x[1]]], lambda name: name in emitted)
     for name in tensors.keys() - {"image", "gain"}:
         want = nnferry.Model(archive("net"), cut_outputs=[name, "mul_1"] if name != "mul_1" else name).run(x)[0]
         got = held[tensors[name]["emitted"]]

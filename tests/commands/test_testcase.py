@@ -157,3 +157,9 @@ def test_the_command_passes_its_options_on(tmp_path):
     assert names == ["pixels"] and [inputs[0].shape for inputs, _ in sets] == [(1, 8, 8, 1)] * 2
     meta = json.loads((tmp_path / "a/b/meta.json").read_text())
     assert (meta["reference"], meta["user_meta"]) == ("pytorch", {"a": 1})
+
+
+def test_a_damaged_model_is_not_kept(tmp_path):
+    (tmp_path / "model.onnx").write_bytes(b"\x3a\x7f")
+    with pytest.raises(nnferry.InputError, match="is damaged"):
+        nnferry.export_testcase(DIGITS, None, tmp_path, model_overwrite=False, reference="eval")

@@ -15,11 +15,12 @@ import harness
 import nnferry
 import onnx_text
 from nnferry import isolation
+from nnferry.runtimes import ncnn, tflite
 from nnferry.verification import compare
 from onnx_models import model, noise
 from verifying import DIGITS, WITH_PYTHON, archive
 
-TARGETS = ["onnx", "tflite", "ncnn", "pnnx", "nnf"]
+TARGETS = list(harness.SUFFIXES)
 WITH_INNER_TENSORS = ["onnx", "tflite", "ncnn", "pnnx"]
 LINE = "(float[2,3] x) => (float[2,3] y) { a = Relu(x) b = %s(a) y = Neg(b) }"
 
@@ -110,6 +111,22 @@ def test_an_onnx_source_is_traced(tmp_path):
     assert "the source in ONNX Runtime" in message and "differs is 'b', made by Tanh" in message
 
 
+@pytest.mark.parametrize("external_data", [False, True])
+def test_a_cut_keeps_what_bodies_use_and_weights_where_they_are(external_data, tmp_path):
+    graph = """(bool c, float[2,64] x) => (float[2,64] y) { a, b = Split <axis = 1, num_outputs = 2> (x)
+        m = MatMul(a, w) n = MatMul(b, w)
+        i = If <then_branch = g () => (float[2,64] p) { p = %s(m) }, else_branch = g () => (float[2,64] q)
+            { q = %s(n) }> (c)
+        y = Neg(i) }"""
+    right, wrong = (model(graph % (op, op), w=noise(32, 64)) for op in ("Tanh", "Sigmoid"))
+    source = tmp_path / "source.onnx"
+    onnx.save(right, source, save_as_external_data=external_data)
+    path = converted(wrong, tmp_path, "onnx", external_data=external_data)
+    assert mismatch(source, path)[1]["first_difference"]["tensor"] == "i"
+    cut = {"cut_inputs": "a", "cut_outputs": "i"}
+    assert nnferry.verify(source, converted(source, tmp_path, "onnx", **cut), **cut)["passed"]
+
+
 def test_made_up_inputs_are_valid(tmp_path):
     graph = """(int64[n,m] ids, int64[n,m] divisor, float[n,m] x, float[3] table) => (float[n,m] y, int64[n,m] q)
         <float[3] table = {1, 2, 3}> { e = Gather(table, ids) r = Sqrt(x) y = Mul(e, r) q = Div(ids, divisor) }"""
@@ -156,6 +173,51 @@ def test_the_file_tells_its_precision(target, weights, tmp_path):
     assert nnferry.verify(source, path, reference="eval", weights="fp16")["precision"] == weights
 
 
+@pytest.mark.parametrize(("target", "weights"), [*STORED, ("onnx", "int8"), ("tflite", "int8"), ("ncnn", "int8")])
+def test_the_command_needs_no_weights_option(target, weights, tmp_path):
+    path = harness.convert(DIGITS, tmp_path, target, "--weights", weights)
+    done = harness.nnferry("verify", DIGITS, path, "--reference=eval", "--json", env=WITH_PYTHON)
+    assert json.loads(done.stdout)["precision"] == weights
+
+
+@pytest.mark.parametrize("tag", [0x01306B47, 0x000D4B38, 1])
+def test_a_weight_that_looks_like_a_tag_of_ncnn_is_a_weight(tag, tmp_path):
+    w = np.sort(noise(256 * 64)).reshape(64, 256)
+    w.view(np.uint32)[0, 0] = tag
+    source = onnx_text.save(
+        model("(float[1,256] x) => (float[1,64] y) { y = Gemm <transB = 1> (x, w) }", w=w), tmp_path
+    )
+    path = converted(source, tmp_path, "ncnn")
+    assert w.tobytes() in path.with_suffix(".bin").read_bytes()
+    assert nnferry.verify(source, path, reference="eval")["precision"] == "fp32"
+
+
+@pytest.mark.parametrize("weights", ["fp32", "fp16", "int8"])
+def test_every_array_of_ncnn_is_found(weights, tmp_path):
+    """Odd sizes need padding, and only the last layer is large enough for a table."""
+    graph = """(float[1,3,5,5] x) => (float[1,31] y) { a = Conv(x, f, b) c = PRelu(a, s) d = Add(c, k) e = Flatten(d)
+        y = MatMul(e, w) }"""
+    arrays = {"f": noise(3, 3, 3, 3), "b": noise(3), "s": noise(3, 1, 1), "k": noise(1, 3, 3, 3), "w": noise(27, 31)}
+    path = converted(model(graph, **arrays), tmp_path, "ncnn", weights=weights)
+    with path.with_suffix(".bin").open("rb") as file:
+        assert ncnn.storages(path, file)[-1].precision == weights
+        assert file.tell() == path.with_suffix(".bin").stat().st_size
+
+
+@pytest.mark.parametrize("weights", ["fp16", "int8"])
+@pytest.mark.parametrize("target", ["onnx", "tflite"])
+def test_weights_in_a_body_tell_the_precision(target, weights, tmp_path):
+    graph = """(bool c, float[1,64] x) => (float[1,64] y) { y = If <then_branch = g () => (float[1,64] p)
+        { p = MatMul(x, v) }, else_branch = g () => (float[1,64] q) { q = MatMul(x, w) }> (c) }"""
+    source = onnx_text.save(model(graph, v=noise(64, 64), w=noise(64, 64, seed=1)), tmp_path)
+    assert nnferry.verify(source, converted(source, tmp_path, target, weights=weights))["precision"] == weights
+
+
+def test_quantized_layers_of_ncnn_tell_the_precision(tmp_path):
+    path = converted(DIGITS, tmp_path, "ncnn", quantize="int8", calibrate=np.abs(noise(16, 1, 8, 8)))
+    assert nnferry.verify(DIGITS, path, reference="eval", check=False)["precision"] == "int8"
+
+
 @pytest.mark.parametrize("ports", [None, "uint8"])
 @pytest.mark.parametrize("target", ["onnx", "tflite"])
 def test_quantized_layers_are_ranked(target, ports, tmp_path):
@@ -171,11 +233,9 @@ def test_quantized_layers_are_ranked(target, ports, tmp_path):
 
 
 def test_what_is_right_only_without_delegates_is_a_mismatch(tmp_path, monkeypatch):
-    from nnferry.runtimes import tflite
-
     path, load = converted(DIGITS, tmp_path, "tflite"), tflite.load
     assert nnferry.verify(DIGITS, path, reference="eval")["runtime"] == "LiteRT with its default delegates"
-    monkeypatch.setattr(tflite, "load", lambda path, delegates=True: 1 / 0 if delegates else load(path, False))
+    monkeypatch.setattr(tflite.RUNTIME, "load", lambda path, delegates=True: 1 / 0 if delegates else load(path, False))
     message, result = mismatch(DIGITS, path, reference="eval")
     assert result["runtime"] == "LiteRT with its default delegates" and "right only in LiteRT without" in message
 
@@ -248,6 +308,20 @@ def test_what_is_missing_is_named(tmp_path):
     (tmp_path / "torch.py").write_text("raise ModuleNotFoundError('No torch', name='torch')")
     message = harness.nnferry("verify", DIGITS, path, status=5, env=WITH_PYTHON | {"PYTHONPATH": tmp_path}).stderr
     assert "-m pip install torch" in message and "--reference eval" in message
+
+
+def test_the_onnx_package_is_needed_only_to_look_into_a_graph(tmp_path):
+    source, wrong = onnx_file(LINE % "Tanh", tmp_path), onnx_file(LINE % "Sigmoid", tmp_path, "wrong.onnx")
+    (tmp_path / "onnx.py").write_text("raise ModuleNotFoundError('No onnx', name='onnx')")
+    env, advice = WITH_PYTHON | {"PYTHONPATH": tmp_path}, "-m pip install onnx`"
+    converting = "convert", source, "-o", tmp_path / "m.onnx", "--verify"
+    assert "matches" in harness.nnferry(*converting, env=env).stderr
+    narrow = harness.convert(DIGITS, tmp_path, "onnx", "--weights=int8")
+    assert "(int8)" in harness.nnferry("verify", DIGITS, narrow, "--reference=eval", env=env).stderr
+    assert advice in harness.nnferry("verify", source, wrong, status=4, env=env).stderr
+    assert advice in harness.nnferry(*converting, "--cut-outputs=b", status=5, env=env).stderr
+    assert advice in harness.nnferry("testcase", source, "-o", tmp_path / "case", status=5, env=env).stderr
+    assert not (tmp_path / "case").exists()
 
 
 def test_an_installed_command_finds_its_package_and_the_python_beside_it(tmp_path):

@@ -103,6 +103,20 @@ def test_an_output_that_shows_nothing_is_not_judged(name, tmp_path):
     assert nnferry.verify(source, path, [np.float32(noise(4, 8) * 30)])["outputs"][0]["idle"] is None
 
 
+def test_a_mismatch_between_tiny_numbers_does_not_pass(tmp_path):
+    x = torch.tensor([1e-12, 2e-12])
+    source = exported(lambda x: -x, tmp_path, x)
+    nnferry.convert(source, tmp_path / "right.onnx")
+    nnferry.convert(
+        exported(lambda x: x * torch.tensor([-1, -1.5]), tmp_path, x, name="w.pt2"), tmp_path / "wrong.onnx"
+    )
+    assert nnferry.verify(source, tmp_path / "right.onnx", [x])["passed"]
+    for inputs in ([x], None):
+        with pytest.raises(nnferry.NotExercisedError) as caught:
+            nnferry.verify(source, tmp_path / "wrong.onnx", inputs)
+        assert not caught.value.result["passed"] and caught.value.result["outputs"][0]["error"] > 0.1
+
+
 def test_one_idle_output_among_others(tmp_path):
     source = exported(lambda x: (x.tanh(), x[x > 50], torch.arange(3)), tmp_path, torch.randn(4, 8))
     text = harness.nnferry(

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from nnferry.runtimes import as_pairs
+from nnferry.targets import targets
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("NNFERRY_BUILD", ROOT / "build")).resolve()
 COMMAND = BUILD / "nnferry"
-SUFFIXES = {"onnx": ".onnx", "tflite": ".tflite", "ncnn": ".ncnn.param", "pnnx": ".pnnx.param", "nnf": ".nnf"}
+SUFFIXES = {target.name: target.suffix for target in targets()}
 
 
 def nnferry(*arguments, status=0, **options):

@@ -1,12 +1,13 @@
 """LiteRT."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from . import Array, Run, as_pairs
+from ..scales import Scale, Scales, dequantized
+from . import Array, Calls, Filter, Run, Runtime, as_pairs
 
 
 def load(path: Path, delegates: bool = True) -> Run:
@@ -33,3 +34,53 @@ def runner(model: Any) -> Run:
         return [model.get_tensor(port["index"]) for port in model.get_output_details()]
 
     return run
+
+
+def plain_interpreter(path: Path, **options: Any) -> Any:
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+    resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    return Interpreter(str(path), experimental_op_resolver_type=resolver, **options)
+
+
+def all_tensors(model: Any) -> list[Mapping[str, Any]]:
+    """With those in the bodies of loops and branches, which LiteRT 1.0 does not show."""
+    if not hasattr(model, "num_subgraphs"):
+        return list(model.get_tensor_details())
+    return [tensor for i in range(model.num_subgraphs()) for tensor in model.get_tensor_details(i)]
+
+
+def precision(path: Path) -> str:
+    details = all_tensors(plain_interpreter(path))
+    if any(len(tensor["quantization_parameters"]["scales"]) for tensor in details):
+        return "int8"
+    return "fp16" if any(tensor["dtype"] == np.float16 for tensor in details) else "fp32"
+
+
+def scale_of(tensor: Mapping[str, Any]) -> Scale | None:
+    step, zero = tensor["quantization"]
+    return Scale(step, zero, tensor["dtype"]) if step else None
+
+
+def scales(path: Path) -> tuple[Scales, Scales]:
+    model = plain_interpreter(path)
+    return list(map(scale_of, model.get_input_details())), list(map(scale_of, model.get_output_details()))
+
+
+def tensors(path: Path, calls: Calls, is_wanted: Filter) -> dict[str, Array]:
+    model = plain_interpreter(path, experimental_preserve_all_tensors=True)
+    run = runner(model)
+    for arrays in calls:
+        run(arrays)
+    details = [t for t in model.get_tensor_details() if is_wanted(t["name"])]
+    details = [t for t in details if t["shape"].all() and np.dtype(t["dtype"]).kind in "biufc"]
+    return {t["name"]: dequantized(model.get_tensor(t["index"]), scale_of(t)) for t in details}
+
+
+RUNTIME = Runtime(
+    load=load,
+    ways={"LiteRT with its default delegates": {}, "LiteRT without delegates": {"delegates": False}},
+    precision=precision,
+    tensors=tensors,
+    scales=scales,
+)

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..arrays import arrays_as_files
 from ..errors import NotExercisedError, VerificationError
 from ..library import StrPath
-from ..sources import arrays_as_files, source_file
+from ..settings import settings_of
+from ..sources import is_module, source_file
 from . import check as checking
-from .check import Request
-from .plan import settings_of
+from .request import Request
 from .summary import summary_text
 
 
@@ -44,10 +45,9 @@ def verify(
     tensors, in order or by name; a module is exported with them. `layers` compares the tensors inside even where the
     outputs match. `rtol` and `atol` add NumPy's `allclose` to the figures, but decide nothing.
     """
-    is_module = hasattr(source, "forward")
     bounds = None if rtol is None and atol is None else (rtol or 0.0, atol or 0.0)
-    request = Request(None if is_module else inputs, reference, samples, tolerance, layers, bounds)
-    example = (inputs, options.pop("kwargs", None), options.pop("dynamic_shapes", None)) if is_module else ()
+    request = Request(None if is_module(source) else inputs, reference, samples, tolerance, layers, bounds)
+    example = (inputs, options.pop("kwargs", None), options.pop("dynamic_shapes", None)) if is_module(source) else ()
     with arrays_as_files(options) as plain, source_file(source, *example) as path:
         try:
             result = verify_files(path, converted, plain, request, is_reported=False)

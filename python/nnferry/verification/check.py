@@ -1,26 +1,28 @@
 """One verification: runs the source, then the converted file, compares them, and looks for where they part."""
 
-import contextlib
 import functools
-import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .. import isolation
+from ..arrays import read_arrays
 from ..errors import Error, InputError, NotExercisedError, UnsupportedError, UsageError, VerificationError
-from ..library import encode
-from ..sources import as_array
+from ..runtimes import Calls
+from ..scales import dequantized, with_scales
+from ..settings import Settings, setting, texts_of
+from ..targets import target_for
 from . import compare
-from .feeds import Feed, Feeder, Given, match_inputs, read_inputs
+from .feeds import Feed, Feeder
 from .layers import layer_figures, source_name, varying_tensors
-from .plan import Settings, Wiring, context_with, read_arrays, setting, texts_of
+from .playing import play
 from .reference import Reference
-from .summary import add_to_report, summary_text
-from .targets import Calls, dequantized, target_for, with_scales
+from .reports import add_to_report, report_afresh
+from .request import Request
+from .summary import summary_text
+from .wiring import Wiring
 
 Result = dict[str, Any]
 
@@ -30,41 +32,10 @@ STOCK_TOLERANCE = 0.05  # for a runtime that may compute everything in float16
 SAME_OPTIONS = "if it was converted with options that change its ports, verify it with the same ones"
 
 
-@dataclass
-class Request:
-    """What the user asks of a verification or a test case, beyond the library's options."""
-
-    inputs: Any = None  # paths as `-i` takes them; or arrays, by name or nested in order
-    reference: str = "framework"
-    samples: int | None = None
-    tolerance: float | None = None
-    layers: bool = False
-    bounds: compare.Bounds = None
-
-    def __post_init__(self) -> None:
-        if self.samples is not None and self.samples < 1:
-            raise UsageError(f"--samples takes a whole number of at least 1, not '{self.samples}'")
-        if self.tolerance is not None and not 0 <= self.tolerance < np.inf:
-            raise UsageError(f"--tolerance takes a share of at least 0, such as 1e-3, not '{self.tolerance}'")
-
-    def given(self, wiring: Wiring) -> Given:
-        if isinstance(self.inputs, Mapping):
-            return match_inputs(wiring.source, {k: as_array(x) for k, x in self.inputs.items()}, [], wiring.fixed)
-        items = flattened(self.inputs)
-        if all(isinstance(item, (str, Path)) for item in items):
-            return read_inputs(wiring.source, [str(item) for item in items], wiring.fixed)
-        return match_inputs(wiring.source, {}, [as_array(x) for x in items], wiring.fixed)
-
-
-def flattened(value: Any) -> list[Any]:
-    if isinstance(value, (list, tuple, Mapping)):
-        return [leaf for item in (value.values() if isinstance(value, Mapping) else value) for leaf in flattened(item)]
-    return [] if value is None else [value]
-
-
 class Check:
     def __init__(self, source: Path, path: Path, settings: Settings, request: Request) -> None:
         self.path, self.request, self.target = path, request, target_for(path)
+        self.runtime = self.target.runtime
         if not path.is_file():
             raise InputError(f"cannot open '{path}': there is no such file")
         self.wiring = Wiring(source, settings)
@@ -86,9 +57,9 @@ class Check:
         pairs = zip(self.wiring.inputs, self.wiring.inputs_for(feed.arrays, self.target.planar_pixels))
         return [x for port, x in pairs if not port["has_default"]]
 
-    def new_result(self, runtime: str, precision: str = "fp32") -> Result:
+    def new_result(self, way: str, precision: str = "fp32") -> Result:
         found = {precision, self.wiring.source.facts["precision"]}
-        found |= {setting(self.settings, "precision").lower()} if "precision" in self.target.options else set()
+        found |= {setting(self.settings, "precision").lower()} if "precision" in self.runtime.options else set()
         found |= {"fp16"} if self.is_stock else set()
         precision = [name for name in compare.TOLERANCES if name in found][-1]
         tolerance = compare.TOLERANCES[precision] if self.request.tolerance is None else self.request.tolerance
@@ -96,8 +67,8 @@ class Check:
             "converted": str(self.path),
             "passed": False,
             "exercised": True,
-            "reference": self.reference.name,
-            "runtime": runtime,
+            "reference": self.reference.framework.name,
+            "runtime": way,
             "precision": precision,
             "tolerance": max(tolerance, STOCK_TOLERANCE) if self.is_stock else tolerance,
             "stateful": self.wiring.has_state,
@@ -112,15 +83,15 @@ class Check:
             "remarks": [],
         }
 
-    def attempt(self, runtime: str, keywords: Mapping[str, Any]) -> Result:
-        keywords = {**keywords, **{name: text for name, text in self.settings if name in self.target.options}}
+    def attempt(self, way: str, keywords: Mapping[str, Any]) -> Result:
+        keywords = {**keywords, **{name: text for name, text in self.settings if name in self.runtime.options}}
         calls = [self.inputs_for(feed) for feed, _ in self.runs]
         order = self.wiring.source.state_order if self.state else []
         try:
-            played = isolation.isolated(self.target.play, self.path, keywords, calls, self.state, order)
+            played = isolation.isolated(play, self.runtime, self.path, keywords, calls, self.state, order)
         except (isolation.RuntimeFailure, InputError, UsageError, UnsupportedError) as error:
-            return self.new_result(runtime) | {"remarks": [f"it does not run: {error}", SAME_OPTIONS]}
-        result, count = self.new_result(runtime, played.precision), len(played.results[0])
+            return self.new_result(way) | {"remarks": [f"it does not run: {error}", SAME_OPTIONS]}
+        result, count = self.new_result(way, played.precision), len(played.results[0])
         if count != len(self.wiring.result.outputs):
             problem = f"it has {count} outputs, not {len(self.wiring.result.outputs)}"
             return result | {"remarks": [problem, SAME_OPTIONS]}
@@ -178,10 +149,11 @@ class Check:
         ports = {port["name"] for port in self.wiring.result.inputs + self.wiring.result.outputs}
         varying = varying_tensors(plan.facts["nodes"], (port["tensor"] for port in plan.inputs))
         wanted = varying.intersection(plan.facts["comparable"]) - ports - outputs.keys()
-        probe = self.target.tensors
+        probe = self.runtime.tensors
         if probe and self.is_stock:
-            probe = functools.partial(probe, **self.target.stock or {})
-        inside = isolation.isolated(probe, self.path, self.calls[steps], wanted) if probe else {}
+            probe = functools.partial(probe, **self.runtime.stock or {})
+        is_wanted = functools.partial(source_name, known=wanted)
+        inside = isolation.isolated(probe, self.path, self.calls[steps], is_wanted) if probe else {}
         got = {name: x for name, x in inside.items() if isinstance(x, np.ndarray)}
         names = sorted({source_name(name, wanted) or "" for name in got})
         feeds = [feed for feed, _ in self.runs[steps]]
@@ -198,7 +170,7 @@ class Check:
             result["remarks"].append(f"the tensors inside could not be compared: {error}")
             return
         result["ranking"] = sorted((x for x in layers if x["added"]), key=lambda x: -x["added"])[:RANKED_LAYERS]
-        if not result["passed"] and not self.target.tensors:
+        if not result["passed"] and not self.runtime.tensors:
             result["remarks"].append("only its outputs can be seen; --cut-outputs makes outputs of earlier tensors")
         if not result["passed"]:
             result["first_difference"] = next((x for x in layers if not compare.passes(x, result["tolerance"])), None)
@@ -217,26 +189,26 @@ class Check:
             result["remarks"].append(f"it also matches in {stock['runtime']}: error {error:.2g}")
         return result
 
-    def with_second_opinion(self, failure: Result, runtime: str, keywords: Mapping[str, Any]) -> Result:
+    def with_second_opinion(self, failure: Result, way: str, keywords: Mapping[str, Any]) -> Result:
         """It is a mismatch in any case, since users run the file the first way. A way that runs has more to show."""
         first = self.calls, self.results, self.first_failure
-        other = self.attempt(runtime, keywords)
+        other = self.attempt(way, keywords)
         if other["outputs"] and not other["passed"] and not failure["outputs"]:
             other["remarks"].append(f"it also fails in {failure['runtime']}")
             return other
         self.calls, self.results, self.first_failure = first
         if other["passed"]:
             failure["remarks"] = [x for x in failure["remarks"] if x != SAME_OPTIONS]
-        failure["remarks"].append(f"it is {'right only' if other['passed'] else 'also wrong'} in {runtime}")
+        failure["remarks"].append(f"it is {'right only' if other['passed'] else 'also wrong'} in {way}")
         return failure
 
     def result(self) -> Result:
-        (runtime, keywords), *others = self.target.ways.items()
-        result = self.attempt(runtime, keywords)
-        for runtime, keywords in others if not result["passed"] else ():
-            result = self.with_second_opinion(result, runtime, keywords)
-        if result["passed"] and self.target.stock:
-            result = self.with_stock_options(result, self.target.stock)
+        (way, keywords), *others = self.runtime.ways.items()
+        result = self.attempt(way, keywords)
+        for way, keywords in others if not result["passed"] else ():
+            result = self.with_second_opinion(result, way, keywords)
+        if result["passed"] and self.runtime.stock:
+            result = self.with_stock_options(result, self.runtime.stock)
         sizes, shapes = self.wiring.source.facts["sizes"], {str(run["shapes"]) for run in result["runs"]}
         if len(shapes) == 1 and any(choice != sizes[0] for choice in sizes):
             result["remarks"].append(f"its sizes may vary, but only {shapes.pop()} were run")
@@ -251,20 +223,6 @@ def raise_unless_passed(result: Result) -> None:
         raise NotExercisedError(summary_text(result), result)
     if not result["passed"]:
         raise VerificationError(summary_text(result), result)
-
-
-def report_afresh(source: Path, settings: Settings, reports: Sequence[Path], result: Result) -> None:
-    """The rest of a report comes from converting the source once more."""
-    with tempfile.TemporaryDirectory(prefix="nnferry-") as folder:
-        output = Path(folder, Path(result["converted"]).name)
-        written = [Path(folder, f"report{i}{report.suffix}") for i, report in enumerate(reports)]
-        context = context_with(
-            [item for item in settings if item[0] != "report"] + [("report", str(path)) for path in written]
-        )
-        with contextlib.suppress(UnsupportedError):
-            context.call("convert", encode(source), encode(output))
-        for path, report in zip(written, reports):
-            add_to_report(path, report, str(output), result)
 
 
 def check(source: Path, converted: str, settings: Settings, request: Request, is_reported: bool) -> Result:

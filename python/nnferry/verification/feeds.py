@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import read_arrays
 from ..errors import UsageError
+from ..plan import Plan, Port, make_plan
 from ..runtimes import Array
-from .plan import Plan, Port, Wiring, make_plan, read_arrays, setting
+from ..settings import setting
+from .wiring import Wiring
 
 Given = dict[int, Array]  # by the index of the source's input
 

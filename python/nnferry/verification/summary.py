@@ -1,17 +1,12 @@
-"""A result, as lines for a terminal and as part of the reports."""
+"""A result, as lines for a terminal."""
 
 import collections
-import json
-import os
-import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ..errors import printable
-from .reference import TITLES
+from ..frameworks import TITLES
 
-INSIDE_PAGE = re.compile(r'(?<=<script id="report" type="application/json">)[^<]*')
 LISTED_LAYERS = 5
 
 
@@ -75,23 +70,3 @@ def summary_text(result: Mapping[str, Any]) -> str:
         lines.append("the layers that add the most error:")
         lines += [f"  {layer['added']:.2g}  {place_text(layer)}" for layer in result["ranking"][:LISTED_LAYERS]]
     return printable("\n  ".join(lines + result["remarks"]))
-
-
-def add_to_report(written: Path, path: Path, output: str, result: Mapping[str, Any]) -> None:
-    """Stores at `path` the report `written`, with the result beside its conversion to `output`."""
-    text = written.read_text("utf-8")
-    inside = INSIDE_PAGE.search(text) if path.name.endswith(".html") else None
-    report = json.loads(inside[0] if inside else text)
-    for conversion in report["conversions"]:
-        if conversion["output"] == os.fsencode(output).decode(errors="replace"):
-            conversion |= {"output": result["converted"], "accuracy": result}
-            (conversion["summary"] or {})["output"] = result["converted"]
-    data = json.dumps(report, allow_nan=False)
-    text = text[: inside.start()] + data.replace("<", "\\u003c") + text[inside.end() :] if inside else data + "\n"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    part = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        part.write_text(text, "utf-8")
-        part.replace(path)
-    finally:
-        part.unlink(missing_ok=True)

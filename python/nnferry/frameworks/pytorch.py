@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..sources import as_array
-from .archive import load_program
-from .plan import Plan, texts_of
+from ..arrays import as_array
+from ..plan import Plan
+from ..runtimes import Array, Run
+from ..settings import texts_of
+from .pytorch_archive import load_program
 
 ABSENT = object()  # a value that lies outside a cut
 
@@ -87,3 +89,7 @@ class Runner(torch.fx.Interpreter):
                 self.stored[target].copy_(x)
         states = self.plan.ports("inputs", state=True)
         return outputs + [self.next_state(states[k]) for k in self.plan.state_order if self.with_state]
+
+
+def load(plan: Plan, taps: Sequence[str] | None, state: Sequence[Array] | None) -> Run:
+    return Runner(plan, taps, bool(state))

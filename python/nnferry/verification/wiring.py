@@ -1,123 +1,24 @@
-"""What the native library knows of a model, and how the options lead from the source's ports to the result's."""
+"""How the options lead from the source's ports to the result's."""
 
-import json
 import re
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, UsageError
-from ..library import ALIASES, Context, encode, option_texts
+from ..arrays import read_arrays
+from ..errors import UsageError
+from ..plan import Port, make_plan
 from ..runtimes import Array
-
-Settings = list[tuple[str, str]]  # the library's options, as the command line spells them
-Port = dict[str, Any]  # see `src/report/plan.c`
-
-
-def settings_of(options: Mapping[str, Any]) -> Settings:
-    return [
-        (ALIASES.get(name, name).replace("_", "-"), text)
-        for name, value in options.items()
-        for text in option_texts(name, value)
-    ]
-
-
-def texts_of(settings: Settings, option: str) -> list[str]:
-    return [text for name, text in settings if name == option]
-
-
-def setting(settings: Settings, option: str) -> str:
-    return "".join(texts_of(settings, option)[-1:]).strip()
-
-
-def context_with(settings: Settings) -> Context:
-    context = Context()
-    for name, text in settings:
-        context.call("set", encode(name), encode(text))
-    return context
-
-
-@dataclass
-class Plan:
-    """A model under some options. `inputs` and `outputs` leave out the state that it keeps."""
-
-    path: Path
-    settings: Settings
-    facts: dict[str, Any]
-    samples: dict[int, Array] = field(default_factory=dict)
-
-    def ports(self, side: str, state: bool = False) -> list[Port]:
-        return [port for port in self.facts[side] if port["state"] == state]
-
-    @property
-    def inputs(self) -> list[Port]:
-        return self.ports("inputs")
-
-    @property
-    def outputs(self) -> list[Port]:
-        return self.ports("outputs")
-
-    @property
-    def written(self) -> list[Port]:
-        """The last of the outputs: what the model leaves in its inputs."""
-        return [port for port in self.outputs if port["written"]]
-
-    @property
-    def writes_inputs(self) -> bool:
-        return any(port["written"] for port in self.facts["inputs"])
-
-    @property
-    def first_state(self) -> list[Array]:
-        return [self.samples[i] for i, port in enumerate(self.facts["inputs"]) if port["state"]]
-
-    @property
-    def state_order(self) -> list[int]:
-        """For each output of the state, which part of the state it is."""
-        return [port["updates"] - len(self.inputs) for port in self.ports("outputs", state=True)]
-
-    def named_input(self, typed: str) -> tuple[int | None, str]:
-        """The input that `NAME=VALUE` names, if any, and the value. This follows the library's `named_input`."""
-        found = [
-            (match.end(), i)
-            for i, port in enumerate(self.inputs)
-            for name in (port["name"], port["tensor"])
-            if (match := re.match(re.escape(name) + r" *(=|:(?!.*=)) *", typed))
-        ]
-        return (max(found)[1], typed[max(found)[0] :]) if found else (None, typed)
-
-
-def make_plan(path: Path, settings: Settings, with_samples: bool = False) -> Plan:
-    context = context_with(settings)
-    with tempfile.TemporaryDirectory(prefix="nnferry-") as folder:
-        stored = Path(folder, "samples.npz")
-        status = context.native.nnferry_plan(context.handle, encode(path), encode(stored) if with_samples else None)
-        context.notes.clear()  # They are the conversion's to give.
-        context.check(status)
-        facts = json.loads(context.native.nnferry_json(context.handle).decode(errors="replace"))
-        samples = {int(index): x for index, x in read_arrays(stored).items()} if with_samples else {}
-    return Plan(path, settings, facts, samples)
+from ..settings import Settings, setting, texts_of
 
 
 def source_settings(settings: Settings) -> Settings:
     """Those that a framework can follow: they choose the graph, its sizes and its names."""
     names = () if setting(settings, "lists").lower() == "sequence" else ("input-names", "output-names")
     return [item for item in settings if item[0] in ("program", "cut-inputs", "cut-outputs", "input-shape", *names)]
-
-
-def read_arrays(path: str | Path) -> dict[str, Array]:
-    """The one array of an `.npy` is called `arr_0`, as it would be in an `.npz`."""
-    try:
-        with open(path, "rb") as file:
-            loaded = np.load(file)
-            return {"arr_0": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except OSError as error:
-        raise InputError(f"cannot read '{path}': {error.strerror or error}") from None
-    except Exception:
-        raise InputError(f"'{path}' is not a valid .npy or .npz file of numbers") from None
 
 
 def channels_last(x: Any, port: Port) -> Any:

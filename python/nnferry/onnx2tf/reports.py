@@ -1,67 +1,24 @@
-"""onnx2tf's accuracy checks: a verification, reported under its field names and judged by its thresholds too."""
+"""The figures of a verification, under onnx2tf's field names and thresholds."""
 
 import csv
 import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .errors import UsageError, VerificationError
-from .runtimes import Array
-from .verification import compare
-from .verification.check import Check, Request
-from .verification.plan import Plan, make_plan, read_arrays, settings_of, source_settings
-from .verification.summary import summary_text
+from ..runtimes import Array
+from ..verification import compare
+from ..verification.check import Check
 
 Report = dict[str, Any]
 Pairs = Sequence[tuple[Array, Array]]  # what LiteRT gave, and what ONNX Runtime did
 
-CHECK = "check_onnx_tf_outputs_elementwise_close"
 THRESHOLDS = {"max_abs": 0.05, "mean_abs": 0.005, "rmse": 0.006, "cosine_similarity": 0.999}
 METRICS = ("max_abs", "ref_max_abs", "ref_rms", "mean_abs", "rmse")
 TOP_ERRORS = 30
-
-
-def hinted_values(plan: Plan, hints: Sequence[str]) -> dict[str, float]:
-    names = [port["name"] for port in plan.inputs if not port["has_default"]]
-    try:
-        values = {name: float(value) for name, _, value in (hint.rpartition(":") for hint in hints)}
-    except ValueError:
-        raise UsageError(f"-vh takes NAME:VALUE, not {' '.join(hints)}") from None
-    if unknown := values.keys() - {"*", *names}:
-        raise UsageError(f"-vh: the model has no input '{min(unknown)}'; it has {names}")
-    return {name: values.get(name, values.get("*", 0)) for name in names if values.keys() & {name, "*"}}
-
-
-def sample_at(data: Array, k: int, shape: Sequence[Any]) -> Array:
-    """Where the input's first size is dynamic, all the data is one sample."""
-    if data.ndim > len(shape):
-        return np.asarray(data[k % len(data)])
-    is_fixed = shape and isinstance(shape[0], int)
-    return data.take(range(k * shape[0], (k + 1) * shape[0]), 0, mode="wrap") if is_fixed else data
-
-
-def chosen_inputs(plan: Plan, request: Report, count: int) -> Iterator[dict[str, Array]]:
-    """For each sample, the inputs that the flags determine. Verification makes up the rest."""
-    flags, rng = request["flags"], np.random.default_rng(0)
-    data = read_arrays(request["samples"]) if request["samples"] else {}
-    values = hinted_values(plan, flags["value_hints"])
-    are_pixels = flags["check_onnx_tf_outputs_sample_data_normalization"] == "denorm"
-    sizes = plan.facts["sizes"][0] if plan.facts["sizes"] else [{}] * len(plan.inputs)
-    for k in range(count):
-        inputs = {}
-        for port, size in zip(plan.inputs, sizes):
-            name, shape = port["name"], size.get("shape") or ()
-            if name in data:
-                inputs[name] = sample_at(data[name], k, port["shape"] or ())
-            elif name in values:
-                inputs[name] = np.full(shape, values[name], port["dtype"])
-            elif are_pixels and str(port["dtype"]).startswith("float") and not port["has_default"]:
-                inputs[name] = rng.uniform(0, 255, shape)
-        yield inputs
 
 
 def metrics_of(pairs: Pairs) -> Report:
@@ -194,49 +151,6 @@ def as_csv(records: Sequence[Mapping[str, Any]]) -> str:
     for row in rows:
         csv.writer(text).writerow(f"'{x}" if isinstance(x, str) and x.startswith((*"=+-@\t\r",)) else x for x in row)
     return text.getvalue()
-
-
-def differs(result: Report) -> bool:
-    return bool(result["exercised"] and not result["passed"])
-
-
-def check_accuracy(request: Report) -> str:
-    """Does what `nnferry_onnx2tf` asks for, writes the reports, and returns a summary.
-
-    A file that fails nnferry's own verification is a VerificationError, and so with -efot is one that misses onnx2tf's
-    thresholds."""
-    flags, source, settings = (
-        request["flags"],
-        Path(request["source"]),
-        settings_of({name: texts for name, texts in request["options"].items() if texts}),
-    )
-    close = float(flags[f"{CHECK}_rtol"]), float(flags[f"{CHECK}_atol"])
-    bounds = (float(flags["eval_rtol"]), float(flags["eval_atol"])) if flags["eval_with_onnx"] else close
-    count = int(flags["eval_num_samples"]) if flags["eval_with_onnx"] else 1
-    chosen = list(chosen_inputs(make_plan(source, source_settings(settings)), request, count))
-    checks = [
-        Check(
-            source,
-            Path(request["converted"]),
-            [*settings, ("seed", str(k))],
-            Request(
-                inputs or None, samples=1 if inputs else count, layers=flags[f"{CHECK}_full"] and not k, bounds=close
-            ),
-        )
-        for k, inputs in enumerate(chosen if chosen[0] else chosen[:1])
-    ]
-    results = [check.result() for check in checks]
-    worst = min(results, key=lambda result: (not differs(result), not result["passed"]))
-    report = accuracy_report(request, checks, *bounds)
-    report["evaluation_pass"] &= not differs(worst)
-    reports = {"accuracy": report}
-    if flags[f"{CHECK}_full"]:
-        reports["op_error"] = error_report(request, results[0]["layers"], *close)
-    write_reports(request["prefix"], reports)
-    summary = f"{summary_text(worst)}\n  {verdict(report)}"
-    if differs(worst) or (flags["eval_fail_on_threshold"] and not report["evaluation_pass"]):
-        raise VerificationError(summary, worst)
-    return "" if flags["non_verbose"] or flags["verbosity"] in ("warn", "error") else summary + "\n"
 
 
 def write_reports(prefix: str, reports: Mapping[str, Report]) -> None:

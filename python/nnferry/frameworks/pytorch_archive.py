@@ -15,7 +15,8 @@ from unittest import mock
 import torch
 
 from ..errors import InputError
-from .plan import Plan, setting
+from ..plan import Plan
+from ..settings import setting
 
 # Importing these registers the ops of a namespace.
 OP_MODULES = {

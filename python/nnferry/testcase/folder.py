@@ -1,9 +1,7 @@
 """Writes a model with inputs and the outputs that it must give, in the layout of ONNX's backend tests."""
 
-import inspect
 import itertools
 import json
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,42 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from . import onnx_wire as wire
-from .errors import InputError, UsageError
-from .library import StrPath, encode, version
-from .runtimes import as_pairs
-from .sources import arrays_as_files, source_file
+from .. import onnx_graphs
+from ..arrays import read_arrays
+from ..errors import InputError, UsageError
+from ..library import encode, version
+from ..packages import require
+from ..runtimes import as_pairs
+from ..settings import Settings, context_with, texts_of
+from ..verification.feeds import Feeder
+from ..verification.reference import Reference
+from ..verification.request import Request
+from ..verification.wiring import Wiring, channels_first, channels_last
 from .stripping import Stripper
-from .verification.check import Request
-from .verification.feeds import Feeder
-from .verification.plan import (
-    Settings,
-    Wiring,
-    channels_first,
-    channels_last,
-    context_with,
-    read_arrays,
-    settings_of,
-    texts_of,
-)
-from .verification.reference import Reference
-
-NO_TRAINING = "nnferry converts models for inference"
-NO_SCRIPT = "nnferry starts from torch.export, not from TorchScript"
-
-# Keywords of pytorch-pfn-extras, and those that it passes on to torch.onnx.export, which have no meaning here.
-FOREIGN_KEYWORDS = {
-    **dict.fromkeys(("output_grad", "training"), NO_TRAINING),
-    **dict.fromkeys(("export_torch_script", "export_torch_trace", "use_pfto", "operator_export_type"), NO_SCRIPT),
-    **dict.fromkeys(
-        ("keep_initializers_as_inputs", "export_params"), "weights are always stored, and are never inputs"
-    ),
-    "export_chrome_tracing": "report='X.json' has the time of each pass",
-    "dynamic_axes": "give dynamic_shapes, as for torch.export.export",
-    "do_constant_folding": "level=0 leaves constants unfolded",
-    "strip_doc_string": "no doc strings are written",
-    "verbose": "dump_ir=True shows the graph",
-}
 
 
 @dataclass
@@ -90,16 +64,28 @@ def find_data_sets(wiring: Wiring, request: Request, state_file: Path) -> tuple[
         sets.append((inputs + state, wiring.outputs_for(results) + next_state))
         for k, x in zip(wiring.source.state_order, next_state):
             state[k] = x
-    return reference.name, sets
+    return reference.framework.name, sets
+
+
+def port_message(value: Any, name: str, stripper: Stripper | None) -> Any:
+    """A TensorProto, or a SequenceProto for a list."""
+    onnx = require("onnx")
+    if isinstance(value, list):
+        tensors = [tensor_message(item, name, stripper) for item in value]
+        return onnx.helper.make_sequence(name, onnx.SequenceProto.TENSOR, tensors)
+    return tensor_message(value, name, stripper)
+
+
+def tensor_message(value: Any, name: str, stripper: Stripper | None) -> Any:
+    if not isinstance(value, (np.ndarray, np.generic)):
+        raise UsageError(f"port '{name}' is neither a tensor nor a sequence of tensors, so it cannot be stored")
+    tensor = require("onnx").numpy_helper.from_array(as_pairs(np.asarray(value)), name)
+    if stripper:
+        stripper.strip_tensor(tensor)
+    return tensor
 
 
 def write_data_set(folder: Path, values: DataSet, names: Sequence[list[str]], stripper: Stripper | None) -> None:
-    def tensor(x: Any, name: str) -> bytes:
-        if not isinstance(x, (np.ndarray, np.generic)):
-            raise UsageError(f"port '{name}' is neither a tensor nor a sequence of tensors, so it cannot be stored")
-        message = wire.tensor_message(as_pairs(np.asarray(x)), name)
-        return stripper.tensor(message) if stripper else message
-
     folder.mkdir()
     for side, side_values, side_names in zip(("input", "output"), values, names):
         if len(side_values) != len(side_names):
@@ -107,12 +93,7 @@ def write_data_set(folder: Path, values: DataSet, names: Sequence[list[str]], st
                 f"the model that is kept has {len(side_names)} {side}s, but this one has {len(side_values)}"
             )
         for i, (x, name) in enumerate(zip(side_values, side_names)):
-            data = (
-                wire.sequence_message([tensor(item, name) for item in x], name)
-                if isinstance(x, list)
-                else tensor(x, name)
-            )
-            (folder / f"{side}_{i}.pb").write_bytes(data)
+            (folder / f"{side}_{i}.pb").write_bytes(port_message(x, name, stripper).SerializeToString())
 
 
 def meta_of(wiring: Wiring, reference: str, names: Sequence[list[str]], layout: Layout) -> dict[str, Any]:
@@ -146,6 +127,11 @@ def publish(stage: Path, folder: Path) -> None:
         publish(made, folder / made.name)
 
 
+def remove_files(folder: Path) -> None:
+    for file in list(folder.iterdir()):
+        file.unlink()
+
+
 def stage_testcase(
     source: Path, stage: Path, folder: Path, settings: Settings, request: Request, layout: Layout
 ) -> list[DataSet]:
@@ -153,14 +139,15 @@ def stage_testcase(
     context_with(settings).call("convert", encode(source), encode(model))
     wiring = Wiring(source, settings)
     reference, sets = find_data_sets(wiring, request, stage / "model.state.npz")
-    message = (folder / model.name if keeps_model else model).read_bytes()
-    names = wire.run_ports(wire.graph_of(message))
+    message = onnx_graphs.read_model(folder / model.name if keeps_model else model)
+    names = onnx_graphs.port_names(message.graph)
     stripper = Stripper(layout.large_tensor_threshold, stage) if layout.strip_large_tensor_data else None
-    stripped = stripper.message(message) if stripper and not keeps_model else None
-    for made in list(stage.iterdir()) if keeps_model or stripped else ():
-        made.unlink()
-    if stripped:
-        model.write_bytes(stripped)
+    if keeps_model:
+        remove_files(stage)
+    elif stripper:
+        stripper.strip_graph(message.graph)
+        remove_files(stage)
+        model.write_bytes(message.SerializeToString())
     for values, name in zip(sets, set_names(folder, only_free=not layout.model_overwrite)):
         write_data_set(stage / name, values, names, stripper)
     if layout.metadata:
@@ -172,6 +159,7 @@ def write_testcase(source: Path, folder: Path, settings: Settings, request: Requ
     """Nothing in the folder changes before all is made."""
     if texts_of(settings, "quantized-ports"):
         raise UsageError("a test case stores the source's own values, so it cannot have --quantized-ports")
+    require("onnx")  # before the long steps
     stage = None
     try:
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
@@ -184,66 +172,3 @@ def write_testcase(source: Path, folder: Path, settings: Settings, request: Requ
     finally:
         if stage:
             shutil.rmtree(stage, ignore_errors=True)
-
-
-def split_arguments(module: Any, args: Any, kwargs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """A last dict whose keys all name parameters that are still open holds keywords, as for torch.onnx.export."""
-    args = () if args is None else tuple(args) if type(args) in (tuple, list) else (args,)
-    if kwargs is None and args and type(args[-1]) is dict:
-        parameters = list(inspect.signature(module.forward).parameters.values())[len(args) - 1 :]
-        takes_any = bool(parameters) and parameters[0].kind == inspect.Parameter.VAR_KEYWORD
-        if takes_any or args[-1].keys() <= {parameter.name for parameter in parameters}:
-            return args[:-1], args[-1]
-    return args, dict(kwargs or {})
-
-
-def check_input_names(source: Path, options: Mapping[str, Any]) -> None:
-    names = options.get("input_names")
-    if isinstance(names, (list, tuple)):
-        ports = Wiring(
-            source, settings_of({key: options.get(key) for key in ("lists", "program", "cut_inputs")})
-        ).inputs
-        if len(names) < len(ports):
-            wanted = ", ".join(port["name"] for port in ports)
-            raise UsageError(f"input_names has {len(names)} names, but needs one for each of {wanted}")
-
-
-def export_testcase(
-    model: Any,
-    args: Any,
-    out_dir: StrPath,
-    *,
-    kwargs: Mapping[str, Any] | None = None,
-    dynamic_shapes: Any = None,
-    model_overwrite: bool = True,
-    metadata: bool = True,
-    user_meta: Mapping[str, Any] | None = None,
-    return_output: bool = False,
-    strip_large_tensor_data: bool = False,
-    large_tensor_threshold: int = 100,
-    reference: str = "framework",
-    samples: int = 1,
-    **options: Any,
-) -> Any:
-    """Writes `model.onnx`, `test_data_set_N` and `meta.json`, under the keywords of pytorch-pfn-extras.
-
-    `model` is a module, which is exported with `args`; or any other source of `convert`, for which `args` are its
-    flattened inputs, or None for its samples. `options` are those of `convert`: `input_names` (one for each leaf),
-    `output_names`, `opset_version`, `lists="sequence"`... With `return_output`, the result is what the module returns,
-    or else the list of stored outputs.
-    """
-    for name in options.keys() & FOREIGN_KEYWORDS.keys():
-        raise UsageError(f"export_testcase does not take {name}: {FOREIGN_KEYWORDS[name]}")
-    layout = Layout(model_overwrite, metadata, user_meta, strip_large_tensor_data, large_tensor_threshold)
-    is_module = hasattr(model, "forward")
-    args, kwargs = split_arguments(model, args, kwargs) if is_module else (args, kwargs)
-    request = Request(None if is_module else args, reference, samples)
-    with (
-        arrays_as_files(options) as plain,
-        source_file(model, args if is_module else None, kwargs, dynamic_shapes) as path,
-    ):
-        check_input_names(path, plain)
-        sets = write_testcase(path, Path(os.fsdecode(out_dir)), settings_of(plain), request, layout)
-    if return_output:
-        return model(*args, **kwargs or {}) if is_module else sets[0][1]
-    return None

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .commands import show_note
-from .errors import Error
-from .library import Context, decode, is_list
-from .onnx2tf_accuracy import check_accuracy
-from .sources import source_file
-from .words import call_with_words, version_attribute
+from ..commands import show_note
+from ..errors import Error
+from ..library import Context, decode, is_list
+from ..sources import source_file
+from ..words import call_with_words, version_attribute
+from .accuracy import check_accuracy
 
 __all__ = ["check_accuracy", "convert"]
 __getattr__ = version_attribute

@@ -1,0 +1,41 @@
+"""The library's targets, each with the runtime that runs its files."""
+
+import functools
+import importlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from .errors import UsageError
+from .library import Context
+from .runtimes import Runtime
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    suffix: str
+    keeps_state: bool  # otherwise a model's state has to be ports
+    planar_pixels: bool  # an image input holds its pixel values as floats, channels first
+
+    @property
+    def runtime(self) -> Runtime:
+        found: Runtime = importlib.import_module(f"nnferry.runtimes.{self.name}").RUNTIME
+        return found
+
+    def state_file(self, path: Path) -> Path:
+        return path.with_name(path.name[: -len(self.suffix)] + ".state.npz")
+
+
+@functools.cache
+def targets() -> tuple[Target, ...]:
+    context = Context()
+    context.call("targets")
+    return tuple(Target(**facts) for facts in context.result()["targets"])
+
+
+def target_for(path: Path) -> Target:
+    for target in targets():
+        if path.name.lower().endswith(target.suffix):
+            return target
+    suffixes = ", ".join(target.suffix for target in targets())
+    raise UsageError(f"the name '{path}' gives no format; it should end with one of {suffixes}")

@@ -1,0 +1,15 @@
+#include "report/targets.h"
+
+Description describe_targets(Context *cx) {
+    Description d = description_in(&cx->arena);
+    json_open_array(&d.json, "targets");
+    for (const Target *const *t = targets; *t; t++) {
+        json_open_object(&d.json, NULL);
+        json_put_text(&d.json, "name", (*t)->name);
+        json_put_text(&d.json, "suffix", (*t)->suffix);
+        json_put_bool(&d.json, "keeps_state", (*t)->keeps_state);
+        json_put_bool(&d.json, "planar_pixels", (*t)->planar_pixels);
+        json_close(&d.json);
+    }
+    return d;
+}

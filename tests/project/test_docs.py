@@ -1,9 +1,12 @@
 """The manual's examples run, its links lead somewhere, and what is generated from the command is current."""
 
+import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +17,7 @@ import manual
 import nnferry
 
 PAGES = [*harness.ROOT.glob("*.md"), *sorted(harness.ROOT.glob("docs/**/*.md"))]
+TUTORIAL = harness.ROOT / "docs/tutorial.md"
 IMAGE = np.random.default_rng(0).random((1, 3, 32, 32), np.float32)
 IDS, MASK = np.array([[3, 1, 4, 0]]), np.array([[1, 1, 1, 0]])
 
@@ -94,7 +98,7 @@ def workspace(named_files, tmp_path, monkeypatch):
     monkeypatch.setenv("NNFERRY_PYTHON", sys.executable)
 
 
-@pages_where(lambda page: commands(page) or blocks(page, "python"))
+@pages_where(lambda page: page != TUTORIAL and (commands(page) or blocks(page, "python")))
 def test_examples_run(page, workspace, in_process):
     """A page's Python may use what its commands wrote."""
     for words in commands(page):
@@ -115,6 +119,52 @@ def test_compiled_examples_run(page, language, compiler, workspace):
     command = [compiler, "-Werror", f"-I{harness.ROOT}/include", "-x", compiler.replace("cc", "c"), "-", *link]
     subprocess.run(command, input=f"{includes}int main(void) {{{body}}}", text=True, check=True)
     assert subprocess.run("./a.out", capture_output=True, text=True, check=True).stdout == ""
+
+
+def session(page):
+    """Each command of a page's console blocks, with the output that the page shows for it."""
+    return re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks(page, "console")), re.MULTILINE)
+
+
+def without_measurements(output):
+    """Times and rounding errors differ between machines. So does the order of the layers that are ranked by error."""
+    output = re.sub(r"[\d.]+ m?s$", "TIME", output, flags=re.MULTILINE)
+    output = re.sub(r"(error |cosine |^ {4})\d[\d.e-]*", r"\1FIGURE", output, flags=re.MULTILINE)
+    return re.sub(r"(^ {4}FIGURE .*\n)+", "RANKING\n", output, flags=re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def tutorial(tmp_path_factory):
+    """The folder in which the tutorial was followed, and what each of its commands printed."""
+    folder = shutil.copytree(harness.ROOT / "examples/digits", tmp_path_factory.mktemp("tutorial") / "digits")
+    (folder / "app").mkdir()
+    for script in blocks(TUTORIAL, "python"):
+        (folder / script.split()[1]).write_text(script)  # Its first line is a comment that names it.
+    path = os.pathsep.join([str(harness.BUILD), str(Path(sys.executable).parent), os.environ["PATH"]])
+    variables = os.environ | {"PATH": path, "NNFERRY_PYTHON": sys.executable, "PYTHONWARNINGS": "ignore"}
+    script = "exec 2>&1\n" + "".join(
+        f"{command}\nstatus=$?; printf '\\0%d\\0' $status; (exit $status)\n" for command, _ in session(TUTORIAL)
+    )
+    done = subprocess.run(["bash", "-c", script], cwd=folder, env=variables, stdout=subprocess.PIPE, text=True)
+    return folder, re.findall(r"([^\0]*)\0(\d+)\0", done.stdout)
+
+
+def test_the_tutorial_shows_what_its_commands_print(tutorial):
+    folder, results = tutorial
+    for (command, shown), (printed, _) in zip(session(TUTORIAL), results, strict=True):
+        assert without_measurements(printed) == without_measurements(shown), command
+    assert [status for _, status in results if status != "0"] == ["3"]
+    assert (folder / "report.html").exists() and not list(folder.glob("app/shortlist*"))
+
+
+def test_the_tutorials_ways_out_of_its_refusal_work(tutorial, tmp_path):
+    folder, _ = tutorial
+    harness.convert(folder / "shortlist.pt2", tmp_path, "ncnn", "--cut-outputs", "softmax")
+    harness.convert(folder / "shortlist.pt2", tmp_path, "onnx")
+    harness.convert(folder / "shortlist.pt2", tmp_path, "tflite")
+    script = (folder / "shortlist.py").read_text().replace("torch.nonzero(scores[0] > 0.1)", "scores.topk(3)")
+    subprocess.run([sys.executable, "-c", script.replace("shortlist.pt2", "best.pt2")], cwd=folder, check=True)
+    harness.convert(folder / "best.pt2", tmp_path, "ncnn")
 
 
 def links(page):

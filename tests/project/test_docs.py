@@ -162,7 +162,7 @@ def test_the_tutorials_ways_out_of_its_refusal_work(tutorial, tmp_path):
     harness.convert(folder / "shortlist.pt2", tmp_path, "ncnn", "--cut-outputs", "softmax")
     harness.convert(folder / "shortlist.pt2", tmp_path, "onnx")
     harness.convert(folder / "shortlist.pt2", tmp_path, "tflite")
-    script = (folder / "shortlist.py").read_text().replace("torch.nonzero(scores[0] > 0.1)", "scores.topk(3)")
+    script = (folder / "shortlist.py").read_text().replace("torch.nonzero(scores[0] > 0.1)", "scores.topk(3).indices")
     subprocess.run([sys.executable, "-c", script.replace("shortlist.pt2", "best.pt2")], cwd=folder, check=True)
     harness.convert(folder / "best.pt2", tmp_path, "ncnn")
 

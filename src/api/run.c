@@ -5,7 +5,7 @@
 #include "codec/npy.h"
 #include "eval/ports.h"
 #include "formats/onnx/fields.h"
-#include "passes/legalize/eval_target.h"
+#include "passes/evaluate/target.h"
 #include "report/describe_bundle.h"
 
 static nnferry_port describe_port(Context *cx, const Port *port, const Value *v, Ints order) {
@@ -57,7 +57,7 @@ static Job *open_bundle(Context *cx, const Mapping *file, const Options *options
 
 static Job *open_source(Context *cx, const char *path, const Options *options, Loaded *loaded) {
     Job *job = prepare_model(cx, path, options, &eval_target);
-    if (check_legal(job)) loaded->executor = executor_new(job->model, options->threads, options->seed);
+    if (!failed(cx)) loaded->executor = executor_new(job->model, options->threads, options->seed);
     return job;
 }
 

@@ -85,7 +85,7 @@ static DataPlace ask_for_place(Request *r, const char *name, const Tensor *t, Da
 
 static DataPlace place_by_policy(void *state, const char *name, const Tensor *t) {
     Request *r = state;
-    const OnnxTensor *record = same_text(r->job->model->format, "onnx") ? t->source : NULL;
+    const OnnxTensor *record = is_from_onnx(r->job->model) ? t->source : NULL;
     bool external = record && record->location;
     DataPlace old = {.length = tensor_file_size(t)};
     if (external) old.offset = record->offset;
@@ -152,7 +152,7 @@ static void serialize(Context *cx, void *state) {
     if (!check_request(r)) return;
     View view = resolve_view(r);
     bool as_read = !r->job->target;
-    Encoding how = {as_read ? r->job->model->opset : onnx_opset(r->job), as_read, place_by_policy, r};
+    Encoding how = {as_read ? source_opset(r->job->model) : onnx_opset(r->job), as_read, place_by_policy, r};
     PbDraft draft = failed(cx) ? (PbDraft){0} : encode_view(&cx->arena, &view, &how);
     if (draft.size > PB_MAX_SIZE) fail(cx, UNSUPPORTED, "the view passes 2 GB; repackage its tensors");
     if (!failed(cx)) deliver(r, &draft);

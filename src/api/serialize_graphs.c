@@ -1,11 +1,12 @@
 /* Opening a model to be serialized, and walking it. The public handles are the IR's own graphs and nodes. */
 #include "api/api.h"
+#include "formats/onnx/source.h"
 #include "formats/onnx/upgrade.h"
 #include "write/onnx/onnx.h"
 
 static Job *open_as_read(Context *cx, const char *path, const Options *options) {
     Model *m = read_model(cx, path, options);
-    if (m && !same_text(m->format, "onnx"))
+    if (m && !is_from_onnx(m))
         fail(cx, BAD_USAGE, "'%s' is not an ONNX file; open it with nnferry_read_converted", path);
     if (failed(cx)) return NULL;
     Job *job = job_new(m, options, NULL);
@@ -15,7 +16,7 @@ static Job *open_as_read(Context *cx, const char *path, const Options *options) 
 
 static Job *open_converted(Context *cx, const char *path, const Options *options) {
     Job *job = prepare_model(cx, path, options, &onnx_target);
-    return check_legal(job) ? job : NULL;
+    return failed(cx) ? NULL : job;
 }
 
 nnferry_status nnferry_read(nnferry_context *context, const char *path, nnferry_model **model) {

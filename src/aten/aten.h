@@ -16,7 +16,7 @@
  * - A stored tensor is a constant, named as in the source's `state_dict`. Tied ones are one value.
  * - `Origin.source` is the class of the innermost module, as text: `torch.nn.modules.linear.Linear`.
  *
- * `aten/program.h` describes `Model.source`. */
+ * `aten/program.h` describes `Model.record`. */
 #pragma once
 
 #include "passes/pass.h"
@@ -41,7 +41,8 @@ static inline Attr input_attr(const char *name, int index) { return (Attr){name,
 extern const Pass functionalize_pass;
 
 /* Replaces the calls by core ops, and complex values, ports too, by real ones with a trailing axis of 2. A call that
- * cannot be lowered stays, with `record_reason` saying why, so that all such calls are refused together. */
+ * cannot be lowered stays, with `record_reason` saying why, so that all such calls are refused together. The
+ * pass does nothing for a target that takes the calls as they are. */
 extern const Pass lower_pass;
 
 /* Has dropout and norms in training mode refused, among ATen calls and among the core nodes of an ONNX model. */

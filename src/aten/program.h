@@ -1,4 +1,4 @@
-/* How a PyTorch program is called: what `Model.source` holds when the model was read from one. */
+/* How a PyTorch program is called: what `Model.record` holds when the model was read from one. */
 #pragma once
 
 #include "ir/graph.h"
@@ -31,7 +31,12 @@ typedef struct {
     const char *in_spec, *out_spec; /* the same, as PyTorch's `treespec_loads` takes them */
     Map low_minima;                 /* see `declared_minimum` */
     const void *source;             /* the reader's own record */
+    bool is_as_saved; /* the file is as PyTorch wrote it, so its calls are valid and their recorded types right */
 } Program;
+
+extern const char PROGRAM_RECORD[];
+/* Null for a model that is no PyTorch program. */
+static inline const Program *program_of(const Model *m) { return record_of_kind(m->record, PROGRAM_RECORD); }
 
 /* PyTorch lets a size that was declared as at least 1 or 2 be 0 too, and so do a symbol's bounds. These two keep what
  * was declared, for a program that is exported again. */

@@ -27,7 +27,7 @@ static bool updates_statistics(const Node *n) {
 }
 
 static const char *habit_of_call(const Node *n) {
-    if (!is_foreign(n->op) || !same_text(n->op->domain, "aten")) return NULL;
+    if (n->op->version || !same_text(n->op->domain, "aten")) return NULL;
     if (acts_at_random(n)) return RANDOM;
     return updates_statistics(n) ? STATISTICS : NULL;
 }
@@ -45,11 +45,11 @@ static const char *habit_of_core_node(const Node *n) {
 
 static void find_habits(Job *job) {
     EACH_NODE_DEEP (n, job->model->graph) {
-        const char *habit = job->model->opset ? habit_of_core_node(n) : habit_of_call(n);
+        const char *habit = is_foreign(n->op) ? habit_of_call(n) : habit_of_core_node(n);
         if (habit) forbid(job, n, habit);
     }
 }
 
 static bool is_for_inference(const Job *job) { return job->target && !job->options->training; }
 
-const Pass training_pass = {"find-training", PHASE_IMPORT, PRIORITY_BEFORE_LOWERING, 0, is_for_inference, find_habits};
+const Pass training_pass = {.id = "find-training", .applies = is_for_inference, .run = find_habits};

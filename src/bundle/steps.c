@@ -4,9 +4,11 @@
 #include "bundle/openvino/openvino.h"
 #include "eval/order.h"
 #include "formats/onnx/fields.h"
+#include "formats/onnx/upgrade.h"
 #include "ops/ops.h"
-#include "passes/legalize/eval_target.h"
+#include "passes/evaluate/target.h"
 #include "read/onnx/onnx.h"
+#include "formats/onnx/source.h"
 
 enum { NO_PORT = -1 };
 
@@ -131,7 +133,7 @@ static void compile_part(Loader *l, Step *step, const Model *own, Ready *ready) 
     const Bundle *b = l->bundle;
     Arena a = {.cx = cx};
     View view = view_of_graph(&a, own->graph);
-    PbDraft draft = encode_view(&a, &view, &(Encoding){own->opset, .as_read = true});
+    PbDraft draft = encode_view(&a, &view, &(Encoding){source_opset(own), .as_read = true});
     if (draft.size > PB_MAX_SIZE) fail(cx, BAD_INPUT, "the part passes 2 GB");
     Bytes onnx = pb_flatten(&a, &draft);
     nnferry_part part = {onnx.at,
@@ -159,9 +161,7 @@ static void compile_part(Loader *l, Step *step, const Model *own, Ready *ready) 
 
 static void prepare_evaluator(const Loader *l, Model *own, Ready *ready, int64_t index) {
     static const Options as_stored = {.stop_after = -1};
-    Job *job = job_new(own, &as_stored, &eval_target);
-    run_passes(job, (const Pass *const *const[]){onnx_import_passes, NULL});
-    if (!check_legal(job)) return;
+    if (!run_passes(job_new(own, &as_stored, &stored_eval_target), PASSES(&upgrade_pass))) return;
     ready->executor = executor_new(own, l->options->threads, hash_mix(l->options->seed, (uint64_t)index));
     ready->executor->find_room = room_for, ready->executor->room_state = ready;
 }

@@ -7,8 +7,11 @@
 #include "bundle/summary.h"
 #include "codec/npy.h"
 #include "formats/onnx/downgrade.h"
+#include "passes/exact/forms.h"
 #include "passes/layout/layout.h"
-#include "passes/simplify/looks.h"
+#include "passes/legalize/legalize.h"
+#include "passes/quant/quant.h"
+#include "passes/simplify/simplify.h"
 #include "write/onnx/rules.h"
 
 enum { LISTED_REASONS = 8 };
@@ -18,8 +21,6 @@ typedef struct {
     Bundle bundle;
     SourceOrders orders;
     Skips skips;
-    Job *onnx_job; /* lends the rules that get a node to the delegate's opset */
-    bool settled;  /* all has been tried, so a node that the delegate wants decomposed may stay as it is */
 } BundleState;
 
 static BundleState *state_of(const Job *job) { return job->target_state; }
@@ -28,7 +29,6 @@ static void begin(Job *job) {
     Arena *a = &job->cx->arena;
     const Options *options = job->options;
     const nnferry_delegate *delegate = options->delegate ? options->delegate : openvino_delegate(job->cx);
-    Options *for_onnx = COPY(a, Options, options, 1);
     BundleState *s = job->target_state = NEW(a, BundleState, 1);
     *s = (BundleState){delegate, {job->model, delegate->name}, source_orders(job), skips_for(job)};
     s->bundle.device = options->device ? options->device : "CPU";
@@ -36,8 +36,7 @@ static void begin(Job *job) {
     if (!options->delegate) check_openvino_device(job->cx, s->bundle.device, s->bundle.precision, BAD_USAGE);
     if (!options->delegate && starts_with(s->bundle.device, "NPU"))
         note_once(job, "an NPU computes in fp16, whatever --precision says");
-    for_onnx->opset = delegate->opset;
-    onnx_target.begin(s->onnx_job = job_new(job->model, for_onnx, &onnx_target));
+    job->profile.opset = delegate->opset;
     note_skips(&s->skips);
 }
 
@@ -79,10 +78,16 @@ static nnferry_answer ask(const BundleState *s, const Node *n, const char **why)
     return answer;
 }
 
-static const char *objects(Job *job, const Node *n) {
-    if (is_foreign(n->op)) return "there is no evaluator for this op";
-    const char *why = misspelling(n, NEWEST_OPSET);
-    return why || (!state_of(job)->settled && ask(state_of(job), n, &why) == NNFERRY_DECOMPOSE) ? why : NULL;
+/* What the evaluator runs, and the bundle can store for it. */
+static const char *stored_objection(Job *job, const Node *n) {
+    (void)job;
+    return is_foreign(n->op) ? "there is no evaluator for this op" : misspelling(n, NEWEST_OPSET);
+}
+
+/* That, and what the delegate would rather have decomposed. */
+static const char *delegate_objection(Job *job, const Node *n) {
+    const char *why = stored_objection(job, n);
+    return why || ask(state_of(job), n, &why) == NNFERRY_DECOMPOSE ? why : NULL;
 }
 
 /* A delegate may leave a node to the evaluator, but not one that the bundle has to take apart. */
@@ -98,34 +103,26 @@ static Value *apply_first_for_op(Builder *b, Node *n, const Rule *rules) {
     return NULL;
 }
 
+/* Where the delegate's opset lacks the node, ONNX's rules may have a form for it. */
 static Value *lower_opset(Builder *b, Node *n) {
-    Job *job = job_of(b);
-    if (is_foreign(n->op) || !misspelling(n, state_of(job)->delegate->opset)) return NULL;
-    b->job = state_of(job)->onnx_job;
+    if (is_foreign(n->op) || !misspelling(n, opset_of(b))) return NULL;
     Value *result = apply_first_for_op(b, n, onnx_layer_rules);
-    if (!result && !b->replacements.count) result = apply_first_for_op(b, n, onnx_tensor_rules);
-    b->job = job;
-    return result;
+    return result || b->replacements.count ? result : apply_first_for_op(b, n, onnx_tensor_rules);
 }
 
-static void check_side(Job *job, const Port *ports, Values values) {
-    for (int i = 0; i < values.count; i++) {
-        const Type *t = values.at[i]->type;
-        if (t->sequence || t->opaque.size || t->dtype == STRING || is_complex(t->dtype))
-            fail(job->cx, UNSUPPORTED, "port '%s' is not a tensor of numbers, so a bundle cannot run", ports[i].name);
-    }
+static const char *cannot_hold(Job *job, const Value *v, Standing standing) {
+    (void)job;
+    const Type *t = v->type;
+    bool is_numbers = !t->sequence && !t->opaque.size && t->dtype != STRING && !is_complex(t->dtype);
+    return standing == INSIDE || is_numbers
+               ? NULL
+               : "it is not a tensor of numbers; have the model take and give plain tensors";
 }
 
-static void before_legalizing(Job *job) {
-    check_side(job, job->model->inputs, graph_inputs(job->model->graph));
-    check_side(job, job->model->outputs, graph_outputs(job->model->graph));
-    note_skips(&state_of(job)->skips);
-}
+static void find_skips(Job *job) { note_skips(&state_of(job)->skips); }
 
-static void settle(Job *job) {
-    state_of(job)->settled = true;
-    find_looks(job->model);
-}
+/* The delegate asks for the looks when the graph is partitioned. */
+static void settle(Job *job) { find_looks(job->model); }
 
 static const char *reason_against(void *state, const Node *n) {
     Model *m = n->graph->model;
@@ -156,20 +153,45 @@ static void write_file(Job *job, const char *path) {
     edit_rollback(job->model, mark);
 }
 
-static const Rule rules[] = {{"bundle-opset", NULL, lower_opset}, {0}};
+static const Rule rules[] = {{.id = "bundle-opset", .apply = lower_opset}, {0}};
+
+static const Pass *const delegate_passes[] = {
+    &simplify_pass,
+    &remove_transposes_pass,
+    &quantize_pass,
+    &exact_forms_pass,
+    &(const Pass){.id = "bundle-find-skips", .run = find_skips},
+    &try_to_legalize_pass,
+    NULL,
+};
+
+static const Pass *const stored_passes[] = {
+    &(const Pass){.id = "bundle-settle", .judges = true, .run = settle},
+    &fuse_decomposed_pass,
+    &last_clean_up_pass,
+    &onnx_weights_pass,
+    NULL,
+};
+
+/* Once all has been tried, a node that the delegate wants decomposed stays as it is, for the evaluator. */
+static const Stage stages[] = {
+    {.objects = delegate_objection, .rules = RULE_TABLES(rules), .passes = delegate_passes},
+    {.objects = stored_objection, .rules = RULE_TABLES(rules), .passes = stored_passes},
+    {0},
+};
+
+static const Profile profiles[] = {{.needs_one_window = true}, {.device = ANY_DEVICE, .needs_one_window = true}, {0}};
 
 const Target nnf_target = {
     .name = "nnf",
     .suffix = ".nnf",
+    .options = "skip-op skip-node precision cache fallback layout-seed",
+    .profiles = profiles,
+    .stages = stages,
     .keeps_state = true,
-    .needs_one_window = true,
     .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16),
     .begin = begin,
-    .objects = objects,
+    .cannot_hold = cannot_hold,
     .short_cuts = short_cuts,
-    .rules = RULE_TABLES(rules),
-    .passes = (const Pass *const[]){&remove_transposes_pass, &onnx_weights_pass,
-                                    &(const Pass){"bundle-ports", PHASE_LEGALIZE, -1, .run = before_legalizing},
-                                    &(const Pass){"bundle-settle", PHASE_LEGALIZE, 1, .run = settle}, NULL},
     .write = write_file,
 };

@@ -43,7 +43,7 @@ static void write_first_state(Job *job, const char *output) {
 
 Conversion convert_model(Model *m, const Options *options, const Target *target, const char *output) {
     Conversion conversion = {.job = start_job(m, options, target), .output = output};
-    if (!check_legal(conversion.job)) return conversion;
+    if (failed(m->cx)) return conversion;
     target->write(conversion.job, output);
     write_first_state(conversion.job, output);
     if (!failed(m->cx)) conversion.bytes = finish_outputs(m->cx);

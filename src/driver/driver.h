@@ -2,11 +2,12 @@
 #pragma once
 
 #include "nnferry.h"
+#include "passes/source.h"
 #include "passes/target.h"
 
 /* Tells the format from the content, and reads the file. Null after an error. */
 Model *read_model(Context *cx, const char *path, const Options *options);
-/* Runs every pass for `target`, which may be null. The caller goes on with `check_legal`. */
+/* Runs every pass for `target`, which may be null. A refusal is an UNSUPPORTED error. */
 Job *start_job(Model *m, const Options *options, const Target *target);
 /* Both of the above. Null where the file could not be read. */
 Job *prepare_model(Context *cx, const char *path, const Options *options, const Target *target);
@@ -28,5 +29,9 @@ void set_option(Context *cx, Options *options, const char *name, const char *val
 /* Null past the last. */
 const nnferry_option *option_at(size_t index);
 
-/* The targets that write files. Ends with null. */
+/* Whether it uses every option that only some sources do. */
+bool check_source_options(Context *cx, const Options *options, const Source *source);
+
+/* The formats that are read, and the targets that write files. Each list ends with null. */
+extern const Source *const sources[];
 extern const Target *const targets[];

@@ -235,3 +235,9 @@ void set_option(Context *cx, Options *options, const char *name, const char *val
     if (!value) value = row->about.value ? "" : "true";
     row->set(cx, row, (char *)options + row->offset, value);
 }
+
+bool check_source_options(Context *cx, const Options *options, const Source *source) {
+    if (!source->options && options->program) fail(cx, BAD_USAGE, "--program applies to a .pt2 archive only");
+    if (!source->options && options->lists_as_sequences) fail(cx, BAD_USAGE, "--lists applies to a .pt2 archive only");
+    return !failed(cx);
+}

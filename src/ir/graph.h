@@ -9,6 +9,7 @@
 typedef struct Model Model;
 typedef struct Node Node;
 typedef struct Op Op;
+typedef struct Source Source;
 typedef struct Use Use;
 typedef struct Value Value;
 
@@ -113,6 +114,16 @@ typedef struct {
     const void *source;
 } Function;
 
+/* What a reader keeps about the whole model. Its format's header has a function that gives it, or else null. */
+typedef struct {
+    const void *kind; /* the address of an object of that format's */
+    const void *at;
+} Record;
+
+static inline const void *record_of_kind(Record record, const void *kind) {
+    return record.kind == kind ? record.at : NULL;
+}
+
 typedef struct Undo Undo;
 typedef struct Store Store;
 
@@ -125,14 +136,14 @@ struct Model {
     const Port *inputs, *outputs; /* one for each of the main graph's */
     VEC(Guard) guards;            /* these two grow in the context's arena, outside the journal */
     VEC(Function) functions;
-    const char *format;   /* of the file it was read from */
-    int opset;            /* the source's own, for ONNX input; else 0 */
-    const void *source;   /* the reader's own record */
+    const Source *source; /* the format of the file that it was read from, or null; see `passes/source.h` */
+    Record record;
     int64_t source_nodes; /* how many nodes the file held */
 
     Value *poison; /* what a builder returns after an error: a rank-0 f32 that is safe to query */
     int64_t node_ids, value_ids;
     int64_t misfits; /* how often a shape rule has rejected a node that fits its signature */
+    int64_t lacking_dtypes; /* how often a signature has rejected a node for the dtype of a tensor */
     Map signatures, foreign_ops;
     Map broadcasts, broadcast_operands; /* see `undecided_broadcast` */
     VEC(Undo) journal;

@@ -16,6 +16,7 @@ static bool check_input(Infer *s, const Slot *slot, const Value *v, DType *bound
     if (!v) return REQUIRE(s, slot->optional, "input '%s' is missing", slot->name);
     DType dtype = dtype_of(v);
     if (slot->anything || !dtype) return true;
+    s->model->lacking_dtypes += !(slot->dtypes & DTYPE_BIT(dtype));
     if (v->type->sequence != slot->sequence || v->type->optional || !(slot->dtypes & DTYPE_BIT(dtype)))
         return reject(s, "input '%s' cannot be %s", slot->name, type_text(s->scratch, v->type));
     if (slot->variable == NO_VARIABLE) return true;

@@ -36,13 +36,13 @@ typedef struct {
     DType dtype;
     int rank;
     int64_t sizes[MAX_RANK + 1], strides[MAX_RANK + 1];
-} Source;
+} Feed;
 
-static Source source_of(Arena *scratch, const Tensor *given, Ints sizes) {
+static Feed source_of(Arena *scratch, const Tensor *given, Ints sizes) {
     Tensor t = tensor_unbroadcast(given);
     if (t.scale || t.packed || t.swapped || t.stored != t.dtype) t = tensor_copy(scratch, &t);
     t = tensor_broadcast(scratch, &t, sizes);
-    Source s = {(const uint8_t *)t.data + t.offset * (int64_t)dtype_size(t.dtype), t.dtype, 1, .sizes = {1}};
+    Feed s = {(const uint8_t *)t.data + t.offset * (int64_t)dtype_size(t.dtype), t.dtype, 1, .sizes = {1}};
     for (int i = t.rank - 1; i >= 0; i--) {
         int last = s.rank - 1;
         if (t.sizes[i] == 1) continue;
@@ -53,16 +53,16 @@ static Source source_of(Arena *scratch, const Tensor *given, Ints sizes) {
     return s;
 }
 
-static bool is_one_number(const Source *s) { return s->rank == 1 && !s->strides[0]; }
+static bool is_one_number(const Feed *s) { return s->rank == 1 && !s->strides[0]; }
 
-static const uint8_t *address_in(const Source *s, int64_t position) {
+static const uint8_t *address_in(const Feed *s, int64_t position) {
     int64_t offset = 0;
     for (int i = 0; position; position /= s->sizes[i++]) offset += position % s->sizes[i] * s->strides[i];
     return s->data + offset * (int64_t)dtype_size(s->dtype);
 }
 
 /* `count` elements from `position` on, as `dtype`: where they lie if that will do, else in `buffer`. */
-static const void *read_run(const Source *s, int64_t position, int64_t count, DType dtype, uint8_t *buffer) {
+static const void *read_run(const Feed *s, int64_t position, int64_t count, DType dtype, uint8_t *buffer) {
     int64_t size = (int64_t)dtype_size(dtype), column = position % s->sizes[0];
     bool in_one_row = s->strides[0] == 1 && column + count <= s->sizes[0];
     if (in_one_row && s->dtype == dtype && count % KERNEL_GROUP == 0 && (uintptr_t)s->data % (size_t)size == 0)
@@ -79,7 +79,7 @@ typedef struct {
     Kernel *kernel;
     DType dtype; /* what the kernel reads and writes */
     Run run;
-    Source in[MAX_OPERANDS];
+    Feed in[MAX_OPERANDS];
     int count;
     Tensor *out;
 } Plan;

@@ -1,17 +1,22 @@
 #include "passes/job.h"
 
+#include "passes/target.h"
+
+/* A device that this target does not know is meant for another output of the command. */
+static Profile profile_for(const Target *target, const Options *options) {
+    if (!target || !target->profiles) return (Profile){0};
+    const Profile *row = find_profile(target, options->device);
+    return row ? *row : *target->profiles;
+}
+
 Job *job_new(Model *m, const Options *options, const Target *target) {
     Job *job = NEW(&m->cx->arena, Job, 1);
     Map empty = {.arena = &m->cx->arena};
-    *job = (Job){m->cx,
-                 m,
-                 options,
-                 target,
-                 .counters_by_id = empty,
-                 .reasons = empty,
-                 .forbidden = empty,
-                 .said = empty,
-                 .with_doubles = empty};
+    *job =
+        (Job){.cx = m->cx, .model = m, .options = options, .target = target, .profile = profile_for(target, options)};
+    job->stage = target ? target->stages : NULL;
+    job->counters_by_id = job->said = job->with_doubles = empty;
+    job->refused = job->reasons = job->forbidden = job->faults = empty;
     return job;
 }
 
@@ -37,24 +42,7 @@ bool is_disabled(const Job *job, const char *id) {
     return false;
 }
 
-void record_reason(Job *job, const Node *n, const char *reason) {
-    const char *kept = intern(job->cx, bytes_of(reason));
-    *map_slot_int(&job->reasons, (uint64_t)n->id) = (void *)kept;
-}
-
-const char *recorded_reason(const Job *job, const Node *n) { return map_get_int(&job->reasons, (uint64_t)n->id); }
-
-/* Rules replace nodes but keep their origins, so a refusal lasts through them. */
-void forbid(Job *job, const Node *n, const char *reason) {
-    void **slot = map_slot_int(&job->forbidden, (uintptr_t)n->origin);
-    if (!*slot) *slot = (void *)intern(job->cx, bytes_of(reason));
-}
-
-const char *why_forbidden(const Job *job, const Node *n) { return map_get_int(&job->forbidden, (uintptr_t)n->origin); }
-
-/* Null where it was said before. */
-static const char *say(Job *job, const char *pattern, va_list arguments) PRINTF_LIKE(2, 0);
-static const char *say(Job *job, const char *pattern, va_list arguments) {
+const char *first_saying(Job *job, const char *pattern, va_list arguments) {
     ArenaMark mark = arena_mark(&job->model->scratch);
     Text text = {.arena = &job->model->scratch};
     text_add_list(&text, pattern, arguments);
@@ -69,7 +57,7 @@ static const char *say(Job *job, const char *pattern, va_list arguments) {
 void note_once(Job *job, const char *pattern, ...) {
     va_list arguments;
     va_start(arguments, pattern);
-    const char *message = say(job, pattern, arguments);
+    const char *message = first_saying(job, pattern, arguments);
     va_end(arguments);
     if (message) note(job->cx, "%s", message);
 }
@@ -77,15 +65,7 @@ void note_once(Job *job, const char *pattern, ...) {
 void remark(Job *job, const char *pattern, ...) {
     va_list arguments;
     va_start(arguments, pattern);
-    const char *message = say(job, pattern, arguments);
+    const char *message = first_saying(job, pattern, arguments);
     va_end(arguments);
     if (message) PUSH(&job->cx->arena, job->remarks, message);
-}
-
-void refuse_ports(Job *job, const char *pattern, ...) {
-    va_list arguments;
-    va_start(arguments, pattern);
-    const char *message = say(job, pattern, arguments);
-    va_end(arguments);
-    if (message) PUSH(&job->cx->arena, job->port_refusals, message);
 }

@@ -2,35 +2,47 @@
 #pragma once
 
 #include "ir/build.h"
-#include "passes/options.h"
+#include "passes/profile.h"
 
+typedef struct Stage Stage;
 typedef struct Target Target;
 
 /* For one pass or rule. */
 typedef struct {
     const char *id;
     bool is_rule;
+    bool is_optional; /* `--disable` can leave it out */
     int64_t calls, visits, changes, rollbacks;
     int64_t growth; /* of a pass: how many more nodes it left than it found */
     double seconds; /* of a pass */
 } Counters;
+
+/* One cause; see `passes/refusal.h`. The first two are null unless it lies in a node. */
+typedef struct {
+    const Origin *origin;
+    const char *node; /* its description */
+    const char *reason;
+} Refusal;
 
 typedef struct {
     Context *cx;
     Model *model;
     const Options *options;
     const Target *target; /* null where the model is only read */
-    void *target_state;   /* the target's own; see `Target.begin` */
-    bool legal;           /* legalization is over: a rule may now only make nodes that the target takes */
-    bool has_stand_ins;   /* the later half of the inputs, and the last output, belong to the check of sizes */
-    int64_t rewrites;     /* optional ones so far, for `stop_after` */
-    int64_t nodes;        /* when the last pass ended; a walk of a large graph is slow, so it is counted once */
-    int64_t growth_left;  /* bytes by which folding may still grow the constants */
-    void *pass_state;     /* of the pass that is running, for its own use */
+    const Stage *stage;   /* of the target, that is running */
+    Profile profile;
+    void *target_state;  /* the target's own; see `Target.begin` */
+    bool legal;          /* legalization is over: a rule may now only make nodes that the target takes */
+    bool has_stand_ins;  /* the later half of the inputs, and the last output, belong to the check of sizes */
+    int64_t rewrites;    /* optional ones so far, for `stop_after` */
+    int64_t nodes;       /* when the last pass ended; a walk of a large graph is slow, so it is counted once */
+    int64_t growth_left; /* bytes by which folding may still grow the constants */
+    void *pass_state;    /* of the pass that is running, for its own use */
     VEC(Counters *) counters;
-    Map counters_by_id, reasons, forbidden, said, with_doubles;
-    Strings port_refusals;
-    Strings remarks; /* lines for the summary */
+    Map counters_by_id, said, with_doubles;
+    VEC(Refusal) refusals;
+    Map refused, reasons, forbidden, faults; /* what `passes/refusal.h` keeps about nodes */
+    Strings remarks;                         /* lines for the summary */
 } Job;
 
 Job *job_new(Model *m, const Options *options, const Target *target);
@@ -43,16 +55,8 @@ Builder job_builder(Job *job, Graph *g, const Origin *origin);
 Counters *counters_for(Job *job, const char *id);
 bool is_disabled(const Job *job, const char *id);
 
-/* Keeps why `n` could not be lowered or rewritten, to be shown if the target does not take it. The last one stays. */
-void record_reason(Job *job, const Node *n, const char *reason);
-const char *recorded_reason(const Job *job, const Node *n);
-
-/* Has the source's node refused, whatever becomes of it, unless no output needs it. The first reason stays. */
-void forbid(Job *job, const Node *n, const char *reason);
-const char *why_forbidden(const Job *job, const Node *n);
-/* Has the model refused for something about its ports, along with any nodes. */
-void refuse_ports(Job *job, const char *pattern, ...) PRINTF_LIKE(2, 3);
-
+/* The message, kept as long as the context; null where the job has made it before. */
+const char *first_saying(Job *job, const char *pattern, va_list arguments) PRINTF_LIKE(2, 0);
 /* A note that is given once, however often it applies. */
 void note_once(Job *job, const char *pattern, ...) PRINTF_LIKE(2, 3);
 /* Adds a line to the summary that ends a conversion. */

@@ -5,6 +5,7 @@
 #include "base/dtype.h"
 
 typedef VEC(const char *) Strings;
+typedef struct Profile Profile;
 
 /* A string that was not given is null, and a number 0, unless its comment says otherwise. */
 typedef struct {

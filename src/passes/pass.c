@@ -2,53 +2,16 @@
 
 #include "ir/text_form.h"
 #include "ir/verify.h"
-
-enum { MOST_ROUNDS = 32 };
-
-static uint64_t hash_inputs(uint64_t hash, const Node *n, const uint64_t *numbers) {
-    for (int i = 0; i < n->in_count; i++) {
-        const Value *v = n->in[i];
-        hash = hash_mix(hash, !v ? 0 : is_constant(v) ? (uint64_t)tensor_count(v->tensor) : numbers[v->id]);
-    }
-    return hash;
-}
-
-static uint64_t hash_graph(uint64_t hash, const Graph *g, uint64_t *numbers) {
-    for (int i = 0; i < g->in_count; i++) numbers[g->in[i]->id] = hash = hash_mix(hash, 1);
-    EACH_NODE (n, g) {
-        hash = hash_inputs(hash_bytes(bytes_of(n->op->name), hash), n, numbers);
-        for (int64_t i = 0; i < n->attrs.count; i++) hash = hash_attr(hash, &n->attrs.at[i]);
-        for (int i = 0; i < n->body_count; i++) hash = hash_graph(hash, n->bodies[i], numbers);
-        for (int i = 0; i < n->out_count; i++) numbers[n->out[i]->id] = hash_mix(hash, (uint64_t)i);
-    }
-    return hash_inputs(hash, g->results, numbers);
-}
-
-uint64_t fingerprint(const Graph *g) {
-    Arena arena = {.cx = g->model->cx};
-    uint64_t hash = hash_graph(0, g, NEW(&arena, uint64_t, g->model->value_ids));
-    arena_free(&arena);
-    return hash;
-}
+#include "passes/target.h"
 
 static void run_once(Job *job, const Pass *pass) {
     Counters *counters = counters_for(job, pass->id);
     counters->calls++;
     counters->visits += job->nodes;
-    pass->run ? pass->run(job) : (void)run_rules(job, pass->rules);
-}
-
-/* Stops at the first graph that was seen before: the last one where it has settled, an earlier one in a cycle. */
-static void run_rounds(Job *job, const Pass *pass) {
-    uint64_t seen[MOST_ROUNDS];
-    int rounds = (int)min_int(pass->rounds, MOST_ROUNDS);
-    if (rounds < 2) run_once(job, pass);
-    for (int round = 0; rounds > 1 && round < rounds && !failed(job->cx); round++) {
-        seen[round] = fingerprint(job->model->graph);
-        for (int i = 0; i < round; i++)
-            if (seen[i] == seen[round]) return;
-        run_once(job, pass);
-    }
+    if (pass->run)
+        pass->run(job);
+    else
+        run_rules(job, pass->rules);
 }
 
 typedef struct {
@@ -83,15 +46,20 @@ static void run_optional(Job *job, const Pass *pass) {
     Arena a = {.cx = job->cx};
     int64_t rewrites = job->rewrites;
     Mark mark = edit_begin(m);
-    run_rounds(job, pass);
+    run_once(job, pass);
     Findings after = edited_since(m, mark) ? examine(&a, m) : (Findings){0};
-    after.count ? edit_rollback(m, mark) : edit_commit(m, mark);
     if (after.count) {
-        const char *problem = first_new_finding(&a, examine(&a, m), after);
+        edit_rollback(m, mark);
         job->rewrites = rewrites;
-        counters_for(job, pass->id)->rollbacks += problem != NULL;
-        problem ? note(job->cx, "internal error: pass '%s' was taken back: %s", pass->id, problem)
-                : run_rounds(job, pass);
+        const char *problem = first_new_finding(&a, examine(&a, m), after);
+        if (problem) {
+            counters_for(job, pass->id)->rollbacks++;
+            note(job->cx, INTERNAL_ERROR "pass '%s' was taken back: %s", pass->id, problem);
+        } else {
+            run_once(job, pass);
+        }
+    } else {
+        edit_commit(m, mark);
     }
     arena_free(&a);
 }
@@ -112,12 +80,14 @@ static int64_t rule_changes(const Job *job) {
 }
 
 static void run_pass(Job *job, const Pass *pass) {
-    if (pass->level > job->options->level || (pass->level && is_disabled(job, pass->id))) return;
-    if (pass->applies && !pass->applies(job)) return;
     Counters *counters = counters_for(job, pass->id);
     int64_t changes = rule_changes(job), nodes = job->nodes;
     double start = now();
-    pass->level ? run_optional(job, pass) : run_rounds(job, pass);
+    if (pass->level)
+        run_optional(job, pass);
+    else
+        run_once(job, pass);
+    if (pass->judges) judge(job);
     if (failed(job->cx)) return;
     collect_stores(job->model);
     counters->changes += rule_changes(job) - changes;
@@ -127,43 +97,90 @@ static void run_pass(Job *job, const Pass *pass) {
     if (job->options->dump_ir) dump(job, format(&job->cx->arena, "after %s", pass->id));
 }
 
-static bool comes_before(const Pass *a, const Pass *b) {
-    return a->phase != b->phase ? a->phase < b->phase : a->priority < b->priority;
+static bool is_wanted(const Job *job, const Pass *pass) {
+    if (pass->level > job->options->level || (pass->level && is_disabled(job, pass->id))) return false;
+    return !pass->applies || pass->applies(job);
 }
 
-static void register_ids(Job *job, const Pass *pass) {
-    counters_for(job, pass->id);
-    for (const Rule *const *table = pass->rules; table && *table; table++)
-        for (const Rule *rule = *table; rule->id; rule++) counters_for(job, rule->id)->is_rule = true;
-    if (!pass->level && is_disabled(job, pass->id))
-        fail(job->cx, BAD_USAGE, "--disable: the pass '%s' is required", pass->id);
-}
-
-static void check_disabled(Job *job) {
-    Arena *a = &job->cx->arena;
-    for (int64_t i = 0; i < job->options->disabled.count; i++) {
-        const char *id = job->options->disabled.at[i], **ids = NEW(a, const char *, job->counters.count);
-        if (map_get(&job->counters_by_id, bytes_of(id))) continue;
-        for (int64_t k = 0; k < job->counters.count; k++) ids[k] = job->counters.at[k]->id;
-        fail(job->cx, BAD_USAGE, "--disable: there is no pass or rule '%s'; the nearest are %s", id,
-             nearest_names(a, id, ids, job->counters.count));
+/* Returns whether a judge has refused the model, which `refused` says of those before this list. */
+static bool run_list(Job *job, const Pass *const *passes, bool refused) {
+    for (; passes && *passes && !failed(job->cx); passes++) {
+        const Pass *pass = *passes;
+        if ((refused && !pass->judges && !pass->group) || !is_wanted(job, pass)) continue;
+        if (pass->group)
+            refused = run_list(job, pass->group, refused);
+        else
+            run_pass(job, pass);
+        if (pass->judges && job->refusals.count) refused = true;
     }
+    return refused;
 }
 
-void run_passes(Job *job, const Pass *const *const *lists) {
-    VEC(const Pass *) order = {0};
-    for (; *lists; lists++) {
-        for (const Pass *const *pass = *lists; *pass; pass++) {
-            int64_t i = order.count;
-            PUSH(&job->cx->arena, order, *pass);
-            for (; i && comes_before(*pass, order.at[i - 1]); i--) order.at[i] = order.at[i - 1];
-            order.at[i] = *pass;
+/* Ids. */
+
+static void register_rules(Job *job, const Rule *const *tables, bool may_be_optional) {
+    for (; tables && *tables; tables++) {
+        for (const Rule *rule = *tables; rule->id; rule++) {
+            Counters *counters = counters_for(job, rule->id);
+            counters->is_rule = true;
+            counters->is_optional |= may_be_optional && !(rule->flags & RULE_REQUIRED);
         }
     }
-    for (int64_t i = 0; i < order.count; i++) register_ids(job, order.at[i]);
+}
+
+static void register_passes(Job *job, const Pass *const *passes) {
+    for (; passes && *passes; passes++) {
+        const Pass *pass = *passes;
+        if (pass->id) counters_for(job, pass->id)->is_optional |= pass->level > 0;
+        register_rules(job, pass->rules, true);
+        register_passes(job, pass->group);
+    }
+}
+
+static void check_disabled(Job *job, const char *id) {
+    Arena *a = &job->cx->arena;
+    const Counters *known = map_get(&job->counters_by_id, bytes_of(id));
+    if (known && !known->is_optional)
+        fail(job->cx, BAD_USAGE, "--disable: the %s '%s' is required", known->is_rule ? "rule" : "pass", id);
+    if (known) return;
+    Strings ids = {0};
+    for (int64_t i = 0; i < job->counters.count; i++)
+        if (job->counters.at[i]->is_optional) PUSH(a, ids, job->counters.at[i]->id);
+    fail(job->cx, BAD_USAGE, "--disable: there is no pass or rule '%s'; the nearest are %s", id,
+         nearest_names(a, id, ids.at, ids.count));
+}
+
+static void register_ids(Job *job, const Pass *const *passes) {
+    register_passes(job, passes);
+    register_rules(job, job->profile.tuning, true);
+    for (const Stage *stage = job->stage; stage && stage->objects; stage++) {
+        register_passes(job, stage->passes);
+        register_rules(job, stage->rules, false);
+    }
+    for (int64_t i = 0; i < job->options->disabled.count; i++) check_disabled(job, job->options->disabled.at[i]);
+}
+
+/* The passes after the last judge have to leave a graph that the target still takes. */
+static void run_stages(Job *job) {
+    bool refused = false;
+    for (const Stage *stage = job->target->stages; stage->objects && !failed(job->cx); stage++) {
+        job->stage = stage;
+        refused = run_list(job, stage->passes, refused);
+    }
+    if (!refused) judge(job);
+}
+
+bool run_passes(Job *job, const Pass *const *passes) {
+    register_ids(job, passes);
     job->nodes = count_nodes(job->model->graph);
     if (job->options->dump_ir && !failed(job->cx)) dump(job, "as read");
-    for (int64_t i = 0; i < order.count && !failed(job->cx); i++) run_pass(job, order.at[i]);
-    check_disabled(job);
+    run_list(job, passes, false);
+    if (job->target) {
+        run_stages(job);
+        /* A pass that could not go on has one more cause. */
+        if (forgive(job->cx, STATUS_BIT(UNSUPPORTED))) refuse_model(job, "%s", job->cx->message);
+        fail_on_refusals(job);
+    }
     verify_model(job->model);
+    return !failed(job->cx);
 }

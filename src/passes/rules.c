@@ -3,8 +3,10 @@
 #include "ir/infer.h"
 #include "passes/target.h"
 
-/* A run stops after this many rewrites for each node, in case two rules undo each other. */
+/* A run stops after this many optional rewrites for each node, in case two rules undo each other. */
 enum { REWRITES_PER_NODE = 200, REWRITES_TO_SPARE = 200000 };
+/* How often a legalizing rule may stand in a node's lineage for one op. */
+enum { MOST_REPEATS = 8 };
 
 enum { QUEUED = 1, STALE = 2, LISTED = 4 };
 
@@ -14,6 +16,14 @@ typedef struct {
     bool required, if_objected;
 } Entry;
 
+/* The legalizing rewrites that have led to a node, the last one first. */
+typedef struct Lineage Lineage;
+struct Lineage {
+    const Lineage *earlier;
+    RewriteFn *apply;
+    const Op *op;
+};
+
 typedef VEC(Entry) Entries;
 typedef VEC(Node *) Nodes;
 
@@ -22,9 +32,11 @@ typedef struct {
     Arena arena;
     Entries entries;
     Map by_op;
-    VEC(uint8_t) flags; /* by node id */
+    VEC(uint8_t) flags;            /* by node id */
+    VEC(const Lineage *) lineages; /* by node id */
     Nodes work, made, dying;
     int64_t rewrites;
+    int64_t fuel; /* for the rules that have no lineage */
 } Driver;
 
 static bool rewrites_left(const Job *job) {
@@ -173,18 +185,45 @@ static void explain_failure(Job *job, const Entry *e, const Node *n) {
     if (forgive(job->cx, STATUS_BIT(UNSUPPORTED))) {
         record_reason(job, n, job->cx->message);
     } else if (forgive(job->cx, STATUS_BIT(BAD_INPUT))) {
-        const char *cause = job->cx->message;
+        const char *fault = format(&job->model->scratch, "rule '%s' was taken back at %s: %s", e->rule->id,
+                                   describe_node(&job->model->scratch, n), job->cx->message);
         e->counters->rollbacks++;
-        note_once(job, "internal error: rule '%s' was taken back at %s: %s", e->rule->id,
-                  describe_node(&job->cx->arena, n), cause);
+        note_once(job, INTERNAL_ERROR "%s", fault);
+        if (e->required) record_fault(job, n, fault);
     }
+}
+
+static const Lineage *lineage_of(const Driver *d, const Node *n) {
+    return n->id < d->lineages.count ? d->lineages.at[n->id] : NULL;
+}
+
+static bool would_recur(const Driver *d, const Entry *e, const Node *n) {
+    int repeats = 0;
+    for (const Lineage *l = lineage_of(d, n); l; l = l->earlier)
+        repeats += l->apply == e->rule->apply && l->op == n->op;
+    return repeats >= MOST_REPEATS;
+}
+
+/* The nodes from `first_id` on were made of `n`. */
+static void pass_lineage_on(Driver *d, const Entry *e, const Node *n, int64_t first_id) {
+    const Lineage *lineage = lineage_of(d, n);
+    int64_t end = d->job->model->node_ids;
+    if (e->if_objected) {
+        Lineage step = {.earlier = lineage, .apply = e->rule->apply, .op = n->op};
+        lineage = COPY(&d->arena, Lineage, &step, 1);
+        d->fuel += REWRITES_PER_NODE * (end - first_id);
+    } else {
+        d->fuel--;
+    }
+    while (lineage && d->lineages.count < end) PUSH(&d->arena, d->lineages, NULL);
+    for (int64_t id = first_id; lineage && id < end; id++) d->lineages.at[id] = lineage;
 }
 
 static bool try_rule(Driver *d, const Entry *e, Node *n) {
     Job *job = d->job;
     Builder b = job_builder(job, n->graph, n->origin);
     Mark mark = edit_begin(job->model);
-    int64_t queued = d->work.count;
+    int64_t queued = d->work.count, first_id = job->model->node_ids;
     e->counters->visits++;
     if (!attempt(d, e, &b, n)) {
         while (d->work.count > queued) *flags_of(d, d->work.at[--d->work.count]) = 0;
@@ -193,7 +232,10 @@ static bool try_rule(Driver *d, const Entry *e, Node *n) {
         return false;
     }
     edit_commit(job->model, mark);
-    d->rewrites++, e->counters->changes++, job->rewrites += !e->required;
+    d->rewrites++;
+    e->counters->changes++;
+    job->rewrites += !e->required;
+    pass_lineage_on(d, e, n, first_id);
     for (int64_t i = b.replacements.count - 1; i >= 0; i--)
         if (b.replacements.at[i].old->producer) erase_if_dead(d, b.replacements.at[i].old->producer);
     erase_if_dead(d, n);
@@ -218,8 +260,12 @@ static void visit(Driver *d, Node *n, bool stale) {
     bool asked = false, objected = false;
     for (int64_t i = 0; i < entries->count && !failed(job->cx); i++) {
         const Entry *e = &entries->at[i];
-        if (e->if_objected && !asked) asked = true, objected = wants_rewrite(job, n);
-        if ((e->if_objected ? objected : e->required || rewrites_left(job)) && try_rule(d, e, n)) return;
+        if (e->if_objected && !asked) {
+            asked = true;
+            objected = objection_to(job, n) != NULL;
+        }
+        bool is_wanted = e->if_objected ? objected && !would_recur(d, e, n) : e->required || rewrites_left(job);
+        if (is_wanted && try_rule(d, e, n)) return;
     }
 }
 
@@ -240,8 +286,8 @@ int64_t run_legalizing_rules(Job *job, const Rule *const *tables, const Rule *co
     add_rules(&d, tables, false);
     add_rules(&d, for_objected, true);
     if (!failed(job->cx)) seed(&d);
-    int64_t limit = REWRITES_TO_SPARE + REWRITES_PER_NODE * d.work.count;
-    while (d.work.count && !failed(job->cx) && d.rewrites < limit) {
+    d.fuel = REWRITES_TO_SPARE + REWRITES_PER_NODE * d.work.count;
+    while (d.work.count && !failed(job->cx) && d.fuel > 0) {
         ArenaMark scratch = arena_mark(&job->model->scratch);
         Node *n = d.work.at[--d.work.count];
         leave_if_interrupted(job->cx);
@@ -250,7 +296,7 @@ int64_t run_legalizing_rules(Job *job, const Rule *const *tables, const Rule *co
         visit(&d, n, stale);
         arena_rewind(&job->model->scratch, scratch);
     }
-    if (d.rewrites >= limit) note_once(job, "internal error: the rules did not settle, and were stopped");
+    if (d.fuel <= 0) fail(job->cx, INTERNAL, "the rules do not settle");
     arena_free(&d.arena);
     return d.rewrites;
 }

@@ -1,70 +1,64 @@
-/* A target says which nodes it takes, brings rules and passes of its own, and writes the files.
+/* A target is an ordered list of stages, and a way to write the graph that the last one leaves.
  *
- * The shared legalizer visits each node that the target objects to. It tries the target's `rules`; then, where only a
- * dtype lacks a kernel, casts around the node; then the op's decomposition; then folding. What remains is refused, all
- * together, before `write` is called. A target's rules may make foreign nodes in a domain of its own, giving their
- * outputs types with `value_set_type`. */
+ * A stage says which nodes it takes, and lists its passes. One of those is usually `legalize_pass`, which rewrites the
+ * other nodes with the stage's rules, and refuses what remains. A target's rules may make foreign nodes in a domain of
+ * its own, giving their outputs types with `value_set_type`. */
 #pragma once
 
 #include "passes/pass.h"
 
 typedef struct Quantizer Quantizer;
 
+struct Stage {
+    /* Why it does not take the node, dtypes aside; null where it does. See `passes/refusal.h` for the wording. Asked
+     * often, so it has to be cheap, and any text that it formats goes to the model's scratch arena. Foreign nodes are
+     * asked about too. */
+    const char *(*objects)(Job *job, const Node *n);
+    /* The dtypes that the runtime has kernels for at that input of a core node that it takes. May be null. */
+    DTypes (*kernels)(Job *job, const Node *n, int input);
+    const Rule *const *rules; /* tables, tried on a node that it objects to; may be null */
+    const Pass *const *passes;
+};
+
+/* Where a value stands in the model. */
+typedef enum { AS_INPUT, AS_OUTPUT, INSIDE } Standing;
+
 struct Target {
     const char *name;    /* `onnx` */
     const char *suffix;  /* of its output's name: `.onnx` */
+    const char *options; /* those that only some targets use, and it does, with spaces between them; may be null */
+
+    const Profile *profiles; /* the first is the default, and the last is followed by a row without a device */
+    const Stage *stages;     /* ends with a row without `objects`; the first also answers for the passes before it */
+
     bool keeps_state;    /* otherwise a model with state is refused, unless `state_io` made ports of it */
     bool writes_inputs;  /* it carries PORT_WRITTEN outputs back; otherwise they are dropped or refused */
     bool keeps_defaults; /* an input may have a value for when it is left out; otherwise it becomes that constant */
     bool takes_bf16;     /* at its ports; otherwise they become f32, with a note */
     bool planar_pixels;  /* an image input holds its pixel values as floats, channels first */
-    bool takes_aten;     /* it gets a PyTorch program before lowering */
-    bool limits_shapes;  /* it needs every rank, and sizes that fit in 32 bits */
-    bool checks_sizes;   /* by a chain of nodes; see `passes/exact/size_checks.h` */
     DTypes weights;      /* what it honours as `--weights`; the rest is refused */
-    /* The pools for which it gives one result, as ONNX Runtime does, where an input is a little short of a window. */
-    const Op *short_pools[4];
-    bool needs_one_window;      /* even in ceil mode, its pools fail on an input that is shorter than the window */
     const Quantizer *quantizer; /* see `passes/quant/quant.h`; null where it has no integer kernels */
 
-    /* Called before the first pass, to check the options and to set `Job.target_state`. May be null. */
+    /* Called before the first pass, to check the options, to complete `Job.profile` and to set `Job.target_state`. May
+     * be null. */
     void (*begin)(Job *job);
-    /* Why it does not take the node, dtypes aside; null where it does. Asked often, so it has to be cheap, and any text
-     * that it formats goes to the model's scratch arena. Foreign nodes are asked about too. */
-    const char *(*objects)(Job *job, const Node *n);
-    /* The dtypes that the runtime has kernels for at that input of a core node that it takes. May be null. */
-    DTypes (*kernels)(Job *job, const Node *n, int input);
+    /* Whether it takes this PyTorch program's calls as they are, so that they are not lowered. May be null. */
+    bool (*takes_calls)(const Job *job);
+    /* Why its files cannot hold a value of that type there; null where they can. A judge asks it of every port, and of
+     * all that a node reads or gives. Text goes to the model's scratch arena. May be null. */
+    const char *(*cannot_hold)(Job *job, const Value *v, Standing standing);
     /* The looks (see `passes/simplify/looks.h`) that its kernels for the op do not bear. Null where they bear all. */
     unsigned (*short_cuts)(const Job *job, const Op *op);
 
-    const Rule *const *rules;  /* tables, tried on a node that it objects to; may be null */
-    const Pass *const *passes; /* ends with null; may be null */
-
-    /* Writes through `sink_file`, the file at `path` first. The caller commits the outputs. */
+    /* Writes through `sink_file`, the file at `path` first. It may fail only on I/O and on a file's size. The caller
+     * commits the outputs. */
     void (*write)(Job *job, const char *path);
 };
 
-/* Why the job's target does not take the node as it is, dtypes included; null where it does. */
+/* The target's row for that `--device`, which may be null. Null where it has none. */
+const Profile *find_profile(const Target *target, const char *device);
+
+/* Why the job's stage does not take the node as it is, dtypes included; null where it does. */
 const char *objection_to(Job *job, const Node *n);
-
-/* Whether it objects to the node, and a rule might change that. */
-bool wants_rewrite(Job *job, const Node *n);
-
-/* Legalizes, then cleans up. The shared pass does this once; a target's pass may do it again, after it has made nodes
- * that need it, or changed what it takes (by raising its opset, say). */
-void legalize(Job *job);
-
-typedef struct {
-    const Node *node;
-    const char *reason;
-} Refusal;
-
-typedef VEC(Refusal) Refusals;
-
-/* Every node that the target does not take, once for each node of the source. A core node that lacks only the
- * rank of what a refused node gives is left out. */
-Refusals find_refusals(Arena *a, Job *job);
-/* Makes them one error that names them all. Returns whether there were none. */
-bool check_legal(Job *job);
-
-extern const Pass *const legalize_passes[];
+/* The first input whose dtype has no kernel in the job's stage, or -1. */
+int input_without_kernel(Job *job, const Node *n);

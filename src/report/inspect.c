@@ -1,6 +1,7 @@
 #include "report/inspect.h"
 
 #include "bundle/target.h"
+#include "formats/onnx/source.h"
 #include "report/costs.h"
 #include "report/describe_bundle.h"
 #include "report/trial.h"
@@ -92,7 +93,7 @@ typedef struct {
 static void attempt_conversion(Context *cx, void *state) {
     Attempt *attempt = state;
     Job *job = prepare_model(cx, attempt->path, attempt->options, attempt->target);
-    if (!check_legal(job) || attempt->target != &nnf_target) return;
+    if (failed(cx) || attempt->target != &nnf_target) return;
     const Bundle *bundle = plan_bundle(job);
     if (failed(cx)) return;
     JsonWriter json = json_writer(&cx->arena);
@@ -166,11 +167,11 @@ static void describe_stored_bundle(Context *cx, Description *d, const char *path
 }
 
 static void describe_format(Description *d, const char *path, const Model *m) {
-    text_add(&d->text, "%s: %s", path, m->format);
-    json_put_text(&d->json, "format", m->format);
-    if (m->opset) {
-        text_add(&d->text, ", opset %d", m->opset);
-        json_put_int(&d->json, "opset", m->opset);
+    text_add(&d->text, "%s: %s", path, m->source->name);
+    json_put_text(&d->json, "format", m->source->name);
+    if (source_opset(m)) {
+        text_add(&d->text, ", opset %d", source_opset(m));
+        json_put_int(&d->json, "opset", source_opset(m));
     }
     text_add(&d->text, "\n");
 }

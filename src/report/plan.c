@@ -7,7 +7,6 @@
 #include "eval/ports.h"
 #include "ir/arrays.h"
 #include "ops/ops.h"
-#include "read/pt2/pt2.h"
 
 static Options port_options(const Options *all) {
     Options o = *all;
@@ -172,15 +171,15 @@ static void put_tree(JsonWriter *json, const char *key, const Tree *tree) {
 
 static void put_source(JsonWriter *json, const Model *m) {
     SourceNodes nodes = source_nodes(json->text.arena, m);
-    json_put_text(json, "format", m->format);
+    json_put_text(json, "format", m->source->name);
     json_open_array(json, "nodes");
     for (int64_t i = 0; i < nodes.count; i++) {
         open_source_node(json, &nodes.at[i]);
         json_close(json);
     }
     json_close(json);
-    if (!same_text(m->format, "pt2")) return;
-    const Program *program = m->source;
+    const Program *program = program_of(m);
+    if (!program || !program->in_spec) return;
     put_tree(json, "input_tree", &program->inputs);
     put_tree(json, "output_tree", &program->outputs);
 }
@@ -188,7 +187,7 @@ static void put_source(JsonWriter *json, const Model *m) {
 /* By the name of the input's tensor, which the options do not change. */
 static Map find_samples(Arena *a, const Model *m) {
     Map by_name = {.arena = a};
-    const Tensor *const *samples = pt2_samples(m);
+    const Tensor *const *samples = samples_of(m);
     for (int i = 0; samples && i < count_plain_ports(m->inputs, m->graph->in_count); i++)
         if (m->graph->in[i]->name) *map_slot(&by_name, bytes_of(m->graph->in[i]->name)) = (void *)samples[i];
     return by_name;

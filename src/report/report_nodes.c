@@ -1,6 +1,7 @@
 /* What became of the source's nodes and tensors. Nodes are matched by their origin, and tensors by their names. */
 #include "bundle/target.h"
 #include "report/report.h"
+#include "formats/onnx/source.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -69,9 +70,8 @@ static Map find_fates(Job *job) {
         PUSH(a, fate->ops, n->op->name);
     }
     if (!failed(job->cx)) add_places(&fates, written_bundle(job));
-    Refusals refusals = job->cx->status == UNSUPPORTED && job->legal ? find_refusals(a, job) : (Refusals){0};
-    for (int64_t i = 0; i < refusals.count; i++)
-        fate_of(&fates, refusals.at[i].node->origin)->refusal = refusals.at[i].reason;
+    for (const Refusal *r = job->refusals.at; r < job->refusals.at + job->refusals.count; r++)
+        if (r->origin) fate_of(&fates, r->origin)->refusal = r->reason;
     return fates;
 }
 
@@ -183,7 +183,7 @@ static void offer_inputs(Map *holders, const Model *m) {
 /* An ONNX file's output has its tensor's name, which the node that now makes it may have lost. */
 static void offer_outputs(Map *holders, const Job *job) {
     const Model *m = job->model;
-    for (int i = 0; m->opset && i < m->graph->results->in_count; i++) {
+    for (int i = 0; source_opset(m) && i < m->graph->results->in_count; i++) {
         const Port *port = &m->outputs[i];
         const Value *v = m->graph->results->in[i];
         if (i < job->options->output_names.count || !v->producer) continue;

@@ -262,7 +262,6 @@ Model *sample_model(Context *cx, const Op *op) {
         fail(cx, INTERNAL, "it does not hold the op");
         return NULL;
     }
-    m->format = "text";
     m->source_nodes = count_nodes(m->graph);
     return m;
 }

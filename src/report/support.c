@@ -82,7 +82,7 @@ static void legalize_sample(Context *cx, void *state) {
     if (!m) return;
     bool had_bodies = has_bodies(m->graph);
     Job *job = start_job(m, &measurement->options, measurement->target);
-    if (!check_legal(job)) return;
+    if (failed(cx)) return;
     if (measurement->target == &eval_target) /* It decomposes a node only as it runs it. */
         measurement->is_native = op->eval != NULL;
     else

@@ -72,7 +72,7 @@ static void fail_on_note(void *state, const char *message) { fail(state, MISMATC
 
 static Job *simplified(Model *m) {
     Job *job = job_new(m, COPY(&m->cx->arena, Options, &DEFAULT_OPTIONS, 1), NULL);
-    run_passes(job, (const Pass *const *const[]){simplify_passes, NULL});
+    run_passes(job, PASSES(&simplify_pass));
     return job;
 }
 

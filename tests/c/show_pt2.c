@@ -81,7 +81,7 @@ static void rezip(Text *t, Zip *zip, const char *path) {
 
 static void add_samples(Text *t, const Model *m) {
     if (!m) return;
-    const Tensor *const *samples = pt2_samples(m);
+    const Tensor *const *samples = pt2_source.samples(m);
     text_add(t, "{");
     for (int i = 0; i < m->graph->in_count; i++) {
         const double *values = samples[i] ? tensor_floats(t->arena, samples[i]) : NULL;
@@ -124,7 +124,7 @@ static void show(Context *cx, void *state) {
     if (same_text(words[0], "pickle")) add_pickled(&t, pickle_parse(t.arena, file->bytes));
     if (same_text(words[0], "zip")) add_members(&t, zip_open(cx, file));
     if (same_text(words[0], "rezip")) rezip(&t, zip_open(cx, file), words[2]);
-    if (same_text(words[0], "samples")) add_samples(&t, read_pt2(cx, file, &DEFAULT_OPTIONS));
+    if (same_text(words[0], "samples")) add_samples(&t, pt2_source.read(cx, file, &DEFAULT_OPTIONS));
     if (same_text(words[0], "schemas")) add_schemas(&t, model_new(cx));
     await_checks(cx);
     puts(failed(cx) ? cx->message : text_of(&t));

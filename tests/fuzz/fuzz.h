@@ -34,5 +34,5 @@ static inline void convert_file(Context *cx, const char *path, Bytes input) {
     while (targets[count]) count++;
     const Target *target = targets[hash_bytes(input, 0) % count];
     Job *job = prepare_model(cx, path, COPY(&cx->arena, Options, &DEFAULT_OPTIONS, 1), target);
-    if (check_legal(job)) target->write(job, format(&cx->arena, "output%s", target->suffix));
+    if (!failed(cx)) target->write(job, format(&cx->arena, "output%s", target->suffix));
 }

@@ -252,7 +252,8 @@ static void visit_body(const Memory *outer, Graph *body) {
     visit_graph(&m);
     for (int64_t i = 0; i < m.written.count; i++)
         if (!m.written.at[i]->value->producer)
-            fail(m.arena->cx, UNSUPPORTED, "%s: its body writes to one of its operands",
+            fail(m.arena->cx, UNSUPPORTED,
+                 "%s: its body writes to one of its operands; have it return the new value instead",
                  describe_node(m.arena, body->owner));
 }
 
@@ -281,15 +282,15 @@ static bool is_needed(const Node *n) {
            calls_one_of(n, "_assert_scalar _assert_async sym_constrain_range sym_constrain_range_for_size");
 }
 
-static void erase_unneeded(Arena *a, Graph *g) {
+static void erase_unneeded(Job *job, Graph *g) {
     for (Node *n = g->results->prev, *earlier; n != g->results; n = earlier) {
         earlier = n->prev;
         if (!is_needed(n))
             node_erase(n);
         else if (problem_of(n))
-            fail(a->cx, UNSUPPORTED, "%s: %s", describe_node(a, n), problem_of(n));
+            refuse_node(job, n, problem_of(n));
         else
-            for (int i = 0; i < n->body_count; i++) erase_unneeded(a, n->bodies[i]);
+            for (int i = 0; i < n->body_count; i++) erase_unneeded(job, n->bodies[i]);
     }
 }
 
@@ -299,8 +300,8 @@ static void functionalize(Job *job) {
     join_shared_storage(&m);
     visit_graph(&m);
     if (!failed(job->cx)) add_write_ports(&m);
-    if (!failed(job->cx)) erase_unneeded(&arena, m.graph);
+    if (!failed(job->cx)) erase_unneeded(job, m.graph);
     arena_free(&arena);
 }
 
-const Pass functionalize_pass = {"functionalize", PHASE_IMPORT, 0, .run = functionalize};
+const Pass functionalize_pass = {.id = "functionalize", .run = functionalize};

@@ -2,6 +2,8 @@
  * only makes floating nodes, so one that fails leaves nothing to take back. */
 #include "aten/lower/call.h"
 #include "aten/lower/record.h"
+#include "passes/target.h"
+#include "aten/program.h"
 
 static void mark_wanted(Lowerer *l, const Node *n) {
     for (int i = 0; i < n->in_count; i++)
@@ -104,7 +106,7 @@ static void check_result(Builder *b, const Value *v, const Value *source) {
     if (!v)
         refuse(b, "result %d cannot be computed", source->index);
     else if (!types_compatible(v->type, source->type))
-        refuse(b, "result %d would be %s, but the source recorded %s", source->index, type_text(b->arena, v->type),
+        fail(b->cx, BAD_INPUT, "result %d would be %s, but the source recorded %s", source->index, type_text(b->arena, v->type),
                type_text(b->arena, source->type));
 }
 
@@ -144,6 +146,14 @@ static void keep_call(Builder *b, const Node *n, const char *reason) {
     }
 }
 
+/* PyTorch has checked each call that it saved, so a lowering that finds one invalid is wrong itself. */
+static void blame_call(Builder *b, const Node *n) {
+    const Program *program = program_of(b->model);
+    if (program && program->is_as_saved) b->cx->status = INTERNAL;
+    blame(b->cx, "%s %s", b->cx->status == INTERNAL ? "the translation of" : "the file has an invalid call,",
+          describe_node(b->arena, n));
+}
+
 static void lower_node(const Builder *outer, const Node *n) {
     Builder b = *outer;
     b.origin = n->origin;
@@ -151,8 +161,15 @@ static void lower_node(const Builder *outer, const Node *n) {
     if (is_foreign(n->op) && starts_with(n->op->name, "_assert_async"))
         note_once(job_of(&b), "the source's assertions about its data are not checked in the result");
     if (!is_live(lowerer_of(&b), n)) return;
+    int64_t lacking = b.model->lacking_dtypes;
     lower_results(&b, n);
-    if (forgive(b.cx, NODE_ERRORS)) keep_call(&b, n, intern(b.cx, bytes_of(b.cx->message)));
+    bool lacks_dtype = b.model->lacking_dtypes > lacking;
+    if (forgive(b.cx, STATUS_BIT(UNSUPPORTED)))
+        keep_call(&b, n, format(b.arena, "%s", b.cx->message));
+    else if (lacks_dtype && forgive(b.cx, STATUS_BIT(BAD_INPUT)))
+        keep_call(&b, n, format(b.arena, "%s; cast to another dtype in the model", b.cx->message));
+    else if (b.cx->status == BAD_INPUT)
+        blame_call(&b, n);
 }
 
 Values lower_body(Builder *b, const Graph *body, Values inputs) {
@@ -232,4 +249,8 @@ static void lower_model(Job *job) {
     arena_free(&arena);
 }
 
-const Pass lower_pass = {"lower", PHASE_IMPORT, .priority = 100, .run = lower_model};
+static bool needs_core_ops(const Job *job) {
+    return !job->target || !job->target->takes_calls || !job->target->takes_calls(job);
+}
+
+const Pass lower_pass = {.id = "lower", .applies = needs_core_ops, .run = lower_model};

@@ -185,6 +185,8 @@ static Value *unique(Builder *b, Call *c) {
 static Value *unique_consecutive(Builder *b, Call *c) {
     Value *x = has_arg(c, "dim") ? with_an_axis(b, arg(c, "self")) : as_flat(b, arg(c, "self"));
     int axis = arg_axis(c, "dim", rank_of(x));
+    if (c->node && rank_of(c->node->out[0]) > rank_of(x))
+        return refuse(b, "PyTorch records a wrong shape for it where `dim` is negative; count `dim` from the front");
     Value *rows = move_axis(b, x, axis, 0), *length = size_value(b, x, axis), *at = iota(b, length);
     Value *changed = not_equal(b, rows, OP(b, Gather, rows, Max(b, Sub(b, at, 1), 0)));
     Value *first = Or(b, Equal(b, at, 0), ATEN(b, "any.dims", changed, axes_between(b, 1, rank_of(x))));

@@ -1,5 +1,7 @@
 #include "formats/onnx/downgrade.h"
 
+#include "formats/onnx/source.h"
+
 typedef struct {
     Arena *arena;
     const Node *node;
@@ -61,7 +63,7 @@ static const char *reshape(Speller *s) {
 }
 
 static bool source_split_evenly(const Node *n) {
-    int opset = n->graph->model->opset;
+    int opset = source_opset(n->graph->model);
     return opset && opset < 18 && n->origin->op && same_text(n->origin->op, "Split");
 }
 

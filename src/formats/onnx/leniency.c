@@ -3,7 +3,7 @@
 #include "formats/onnx/upgrade_call.h"
 #include "ops/nn_shared.h"
 #include "ops/query/window.h"
-#include "passes/target.h"
+#include "passes/job.h"
 
 static void drop_repeated_axes(Call *c) {
     Ints given;
@@ -161,12 +161,13 @@ static Dim slack_of(const Call *c, int rank, int axis) {
 
 /* An empty input is not meant, so a window that one element fills is never short of any. */
 static bool may_fall_short(const Call *c, int rank, int axis) {
-    const Target *target = job_of(c->b)->target;
+    const Job *job = job_of(c->b);
     Dim slack = slack_of(c, rank, axis);
     int64_t stride = entry(c, "strides", axis, 1);
     if (dim_is_static(slack)) return slack.value < 0 && slack.value > -stride;
     int64_t least = pads_less_span(c, rank, axis) + 1;
-    return stride > 1 && least < 0 && dim_bounds(slack).min < 0 && target && !is_among(c->op, target->short_pools);
+    return stride > 1 && least < 0 && dim_bounds(slack).min < 0 && job->target &&
+           !is_among(c->op, job->profile.short_pools);
 }
 
 /* Padding that does not count does what ceil mode does. */
@@ -189,8 +190,7 @@ static void keep_first_window(Call *c, int rank) {
     Builder *b = c->b;
     int64_t beyond[MAX_RANK];
     for (int i = 0; i < rank; i++) beyond[i] = pads_less_span(c, rank, i);
-    const Target *target = job_of(b)->target;
-    if (target && target->needs_one_window && !attr_int(c->node, "count_include_pad"))
+    if (job_of(b)->profile.needs_one_window && !attr_int(c->node, "count_include_pad"))
         overhang(c, rank);
     else
         put(c, ATTR("ceil_mode", 1));

@@ -2,7 +2,7 @@
  *
  * Each record holds its `message`, as it lies in the mapped file and already checked to be well formed. What the IR has
  * no use for (doc strings, metadata, denotations, annotations) is carried by copying those fields from it. The records
- * live as long as the context, and are there only where `Model.format` is "onnx". A value or a tensor that a pass
+ * live as long as the context, and are there only where `onnx_model_of` gives one. A value or a tensor that a pass
  * made has none, and a node that a pass made shares the origin of the one it replaced.
  *
  * In the IR as it is read:
@@ -21,13 +21,21 @@ typedef struct {
 
 typedef VEC(OnnxImport) OnnxImports;
 
-/* `Model.source` */
+/* `Model.record` */
 typedef struct {
     Bytes message; /* ModelProto */
     const Mapping *file;
     int64_t ir_version;
     OnnxImports imports;
+    int opset; /* of the default domain; 0 where it imports none */
 } OnnxModel;
+
+extern const char ONNX_RECORD[];
+/* Null for a model that was not read from ONNX. */
+static inline const OnnxModel *onnx_model_of(const Model *m) { return record_of_kind(m->record, ONNX_RECORD); }
+static inline bool is_from_onnx(const Model *m) { return onnx_model_of(m) != NULL; }
+/* 0 for such a model. */
+static inline int source_opset(const Model *m) { return is_from_onnx(m) ? onnx_model_of(m)->opset : 0; }
 
 /* `Graph.source`. A function's body has one too, whose message is the FunctionProto. */
 typedef struct {

@@ -279,7 +279,7 @@ static void upgrade_model(Job *job) {
     arena_free(&u.arena);
 }
 
-const Pass upgrade_pass = {"upgrade", PHASE_IMPORT, .run = upgrade_model};
+const Pass upgrade_pass = {.id = "upgrade", .run = upgrade_model};
 
 typedef struct {
     Value *value;

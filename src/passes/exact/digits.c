@@ -1,8 +1,8 @@
 /* Forms that keep an exact result exact, and a small one accurate, whatever short cuts the kernels take. */
 #include "ops/family.h"
 #include "ops/nn_shared.h"
+#include "passes/exact/forms.h"
 #include "passes/exact/halves.h"
-#include "passes/simplify/looks.h"
 #include "passes/simplify/tables.h"
 
 #include <float.h>

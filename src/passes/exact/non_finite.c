@@ -2,7 +2,7 @@
  * those is found from flags, and they are put there. */
 #include "ops/family.h"
 #include "ops/nn_shared.h"
-#include "passes/simplify/looks.h"
+#include "passes/exact/forms.h"
 #include "passes/target.h"
 
 #include <float.h>

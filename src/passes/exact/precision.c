@@ -2,6 +2,7 @@
 
 #include "ops/query/interval.h"
 #include "passes/simplify/looks.h"
+#include "passes/source.h"
 
 #include <math.h>
 
@@ -44,7 +45,9 @@ static void find_doubles(Job *job) {
         if (touches_doubles(n)) *map_slot_int(&job->with_doubles, (uintptr_t)n->origin) = job;
 }
 
-const Pass doubles_pass = {"find-doubles", PHASE_IMPORT, PRIORITY_BEFORE_LOWERING, .run = find_doubles};
+static bool has_target(const Job *job) { return job->target != NULL; }
+
+const Pass doubles_pass = {.id = "find-doubles", .applies = has_target, .run = find_doubles};
 
 bool source_has_doubles(const Job *job, const Node *n) { return map_get_int(&job->with_doubles, (uintptr_t)n->origin); }
 
@@ -217,4 +220,19 @@ void check_integers(Job *job, NarrowingFn *narrows, double limit, const Tensor *
         arena_rewind(r.scratch, mark);
     }
     arena_free(&arena);
+}
+
+const Tensor *const *integer_samples(Job *job) {
+    enum { MOST_READ = 1 << 20 };
+    const Model *m = job->model;
+    const Options *o = job->options;
+    bool has_integers = false;
+    for (int i = 0; i < m->graph->in_count; i++) has_integers |= is_integer(dtype_of(m->graph->in[i]));
+    if (!has_integers || o->fixed_inputs.count || o->cut_inputs.count || o->cut_outputs.count) return NULL;
+    const Tensor *const *all = samples_of(m);
+    if (forgive(job->cx, STATUS_BIT(BAD_INPUT))) return NULL;
+    const Tensor **samples = all ? NEW(&job->cx->arena, const Tensor *, m->graph->in_count) : NULL;
+    for (int i = 0; all && i < m->graph->in_count && m->inputs[i].role == PORT_PLAIN && !m->inputs[i].first_value; i++)
+        if (all[i] && is_integer(all[i]->dtype) && tensor_count(all[i]) <= MOST_READ) samples[i] = all[i];
+    return samples;
 }

@@ -16,6 +16,8 @@ void check_doubles(Job *job, NarrowingFn *narrows);
 bool source_has_doubles(const Job *job, const Node *n);
 extern const Pass doubles_pass;
 
+/* The samples of the job's integer inputs, with null for the others. Null where the source has none that fit them. */
+const Tensor *const *integer_samples(Job *job);
 /* Refuses arithmetic on integers that may pass `limit`. `samples` are the inputs that the source was exported with, and
  * may be null, as may each of them. */
 void check_integers(Job *job, NarrowingFn *narrows, double limit, const Tensor *const *samples);

@@ -1,7 +1,6 @@
 #include "passes/exact/size_checks.h"
 
 #include "ops/query/size_table.h"
-#include "passes/target.h"
 
 typedef struct {
     Arena *arena;
@@ -123,13 +122,10 @@ static void connect_check(Job *job) {
     for (int i = 0; i < inputs; i++) replace_uses(g->in[inputs + i], g->in[i]);
     graph_set_inputs(g, (Values){g->in, inputs});
     graph_set_outputs(g, (Values){g->results->in, g->results->in_count - 1});
+    job->has_stand_ins = false;
 }
 
-static bool checks_sizes(const Job *job) { return job->target && job->target->checks_sizes; }
 static bool has_stand_ins(const Job *job) { return job->has_stand_ins; }
 
-const Pass *const size_check_passes[] = {
-    &(const Pass){"add-size-check", PHASE_LEGALIZE, -1, 0, checks_sizes, add_check},
-    &(const Pass){"connect-size-check", PHASE_FINISH, 1000, 0, has_stand_ins, connect_check},
-    NULL,
-};
+const Pass add_size_check_pass = {.id = "add-size-check", .run = add_check};
+const Pass connect_size_check_pass = {.id = "connect-size-check", .applies = has_stand_ins, .run = connect_check};

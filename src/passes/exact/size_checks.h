@@ -18,5 +18,6 @@ typedef struct {
 /* No axis is shorter than `shortest`. */
 SizeChecks size_checks(Arena *a, Model *m, int64_t shortest);
 
-/* For a target that `checks_sizes`: a chain of nodes that no output needs, and that ends by reading beyond a table. */
-extern const Pass *const size_check_passes[];
+/* A chain of nodes that no output needs, and that ends by reading beyond a table. The first pass comes before
+ * legalization, and the second after every rule. */
+extern const Pass add_size_check_pass, connect_size_check_pass;

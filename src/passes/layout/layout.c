@@ -34,5 +34,6 @@ static void solve(Job *job, bool only_removes) {
 static void move_fewest_bytes(Job *job) { solve(job, false); }
 static void remove_transposes(Job *job) { solve(job, true); }
 
-const Pass layout_pass = {"layout", PHASE_LAYOUT, .level = 1, .applies = has_work, .run = move_fewest_bytes};
-const Pass remove_transposes_pass = {"remove-transposes", PHASE_SIMPLIFY, 90, 1, has_work, remove_transposes};
+const Pass layout_pass = {.id = "layout", .level = 1, .applies = has_work, .run = move_fewest_bytes};
+const Pass remove_transposes_pass = {
+    .id = "remove-transposes", .level = 1, .applies = has_work, .run = remove_transposes};

@@ -10,7 +10,7 @@
 
 #include "passes/pass.h"
 
-/* Moves the fewest bytes. It runs in PHASE_LAYOUT, and may make any Reshape, Transpose and arithmetic on sizes. */
+/* Moves the fewest bytes. It follows legalization, and may make any Reshape, Transpose and arithmetic on sizes. */
 extern const Pass layout_pass;
-/* Changes the graph only where that leaves fewer transposes, and no more bytes to move. It ends PHASE_SIMPLIFY. */
+/* Changes the graph only where that leaves fewer transposes, and no more bytes to move. It precedes legalization. */
 extern const Pass remove_transposes_pass;

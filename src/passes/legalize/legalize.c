@@ -1,44 +1,10 @@
-/* Makes a graph of nodes that the target takes, and names those that remain. */
-#include "base/printable.h"
+#include "passes/legalize/legalize.h"
+
 #include "ops/compose.h"
 #include "ops/query/interval.h"
 #include "passes/exact/precision.h"
 #include "passes/simplify/simplify.h"
 #include "passes/simplify/tables.h"
-#include "passes/target.h"
-
-#include <inttypes.h>
-
-/* The first input whose dtype has no kernel, or -1. */
-static int input_without_kernel(Job *job, const Node *n) {
-    for (int i = 0; job->target->kernels && !is_foreign(n->op) && i < n->in_count; i++)
-        if (n->in[i] && dtype_of(n->in[i]) && !(job->target->kernels(job, n, i) & DTYPE_BIT(dtype_of(n->in[i]))))
-            return i;
-    return -1;
-}
-
-const char *objection_to(Job *job, const Node *n) {
-    const char *objection = job->target->objects(job, n);
-    int input = objection ? -1 : input_without_kernel(job, n);
-    if (input < 0) return objection;
-    return format(&job->model->scratch, "the runtime has no %s for %s", n->op->name,
-                  dtype_name(dtype_of(n->in[input])));
-}
-
-static bool lacks_rank(const Value *v) { return v && type_is_tensor(v->type) && rank_of(v) == UNKNOWN_RANK; }
-
-static bool has_wide_size(const Value *v) {
-    for (int i = 0; v && i < rank_of(v); i++)
-        if (size_at(v, i) > INT32_MAX) return true;
-    return false;
-}
-
-/* A rule cannot give an input another shape, so what it made would be objected to in turn, without end. */
-bool wants_rewrite(Job *job, const Node *n) {
-    for (int i = 0; job->target->limits_shapes && i < n->in_count; i++)
-        if (lacks_rank(n->in[i]) || has_wide_size(n->in[i])) return false;
-    return objection_to(job, n) != NULL;
-}
 
 /* These read meaning into a dtype, so they would compute something else on another. */
 static bool depends_on_dtypes(const Op *op) {
@@ -54,7 +20,7 @@ static DTypes usable_dtypes(Job *job, const Node *n, int input) {
     const Signature *signature = signature_of(job->model, n->op);
     DTypes usable = input_slot(signature, input)->dtypes;
     for (int i = 0; i < n->in_count; i++)
-        if (n->in[i] && share_dtype(signature, input, i)) usable &= job->target->kernels(job, n, i);
+        if (n->in[i] && share_dtype(signature, input, i)) usable &= job->stage->kernels(job, n, i);
     return usable;
 }
 
@@ -100,7 +66,7 @@ static bool loses_digits(Builder *b, const Node *n, int input) {
 static Value *widen(Builder *b, Node *n) {
     Job *job = job_of(b);
     int input = input_without_kernel(job, n);
-    if (input < 0 || job->target->objects(job, n)) return NULL;
+    if (input < 0 || job->stage->objects(job, n)) return NULL;
     DTypes usable = can_cast_around(n) ? usable_dtypes(job, n, input) : 0;
     DType dtype = dtype_of(n->in[input]), other = wider_dtype(dtype, usable);
     if (other) return compute_in(b, n, input, other);
@@ -117,12 +83,16 @@ static Value *widen(Builder *b, Node *n) {
 static Value *decompose(Builder *b, Node *n) { return n->op->decompose ? n->op->decompose(b, n) : NULL; }
 
 static const Rule last_resort[] = {
-    {"widen", NULL, widen}, {"decompose", NULL, decompose}, {"fold-for-target", NULL, fold_regardless}, {0}};
+    {.id = "widen", .apply = widen, .flags = RULE_REQUIRED},
+    {.id = "decompose", .apply = decompose, .flags = RULE_REQUIRED},
+    {.id = "fold-for-target", .apply = fold_regardless, .flags = RULE_REQUIRED},
+    {0},
+};
 
 /* Folding runs alongside, so that a node's weights are constants by the time the target is asked about it. */
 static int64_t make_legal(Job *job) {
     VEC(const Rule *) tables = {0};
-    for (const Rule *const *own = job->target->rules; own && *own; own++) PUSH(&job->cx->arena, tables, *own);
+    for (const Rule *const *own = job->stage->rules; own && *own; own++) PUSH(&job->cx->arena, tables, *own);
     PUSH(&job->cx->arena, tables, last_resort);
     PUSH(&job->cx->arena, tables, NULL);
     job->legal = false;
@@ -142,77 +112,6 @@ void legalize(Job *job) {
     if (make_legal(job)) clean_up_legally(job);
 }
 
-static bool has_target(const Job *job) { return job->target != NULL; }
-static bool has_own_passes(const Job *job) { return job->target && job->target->passes; }
-
-const Pass *const legalize_passes[] = {
-    &(const Pass){"legalize", PHASE_LEGALIZE, 0, 0, has_target, legalize},
-    &(const Pass){"last-clean-up", PHASE_FINISH, 0, 1, has_own_passes, clean_up_legally},
-    NULL,
-};
-
-/* The calls in such a body were never lowered, which is no fault of theirs. */
-static bool lies_in_refused_call(Job *job, const Node *n) {
-    for (const Node *owner = n->graph->owner; owner; owner = owner->graph->owner)
-        if (is_foreign(owner->op) && recorded_reason(job, owner) && !recorded_reason(job, n) && is_foreign(n->op))
-            return true;
-    return false;
-}
-
-static bool follows_refused_node(Job *job, const Node *n) {
-    for (int i = 0; !is_foreign(n->op) && i < n->in_count; i++)
-        if (lacks_rank(n->in[i]) && n->in[i]->producer && objection_to(job, n->in[i]->producer)) return true;
-    return false;
-}
-
-Refusals find_refusals(Arena *a, Job *job) {
-    Refusals refusals = {0};
-    Map seen = {.arena = a};
-    EACH_NODE_DEEP (n, job->model->graph) {
-        ArenaMark mark = arena_mark(&job->model->scratch);
-        bool is_blameless = lies_in_refused_call(job, n) || follows_refused_node(job, n);
-        const char *reason = why_forbidden(job, n), *objection = reason;
-        if (!objection && !is_blameless) objection = objection_to(job, n);
-        if (objection && !reason) reason = recorded_reason(job, n);
-        void **slot = objection ? map_slot_int(&seen, n->origin->op ? (uintptr_t)n->origin : (uintptr_t)n) : NULL;
-        if (slot && !*slot) {
-            *slot = n;
-            PUSH(a, refusals, (Refusal){n, format(a, "%s", reason ? reason : objection)});
-        }
-        arena_rewind(&job->model->scratch, mark);
-    }
-    return refusals;
-}
-
-static void check_ports(Job *job) {
-    const Model *m = job->model;
-    if (!m->graph->results->in_count && !job->target->takes_aten)
-        refuse_ports(job, "the model returns no tensor, so there is nothing for %s to compute", job->target->name);
-    Text names = {.arena = &job->cx->arena};
-    for (int i = 0; !job->target->keeps_state && i < m->graph->in_count; i++)
-        if (m->inputs[i].role == PORT_STATE) text_add(&names, "%s'%s'", names.size ? ", " : "", m->inputs[i].name);
-    if (names.size)
-        refuse_ports(job,
-                     "the model keeps state between calls, which %s cannot hold; --state io makes inputs and outputs "
-                     "of %s",
-                     job->target->name, text_of(&names));
-}
-
-bool check_legal(Job *job) {
-    if (!job || failed(job->cx)) return false;
-    Arena *a = &job->cx->arena;
-    check_ports(job);
-    Refusals refusals = find_refusals(a, job);
-    Strings ports = job->port_refusals;
-    Text list = {.arena = a};
-    for (int64_t i = 0; i < refusals.count; i++)
-        text_add(&list, "\n  %s: %s", describe_node(a, refusals.at[i].node), shown_name(a, refusals.at[i].reason));
-    for (int64_t i = !refusals.count; i < ports.count; i++) text_add(&list, "\n  %s", shown_name(a, ports.at[i]));
-    if (refusals.count)
-        fail(job->cx, UNSUPPORTED, "%" PRId64 " node%s not supported by %s:", refusals.count,
-             refusals.count > 1 ? "s are" : " is", job->target->name);
-    else if (ports.count)
-        fail(job->cx, UNSUPPORTED, "%s", ports.at[0]);
-    if (failed(job->cx)) job->cx->details = text_of(&list);
-    return !failed(job->cx);
-}
+const Pass legalize_pass = {.id = "legalize", .judges = true, .run = legalize, .rules = RULE_TABLES(last_resort)};
+const Pass try_to_legalize_pass = {.id = "legalize", .run = legalize, .rules = RULE_TABLES(last_resort)};
+const Pass last_clean_up_pass = {.id = "last-clean-up", .level = 1, .run = clean_up_legally};

@@ -143,7 +143,7 @@ static void drop_written_inputs(Ports *p) {
         const char *name = p->inputs.at[item->port.input].port.name;
         int other = other_source(p->job, item->value, item->port.input);
         if (other >= 0)
-            refuse_ports(p->job,
+            refuse_model(p->job,
                          "the model writes what it gets from '%s' to its input '%s', which %s cannot hand back; "
                          "--state io adds an output for it",
                          p->inputs.at[other].port.name, name, p->job->target->name);
@@ -219,29 +219,29 @@ static void widen_bf16_ports(Job *job) {
 }
 
 static bool cuts(const Job *job) { return job->options->cut_inputs.count || job->options->cut_outputs.count; }
-static bool cuts_calls(const Job *job) { return cuts(job) && same_text(job->model->format, "pt2"); }
-static bool cuts_core_ops(const Job *job) { return cuts(job) && !cuts_calls(job); }
 static bool renames(const Job *job) { return job->options->input_names.count || job->options->output_names.count; }
 static bool fixes_shapes(const Job *job) { return job->options->input_shapes.count; }
-static bool overwrites_sizes(const Job *job) { return job->options->overwrites_sizes && job->model->opset; }
+static bool overwrites_sizes(const Job *job) { return job->options->overwrites_sizes; }
 static bool fixes_inputs(const Job *job) { return job->options->fixed_inputs.count; }
 static bool lacks_defaults(const Job *job) { return job->target && !job->target->keeps_defaults; }
 static bool lacks_bf16(const Job *job) { return job->target && !job->target->takes_bf16; }
 static bool takes_images(const Job *job) { return job->options->images.count; }
 static bool moves_channels(const Job *job) { return job->options->channels_last.count; }
 
-/* PyTorch's calls have their types, and lose names when they are lowered; ONNX's nodes gain types by their upgrade. */
-const Pass *const port_passes[] = {
-    &(const Pass){"overwrite-sizes", PHASE_IMPORT, -1, 0, overwrites_sizes, overwrite_declared_sizes},
-    &(const Pass){"cut", PHASE_IMPORT, PRIORITY_BEFORE_LOWERING, 0, cuts_calls, cut_graph},
-    &(const Pass){"cut", PHASE_PORTS, 0, 0, cuts_core_ops, cut_graph},
-    &(const Pass){"settle-writes", PHASE_PORTS, 1, 0, NULL, settle_writes},
-    &(const Pass){"rename-ports", PHASE_PORTS, 2, 0, renames, rename_ports},
-    &(const Pass){"fix-input-shapes", PHASE_PORTS, 3, 0, fixes_shapes, fix_input_shapes},
-    &(const Pass){"widen-bf16-ports", PHASE_PORTS, 4, 0, lacks_bf16, widen_bf16_ports},
-    &(const Pass){"fix-inputs", PHASE_PORTS, 5, 0, fixes_inputs, fix_inputs},
-    &(const Pass){"freeze-defaults", PHASE_PORTS, 5, 0, lacks_defaults, freeze_defaults},
-    &(const Pass){"take-images", PHASE_PORTS, 6, 0, takes_images, take_images},
-    &(const Pass){"move-channels-last", PHASE_PORTS, 7, 0, moves_channels, move_channels_last},
+const Pass overwrite_sizes_pass = {
+    .id = "overwrite-sizes", .applies = overwrites_sizes, .run = overwrite_declared_sizes};
+const Pass cut_pass = {.id = "cut", .applies = cuts, .run = cut_graph};
+
+static const Pass *const passes[] = {
+    &(const Pass){.id = "settle-writes", .run = settle_writes},
+    &(const Pass){.id = "rename-ports", .applies = renames, .run = rename_ports},
+    &(const Pass){.id = "fix-input-shapes", .applies = fixes_shapes, .run = fix_input_shapes},
+    &(const Pass){.id = "widen-bf16-ports", .applies = lacks_bf16, .run = widen_bf16_ports},
+    &(const Pass){.id = "fix-inputs", .applies = fixes_inputs, .run = fix_inputs},
+    &(const Pass){.id = "freeze-defaults", .applies = lacks_defaults, .run = freeze_defaults},
+    &(const Pass){.id = "take-images", .applies = takes_images, .run = take_images},
+    &(const Pass){.id = "move-channels-last", .applies = moves_channels, .run = move_channels_last},
     NULL,
 };
+
+const Pass ports_pass = {.group = passes};

@@ -3,8 +3,11 @@
 
 #include "passes/pass.h"
 
-/* Ends with null. */
-extern const Pass *const port_passes[];
+/* It follows the source's passes. */
+extern const Pass ports_pass;
+/* A source lists these itself: the first before its types are inferred, and the second where its tensors have both
+ * their types and their names. */
+extern const Pass overwrite_sizes_pass, cut_pass;
 
 /* The steps, which have files of their own. */
 void cut_graph(Job *job);

@@ -177,7 +177,24 @@ static void quantize_graph(Calibration *c, Graph *g) {
     remark(c->job, "%d layer%s quantized", (int)layers, layers == 1 ? "" : "s");
 }
 
+/* Refuses the nodes that keep the model from being run. */
+static bool can_be_run(Job *job) {
+    bool runs = true;
+    EACH_NODE_DEEP (n, job->model->graph) {
+        if (!is_foreign(n->op)) continue;
+        const char *reason = recorded_reason(job, n);
+        refuse_node(
+            job, n,
+            reason
+                ? reason
+                : "calibration has to run the model, and there is no evaluator for this op; --weights int8 needs none");
+        runs = false;
+    }
+    return runs;
+}
+
 void calibrate(Job *job) {
+    if (!can_be_run(job)) return;
     Model *m = job->model;
     const Quantizer *q = job->target->quantizer;
     bool wide = job->options->quantize == I16;

@@ -38,7 +38,7 @@ static void check_target(Job *job) {
         fail(job->cx, BAD_USAGE, "--quantized-ports: %s files have no quantized ports", t->name);
 }
 
-static void check_options(Job *job) {
+void check_quantization_options(Job *job) {
     const Options *o = job->options;
     check_target(job);
     if (o->quantize && !o->calibrate)
@@ -95,7 +95,7 @@ static void quantize_ports(Job *job) {
 
 static bool has_target(const Job *job) { return job->target && job->target->suffix; }
 static bool calibrates(const Job *job) { return has_target(job) && job->options->quantize; }
-static bool changes_ports(const Job *job) { return has_target(job) && has_integer_ports(job); }
+static bool changes_ports(const Job *job) { return has_target(job) && has_integer_ports(job) && !job->refusals.count; }
 
 static bool is_quantized(const Job *job) {
     EACH_NODE_DEEP (n, job->model->graph)
@@ -103,19 +103,21 @@ static bool is_quantized(const Job *job) {
     return false;
 }
 
-/* A file that stays in its own format keeps its own spelling. */
 static bool needs_pairs(const Job *job) {
-    if (!job->target || !job->target->quantizer || !is_quantized(job)) return false;
-    return !same_text(job->model->format, job->target->name) || has_integer_ports(job);
+    const Quantizer *quantizer = job->target ? job->target->quantizer : NULL;
+    if (!quantizer || !is_quantized(job)) return false;
+    return !quantizer->keeps_spelling || !quantizer->keeps_spelling(job->model) || has_integer_ports(job);
 }
 
-const Pass *const quant_passes[] = {
-    &(const Pass){"check-quantization-options", PHASE_IMPORT, -1, 0, has_target, check_options},
-    &(const Pass){"drop-redundant-pairs", PHASE_QUANTIZE, 0, 1, is_quantized,
-                  .rules = RULE_TABLES(redundant_pair_rules)},
-    &(const Pass){"find-pairs", PHASE_QUANTIZE, 1, 0, needs_pairs,
+static const Pass *const passes[] = {
+    &(const Pass){
+        .id = "drop-redundant-pairs", .level = 1, .applies = is_quantized, .rules = RULE_TABLES(redundant_pair_rules)},
+    &(const Pass){.id = "find-pairs",
+                  .applies = needs_pairs,
                   .rules = RULE_TABLES(pair_rules, redundant_pair_rules, weight_view_rules)},
-    &(const Pass){"calibrate", PHASE_QUANTIZE, 2, 0, calibrates, calibrate},
-    &(const Pass){"quantize-ports", PHASE_QUANTIZE, 3, 0, changes_ports, quantize_ports},
+    &(const Pass){.id = "calibrate", .applies = calibrates, .run = calibrate},
+    &(const Pass){.id = "quantize-ports", .applies = changes_ports, .run = quantize_ports},
     NULL,
 };
+
+const Pass quantize_pass = {.group = passes};

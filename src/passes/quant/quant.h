@@ -15,6 +15,8 @@ struct Quantizer {
     int weight_limit;   /* the largest magnitude of a weight, but for depthwise layers */
     bool layers_only;   /* only the inputs of layers are quantized, with no zero point, and ports never are */
     bool (*takes_layer)(const Node *n); /* null for all */
+    /* Whether the model is of the target's own format, so that its quantized nodes stay as they are. May be null. */
+    bool (*keeps_spelling)(const Model *m);
 };
 
 /* Whether the node's results are elements of its first input, so that they stay on its grid. Accepts null. */
@@ -47,5 +49,7 @@ bool is_kept_float(const Job *job, const Node *n);
 /* How the node's float weights are to be stored, or NO_DTYPE: `--weights`, but int8 for a table under `--quantize`. */
 DType storage_for(const Job *job, const Node *n, bool is_table);
 
-/* Ends with null. */
-extern const Pass *const quant_passes[];
+/* Whether the options fit each other, and a target that writes files. */
+void check_quantization_options(Job *job);
+/* It follows simplification. */
+extern const Pass quantize_pass;

@@ -1,7 +1,6 @@
 #include "passes/simplify/looks.h"
 
 #include "ops/query/grid.h"
-#include "passes/target.h"
 
 #include <math.h>
 
@@ -167,32 +166,3 @@ void find_looks(Model *m) {
     look_back(&f, m->graph, 0);
     arena_free(&arena);
 }
-
-unsigned unmet_looks(const Builder *b, const Node *n) {
-    const Job *job = job_of(b);
-    unsigned looks = 0;
-    for (int i = 0; !is_foreign(n->op) && i < n->out_count; i++) looks |= n->out[i]->looks;
-    return looks ? looks & job->target->short_cuts(job, n->op) : 0;
-}
-
-static bool has_short_cuts(const Job *job) { return job->target && job->target->short_cuts; }
-
-static bool has_looks(const Graph *g, unsigned looks) {
-    EACH_NODE_DEEP (n, g)
-        if (n->out_count && n->out[0]->looks & looks) return true;
-    return false;
-}
-
-/* The second kind of form also serves the parts of the first. */
-static void use_exact_forms(Job *job) {
-    Model *m = job->model;
-    find_looks(m);
-    if (has_looks(m->graph, ALL_LOOKS) && run_rules(job, RULE_TABLES(digit_rules))) find_looks(m);
-    if (has_looks(m->graph, LOOK_NON_FINITE)) run_rules(job, RULE_TABLES(non_finite_rules));
-}
-
-const Pass *const exact_form_passes[] = {
-    &(const Pass){"use-exact-forms", PHASE_LEGALIZE, -10, 0, has_short_cuts, use_exact_forms,
-                  RULE_TABLES(digit_rules, non_finite_rules)},
-    NULL,
-};

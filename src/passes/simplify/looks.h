@@ -12,9 +12,3 @@ void find_looks(Model *m);
 
 /* Whether each element of the op's result is one of its inputs', but for its sign or its dtype. */
 bool only_chooses(const Op *op);
-
-/* Where a value is looked at, and the target's kernels take a short cut, these put a form that bears the look. */
-extern const Pass *const exact_form_passes[];
-extern const Rule digit_rules[], non_finite_rules[];
-/* The looks at the node's result that the target's kernels for it would not bear. */
-unsigned unmet_looks(const Builder *b, const Node *n);

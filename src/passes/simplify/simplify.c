@@ -31,19 +31,24 @@ static void fuse(Job *job) {
 
 static const Rule *const absorbing_rules[] = {fold_rules, affine_rules, NULL};
 
-static bool fuses_again(const Job *job) { return job->legal && !is_disabled(job, "fuse"); }
+static bool fuses_again(const Job *job) { return !is_disabled(job, "fuse"); }
 
 static void begin(Job *job) {
     allow_growth(job);
     note_questions(job->model->graph);
-    counters_for(job, "merge-common-nodes");
     if (!job->options->level || is_disabled(job, "clean-up")) run_rules(job, NULL);
 }
 
-const Pass *const simplify_passes[] = {
-    &(const Pass){"prepare", PHASE_SIMPLIFY, -1, .run = begin},
-    &(const Pass){"clean-up", PHASE_SIMPLIFY, 0, 1, .run = clean_up, .rules = exact_rules},
-    &(const Pass){"fuse", PHASE_SIMPLIFY, 10, 2, .run = fuse, .rules = fusing_rules},
-    &(const Pass){"fuse-decomposed", PHASE_LEGALIZE, 50, 2, fuses_again, .rules = absorbing_rules},
+/* Merging is no rule, but `--disable` names it as one. */
+static const Rule merging[] = {{.id = "merge-common-nodes"}, {0}};
+
+static const Pass *const passes[] = {
+    &(const Pass){.id = "prepare", .run = begin, .rules = RULE_TABLES(merging)},
+    &(const Pass){.id = "clean-up", .level = 1, .run = clean_up, .rules = exact_rules},
+    &(const Pass){.id = "fuse", .level = 2, .run = fuse, .rules = fusing_rules},
     NULL,
 };
+
+const Pass simplify_pass = {.group = passes};
+const Pass fuse_decomposed_pass = {
+    .id = "fuse-decomposed", .level = 2, .applies = fuses_again, .rules = absorbing_rules};

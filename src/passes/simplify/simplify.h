@@ -13,4 +13,7 @@ Value *fold_regardless(Builder *b, Node *n);
  * target that needs it to be one. Null otherwise. */
 Value *as_constant(Builder *b, Value *v);
 
-extern const Pass *const simplify_passes[];
+/* All of it, as far as `-O` asks. */
+extern const Pass simplify_pass;
+/* After legalization: moves the scales and shifts that decompositions have made into the layers before them. */
+extern const Pass fuse_decomposed_pass;

@@ -1,5 +1,8 @@
 /* The ModelProto: versions, opset imports and local functions. */
+#include "aten/aten.h"
 #include "formats/onnx/upgrade.h"
+#include "passes/exact/precision.h"
+#include "passes/ports/ports.h"
 #include "read/onnx/onnx.h"
 #include "read/onnx/reader.h"
 
@@ -106,9 +109,8 @@ static void read_header(Reader *r) {
     if (source->ir_version < FIRST_IR_WITH_IMPORTS && !source->imports.count)
         PUSH(r->keep, source->imports, (OnnxImport){"", 1});
     if (!source->imports.count) fail(r->cx, BAD_INPUT, "the model has no opset import; the file may be cut short");
-    r->model->format = "onnx";
-    r->model->source = source;
-    r->model->opset = (int)max_int(imported_version(&source->imports, ""), 0);
+    source->opset = (int)max_int(imported_version(&source->imports, ""), 0);
+    r->model->record = (Record){.kind = ONNX_RECORD, .at = source};
 }
 
 static void read_contents(Reader *r) {
@@ -132,16 +134,23 @@ Model *read_embedded_onnx(Context *cx, const Mapping *file, Bytes message, const
     return failed(cx) ? NULL : r.model;
 }
 
-Model *read_onnx(Context *cx, Mapping *file, const Options *options) {
+static Model *read_onnx(Context *cx, Mapping *file, const Options *options) {
     (void)options;
     return read_embedded_onnx(cx, file, file->bytes, NULL);
 }
 
 /* Writers put the IR version first, which also tells a file that is cut short. Any other order has to parse. */
-bool looks_like_onnx(Bytes bytes) {
+static bool looks_like_onnx(Bytes bytes) {
     PbField first = {NULL, bytes};
     if (pb_next(&first) && first.number == MODEL_IR_VERSION && first.wire == PB_VARINT) return true;
     return pb_find_int(NULL, bytes, MODEL_IR_VERSION) > 0 && pb_find_bytes(NULL, bytes, MODEL_GRAPH).size;
 }
 
-const Pass *const onnx_import_passes[] = {&upgrade_pass, NULL};
+/* Nodes gain their types by the upgrade, so the cut follows it. */
+const Source onnx_source = {
+    .name = "onnx",
+    .description = "an ONNX model",
+    .sniff = looks_like_onnx,
+    .read = read_onnx,
+    .passes = PASSES(&overwrite_sizes_pass, &upgrade_pass, &training_pass, &doubles_pass, &cut_pass),
+};

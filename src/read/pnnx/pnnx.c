@@ -1,6 +1,8 @@
 /* The file's frame, and the operators that make ports, stored tensors and lists. */
 #include "read/pnnx/pnnx.h"
 
+#include "passes/exact/precision.h"
+#include "passes/ports/ports.h"
 #include "read/pnnx/reader.h"
 
 #include <ctype.h>
@@ -9,7 +11,7 @@
 
 enum { MOST_ITEMS = 1 << 18, DEEPEST_LIST = 100 };
 
-bool looks_like_pnnx(Bytes bytes) {
+static bool looks_like_pnnx(Bytes bytes) {
     return bytes_start_with(bytes, PNNX_MAGIC) && bytes.size >= sizeof PNNX_MAGIC &&
            isspace(bytes.at[strlen(PNNX_MAGIC)]);
 }
@@ -200,18 +202,18 @@ static void finish_model(Reader *r) {
     Tree all = {TREE_TUPLE, "builtins.tuple", .children = r->output_trees.at, .count = r->output_trees.count};
     program->inputs = nesting_of(r, &r->input_nesting, r->inputs.count, (Tree){TREE_PORT});
     program->outputs = nesting_of(r, &r->output_nesting, r->outputs.count, all.count == 1 ? all.children[0] : all);
-    m->source = program;
+    m->record = (Record){.kind = PROGRAM_RECORD, .at = program};
     graph_set_outputs(m->graph, (Values){r->results.at, (int)r->results.count});
     model_set_ports(m, r->inputs.at, r->outputs.at);
     if (r->weights) zip_check_views(r->weights);
 }
 
-Model *read_pnnx(Context *cx, const Mapping *file) {
+static Model *read_pnnx(Context *cx, Mapping *file, const Options *options) {
+    (void)options;
     Arena arena = {.cx = cx};
     Model *m = model_new(cx);
     const char *dot = strrchr(file->path, '.');
     int stem = (int)(dot && !strchr(dot, '/') ? (size_t)(dot - file->path) : strlen(file->path));
-    m->format = "pnnx";
     Reader r = {cx,
                 m,
                 &arena,
@@ -226,3 +228,11 @@ Model *read_pnnx(Context *cx, const Mapping *file) {
     arena_free(&arena);
     return failed(cx) ? NULL : m;
 }
+
+const Source pnnx_source = {
+    .name = "pnnx",
+    .description = "a PNNX graph (.pnnx.param)",
+    .sniff = looks_like_pnnx,
+    .read = read_pnnx,
+    .passes = PASSES(&functionalize_pass, &doubles_pass, &lower_pass, &cut_pass),
+};

@@ -151,7 +151,7 @@ static Number symbol_named(Parser *p, Bytes name) {
     if (p->lost || (*text != 's' && *text != 'u') || !isdigit((uint8_t)text[1])) return give_up(p);
     Dim symbol = dim_symbol(&p->r->model->symbols, text);
     const Json *range = map_get(&p->r->ranges, name);
-    Program *program = (Program *)p->r->model->source;
+    Program *program = (Program *)program_of(p->r->model);
     symbol_set_bounds(symbol, read_range(range, is_from_data(text)));
     if (range && program) declare_minimum(program, symbol, json_get(range, "min_val")->i);
     return whole(symbol);

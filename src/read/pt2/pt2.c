@@ -1,5 +1,7 @@
 /* A program's signature: which of its graph's inputs and outputs are ports, stored tensors or writes. */
 #include "ir/edit.h"
+#include "passes/exact/precision.h"
+#include "passes/ports/ports.h"
 #include "read/pt2/reader.h"
 
 #include <inttypes.h>
@@ -163,13 +165,24 @@ static void copy_outputs_before_assignments(Main *m) {
     }
 }
 
+/* PyTorch stores each member at a multiple of 64 bytes, and other tools that write a ZIP archive do not. */
+static bool is_aligned(const Archive *archive) {
+    enum { ALIGNMENT = 64 };
+    for (const ZipMember *member = archive->zip->members; member < archive->zip->members + archive->zip->count;
+         member++)
+        if (member->bytes.size && (!member->file || (member->bytes.at - member->file->bytes.at) % ALIGNMENT))
+            return false;
+    return true;
+}
+
 static void read_program(Reader *r, const Json *exported) {
     const Json *module = json_need(r->cx, exported, "graph_module", JSON_OBJECT);
     const Json *graph = json_need(r->cx, module, "graph", JSON_OBJECT), *signature = json_get(module, "signature");
     Main m = {r, open_scope(r, r->model->graph, graph), .stored = {r->temporary}, .port_names = {r->temporary}};
     Program *program = read_trees(r, module);
     program->source = r->archive;
-    r->model->source = program;
+    program->is_as_saved = is_aligned(r->archive);
+    r->model->record = (Record){.kind = PROGRAM_RECORD, .at = program};
     index_ranges(r, json_get(exported, "range_constraints"));
     read_specs(&m, json_need(r->cx, signature, "input_specs", JSON_ARRAY), &m.inputs, &program->inputs,
                read_input_spec);
@@ -198,13 +211,12 @@ static void read_versioned(Reader *r, const Json *exported) {
               NEWEST_MINOR);
 }
 
-Model *read_pt2(Context *cx, Mapping *file, const Options *options) {
+static Model *read_pt2(Context *cx, Mapping *file, const Options *options) {
     Archive *archive = NEW(&cx->arena, Archive, 1);
     if (!find_program(cx, file, options->program, archive)) return NULL;
     Arena temporary = {.cx = cx};
     Map empty = {.arena = &temporary};
     Reader r = {cx, model_new(cx), &temporary, archive, empty, empty, empty, empty, empty, empty};
-    r.model->format = "pt2";
     read_stored_tensors(&r); /* first, so that their checksums are computed while the graph is read */
     Bytes text = zip_read(archive->zip, archive->graph);
     read_versioned(&r, json_parse(&temporary, text));
@@ -212,3 +224,16 @@ Model *read_pt2(Context *cx, Mapping *file, const Options *options) {
     arena_free(&temporary);
     return failed(cx) ? NULL : r.model;
 }
+
+static bool looks_like_zip(Bytes bytes) { return bytes_start_with(bytes, "PK"); }
+
+/* Calls have their types, and lose names when they are lowered, so the cut comes first. */
+const Source pt2_source = {
+    .name = "pt2",
+    .description = "a torch.export archive (.pt2)",
+    .options = "program lists",
+    .sniff = looks_like_zip,
+    .read = read_pt2,
+    .passes = PASSES(&functionalize_pass, &cut_pass, &training_pass, &doubles_pass, &lower_pass, &sequences_pass),
+    .samples = pt2_samples,
+};

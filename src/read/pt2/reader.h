@@ -105,3 +105,8 @@ const Origin *read_metadata(Reader *r, const Json *node, const char *op, Bytes n
 Program *read_trees(Reader *r, const Json *graph_module);
 typedef VEC(Tree *) Leaves;
 void find_leaves(Arena *a, Tree *tree, Leaves *leaves);
+
+/* See `Source.samples`. */
+const Tensor *const *pt2_samples(const Model *m);
+/* Honours `--lists sequence`, after lowering. */
+extern const Pass sequences_pass;

@@ -34,8 +34,7 @@ static void find_samples(const Saved *saved, const Pickled *p, const Tree *tree,
 }
 
 const Tensor *const *pt2_samples(const Model *m) {
-    if (!same_text(m->format, "pt2")) return NULL;
-    Program program = *(const Program *)m->source;
+    Program program = *program_of(m);
     const Archive *archive = program.source;
     Arena *a = &m->cx->arena;
     Leaves leaves = {0};
@@ -46,20 +45,5 @@ const Tensor *const *pt2_samples(const Model *m) {
     find_samples(&saved, saved.value, &program.inputs, samples);
     zip_check_views(archive->zip);
     blame(m->cx, "the sample inputs");
-    return samples;
-}
-
-const Tensor *const *integer_samples(Job *job) {
-    enum { MOST_READ = 1 << 20 };
-    const Model *m = job->model;
-    const Options *o = job->options;
-    bool has_integers = false;
-    for (int i = 0; i < m->graph->in_count; i++) has_integers |= is_integer(dtype_of(m->graph->in[i]));
-    if (!has_integers || o->fixed_inputs.count || o->cut_inputs.count || o->cut_outputs.count) return NULL;
-    const Tensor *const *all = pt2_samples(m);
-    if (forgive(job->cx, STATUS_BIT(BAD_INPUT))) return NULL;
-    const Tensor **samples = all ? NEW(&job->cx->arena, const Tensor *, m->graph->in_count) : NULL;
-    for (int i = 0; all && i < m->graph->in_count && m->inputs[i].role == PORT_PLAIN && !m->inputs[i].first_value; i++)
-        if (all[i] && is_integer(all[i]->dtype) && tensor_count(all[i]) <= MOST_READ) samples[i] = all[i];
     return samples;
 }

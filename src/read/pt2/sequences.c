@@ -100,13 +100,13 @@ static Side regroup(Job *job, const Tree *tree, bool are_inputs) {
 
 static void make_sequences(Job *job) {
     Model *m = job->model;
-    const Program *program = m->source;
+    const Program *program = program_of(m);
     Side inputs = regroup(job, &program->inputs, true), outputs = regroup(job, &program->outputs, false);
     int kept = 0;
     for (int i = 0; i < outputs.ports.count; i++) {
         Port port = outputs.ports.at[i];
         if (port.role != PORT_PLAIN && (port.input = inputs.moved[port.input]) < 0) {
-            refuse_ports(job,
+            refuse_model(job,
                          "the model writes to its input '%s', which a sequence cannot hand back; leave out --lists",
                          port.name);
             continue;
@@ -122,7 +122,4 @@ static void make_sequences(Job *job) {
 
 static bool wants_sequences(const Job *job) { return job->options->lists_as_sequences; }
 
-static const Pass sequences_pass = {"lists-to-sequences", PHASE_IMPORT, 200, .applies = wants_sequences,
-                                    .run = make_sequences};
-
-const Pass *const pt2_passes[] = {&sequences_pass, NULL};
+const Pass sequences_pass = {.id = "lists-to-sequences", .applies = wants_sequences, .run = make_sequences};

@@ -15,7 +15,8 @@ void decline(Plan *p, const char *pattern, ...) {
 }
 
 Layer *new_layer(Plan *p, const char *type) {
-    Layer l = {type, p->name, .parameters = {.arena = p->arena}, .release = OLDEST_RELEASE, .exact = p->exact};
+    Layer l = {type, p->name, .parameters = {.arena = p->arena}, .release = (Release)p->job->profile.release,
+               .exact = p->exact};
     return COPY(p->arena, Layer, &l, 1);
 }
 

@@ -87,7 +87,6 @@ static void write_bin(Plan *p, Sink *sink) {
 void write_ncnn(Job *job, const char *path) {
     Plan *p = plan_of(job);
     FileSet files = file_set(job, path);
-    order_layers(p);
     const char *script = ncnn_script(p, &files);
     FileSinks sinks = open_file_set(job, &files, script);
     write_param(p, sinks.graph);

@@ -1,6 +1,7 @@
 /* Walks the legal graph from its inputs to its outputs, and has each node's row emit its layers. */
 #include "passes/target.h"
 #include "write/ncnn/rules.h"
+#include "ir/verify.h"
 
 static bool is_input_batch(const Model *m, Dim d) {
     for (int i = 0; !dim_is_static(d) && i < m->graph->in_count; i++)
@@ -45,29 +46,32 @@ static void emit_node(Plan *p, const Node *n) {
     if (n->out_count == 1 && is_only_sizes(n->out[0])) return;
     for (int i = 0; i < n->in_count; i++)
         if (!is_available(p, n->in[i])) return;
-    if (why_forbidden(p->job, n) || objection_to(p->job, n)) return;
+    if (why_refused(p->job, n)) return;
     p->row = layer_row(n->op), p->name = n->origin->name, p->exact = is_exact(p, n), p->problem = NULL;
     Blob *y = as_result_of(p, n, p->row->emit(p, n));
-    p->problem ? forbid(p->job, n, p->problem) : define(p, n->out[0], y);
+    if (p->problem)
+        refuse_node(p->job, n, p->problem);
+    else
+        define(p, n->out[0], y);
 }
 
-static bool has_blob_type(Plan *p, const Value *v) {
-    p->problem = why_no_blob(v);
-    return !p->problem;
+static bool has_size(const Value *v, Dim size) {
+    for (int i = 0; i < rank_of(v); i++)
+        if (dim_equal(dim_at(v, i), size)) return true;
+    return false;
 }
 
 /* The script finds each symbolic size of a port on some axis of its blob. */
 static void check_merged_axes(Plan *p, const Value *v, const Shape *shape) {
     int symbolic = 0;
     for (int i = 0; i < rank_of(v); i++) symbolic += size_at(v, i) < 0;
-    for (int i = 0; i < shape->rank; i++)
-        for (int k = 0; k < rank_of(v); k++)
-            if (size_at(v, k) < 0 && dim_equal(dim_at(v, k), shape->at[i])) symbolic--, k = rank_of(v);
-    if (symbolic > 0) decline(p, "it has more than five axes, and the leading ones are dynamic");
+    for (int i = 0; i < shape->rank; i++) symbolic -= !dim_is_static(shape->at[i]) && has_size(v, shape->at[i]);
+    if (symbolic > 0) decline(p, "it has more than five axes, and the leading ones are dynamic" FIX_SIZES);
 }
 
-static void check_port(Plan *p, const char *kind, const Port *port) {
-    if (p->problem) fail(p->job->cx, UNSUPPORTED, "%s '%s' is not supported by ncnn: %s", kind, port->name, p->problem);
+static void refuse_port_on_problem(Plan *p, const char *kind, const Port *port) {
+    if (p->problem) refuse_model(p->job, "%s '%s' is not supported by ncnn: %s", kind, port->name, p->problem);
+    p->problem = NULL;
 }
 
 static Blob *emit_input(Plan *p, const Value *v) {
@@ -82,7 +86,7 @@ static Blob *emit_input(Plan *p, const Value *v) {
         add_weights(p, numbers->layer, &one, 1, false);
         if (shape.rank - shape.batched == BLOB_AXES) need_release(numbers->layer, WITH_HYPERBOLICS);
     }
-    define(p, v, numbers);
+    if (!p->problem) define(p, v, numbers);
     return x;
 }
 
@@ -94,18 +98,25 @@ static Blob *emit_output(Plan *p, const Value *v) {
     return blob_as(p, v, shape);
 }
 
+/* Ordering the layers rules out the sizes that would leave a blob empty, and that may be all of them. */
+static void refuse_if_no_size_is_left(Plan *p) {
+    Model *m = p->job->model;
+    Problems problems = m->symbols.named.count ? find_problems(p->arena, m) : (Problems){0};
+    for (int64_t i = 0; i < problems.count; i++)
+        if (problems.at[i].status == BAD_INPUT)
+            refuse_node(p->job, problems.at[i].node, "ncnn would compute all of the model at once, and no size suits every part of it" FIX_SIZES);
+}
+
 void plan_layers(Job *job) {
     Plan *p = plan_of(job);
     const Model *m = job->model;
     Values outputs = graph_outputs(m->graph);
-    bool complete = true;
-    p->closed = true;
     p->magnitudes = (Magnitudes){job, {.cx = job->cx}};
     find_magnitudes(&p->magnitudes);
     p->inputs = NEW(p->arena, Blob *, m->graph->in_count), p->outputs = NEW(p->arena, Blob *, outputs.count);
     for (int i = 0; i < m->graph->in_count && !failed(job->cx); i++) {
-        if (has_blob_type(p, m->graph->in[i])) p->inputs[i] = emit_input(p, m->graph->in[i]);
-        check_port(p, "input", &m->inputs[i]);
+        if (fits_blob(m->graph->in[i])) p->inputs[i] = emit_input(p, m->graph->in[i]);
+        refuse_port_on_problem(p, "input", &m->inputs[i]);
     }
     for (const Node *n = m->graph->results->next; !is_results(n) && !failed(job->cx); n = n->next) {
         ArenaMark mark = arena_mark(&job->model->scratch);
@@ -113,10 +124,13 @@ void plan_layers(Job *job) {
         arena_rewind(&job->model->scratch, mark);
     }
     p->name = p->problem = NULL;
-    for (int i = 0; i < outputs.count; i++) complete &= is_available(p, outputs.at[i]);
-    for (int i = 0; complete && i < outputs.count && !failed(job->cx); i++) {
-        if (has_blob_type(p, outputs.at[i])) p->outputs[i] = emit_output(p, outputs.at[i]);
-        check_port(p, "output", &m->outputs[i]);
+    for (int i = 0; i < outputs.count && !failed(job->cx); i++) {
+        if (is_available(p, outputs.at[i]) && fits_blob(outputs.at[i])) p->outputs[i] = emit_output(p, outputs.at[i]);
+        refuse_port_on_problem(p, "output", &m->outputs[i]);
     }
     arena_free(&p->magnitudes.arena);
+    judge(job);
+    if (job->refusals.count || failed(job->cx)) return;
+    order_layers(p);
+    refuse_if_no_size_is_left(p);
 }

@@ -70,7 +70,6 @@ typedef struct {
     const char *problem; /* and why it cannot be done, or null */
     Map blobs;           /* by value */
     Map places;          /* by size expression: where it can be read */
-    bool closed;         /* rules can no longer help, so all that is wrong counts as an objection */
     Magnitudes magnitudes;
     Release oldest; /* that runs all the layers */
     Blob **inputs, **outputs;
@@ -92,8 +91,7 @@ struct Row {
 extern const Row pointwise_layers[], reordering_layers[], movement_layers[], window_layers[], product_layers[],
     norm_layers[], recurrent_layers[];
 const Row *layer_row(const Op *op);
-/* Null where a blob can hold the value. */
-const char *why_no_blob(const Value *v);
+bool fits_blob(const Value *v);
 
 /* Layers and blobs: `blobs.c`. Nothing here fails; after `decline`, the result is only not used. */
 

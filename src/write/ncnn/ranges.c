@@ -1,6 +1,5 @@
 /* What a value's elements can be, where that decides whether ncnn's float arithmetic gives them. */
 #include "passes/exact/precision.h"
-#include "read/pt2/pt2.h"
 #include "write/ncnn/rules.h"
 
 enum { LARGEST_EXACT = 1 << 24 };
@@ -36,7 +35,7 @@ static void check_samples(Job *job, const Tensor *const *samples) {
     Model *m = job->model;
     for (int i = 0; samples && i < m->graph->in_count; i++)
         if (samples[i] && is_used(m->graph->in[i]) && !fits_float(&m->scratch, constant_new(m, samples[i], NULL)))
-            refuse_ports(job, "input '%s' is not supported by ncnn: it was exported with larger numbers, and %s",
+            refuse_model(job, "input '%s' is not supported by ncnn: it was exported with larger numbers, and %s",
                          m->inputs[i].name, TOO_WIDE);
 }
 

@@ -212,8 +212,6 @@ void check_sizes(Plan *p, Layer *gate) {
         Dim count = dim_sub(dim_of(1), dim_min(dim_max(*excess, dim_of(0)), dim_of(1)));
         add_input(p, gate, ones(p, count));
     }
-    if (p->problem)
-        fail(p->job->cx, UNSUPPORTED, "ncnn cannot check the model's sizes as it runs: %s; --input-shape fixes them",
-             p->problem);
+    if (p->problem) refuse_model(p->job, "ncnn cannot check the model's sizes as it runs: %s", p->problem);
     p->name = NULL;
 }

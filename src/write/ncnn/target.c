@@ -1,6 +1,7 @@
+#include "passes/exact/forms.h"
 #include "passes/layout/layout.h"
+#include "passes/legalize/legalize.h"
 #include "passes/rewrites/unroll.h"
-#include "passes/simplify/looks.h"
 #include "passes/simplify/simplify.h"
 #include "write/ncnn/int8.h"
 #include "write/ncnn/ncnn.h"
@@ -15,23 +16,28 @@ const Row *layer_row(const Op *op) {
     return NULL;
 }
 
-const char *why_no_blob(const Value *v) {
+static const char *cannot_hold(Job *job, const Value *v, Standing standing) {
+    (void)job;
+    (void)standing;
     DType dtype = dtype_of(v);
     if (!type_is_tensor(v->type) || !(dtype == BOOL || is_integer(dtype) || is_float(dtype)))
-        return "ncnn has only tensors of numbers";
-    return rank_of(v) == UNKNOWN_RANK ? "ncnn needs to know each tensor's rank" : NULL;
+        return "ncnn has only tensors of numbers; have the model take and give plain tensors";
+    return rank_of(v) == UNKNOWN_RANK ? "ncnn needs to know each tensor's rank; --input-shape may settle it" : NULL;
 }
 
+bool fits_blob(const Value *v) { return !cannot_hold(NULL, v, INSIDE); }
+
+/* No rule makes a blob of what is none, so such a node is left for the judge. */
 static const char *objects(Job *job, const Node *n) {
-    const Plan *p = plan_of(job);
+    Arena *scratch = &job->model->scratch;
     if (n->out_count == 1 && is_only_sizes(n->out[0])) return NULL;
     const Row *row = layer_row(n->op);
-    if (!row) return n->body_count ? "ncnn has no control flow" : "ncnn has no such layer";
-    for (int i = 0; i <= n->in_count; i++) {
-        const Value *v = i < n->in_count ? n->in[i] : n->out[0];
-        if (v && why_no_blob(v)) return p->closed ? why_no_blob(v) : NULL;
-    }
-    return !row->fits || row->fits(&job->model->scratch, n) ? NULL : "ncnn's layer does not take these arguments";
+    if (!row)
+        return n->body_count ? "ncnn has no control flow" : format(scratch, "ncnn has no layer for %s", n->op->name);
+    for (int i = 0; i < n->in_count; i++)
+        if (n->in[i] && !fits_blob(n->in[i])) return NULL;
+    if (!fits_blob(n->out[0]) || !row->fits || row->fits(scratch, n)) return NULL;
+    return "ncnn's layer does not take these arguments";
 }
 
 static const Rule *const rules[] = {logic_rules, arithmetic_rules, power_rules, gather_rules,
@@ -51,33 +57,46 @@ static void begin(Job *job) {
     if (!job->options->fixed_inputs.count) rule_out_empty_inputs(job);
 }
 
+static void tune(Job *job) { run_rules(job, job->profile.tuning); }
+
 static const Pass *const passes[] = {
-    &(const Pass){"ncnn-rule-out-empty-inputs", PHASE_LEGALIZE, -6, .run = rule_out_empty_inputs},
-    &(const Pass){"ncnn-check-widths", PHASE_LEGALIZE, -5, .run = check_widths},
-    &(const Pass){"ncnn-prepare", PHASE_LEGALIZE, -4,
+    &simplify_pass,
+    &quantize_pass,
+    &exact_forms_pass,
+    &(const Pass){.id = "ncnn-rule-out-empty-inputs", .run = rule_out_empty_inputs},
+    &(const Pass){.id = "ncnn-check-widths", .run = check_widths},
+    &(const Pass){.id = "ncnn-prepare",
                   .rules = RULE_TABLES(int8_weight_rules, weight_rules, quotient_rules, grid_rules, empty_part_rules)},
-    &(const Pass){"ncnn-guard-divisions", PHASE_LEGALIZE, -3, .rules = RULE_TABLES(zero_divisor_rules)},
-    &(const Pass){"ncnn-tune", PHASE_LEGALIZE, -1, 2, .rules = RULE_TABLES(ncnn_tuning_rules)},
-    &(const Pass){"ncnn-fold-new-weights", PHASE_LEGALIZE, 1, .rules = RULE_TABLES(weight_rules)},
-    &(const Pass){"ncnn-correct-new-quotients", PHASE_LEGALIZE, 1, .run = correct_new_quotients},
+    &(const Pass){.id = "ncnn-guard-divisions", .rules = RULE_TABLES(zero_divisor_rules)},
+    &(const Pass){.id = "ncnn-tune", .level = 2, .run = tune},
+    &legalize_pass,
+    &(const Pass){.id = "ncnn-fold-new-weights", .rules = RULE_TABLES(weight_rules)},
+    &(const Pass){.id = "ncnn-correct-new-quotients", .run = correct_new_quotients},
+    &fuse_decomposed_pass,
     &layout_pass,
-    &(const Pass){"ncnn-legalize-again", PHASE_FINISH, 1, .run = legalize},
-    &(const Pass){"ncnn-int8-inputs", PHASE_FINISH, 1, .rules = RULE_TABLES(int8_input_rules)},
-    &(const Pass){"ncnn-plan-layers", PHASE_FINISH, 2, .run = plan_layers},
+    &last_clean_up_pass,
+    &legalize_pass,
+    &(const Pass){.id = "ncnn-int8-inputs", .rules = RULE_TABLES(int8_input_rules)},
+    &(const Pass){.id = "ncnn-plan-layers", .judges = true, .run = plan_layers},
     NULL,
 };
+
+static const Stage stages[] = {{.objects = objects, .rules = rules, .passes = passes}, {0}};
+
+static const Profile profiles[] = {
+    {.release = OLDEST_RELEASE, .on_gpu = true, .tuning = RULE_TABLES(ncnn_tuning_rules)}, {0}};
 
 const Target ncnn_target = {
     .name = "ncnn",
     .suffix = ".ncnn.param",
+    .options = "layout-seed",
+    .profiles = profiles,
+    .stages = stages,
     .planar_pixels = true,
-    .limits_shapes = true,
     .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(I8),
     .quantizer = &ncnn_quantizer,
     .begin = begin,
-    .objects = objects,
+    .cannot_hold = cannot_hold,
     .short_cuts = short_cuts,
-    .rules = rules,
-    .passes = passes,
     .write = write_ncnn,
 };

@@ -134,7 +134,7 @@ static bool has_namesakes(Arena *a, const Model *m) {
 
 PbDraft encode_view(Arena *a, const View *view, const Encoding *how) {
     const Model *m = view->graph->model;
-    const OnnxModel *source = same_text(m->format, "onnx") ? m->source : NULL;
+    const OnnxModel *source = onnx_model_of(m);
     Map empty = {a};
     Encoder e = {a->cx, a, m, source, *how, {{a}}, .ir_version = least_ir_version(source, how)};
     e.value_names = e.node_names = (Names){empty, empty};

@@ -1,12 +1,10 @@
 /* ONNX, as ONNX Runtime runs it. */
 #pragma once
 
-#include "passes/target.h"
+#include "write/onnx/objections.h"
 
 extern const Target onnx_target;
 
-/* The opset that a job for that target writes. */
-int onnx_opset(const Job *job);
 /* Whether a node stays as its source had it, although the runtime may not take it. */
 bool onnx_is_doubtful(const Job *job);
 

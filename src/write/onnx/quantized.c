@@ -1,4 +1,5 @@
 /* Quantized layers in the form that ONNX Runtime fuses, and weights that are stored in another dtype. */
+#include "formats/onnx/source.h"
 #include "ops/query/parameters.h"
 #include "passes/quant/quant.h"
 #include "write/onnx/rules.h"
@@ -7,7 +8,8 @@
  * size reach that. The kernels for depthwise layers, and the slower ones for u8 weights, never saturate. */
 enum { SAFE_WEIGHT = 64 };
 
-const Quantizer onnx_quantizer = {DTYPE_BIT(I8), U8, SAFE_WEIGHT};
+const Quantizer onnx_quantizer = {
+    .activations = DTYPE_BIT(I8), .carrier = U8, .weight_limit = SAFE_WEIGHT, .keeps_spelling = is_from_onnx};
 
 static bool is_integer_layer(Arena *a, const Node *n, Quantized *w) {
     if (weights_input(n, &(int){0}) != 1 || !quantized_constant(a, n->in[1], w)) return false;
@@ -85,13 +87,13 @@ static void prepare_integer_layers(Job *job) {
 }
 
 static bool has_own_pairs(const Job *job) {
-    if (job->model->opset && !job->options->quantize) return false;
+    if (is_from_onnx(job->model) && !job->options->quantize) return false;
     EACH_NODE_DEEP (n, job->model->graph)
         if (n->op == &op_DequantizeLinear) return true;
     return false;
 }
 
-const Pass onnx_integer_pass = {"onnx-integer-layers", PHASE_LEGALIZE, -1, 0, has_own_pairs, prepare_integer_layers};
+const Pass onnx_integer_pass = {.id = "onnx-integer-layers", .applies = has_own_pairs, .run = prepare_integer_layers};
 
 /* The runtime would quantize the float weights of a layer between two pairs by itself. It does not look past a Sum. */
 static void shield_float_layers(Job *job) {
@@ -102,7 +104,7 @@ static void shield_float_layers(Job *job) {
     }
 }
 
-const Pass onnx_float_pass = {"onnx-float-layers", PHASE_FINISH, 80, 0, has_own_pairs, shield_float_layers};
+const Pass onnx_float_pass = {.id = "onnx-float-layers", .applies = has_own_pairs, .run = shield_float_layers};
 
 /* The runtime folds a Cast and a Mul as it loads the model, while it would run a DequantizeLinear in every call. */
 static Value *stored_as(Builder *b, Map *known, const Value *w, int axis, DType dtype) {
@@ -152,4 +154,4 @@ static void store_weights(Job *job) {
 
 static bool stores_weights(const Job *job) { return job->options->weights || job->options->quantize; }
 
-const Pass onnx_weights_pass = {"onnx-store-weights", PHASE_FINISH, 90, 0, stores_weights, store_weights};
+const Pass onnx_weights_pass = {.id = "onnx-store-weights", .applies = stores_weights, .run = store_weights};

@@ -11,4 +11,4 @@ extern const Quantizer onnx_quantizer;
 
 static inline int opset_of(const Builder *b) { return onnx_opset(job_of(b)); }
 /* Rules are also tried on a node whose only trouble is a dtype, and most have nothing to offer then. */
-static inline bool form_is_taken(const Builder *b, const Node *n) { return !onnx_target.objects(job_of(b), n); }
+static inline bool form_is_taken(const Builder *b, const Node *n) { return !onnx_objection(job_of(b), n, BY_RUNTIME); }

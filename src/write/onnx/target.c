@@ -1,112 +1,92 @@
-/* Which nodes the target takes, and at which opset. */
+/* The ONNX target's stages, and the choice of its opset. */
+#include "formats/onnx/fields.h"
+#include "formats/onnx/source.h"
+#include "passes/exact/forms.h"
 #include "passes/exact/precision.h"
+#include "passes/exact/size_checks.h"
 #include "passes/layout/layout.h"
-#include "passes/simplify/looks.h"
-#include "read/pt2/pt2.h"
+#include "passes/legalize/legalize.h"
+#include "passes/quant/quant.h"
+#include "passes/simplify/simplify.h"
 #include "write/onnx/rules.h"
 #include "write/onnx/runtime.h"
 
-#include <ctype.h>
+enum { DEFAULT_OPSET = 20, LOWEST_CHOICE = 11, FIRST_WITH_CHANNEL_SCALES = 13 };
 
-enum { DEFAULT_OPSET = 20, LOWEST_CHOICE = 11, DEEPEST_CALL = 64, FIRST_WITH_CHANNEL_SCALES = 13 };
+/* By origin: the nodes that stay as their ONNX source had them, although the runtime may not take them. */
+static Map *staying_in(const Job *job) { return job->target_state; }
 
-typedef struct {
-    int opset;
-    bool lenient;  /* all else has been tried: a node may stay as its ONNX source had it, whatever the runtime does */
-    bool doubtful; /* such a node did stay */
-} OnnxState;
-
-static OnnxState *state_of(const Job *job) { return job->target_state; }
-int onnx_opset(const Job *job) { return state_of(job)->opset; }
-bool onnx_is_doubtful(const Job *job) { return state_of(job)->doubtful; }
+bool onnx_is_doubtful(const Job *job) { return staying_in(job)->count > 0; }
 
 static void begin(Job *job) {
-    int given = job->options->opset, own = job->model->opset;
-    OnnxState *state = job->target_state = NEW(&job->cx->arena, OnnxState, 1);
-    state->opset = given ? given : own ? (int)max_int(own, OLDEST_OPSET) : DEFAULT_OPSET;
-    if (job->options->quantize && state->opset < FIRST_WITH_CHANNEL_SCALES) {
-        state->opset = FIRST_WITH_CHANNEL_SCALES;
-        given ? (void)fail(job->cx, BAD_USAGE, "--quantize needs --opset %d or later", state->opset)
-              : note(job->cx, "writing opset %d, the first with a scale for each channel", state->opset);
+    int given = job->options->opset, own = source_opset(job->model), *opset = &job->profile.opset;
+    job->target_state = COPY(&job->cx->arena, Map, &(Map){.arena = &job->cx->arena}, 1);
+    if (given)
+        *opset = given;
+    else if (own)
+        *opset = (int)max_int(own, OLDEST_OPSET);
+    if (job->options->quantize && *opset < FIRST_WITH_CHANNEL_SCALES) {
+        *opset = FIRST_WITH_CHANNEL_SCALES;
+        if (given)
+            fail(job->cx, BAD_USAGE, "--quantize needs --opset %d or later", *opset);
+        else
+            note(job->cx, "writing opset %d, the first with a scale for each channel", *opset);
     }
     if (given && given != own && (given < LOWEST_CHOICE || given > NEWEST_OPSET))
         fail(job->cx, BAD_USAGE, "--opset takes a number from %d to %d, not %d", LOWEST_CHOICE, NEWEST_OPSET, given);
 }
 
-static bool may_stay(const Job *job, const Node *n) {
-    return state_of(job)->lenient && job->model->opset && n->origin->op && same_text(n->origin->op, n->op->name) &&
-           schema_for(n->op, job->model->opset) == schema_for(n->op, onnx_opset(job));
+static bool is_as_in_source(const Job *job, const Node *n) {
+    int own = source_opset(job->model);
+    return own && n->origin->op && same_text(n->origin->op, n->op->name) &&
+           schema_for(n->op, own) == schema_for(n->op, onnx_opset(job));
 }
 
-static DTypes slot_dtypes(const Job *job, const Node *n, const Schema *schema, char slot) {
-    return may_stay(job, n) ? schema_dtypes(schema, slot) : runtime_dtypes(n, schema, slot);
+static Standard standard_for(const Job *job, const Node *n) {
+    bool stays = map_get_int(staying_in(job), (uintptr_t)n->origin) && is_as_in_source(job, n);
+    return stays ? BY_SPECIFICATION : BY_RUNTIME;
 }
 
-static DTypes kernels(Job *job, const Node *n, int input) {
-    const Schema *schema = schema_for(n->op, onnx_opset(job));
-    bool moved = !schema || (n->op == &op_Resize && input && onnx_opset(job) < 11);
-    char slot = moved ? 0 : schema_slot(schema->inputs, input);
-    return slot ? slot_dtypes(job, n, schema, slot) : ~(DTypes)0;
-}
+static const char *objects(Job *job, const Node *n) { return onnx_objection(job, n, standard_for(job, n)); }
+static DTypes kernels(Job *job, const Node *n, int input) { return onnx_kernels(job, n, input, standard_for(job, n)); }
 
-/* An output whose type no input shares gets it from an attribute, which casts around the node would not change. */
-static const char *unmade_output(Job *job, const Node *n, const Schema *schema) {
-    for (int i = 0; i < n->out_count; i++) {
-        char slot = schema_slot(schema->outputs, i);
-        DType dtype = dtype_of(n->out[i]);
-        bool shared = false;
-        for (int k = 0; k < n->in_count && k < MAX_PARAMETERS; k++)
-            shared |= n->in[k] && tolower(schema_slot(schema->inputs, k)) == tolower(slot);
-        if (is_used(n->out[i]) && dtype && !shared && !(slot_dtypes(job, n, schema, slot) & DTYPE_BIT(dtype)))
-            return format(&job->model->scratch, "%s makes no %s at opset %d", schema->name, dtype_name(dtype),
-                          onnx_opset(job));
+/* Whether a node that the runtime does not take is valid ONNX, and is the source's own. */
+static bool may_stay(Job *job, const Node *n) {
+    if (is_foreign(n->op) || !is_as_in_source(job, n) || onnx_objection(job, n, BY_SPECIFICATION)) return false;
+    for (int i = 0; i < n->in_count; i++) {
+        DType dtype = n->in[i] ? dtype_of(n->in[i]) : NO_DTYPE;
+        if (dtype && !(onnx_kernels(job, n, i, BY_SPECIFICATION) & DTYPE_BIT(dtype))) return false;
     }
-    return NULL;
+    return true;
 }
 
-static const char *core_objection(Job *job, const Node *n) {
+/* A value has one name, so each other port that it stands for needs an Identity. */
+static bool has_several_names(const Model *m, const Value *v) {
+    const char *name = v->producer || is_constant(v) ? NULL : m->inputs[v->index].name;
+    for (int i = 0; i < m->graph->results->in_count; i++) {
+        if (m->graph->results->in[i] != v) continue;
+        if (name && !same_text(name, m->outputs[i].name)) return true;
+        name = m->outputs[i].name;
+    }
+    return false;
+}
+
+static const char *cannot_hold(Job *job, const Value *v, Standing standing) {
     Arena *scratch = &job->model->scratch;
-    ArenaMark mark = arena_mark(scratch);
-    Spelling spelling;
-    const char *why = spell_node(scratch, n, onnx_opset(job), &spelling);
-    if (!why && !may_stay(job, n)) why = runtime_objection(scratch, n, spelling.schema);
-    if (!why) why = unmade_output(job, n, spelling.schema);
-    if (!why) arena_rewind(scratch, mark);
-    return why;
-}
-
-/* A standard op that has no core form passes only where both opsets give it the same schema. */
-static const char *changed_op(Job *job, const Op *op) {
-    if (!*op->domain && op->version > NEWEST_OPSET) return "its opset is newer than any that is known";
-    if (same_text(op->domain, "ai.onnx.ml") && !is_listed_op(op))
-        return "ai.onnx.ml has no such op; is the file damaged?";
-    if (*op->domain || op->version == onnx_opset(job)) return NULL;
-    const Schema *schema = schema_at(op->name, op->version);
-    if (schema && schema == schema_at(op->name, onnx_opset(job))) return NULL;
-    return format(&job->model->scratch, "%s cannot be taken from opset %d to %d", op->name, op->version,
-                  onnx_opset(job));
-}
-
-static const char *changed_within(Job *job, const Op *op, Map *seen, int depth) {
-    const Function *function = function_of(job->model, op);
-    if (!function) return changed_op(job, op);
-    if (map_get_int(seen, (uintptr_t)function) || depth > DEEPEST_CALL) return NULL;
-    *map_slot_int(seen, (uintptr_t)function) = job;
-    const char *why = NULL;
-    EACH_NODE_DEEP (n, function->body)
-        if (!why) why = changed_within(job, n->op, seen, depth + 1);
-    return why;
-}
-
-static const char *objects(Job *job, const Node *n) {
-    if (!is_foreign(n->op)) return core_objection(job, n);
-    if (!same_text(job->model->format, "onnx")) return "it has no translation to ONNX";
-    return changed_within(job, n->op, &(Map){&job->model->scratch}, 0);
+    DType dtype = dtype_of(v);
+    if (dtype && !onnx_dtype_code(dtype))
+        return format(scratch, "ONNX has no type %s; use another dtype in the model", dtype_name(dtype));
+    if (standing == AS_INPUT && !dtype && !v->type->opaque.size)
+        return "its type is not known; declare it in the model";
+    int needed = identity_opset(v->type);
+    if (standing != AS_OUTPUT || needed <= onnx_opset(job) || !has_several_names(job->model, v)) return NULL;
+    return format(scratch, "it passes on a value of type %s, which needs opset %d; give --opset %d",
+                  type_text(scratch, v->type), needed, needed);
 }
 
 /* An ONNX source has run on these kernels already. */
 static unsigned short_cuts(const Job *job, const Op *op) {
-    if (job->model->opset) return 0;
+    if (is_from_onnx(job->model)) return 0;
     if (AMONG(op, &op_Sigmoid, &op_Swish, &op_Elu)) return LOOK_TAIL;
     if (AMONG(op, &op_Sqrt, &op_Rsqrt, &op_ReduceL2, &op_Log, &op_Log2, &op_Log10)) return LOOK_EDGE;
     return AMONG(op, &op_Erf, &op_MaxPool, &op_LSTM, &op_GRU, &op_RNN) ? LOOK_NON_FINITE : 0;
@@ -117,72 +97,70 @@ static int64_t count_refused(Job *job) {
     int64_t count = 0;
     EACH_NODE_DEEP (n, job->model->graph) {
         ArenaMark mark = arena_mark(&job->model->scratch);
-        count += (!is_foreign(n->op) || (job->model->opset && !*n->op->domain)) && objection_to(job, n);
+        bool is_standard = !is_foreign(n->op) || (is_from_onnx(job->model) && !*n->op->domain);
+        count += is_standard && objection_to(job, n) && !may_stay(job, n);
         arena_rewind(&job->model->scratch, mark);
     }
     return count;
 }
 
-static int64_t legalize_at(Job *job, int opset) {
-    *state_of(job) = (OnnxState){opset};
-    legalize(job);
-    state_of(job)->lenient = true;
-    return count_refused(job);
+/* In silence, and taken back. */
+static int64_t count_refused_at(const Job *job, int opset) {
+    Job *trial = job_new(job->model, job->options, job->target);
+    Listener listener = job->cx->listener;
+    Mark mark = edit_begin(job->model);
+    trial->profile.opset = opset;
+    trial->target_state = job->target_state;
+    trial->with_doubles = job->with_doubles;
+    job->cx->listener = (Listener){0};
+    legalize(trial);
+    int64_t count = count_refused(trial);
+    job->cx->listener = listener;
+    edit_rollback(job->model, mark);
+    return count;
 }
 
-/* Each higher opset is tried in silence and taken back; the first that leaves the fewest nodes wins. */
-static void raise_opset(Job *job, int64_t refused) {
+/* The first higher opset that leaves the fewest nodes wins. */
+static void raise_opset(Job *job) {
     int first = onnx_opset(job), best = first;
+    int64_t refused = count_refused(job);
     for (int opset = first + 1; refused && opset <= newest_loaded_opset() && !failed(job->cx); opset++) {
-        Job trial = *job_new(job->model, job->options, job->target);
-        Listener listener = job->cx->listener;
-        Mark mark = edit_begin(job->model);
-        trial.target_state = job->target_state;
-        trial.with_doubles = job->with_doubles;
-        job->cx->listener = (Listener){0};
-        int64_t left = legalize_at(&trial, opset);
-        job->cx->listener = listener;
-        edit_rollback(job->model, mark);
-        if (left < refused) refused = left, best = opset;
+        int64_t left = count_refused_at(job, opset);
+        if (left >= refused) continue;
+        refused = left;
+        best = opset;
     }
-    *state_of(job) = (OnnxState){first, .lenient = true};
     if (best == first) return;
-    legalize_at(job, best);
+    job->profile.opset = best;
+    legalize(job);
     note(job->cx, "writing opset %d, since opset %d cannot express this model", best, first);
 }
 
-static void note_what_stays(Job *job) {
-    EACH_NODE_DEEP (n, job->model->graph) {
-        ArenaMark mark = arena_mark(&job->model->scratch);
-        state_of(job)->lenient = false;
-        const char *why = objection_to(job, n);
-        state_of(job)->lenient = true;
-        if (why && !objection_to(job, n)) {
-            note_once(job, "%s stays as the source has it, but %s", n->op->name, why);
-            state_of(job)->doubtful = true;
-        }
-        arena_rewind(&job->model->scratch, mark);
-    }
+static bool is_built_in(const Job *job, const char *domain) {
+    for (const char *const *known = job->profile.domains; *known; known++)
+        if (same_text(*known, domain)) return true;
+    return false;
 }
 
-/* ONNX Runtime has its own domain built in, and that of the classical models. */
-static void note_foreign_ops(Job *job) {
-    EACH_NODE_DEEP (n, job->model->graph) {
-        const char *domain = n->op->domain;
-        if (!domain || same_text(domain, "com.microsoft") || same_text(domain, "ai.onnx.ml")) continue;
-        if (same_text(job->model->format, "onnx") && !function_of(job->model, n->op))
-            note_once(job, "%s%s%s stays as the source has it; the runtime has to provide it", domain,
-                      *domain ? "." : "", n->op->name);
-    }
+static void note_what_stays(Job *job, const Node *n) {
+    const char *domain = n->op->domain;
+    if (domain && !is_built_in(job, domain) && !function_of(job->model, n->op))
+        note_once(job, "%s%s%s stays as the source has it; the runtime has to provide it", domain, *domain ? "." : "",
+                  n->op->name);
+    const char *why = objection_to(job, n);
+    if (!why || !may_stay(job, n)) return;
+    note_once(job, "%s stays as the source has it, but %.*s", n->op->name, (int)strcspn(why, ";"), why);
+    *map_slot_int(staying_in(job), (uintptr_t)n->origin) = job;
 }
 
 static void settle_opset(Job *job) {
-    if (count_refused(job)) {
-        state_of(job)->lenient = true;
-        if (!job->options->opset) raise_opset(job, count_refused(job));
-        note_what_stays(job);
+    if (!job->options->opset) raise_opset(job);
+    EACH_NODE_DEEP (n, job->model->graph) {
+        if (!is_from_onnx(job->model)) break;
+        ArenaMark mark = arena_mark(&job->model->scratch);
+        note_what_stays(job, n);
+        arena_rewind(&job->model->scratch, mark);
     }
-    note_foreign_ops(job);
     if (onnx_opset(job) > newest_loaded_opset())
         note(job->cx, "ONNX Runtime loads opsets up to %d, and this file has %d; see --opset", newest_loaded_opset(),
              onnx_opset(job));
@@ -190,29 +168,58 @@ static void settle_opset(Job *job) {
 
 static const char *narrows(Job *job, const Node *n) {
     bool rounds =
-        !job->model->opset && dtype_of(n->in[0]) == I64 && AMONG(n->op, &op_ReduceSum, &op_ReduceProd, &op_Pow);
+        !is_from_onnx(job->model) && dtype_of(n->in[0]) == I64 && AMONG(n->op, &op_ReduceSum, &op_ReduceProd, &op_Pow);
     return rounds ? "its result may pass 2^53, and ONNX Runtime computes it in float64" : NULL;
 }
 
 static void check_precision(Job *job) { check_integers(job, narrows, 0x1p53, integer_samples(job)); }
 
-static const Pass settle_opset_pass = {"settle-opset", PHASE_LEGALIZE, 1, .run = settle_opset};
+static const Pass *const passes[] = {
+    &simplify_pass,
+    &remove_transposes_pass,
+    &quantize_pass,
+    &exact_forms_pass,
+    &(const Pass){.id = "onnx-check-precision", .run = check_precision},
+    &add_size_check_pass,
+    &onnx_integer_pass,
+    &try_to_legalize_pass,
+    &(const Pass){.id = "settle-opset", .judges = true, .run = settle_opset},
+    &fuse_decomposed_pass,
+    &last_clean_up_pass,
+    &onnx_float_pass,
+    &onnx_weights_pass,
+    &connect_size_check_pass,
+    NULL,
+};
+
+static const Stage stages[] = {
+    {.objects = objects,
+     .kernels = kernels,
+     .rules = RULE_TABLES(onnx_tensor_rules, onnx_layer_rules),
+     .passes = passes},
+    {0},
+};
+
+static const Profile profiles[] = {
+    {
+        .opset = DEFAULT_OPSET,
+        .domains = (const char *const[]){"com.microsoft", "ai.onnx.ml", NULL},
+        .short_pools = {&op_MaxPool, &op_AveragePool, &op_LpPool},
+    },
+    {0},
+};
 
 const Target onnx_target = {
     .name = "onnx",
     .suffix = ".onnx",
+    .options = "opset external-data layout-seed",
+    .profiles = profiles,
+    .stages = stages,
+    .keeps_defaults = true,
     .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(I8),
     .quantizer = &onnx_quantizer,
-    .keeps_defaults = true,
-    .checks_sizes = true,
-    .short_pools = {&op_MaxPool, &op_AveragePool, &op_LpPool},
     .begin = begin,
-    .objects = objects,
-    .kernels = kernels,
+    .cannot_hold = cannot_hold,
     .short_cuts = short_cuts,
-    .rules = RULE_TABLES(onnx_tensor_rules, onnx_layer_rules),
-    .passes = (const Pass *const[]){&(const Pass){"onnx-check-precision", PHASE_LEGALIZE, -5, .run = check_precision},
-                                    &remove_transposes_pass, &onnx_integer_pass, &settle_opset_pass, &onnx_float_pass,
-                                    &onnx_weights_pass, NULL},
     .write = write_onnx,
 };

@@ -21,8 +21,6 @@ static const char *operator_name(Listing *l, const char *name) {
 static void add_stored(Listing *l, Map *members, const Value *v, const Tensor *tensor, const char *name) {
     if (l->stored_as[v->id]) return;
     name = name ? name : "constant";
-    if (!torch_dtype_name(tensor->dtype))
-        fail(l->job->cx, UNSUPPORTED, "'%s' is of %s, which PyTorch does not have", name, dtype_name(tensor->dtype));
     Stored stored = {v, tensor, operator_name(l, name), claim_identifier(members, name, "constant"),
                      is_constant(v) && value_kind(v) == STORED_PARAMETER &&
                          (is_float(tensor->dtype) || is_complex(tensor->dtype))};
@@ -72,19 +70,11 @@ static int64_t count_ports(const Tree *tree) {
 
 static void find_trees(Listing *l) {
     const Options *o = l->job->options;
-    const Program *program = l->program = same_text(l->model->format, "onnx") ? NULL : l->model->source;
+    const Program *program = l->program = program_of(l->model);
     if (!program) return;
     if (!o->cut_inputs.count && program->inputs.kind != TREE_PORT && count_ports(&program->inputs) == l->inputs.count)
         l->input_tree = &program->inputs;
     if (!o->cut_outputs.count && count_ports(&program->outputs) == l->output_count) l->output_tree = &program->outputs;
-}
-
-static const char *port_name(Listing *l, const Port *port, const Value *v, bool is_input) {
-    bool known = torch_dtype_name(dtype_of(v)) && rank_of(v) != UNKNOWN_RANK;
-    if (!type_is_tensor(v->type) || (!known && (is_input || is_constant(v))))
-        fail(l->job->cx, UNSUPPORTED, "the port '%s' is %s, which PNNX cannot take", port->name,
-             type_text(l->arena, v->type));
-    return operator_name(l, port->name);
 }
 
 static void add_ports(Listing *l, Map *members) {
@@ -94,11 +84,11 @@ static void add_ports(Listing *l, Map *members) {
     l->output_names = NEW(l->arena, const char *, outputs.count);
     for (int i = 0; i < inputs.count; i++) {
         if (m->inputs[i].initial) continue;
-        l->input_names[i] = port_name(l, &m->inputs[i], inputs.at[i], true);
+        l->input_names[i] = operator_name(l, m->inputs[i].name);
         PUSH(l->arena, l->inputs, i);
     }
     for (int i = 0; i < outputs.count && m->outputs[i].role == PORT_PLAIN; i++)
-        l->output_names[l->output_count++] = port_name(l, &m->outputs[i], outputs.at[i], false);
+        l->output_names[l->output_count++] = operator_name(l, m->outputs[i].name);
     for (int i = 0; i < inputs.count; i++)
         if (m->inputs[i].initial) add_stored(l, members, inputs.at[i], m->inputs[i].initial, m->inputs[i].name);
     for (int i = 0; i < l->output_count; i++) add_constant(l, members, outputs.at[i]);

@@ -103,7 +103,7 @@ static bool add_weights(Arena *a, Operator *o) {
 
 /* Whether the source had this very module. */
 static bool was_module(const Node *n, const char *type) {
-    const char *class = same_text(n->graph->model->format, "onnx") ? NULL : n->origin->source;
+    const char *class = program_of(n->graph->model) ? n->origin->source : NULL;
     return class && starts_with(class, "torch.nn.") && ends_with(class, strchr(type, '.'));
 }
 

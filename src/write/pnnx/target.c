@@ -1,6 +1,9 @@
 /* What PNNX takes: any call that plain PyTorch can make, and no core op. */
 #include "aten/raise/raise.h"
+#include "passes/legalize/legalize.h"
+#include "passes/quant/quant.h"
 #include "passes/rewrites/unroll.h"
+#include "passes/simplify/simplify.h"
 #include "write/pnnx/listing.h"
 #include "write/pnnx/pnnx.h"
 #include "write/pnnx/rules.h"
@@ -60,7 +63,20 @@ static void begin(Job *job) {
         fail(job->cx, BAD_USAGE, "--lists sequence does not apply to PNNX, which keeps the source's nesting");
     for (int i = 0; job->options->fixed_inputs.count && i < m->graph->in_count; i++)
         if (is_complex(dtype_of(m->graph->in[i])))
-            fail(job->cx, UNSUPPORTED, "--fix-input is not supported for PNNX where an input is complex");
+            fail(job->cx, UNSUPPORTED,
+                 "--fix-input is not supported for PNNX where an input is complex; make the input a buffer of the "
+                 "model");
+}
+
+/* Calls have no types of their own, so only what the script itself spells has to have one. */
+static const char *cannot_hold(Job *job, const Value *v, Standing standing) {
+    if (standing == INSIDE && !is_constant(v)) return NULL;
+    bool needs_type = standing == AS_INPUT || is_constant(v);
+    bool has_type = torch_dtype_name(dtype_of(v)) && rank_of(v) != UNKNOWN_RANK;
+    if (type_is_tensor(v->type) && (has_type || !needs_type)) return NULL;
+    Arena *scratch = &job->model->scratch;
+    return format(scratch, "PNNX cannot take %s; use tensors that have a rank, and one of PyTorch's dtypes",
+                  type_text(scratch, v->type));
 }
 
 static void write_files(Job *job, const char *path) {
@@ -80,40 +96,47 @@ static bool has_special_port(Values ports) {
 }
 
 /* The script could not call another library's op, but there may be a lowering for it. */
-static bool needs_lowering(const Job *job) {
+static bool takes_calls(const Job *job) {
     Model *m = job->model;
-    if (!same_text(m->format, "pt2") || has_special_port(graph_inputs(m->graph)) ||
-        has_special_port(graph_outputs(m->graph)))
-        return false;
+    if (has_special_port(graph_inputs(m->graph)) || has_special_port(graph_outputs(m->graph))) return true;
     EACH_NODE_DEEP (n, m->graph)
-        if (is_custom(m, n)) return true;
-    return false;
+        if (is_custom(m, n)) return false;
+    return true;
 }
 
-static void lower(Job *job) { lower_pass.run(job); }
-
-static const Rule raise_rules[] = {{"raise", NULL, raise_node}, {0}};
+static const Rule raise_rules[] = {{.id = "raise", .apply = raise_node}, {0}};
 
 /* Calls are prepared before control flow is inlined, which forgets strides. */
 static const Pass *const passes[] = {
-    &(const Pass){"lower", PHASE_IMPORT, 100, .applies = needs_lowering, .run = lower},
-    &(const Pass){"prepare-calls", PHASE_LEGALIZE, -10, .rules = RULE_TABLES(pnnx_call_rules, pnnx_layer_rules)},
-    &(const Pass){"store-weights", PHASE_FINISH, 900, .run = store_weights_as_asked},
-    &(const Pass){"carry-writes-back", PHASE_FINISH, 1000, .run = carry_writes_back},
+    &simplify_pass,
+    &quantize_pass,
+    &(const Pass){.id = "prepare-calls", .rules = RULE_TABLES(pnnx_call_rules, pnnx_layer_rules)},
+    &legalize_pass,
+    &fuse_decomposed_pass,
+    &last_clean_up_pass,
+    &(const Pass){.id = "store-weights", .run = store_weights_as_asked},
+    &(const Pass){.id = "carry-writes-back", .run = carry_writes_back},
     NULL,
 };
 
+static const Stage stages[] = {
+    {.objects = objects, .rules = RULE_TABLES(pnnx_control_rules, unroll_rules, raise_rules), .passes = passes},
+    {0},
+};
+
+static const Profile profiles[] = {{.device = NULL}, {0}};
+
 const Target pnnx_target = {
-    "pnnx",
-    ".pnnx.param",
+    .name = "pnnx",
+    .suffix = ".pnnx.param",
+    .profiles = profiles,
+    .stages = stages,
     .keeps_state = true,
     .writes_inputs = true,
     .takes_bf16 = true,
-    .takes_aten = true,
     .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16),
     .begin = begin,
-    .objects = objects,
-    .rules = RULE_TABLES(pnnx_control_rules, unroll_rules, raise_rules),
-    .passes = passes,
+    .takes_calls = takes_calls,
+    .cannot_hold = cannot_hold,
     .write = write_files,
 };

@@ -3,11 +3,13 @@
 #include "write/tflite/rules.h"
 
 const char *why_unwritable(Arena *a, const Value *v) {
-    if (!type_is_tensor(v->type)) return "TFLite has tensors only, no sequences, optionals or maps";
+    if (!type_is_tensor(v->type))
+        return "TFLite has tensors only, no sequences, optionals or maps; have the model take and give plain tensors";
     if (rank_of(v) == UNKNOWN_RANK) return "TFLite needs the rank of every tensor; --input-shape may settle it";
-    if (type_code(dtype_of(v)) < 0) return format(a, "TFLite has no %s tensors", dtype_name(dtype_of(v)));
+    if (type_code(dtype_of(v)) < 0)
+        return format(a, "TFLite has no %s tensors; use another dtype in the model", dtype_name(dtype_of(v)));
     for (int i = 0; i < rank_of(v); i++)
-        if (size_at(v, i) > INT32_MAX) return "TFLite's sizes have 32 bits";
+        if (size_at(v, i) > INT32_MAX) return "TFLite's sizes have 32 bits; keep each axis below 2^31";
     return NULL;
 }
 

@@ -8,9 +8,7 @@
 
 enum { LARGEST_EXACT = 1 << 24 };
 
-bool is_for_gpu(const Job *job) {
-    return !state_of(job)->sized_by_data && !(job->options->device && same_in_any_case(job->options->device, "cpu"));
-}
+bool is_for_gpu(const Job *job) { return !state_of(job)->sized_by_data && job->profile.on_gpu; }
 
 bool is_undelegated(const Job *job, const Graph *g) {
     for (const Node *owner = g->owner; owner && is_for_gpu(job); owner = owner->graph->owner)

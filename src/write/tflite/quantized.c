@@ -225,18 +225,18 @@ static void refuse_floats(Job *job) {
     const Origin *last = NULL;
     EACH_NODE_DEEP (n, job->model->graph) {
         if (!computes_in_float(n) || n->origin == last) continue;
-        text_add(&list, "\n  %s: its %s stays in float", describe_node(a, n), n->op->name);
         last = n->origin;
+        if (job->options->quantized_ports)
+            refuse_node(job, n,
+                        format(a,
+                               "its %s stays in float, since it has no integer kernel, and --quantized-ports allows no "
+                               "float; name it in --keep-float to accept float ops",
+                               n->op->name));
+        else
+            text_add(&list, "\n  %s: its %s stays in float", describe_node(a, n), n->op->name);
     }
-    if (!last || failed(job->cx)) return;
-    if (!job->options->quantized_ports) {
+    if (list.size && !failed(job->cx))
         note(job->cx, "warning: some nodes have no integer kernel in tflite:%s", text_of(&list));
-        return;
-    }
-    fail(job->cx, UNSUPPORTED,
-         "--quantized-ports: some nodes have no integer kernel in tflite; name them in --keep-float to accept float "
-         "ops:");
-    job->cx->details = text_of(&list);
 }
 
 void use_integer_kernels(Job *job) {

@@ -1,7 +1,7 @@
 /* What the files of the TFLite target share.
  *
- * A model becomes builtins in two legalizations. The first leaves core nodes that each have a row, and wraps those that
- * need channels last in transposes. The layout solver then works on that graph. The second selects a builtin for every
+ * A model becomes builtins in two stages. The first leaves core nodes that each have a row, and wraps those that
+ * need channels last in transposes. It ends with the layout solver. The second selects a builtin for every
  * node that is left. */
 #pragma once
 
@@ -41,7 +41,6 @@ bool is_avoided(Job *job, const Node *n);
 extern const Rule avoiding_rules[];
 
 typedef struct {
-    bool selecting;     /* the second legalization has begun */
     bool sized_by_data; /* see `has_sizes_from_data`; known once the layout is solved */
     Map samples;        /* by symbol, a size at which the model runs */
     Map input_grids;    /* by value id, the quantization of an input */

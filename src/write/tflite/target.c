@@ -1,6 +1,8 @@
+#include "passes/exact/forms.h"
 #include "passes/exact/precision.h"
+#include "passes/exact/size_checks.h"
 #include "passes/layout/layout.h"
-#include "passes/simplify/looks.h"
+#include "passes/legalize/legalize.h"
 #include "write/tflite/quantized.h"
 #include "write/tflite/tflite.h"
 
@@ -31,17 +33,18 @@ static bool has_kernels(Job *job, const Node *n) {
 static const char *row_objection(Job *job, const Node *n) {
     const char *objection = type_objection(job, n);
     if (objection || builtin_of(n->op) != BUILTIN_COUNT) return objection;
-    if (is_avoided(job, n)) return "an option asks to compose it from other operators, and none fit";
+    if (is_avoided(job, n))
+        return "an option asks to compose it from other operators, and none fit; leave that option out";
     const Row *row = row_for(n->op);
-    if (!row) return "TFLite has no such operator";
+    if (!row) return format(&job->model->scratch, "TFLite has no operator for %s", n->op->name);
     return row->objects ? row->objects(&job->model->scratch, n) : NULL;
 }
 
 /* A node that lacks only a kernel is not objected to here, so that the shared rule widens it. */
-static const char *objects(Job *job, const Node *n) {
+static const char *builtin_objection(Job *job, const Node *n) {
     const char *objection = row_objection(job, n);
-    if (objection || !state_of(job)->selecting || is_foreign(n->op) || !has_kernels(job, n)) return objection;
-    return n->op == &op_DequantizeLinear ? NULL : "no builtin fits it";
+    if (objection || is_foreign(n->op) || !has_kernels(job, n)) return objection;
+    return n->op == &op_DequantizeLinear ? NULL : "no builtin of TFLite takes this form of it";
 }
 
 Value *select_row(Builder *b, Node *n, const Row *row) {
@@ -50,7 +53,7 @@ Value *select_row(Builder *b, Node *n, const Row *row) {
 
 static Value *select_builtin(Builder *b, Node *n) {
     Job *job = job_of(b);
-    if (!state_of(job)->selecting || is_foreign(n->op) || row_objection(job, n) || !has_kernels(job, n)) return NULL;
+    if (is_foreign(n->op) || row_objection(job, n) || !has_kernels(job, n)) return NULL;
     const Row *row = row_for(n->op);
     if (needs_cpu(job, n)) return select_for_cpu(b, n, row);
     Value *reshaped = reduce_rank(b, n, row);
@@ -58,10 +61,12 @@ static Value *select_builtin(Builder *b, Node *n) {
     return reshaped ? reshaped : select_row(b, n, row);
 }
 
-static const Rule selection[] = {{"tflite-select", NULL, select_builtin}, {0}};
-static const Rule *const rules[] = {weight_view_rules, avoiding_rules, selection,          dtype_rules,
-                                    math_rules,        product_rules,  integer_rules,      index_rules,
-                                    window_rules,      resize_rules,   control_flow_rules, NULL};
+static const Rule selection[] = {{.id = "tflite-select", .apply = select_builtin}, {0}};
+
+#define COMPOSING_RULES                                                                                                \
+    dtype_rules, math_rules, product_rules, integer_rules, index_rules, window_rules, resize_rules, control_flow_rules
+static const Rule *const core_rules[] = {weight_view_rules, avoiding_rules, COMPOSING_RULES, NULL};
+static const Rule *const builtin_rules[] = {weight_view_rules, avoiding_rules, selection, COMPOSING_RULES, NULL};
 
 /* Those go first that ask what their inputs lie between, which only core nodes tell. */
 static void select_builtins(Job *job) {
@@ -74,7 +79,6 @@ static void select_builtins(Job *job) {
         {0},
     };
     static const Rule placing[] = {{"tflite-select", NULL, place_builtin, 0, RULE_REQUIRED}, {0}};
-    state_of(job)->selecting = true;
     run_rules(job, RULE_TABLES(placing));
     run_rules(job, RULE_TABLES(first));
     legalize(job);
@@ -94,9 +98,9 @@ static void begin(Job *job) {
     state_of(job)->input_grids.arena = &job->cx->arena;
 }
 
-static void check_port(Job *job, const char *kind, const Port *port, const Value *v) {
-    const char *reason = why_unwritable(&job->cx->arena, v);
-    if (reason) fail(job->cx, UNSUPPORTED, "%s '%s' is not supported by tflite: %s", kind, port->name, reason);
+static const char *cannot_hold(Job *job, const Value *v, Standing standing) {
+    (void)standing;
+    return why_unwritable(&job->model->scratch, v);
 }
 
 static const char *lacks_doubles(Job *job, const Node *n) {
@@ -104,52 +108,70 @@ static const char *lacks_doubles(Job *job, const Node *n) {
     return AMONG(n->op, &op_Cast, &op_BitCast) ? NULL : "TFLite has no float64 kernels";
 }
 
-static void check_inputs(Job *job) {
-    const Model *m = job->model;
-    for (int i = 0; i < m->graph->in_count; i++) check_port(job, "input", &m->inputs[i], m->graph->in[i]);
-    check_doubles(job, lacks_doubles);
-}
+static void check_precision(Job *job) { check_doubles(job, lacks_doubles); }
 
-/* An output that a refused node makes is reported with that node. */
-static void check_outputs(Job *job) {
-    Values outputs = graph_outputs(job->model->graph);
-    for (int i = 0; i < outputs.count; i++)
-        if (is_constant(outputs.at[i])) check_port(job, "output", &job->model->outputs[i], outputs.at[i]);
-}
+/* Integer kernels are looked for only among builtins, so a refused graph has none to judge. */
+static bool uses_integers(const Job *job) { return !job->refusals.count && has_quantized_nodes(job); }
 
-static const Pass *const passes[] = {
-    &(const Pass){"tflite-inputs", PHASE_LEGALIZE, -3, .run = check_inputs},
-    &(const Pass){"tflite-sample-sizes", PHASE_LEGALIZE, -2, .run = choose_sample_sizes},
-    &(const Pass){"tflite-quantized-ports", PHASE_LEGALIZE, -2, 0, has_quantized_nodes, select_quantized_ports},
-    &(const Pass){"tflite-tune", PHASE_LEGALIZE, -1, 2, .rules = RULE_TABLES(tuning_rules)},
-    &(const Pass){"tflite-reuse-concatenations", PHASE_LEGALIZE, 1, 1, .run = reuse_concatenations},
+static void tune(Job *job) { run_rules(job, job->profile.tuning); }
+
+static const Pass *const core_passes[] = {
+    &simplify_pass,
+    &quantize_pass,
+    &exact_forms_pass,
+    &(const Pass){.id = "tflite-check-precision", .run = check_precision},
+    &(const Pass){.id = "tflite-sample-sizes", .run = choose_sample_sizes},
+    &(const Pass){.id = "tflite-quantized-ports", .applies = has_quantized_nodes, .run = select_quantized_ports},
+    &add_size_check_pass,
+    &(const Pass){.id = "tflite-tune", .level = 2, .run = tune},
+    &legalize_pass,
+    &(const Pass){.id = "tflite-reuse-concatenations", .level = 1, .run = reuse_concatenations},
+    &fuse_decomposed_pass,
     &layout_pass,
-    &(const Pass){"tflite-prepare-for-half", PHASE_FINISH, 1, .run = prepare_for_half, RULE_TABLES(half_rules)},
-    &(const Pass){"tflite-select-builtins", PHASE_FINISH, 1, .run = select_builtins},
-    &(const Pass){"tflite-fuse", PHASE_FINISH, 2, 1, .rules = RULE_TABLES(fusion_rules)},
-    &(const Pass){"tflite-use-integers", PHASE_FINISH, 2, 0, has_quantized_nodes, use_integer_kernels},
-    &(const Pass){"tflite-outputs", PHASE_FINISH, 3, .run = check_outputs},
-    &(const Pass){"tflite-store-weights", PHASE_FINISH, 4, .run = store_weights},
-    &(const Pass){"tflite-add-barriers", PHASE_FINISH, 5, 0, is_for_gpu, add_barriers},
-    &(const Pass){"tflite-separate-outputs", PHASE_FINISH, 5, .run = separate_outputs},
-    &(const Pass){"tflite-protect-aliases", PHASE_FINISH, 6, .run = protect_aliases},
+    &last_clean_up_pass,
+    &(const Pass){.id = "tflite-prepare-for-half", .run = prepare_for_half, .rules = RULE_TABLES(half_rules)},
     NULL,
+};
+
+static const Pass *const builtin_passes[] = {
+    &(const Pass){.id = "tflite-select-builtins", .judges = true, .run = select_builtins},
+    &(const Pass){.id = "tflite-fuse", .level = 1, .rules = RULE_TABLES(fusion_rules)},
+    &(const Pass){.id = "tflite-use-integers",
+                  .judges = true,
+                  .applies = uses_integers,
+                  .run = use_integer_kernels,
+                  .rules = RULE_TABLES(integer_kernel_rules)},
+    &(const Pass){.id = "tflite-store-weights", .run = store_weights},
+    &(const Pass){.id = "tflite-add-barriers", .applies = is_for_gpu, .run = add_barriers},
+    &(const Pass){.id = "tflite-separate-outputs", .run = separate_outputs},
+    &(const Pass){.id = "tflite-protect-aliases", .run = protect_aliases},
+    &connect_size_check_pass,
+    NULL,
+};
+
+static const Stage stages[] = {
+    {.objects = row_objection, .kernels = kernels, .rules = core_rules, .passes = core_passes},
+    {.objects = builtin_objection, .kernels = kernels, .rules = builtin_rules, .passes = builtin_passes},
+    {0},
+};
+
+static const Profile profiles[] = {
+    {.on_gpu = true, .tuning = RULE_TABLES(tuning_rules), .short_pools = {&op_MaxPool}},
+    {.device = "cpu", .tuning = RULE_TABLES(tuning_rules), .short_pools = {&op_MaxPool}},
+    {0},
 };
 
 const Target tflite_target = {
     .name = "tflite",
     .suffix = ".tflite",
+    .options = "layout-seed",
+    .profiles = profiles,
+    .stages = stages,
     .keeps_state = true,
-    .limits_shapes = true,
-    .checks_sizes = true,
-    .short_pools = {&op_MaxPool},
     .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(I8),
     .quantizer = &tflite_quantizer,
     .begin = begin,
-    .objects = objects,
-    .kernels = kernels,
+    .cannot_hold = cannot_hold,
     .short_cuts = short_cuts,
-    .rules = rules,
-    .passes = passes,
     .write = write_tflite,
 };

@@ -4,3 +4,5 @@
 #include "passes/target.h"
 
 extern const Target eval_target;
+/* The same for a graph that was stored after its passes, and so gets none. */
+extern const Target stored_eval_target;

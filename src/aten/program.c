@@ -1,0 +1,3 @@
+#include "aten/program.h"
+
+const char PROGRAM_RECORD[] = "program";

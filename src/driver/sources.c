@@ -1,0 +1,73 @@
+/* The formats that nnferry reads, and how a file's content tells which one it has. */
+#include "driver/driver.h"
+#include "read/onnx/onnx.h"
+#include "read/pnnx/pnnx.h"
+#include "read/pt2/pt2.h"
+
+#include <ctype.h>
+
+const Source *const sources[] = {&pt2_source, &onnx_source, &pnnx_source, NULL};
+
+#define EXPORT_LINES                                                                                                   \
+    "Load it into its module, and export that:\n"                                                                      \
+    "  model.load_state_dict(torch.load(PATH))\n"                                                                      \
+    "  torch.export.save(torch.export.export(model.eval(), example_inputs), \"model.pt2\")"
+
+/* What people mistake for a model, by the bytes at `offset`, in either case. */
+static const struct {
+    size_t offset;
+    const char *magic, *what;
+} impostors[] = {
+    {0, "version https://git-lfs", "a Git LFS pointer, not the model itself; fetch that with `git lfs pull`"},
+    {0, "<!doctype html", "an HTML page, not a model; the download probably saved the page that links to it"},
+    {0, "<html", "an HTML page, not a model; the download probably saved the page that links to it"},
+    {0, "<head", "an HTML page, not a model; the download probably saved the page that links to it"},
+    {0, "<?xml", "an XML document, not a model that nnferry reads"},
+    {0, "{\"", "a JSON document, not a model"},
+    {0, "\x1f\x8b", "compressed with gzip; unpack it first"},
+    {0, "\x80\x02", "a pickled PyTorch checkpoint, which holds weights but no graph. " EXPORT_LINES},
+    {0, "\x80\x04", "a Python pickle, not an exported model. " EXPORT_LINES},
+    {8, "{\"", "a safetensors checkpoint, which holds weights but no graph. " EXPORT_LINES},
+    {4, "TFL3", "a TFLite model, which nnferry writes but does not read"},
+    {0, "\x89NNF", "a bundle, which nnferry runs and inspects but does not convert; convert its source"},
+    {0, "GGUF", "a GGUF model, which nnferry does not read"},
+    {0, "\x89HDF", "an HDF5 (Keras) model, which nnferry does not read; export it to ONNX first"},
+};
+
+static const char *impostor(Bytes bytes) {
+    Bytes text = bytes;
+    if (bytes_start_with(text, "\xef\xbb\xbf")) text.at += 3, text.size -= 3;
+    while (text.size && isspace(*text.at)) text.at++, text.size--;
+    for (int i = 0; i < COUNT_OF(impostors); i++) {
+        size_t size = strlen(impostors[i].magic), offset = impostors[i].offset;
+        Bytes b = isprint((uint8_t)impostors[i].magic[0]) && !offset ? text : bytes;
+        if (b.size >= offset + size && same_start_in_any_case((const char *)b.at + offset, impostors[i].magic, size))
+            return impostors[i].what;
+    }
+    return bytes.size ? NULL : "empty";
+}
+
+static const char *none_of_the_sources(Arena *a) {
+    Text text = {.arena = a};
+    for (const Source *const *source = sources; *source; source++)
+        text_add(&text, "%s %s", text.size ? " nor" : "neither", (*source)->description);
+    return text_of(&text);
+}
+
+static const Source *find_source(Context *cx, const Mapping *file, const char *path) {
+    const char *what = impostor(file->bytes);
+    for (const Source *const *source = sources; *source && !what; source++)
+        if ((*source)->sniff(file->bytes)) return *source;
+    fail(cx, BAD_INPUT, "'%s' is %s", path, what ? what : none_of_the_sources(&cx->arena));
+    return NULL;
+}
+
+Model *read_model(Context *cx, const char *path, const Options *options) {
+    Mapping *file = map_file(cx, path);
+    const Source *source = file ? find_source(cx, file, path) : NULL;
+    if (!source || !check_source_options(cx, options, source)) return NULL;
+    Model *m = source->read(cx, file, options);
+    if (failed(cx)) return NULL;
+    m->source = source;
+    return m;
+}

@@ -1,0 +1,3 @@
+#include "formats/onnx/source.h"
+
+const char ONNX_RECORD[] = "onnx";

@@ -207,6 +207,7 @@ static void link_node(Model *m, Node *n, Node *before) {
     SET(m, n->state, NODE_PLACED);
     for (int i = 0; i < n->in_count; i++) link_use(m, &n->uses[i]);
     if (is_results(n)) return;
+    SET(m, m->placed_nodes, m->placed_nodes + 1);
     before = enclosing(before, n->graph);
     SET(m, n->prev, before->prev);
     SET(m, n->next, before);
@@ -254,6 +255,7 @@ void graph_set_outputs(Graph *g, Values outputs) {
 }
 
 static void unlink_deep(Model *m, Node *n) {
+    if (n->state == NODE_PLACED && !is_results(n)) SET(m, m->placed_nodes, m->placed_nodes - 1);
     SET(m, n->state, NODE_ERASED);
     for (int i = 0; i < n->in_count; i++) unlink_use(m, &n->uses[i]);
     for (int i = 0; i < n->body_count; i++) {

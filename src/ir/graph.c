@@ -123,11 +123,19 @@ bool known_float(Arena *a, const Value *v, double *value) {
     return true;
 }
 
+static const Attr ABSENT = {.name = ""};
+
+static const Attr *or_absent(const Attr *attr) { return attr && attr->kind != ATTR_NONE ? attr : &ABSENT; }
+
 const Attr *attr_of(const Node *n, const char *name) {
-    static const Attr absent = {.name = ""};
     const Attr *attr = attr_find(n->attrs, name);
-    return attr && attr->kind != ATTR_NONE ? attr : &absent;
+    if (!attr && !is_foreign(n->op))
+        fail(n->graph->model->cx, INTERNAL, "%s was asked for '%s', which is not among its attributes", n->op->name,
+             name);
+    return or_absent(attr);
 }
+
+const Attr *attr_if_any(const Node *n, const char *name) { return or_absent(attr_find(n->attrs, name)); }
 
 const char *attr_string(const Node *n, const char *name) {
     const Attr *attr = attr_of(n, name);

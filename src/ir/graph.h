@@ -142,7 +142,8 @@ struct Model {
 
     Value *poison; /* what a builder returns after an error: a rank-0 f32 that is safe to query */
     int64_t node_ids, value_ids;
-    int64_t misfits; /* how often a shape rule has rejected a node that fits its signature */
+    int64_t placed_nodes;   /* in all graphs and functions; the edits keep it, since a walk of a large graph is slow */
+    int64_t misfits;        /* how often a shape rule has rejected a node that fits its signature */
     int64_t lacking_dtypes; /* how often a signature has rejected a node for the dtype of a tensor */
     Map signatures, foreign_ops;
     Map broadcasts, broadcast_operands; /* see `undecided_broadcast` */
@@ -214,7 +215,8 @@ bool known_ints(Arena *a, const Value *v, Ints *ints);
 bool known_int(Arena *a, const Value *v, int64_t *value);
 bool known_float(Arena *a, const Value *v, double *value);
 
-/* Attributes by name. An absent one reads as 0, "" or an empty list. */
+/* Attributes by name. An absent one reads as 0, "" or an empty list. So does one that a core op's signature lacks, but
+ * that is an INTERNAL error. */
 const Attr *attr_of(const Node *n, const char *name);
 static inline bool has_attr(const Node *n, const char *name) { return attr_of(n, name)->kind != ATTR_NONE; }
 static inline int64_t attr_int(const Node *n, const char *name) { return attr_of(n, name)->i; }
@@ -227,6 +229,8 @@ const char *attr_string(const Node *n, const char *name);
 static inline bool attr_is(const Node *n, const char *name, const char *s) {
     return same_text(attr_string(n, name), s);
 }
+/* For code that serves several ops, of which only some have the attribute: on the others it is absent. */
+const Attr *attr_if_any(const Node *n, const char *name);
 
 /* "aten.conv2d.default 'conv2d_3' in layer1.0.conv1 (resnet.py:92)", with whatever of that is known. */
 const char *describe_node(Arena *a, const Node *n);

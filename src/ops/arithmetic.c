@@ -104,7 +104,7 @@ static void quotient_eval(Eval *e) {
         for (int64_t i = tensor_count(e->in[1]) - 1; i >= 0; i--)
             if (!divisors[i]) eval_fail(e, "an integer is divided by zero");
     }
-    e->out[0] = pointwise_apply(e, attr_int(e->node, "fmod") ? &FMOD : e->node->op->data, e->in, 2, e->keep);
+    e->out[0] = pointwise_apply(e, attr_if_any(e->node, "fmod")->i ? &FMOD : e->node->op->data, e->in, 2, e->keep);
 }
 
 static bool is_never_negative(Builder *b, const Value *x) {

@@ -8,7 +8,9 @@ typedef struct {
     bool inverse, onesided; /* together they take half a spectrum to a real signal */
 } Direction;
 
-static Direction direction_of(const Node *n) { return (Direction){attr_int(n, "inverse"), attr_int(n, "onesided")}; }
+static Direction direction_of(const Node *n) {
+    return (Direction){attr_if_any(n, "inverse")->i, attr_int(n, "onesided")};
+}
 static bool gives_real(Direction d) { return d.inverse && d.onesided; }
 
 static Dim result_length(Direction d, Dim length) {

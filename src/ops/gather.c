@@ -67,7 +67,7 @@ static bool need_element_indices(Infer *s) {
 /* The shape of what the indices pick. False where its rank is not known. */
 static bool picked_shape(Infer *s, Dim dims[static 2 * MAX_RANK], int *rank) {
     const Value *x = s->in[0], *indices = s->in[1];
-    int64_t batch = attr_int(s->node, "batch_dims"), depth = size_at(indices, -1);
+    int64_t batch = attr_if_any(s->node, "batch_dims")->i, depth = size_at(indices, -1);
     if (!REQUIRE(s, batch >= 0 && batch < rank_of(indices) && batch <= rank_of(x), "there are too few axes"))
         return false;
     if (depth < 0 || !REQUIRE(s, depth <= rank_of(x) - batch, "an index has more parts than there are axes"))
@@ -97,7 +97,7 @@ static Targets element_targets(Eval *e) {
 static Targets nd_targets(Eval *e) {
     const Tensor *x = e->in[0], *indices = e->in[1];
     const int64_t *parts = in_ints(e, 1);
-    int batch = (int)attr_int(e->node, "batch_dims"), depth = (int)indices->sizes[indices->rank - 1];
+    int batch = (int)attr_if_any(e->node, "batch_dims")->i, depth = (int)indices->sizes[indices->rank - 1];
     int64_t count = checked_count((Ints){indices->sizes, indices->rank - 1});
     int64_t per_batch = checked_count((Ints){indices->sizes + batch, indices->rank - 1 - batch});
     Targets t = {batch + depth, NEW(e->scratch, int64_t, count), count};
@@ -112,7 +112,9 @@ static Targets nd_targets(Eval *e) {
     return t;
 }
 
-static Targets targets_of(Eval *e) { return has_attr(e->node, "axis") ? element_targets(e) : nd_targets(e); }
+static Targets targets_of(Eval *e) {
+    return AMONG(e->node->op, &op_GatherElements, &op_ScatterElements) ? element_targets(e) : nd_targets(e);
+}
 
 static int64_t row_width(const Tensor *x, Targets t) {
     return checked_count((Ints){x->sizes + t.axes, x->rank - t.axes});

@@ -20,7 +20,7 @@ void set_matmul_shape(Infer *s, int right) {
 static void matmul_shape(Infer *s) { set_matmul_shape(s, 1); }
 
 Dim matmul_flops(const Node *n) {
-    int axis = attr_int(n, "transA") ? 0 : -1;
+    int axis = attr_if_any(n, "transA")->i ? 0 : -1;
     return dim_times(dim_mul(count_of(n->out[0]), dim_at(n->in[0], axis)), 2);
 }
 

@@ -5,15 +5,18 @@
 
 #include <math.h>
 
+static bool expect_order(Infer *s) {
+    return !AMONG(s->node->op, &op_LpPool, &op_GlobalLpPool) || expect_at_least(s, "p", 1);
+}
+
 static void pool_shape(Infer *s) {
-    if (!expect_rank(s, 0, 3, MAX_RANK) || !check_window(s, rank_of(s->in[0]) - 2) || !expect_at_least(s, "p", 1))
-        return;
+    if (!expect_rank(s, 0, 3, MAX_RANK) || !check_window(s, rank_of(s->in[0]) - 2) || !expect_order(s)) return;
     Window w = window_of(s->node);
     for (int i = 0; i < s->node->out_count; i++) set_window_shape(s, i, dim_at(s->in[0], 1), &w);
 }
 
 static void global_pool_shape(Infer *s) {
-    if (!expect_rank(s, 0, 2, MAX_RANK) || !expect_at_least(s, "p", 1)) return;
+    if (!expect_rank(s, 0, 2, MAX_RANK) || !expect_order(s)) return;
     Dims dims = dims_of(s->in[0]);
     for (int i = 2; i < dims.rank; i++) dims.at[i] = dim_of(1);
     set_dims(s, 0, &dims);

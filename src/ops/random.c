@@ -21,9 +21,9 @@ static void random_eval(Eval *e) {
     const Node *n = e->node;
     if (!need_runner(e)) return;
     uint64_t seed = has_attr(n, "seed") ? hash_attr(0, attr_of(n, "seed")) : 0;
-    double low = attr_float(n, "low"), high = attr_float(n, "high"), *y = out_floats(e, 0);
-    double mean = attr_float(n, "mean"), scale = attr_float(n, "scale");
-    bool normal = has_attr(n, "mean");
+    double low = attr_if_any(n, "low")->f, high = attr_if_any(n, "high")->f, *y = out_floats(e, 0);
+    double mean = attr_if_any(n, "mean")->f, scale = attr_if_any(n, "scale")->f;
+    bool normal = AMONG(n->op, &op_RandomNormal, &op_RandomNormalLike);
     for (int64_t i = 0, count = tensor_count(&e->out[0]); i < count; i++) {
         double u = draw(e->runner, seed);
         y[i] = normal ? mean + scale * sqrt(-2 * log1p(-u)) * cos(2 * M_PI * draw(e->runner, seed))

@@ -55,7 +55,7 @@ Recurrence recurrence_of(const Node *n) {
         .directions = direction == BIDIRECTIONAL ? 2 : 1,
         .backward = direction == REVERSE,
         .batch_first = batch_first,
-        .plain = !has_attr(n, "clip") && !attr_int(n, "input_forget") && !n->in[RNN_LENGTHS] &&
+        .plain = !has_attr(n, "clip") && !attr_if_any(n, "input_forget")->i && !n->in[RNN_LENGTHS] &&
                  !optional_input(n, RNN_PEEPHOLES),
         .steps = dim_at(n->in[RNN_X], batch_first),
         .batch = dim_at(n->in[RNN_X], !batch_first),

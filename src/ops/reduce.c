@@ -135,7 +135,7 @@ static void running_shape(Infer *s) {
 }
 
 static bool running_axis(Arena *a, const Node *n, int *axis) {
-    int64_t given = attr_int(n, "axis");
+    int64_t given = attr_if_any(n, "axis")->i;
     if (!is_ranked(n) || (n->in_count > 1 && !known_int(a, n->in[1], &given))) return false;
     *axis = (int)(given < 0 ? given + rank_of(n->in[0]) : given);
     return true;
@@ -143,7 +143,7 @@ static bool running_axis(Arena *a, const Node *n, int *axis) {
 
 static void running_eval(Eval *e) {
     const Reducer *r = e->node->op->data;
-    bool exclusive = attr_int(e->node, "exclusive"), reverse = attr_int(e->node, "reverse");
+    bool exclusive = attr_if_any(e->node, "exclusive")->i, reverse = attr_if_any(e->node, "reverse")->i;
     int axis;
     if (!running_axis(e->scratch, e->node, &axis)) return;
     Lanes in = lanes_along(e, axis), out = out_lanes(e, 0, 1U << axis);
@@ -192,9 +192,9 @@ static Value *decompose_running(Builder *b, Node *n) {
     if (!running_axis(b->arena, n, &axis)) return NULL;
     Value *x = at_least_f32(b, n->in[0]);
     int64_t length = dim_bounds(dim_at(x, axis)).max;
-    bool reverse = attr_int(n, "reverse"), bounded = length <= LONGEST || size_at(x, axis) >= 0;
+    bool reverse = attr_if_any(n, "reverse")->i, bounded = length <= LONGEST || size_at(x, axis) >= 0;
     if (reverse) x = slice_axis(b, x, axis, NULL, NULL, -1);
-    if (attr_int(n, "exclusive")) x = shifted(b, x, axis, 1, r->start);
+    if (attr_if_any(n, "exclusive")->i) x = shifted(b, x, axis, 1, r->start);
     for (int64_t reach = 1; bounded && reach < length && reach < INT64_MAX / 2; reach *= 2)
         x = combined(b, r, x, shifted(b, x, axis, reach, r->start));
     if (!bounded) x = running_by_mask(b, r, x, axis);

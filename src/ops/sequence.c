@@ -197,7 +197,7 @@ DEFINE_OP(ConcatFromSequence, "(sequence: seq T) {axis: int, new_axis: int = 0} 
 /* Optionals. One that is present is evaluated as the value that it holds. */
 
 static void optional_shape(Infer *s) {
-    const Type *held = s->in[0] ? s->in[0]->type : attr_of(s->node, "type")->type;
+    const Type *held = s->in[0] ? s->in[0]->type : attr_if_any(s->node, "type")->type;
     if (!held) {
         reject(s, "it needs an input or a type");
         return;

@@ -20,7 +20,7 @@ static Dim indexed_size(const Node *n) {
         return dim_at(n->in[0], attr_int(n, "axis"));
     if (op == &op_NegativeLogLikelihoodLoss || op == &op_SoftmaxCrossEntropyLoss) return dim_at(n->in[0], 1);
     bool is_tuple = op == &op_GatherND || op == &op_ScatterND;
-    return is_tuple && size_at(n->in[1], -1) == 1 ? dim_at(n->in[0], attr_int(n, "batch_dims")) : dim_unknown();
+    return is_tuple && size_at(n->in[1], -1) == 1 ? dim_at(n->in[0], attr_if_any(n, "batch_dims")->i) : dim_unknown();
 }
 
 static void add_use(IntegerUse *use, const Node *n) {

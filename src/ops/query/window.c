@@ -7,16 +7,21 @@
 typedef enum { PADS_GIVEN, PADS_NONE, SAME_UPPER, SAME_LOWER } AutoPad;
 static const char *const AUTO_PADS[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL};
 
-static AutoPad auto_pad_of(const Node *n) { return (AutoPad)max_int(attr_choice(n, "auto_pad", AUTO_PADS), 0); }
+static bool has_auto_pad(const Node *n) { return attr_if_any(n, "auto_pad")->size > 0; }
+
+static AutoPad auto_pad_of(const Node *n) {
+    return has_auto_pad(n) ? (AutoPad)max_int(attr_choice(n, "auto_pad", AUTO_PADS), 0) : PADS_GIVEN;
+}
+
 static bool is_transposed(const Node *n) { return n->op == &op_ConvTranspose || n->op == &op_MaxUnpool; }
 
 static Value *weights_of(const Node *n) {
     if (n->op == &op_QLinearConv) return n->in[3];
-    return has_attr(n, "group") ? n->in[1] : NULL;
+    return attr_if_any(n, "group")->kind != ATTR_NONE ? n->in[1] : NULL;
 }
 
 static int64_t entry(const Node *n, const char *name, int index, int64_t absent) {
-    Ints list = attr_ints(n, name);
+    Ints list = attr_if_any(n, name)->ints;
     return list.count ? list.at[index] : absent;
 }
 
@@ -59,7 +64,7 @@ static void spread(WindowAxis *a, AutoPad mode, const int64_t *size) {
 Window window_over(const Node *n, int rank, const Dim *in, const Dim *kernel) {
     Window w = {.rank = rank};
     AutoPad mode = auto_pad_of(n);
-    Ints sizes = attr_ints(n, "output_shape");
+    Ints sizes = attr_if_any(n, "output_shape")->ints;
     for (int i = 0; i < rank; i++) {
         WindowAxis *a = &w.at[i];
         *a = (WindowAxis){.in = in[i], .kernel = kernel[i], .overhang = dim_of(entry(n, "output_padding", i, 0))};
@@ -70,7 +75,7 @@ Window window_over(const Node *n, int rank, const Dim *in, const Dim *kernel) {
         if (is_transposed(n))
             spread(a, mode, sizes.count ? &sizes.at[sizes.count - rank + i] : NULL);
         else
-            slide(a, mode, attr_int(n, "ceil_mode"));
+            slide(a, mode, attr_if_any(n, "ceil_mode")->i);
     }
     return w;
 }
@@ -78,7 +83,7 @@ Window window_over(const Node *n, int rank, const Dim *in, const Dim *kernel) {
 Window window_of(const Node *n) {
     Dim kernel[MAX_SPATIAL];
     int rank = rank_of(n->in[0]) - 2;
-    Ints given = attr_ints(n, "kernel_shape");
+    Ints given = attr_if_any(n, "kernel_shape")->ints;
     for (int i = 0; i < rank; i++) kernel[i] = given.count ? dim_of(given.at[i]) : dim_at(weights_of(n), 2 + i);
     return window_over(n, rank, n->in[0]->type->dims + 2, kernel);
 }
@@ -90,7 +95,7 @@ bool window_is_fixed(const Window *w) {
 }
 
 static bool check_list(Infer *s, const char *name, int count, int64_t least) {
-    Ints list = attr_ints(s->node, name);
+    Ints list = attr_if_any(s->node, name)->ints;
     if (list.count && list.count != count) return reject(s, "'%s' must have %d entries", name, count);
     for (int64_t i = 0; i < list.count; i++)
         if (list.at[i] < least || list.at[i] > INT32_MAX)
@@ -100,8 +105,10 @@ static bool check_list(Infer *s, const char *name, int count, int64_t least) {
 
 static bool check_kernel(Infer *s, int rank) {
     const Value *weights = weights_of(s->node);
-    Ints given = attr_ints(s->node, "kernel_shape");
-    if (!weights) return REQUIRE(s, given.count || !has_attr(s->node, "kernel_shape"), "'kernel_shape' is empty");
+    Ints given = attr_if_any(s->node, "kernel_shape")->ints;
+    if (!weights)
+        return REQUIRE(s, given.count || attr_if_any(s->node, "kernel_shape")->kind == ATTR_NONE,
+                       "'kernel_shape' is empty");
     for (int i = 0; i < rank; i++) {
         if (size_at(weights, 2 + i) == 0) return reject(s, "the kernel is empty");
         if (given.count) need_same(s, dim_of(given.at[i]), dim_at(weights, 2 + i), "'kernel_shape' and the weights");
@@ -110,8 +117,8 @@ static bool check_kernel(Infer *s, int rank) {
 }
 
 bool check_window(Infer *s, int rank) {
-    bool with_batch = attr_ints(s->node, "output_shape").count == rank + 2;
-    return (!*attr_string(s->node, "auto_pad") || expect_choice(s, "auto_pad", AUTO_PADS)) &&
+    bool with_batch = attr_if_any(s->node, "output_shape")->ints.count == rank + 2;
+    return (!has_auto_pad(s->node) || expect_choice(s, "auto_pad", AUTO_PADS)) &&
            check_list(s, "kernel_shape", rank, 1) && check_list(s, "strides", rank, 1) &&
            check_list(s, "dilations", rank, 1) && check_list(s, "pads", 2 * rank, 0) &&
            check_list(s, "output_padding", rank, 0) && check_list(s, "output_shape", rank + 2 * with_batch, 0) &&
@@ -140,7 +147,7 @@ static void share_padding_values(Builder *b, WindowValues *v, Value *total, Auto
 
 static void slide_values(Builder *b, const Node *n, WindowValues *v, Value *in, Value *span, int64_t stride) {
     Value *start = Add(b, in, v->before), *slack = Add(b, Sub(b, v->after, span), stride);
-    bool same = auto_pad_of(n) >= SAME_UPPER, ceil_mode = attr_int(n, "ceil_mode");
+    bool same = auto_pad_of(n) >= SAME_UPPER, ceil_mode = attr_if_any(n, "ceil_mode")->i;
     Value *reach = same ? in : Add(b, start, ceil_mode ? Min(b, slack, 0) : slack);
     v->out = Div(b, Add(b, reach, same || ceil_mode ? stride - 1 : 0), stride);
     Value *beyond = Sub(b, Add(b, Mul(b, Sub(b, v->out, 1), stride), span), in);
@@ -150,7 +157,7 @@ static void slide_values(Builder *b, const Node *n, WindowValues *v, Value *in, 
 
 static void spread_values(Builder *b, const Node *n, WindowValues *v, Value *in, Value *span, int axis) {
     int64_t stride = entry(n, "strides", axis, 1);
-    bool sized = attr_ints(n, "output_shape").count;
+    bool sized = attr_if_any(n, "output_shape")->ints.count;
     Value *covered = Add(b, Mul(b, Sub(b, in, 1), stride), span);
     Value *full = Add(b, covered, entry(n, "output_padding", axis, 0));
     if (sized || auto_pad_of(n) >= SAME_UPPER)

@@ -67,7 +67,7 @@ static Value *divide(Builder *b, Node *n) {
     Value *x = at_least_f32(b, as_real(b, n->in[0])), *y = at_least_f32(b, as_real(b, n->in[1]));
     double divisor = 0.5;
     known_float(b->arena, y, &divisor);
-    bool truncates = n->op == &op_Div || attr_int(n, "fmod");
+    bool truncates = n->op == &op_Div || attr_if_any(n, "fmod")->i;
     bool are_whole = !is_float(dtype_of(n->in[0])) || (divisor && fmod(divisor, 1) == 0);
     Value *limited = are_whole ? y : Clip(b, y, -0x1p100, 0x1p100);
     Value *quotient = (truncates ? truncated_quotient : floor_quotient)(b, x, limited, are_whole);

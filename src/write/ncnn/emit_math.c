@@ -179,9 +179,9 @@ static Blob *activate(Plan *p, const Node *n, int count, double first, double se
 }
 
 static Blob *emit_activation(Plan *p, const Node *n) {
-    const char *second = n->op == &op_Selu ? "gamma" : "beta";
-    int count = n->op == &op_Swish ? 0 : has_attr(n, "alpha") + has_attr(n, second);
-    return activate(p, n, count, attr_float(n, "alpha"), attr_float(n, second));
+    const Attr *alpha = attr_if_any(n, "alpha"), *second = attr_if_any(n, n->op == &op_Selu ? "gamma" : "beta");
+    int count = n->op == &op_Swish ? 0 : (alpha->kind != ATTR_NONE) + (second->kind != ATTR_NONE);
+    return activate(p, n, count, alpha->f, second->f);
 }
 
 static Blob *emit_erf(Plan *p, const Node *n) {

@@ -44,14 +44,15 @@ static Blob *gemm(Plan *p, Blob *x, bool transposed, const Tensor *weights, cons
 /* Of a MatMul or a Gemm whose second input is weights. */
 static Blob *linear(Plan *p, const Node *n, const Value *bias) {
     const Value *x = n->in[0];
-    Tensor weights = attr_int(n, "transB") ? *n->in[1]->tensor : tensor_permute(n->in[1]->tensor, (int64_t[]){1, 0});
+    Tensor weights =
+        attr_if_any(n, "transB")->i ? *n->in[1]->tensor : tensor_permute(n->in[1]->tensor, (int64_t[]){1, 0});
     if (runs_in_int8(p, n, &weights)) return int8_linear(p, n, &weights, bias);
     if (dim_is(count_of(x), weights.sizes[1])) return inner_product(p, x, &weights, bias);
     Shape matrix = SHAPE(product_between(x, 0, rank_of(x) - 1), dim_at(x, -1));
     Blob *turned = n->op == &op_MatMul && !is_constant(x) && !whole(p, x)->shared ? whole(p, x)->turned : NULL;
     if (turned && dim_equal(turned->shape.at[0], matrix.at[1]))
         return gemm(p, view(p, turned, SHAPE(matrix.at[1], matrix.at[0])), true, &weights, bias);
-    return gemm(p, blob_as(p, x, matrix), attr_int(n, "transA"), &weights, bias);
+    return gemm(p, blob_as(p, x, matrix), attr_if_any(n, "transA")->i, &weights, bias);
 }
 
 Blob *linear_with_bias(Plan *p, const Node *add) {

@@ -165,7 +165,7 @@ static int pad_after(const WindowAxis *a) {
 static Blob *emit_pool(Plan *p, const Node *n) {
     Plane w = plane_of(n);
     Blob *x = blob_as(p, n->in[0], planes_shape(n->in[0]));
-    bool counts_pads = attr_int(n, "count_include_pad");
+    bool counts_pads = attr_if_any(n, "count_include_pad")->i;
     if (counts_pads && !(dim_is(w.rows.overhang, 0) && dim_is(w.columns.overhang, 0))) {
         x = pad(p, x, (AxisPads[3]){[1] = {w.rows.before, w.rows.after}, {w.columns.before, w.columns.after}}, 0, 0);
         w.rows.before = w.rows.after = w.columns.before = w.columns.after = dim_of(0), counts_pads = false;

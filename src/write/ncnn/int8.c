@@ -8,7 +8,7 @@ enum { TABLE_ZERO = 128, FEWEST_FOR_TABLE = 512 };
 
 /* A grouped layer has one scale for each group, and only convolutions of up to two axes have int8 kernels. */
 static bool takes_layer(const Node *n) {
-    if (n->op != &op_Conv) return n->op != &op_ConvTranspose && !attr_int(n, "transA");
+    if (n->op != &op_Conv) return n->op != &op_ConvTranspose && !attr_if_any(n, "transA")->i;
     return rank_of(n->in[1]) <= 4 && (attr_int(n, "group") == 1 || is_depthwise(n));
 }
 

@@ -53,7 +53,7 @@ static Value *pool_in_floor_mode(Builder *b, Node *n) {
         overhangs |= extra.at[w.rank + i] != 0;
     }
     Attr attrs[] = {absent("auto_pad"), absent("ceil_mode"), pads_attr(&both), absent("count_include_pad")};
-    bool counts_only_given = attr_int(n, "count_include_pad") && (overhangs || !fits);
+    bool counts_only_given = attr_if_any(n, "count_include_pad")->i && (overhangs || !fits);
     if (counts_only_given) {
         x = pad_spatial(b, x, &given, 0);
         attrs[2] = pads_attr(&extra);

@@ -26,7 +26,7 @@ Value *in_shape_of(Builder *b, Value *x, Value *like) {
 /* Without `allowzero`, a 0 stands for the input's size. */
 static Value *reshape_sizes(Builder *b, const Node *n) {
     Value *x = n->in[0], *sizes = n->in[1];
-    if (attr_int(n, "allowzero") || interval_of(&b->model->scratch, sizes).min > 0) return sizes;
+    if (attr_if_any(n, "allowzero")->i || interval_of(&b->model->scratch, sizes).min > 0) return sizes;
     SizeTable table = {{.arena = b->arena}};
     Dims dims = dims_of(n->out[0]);
     offer_sizes(&table, x);

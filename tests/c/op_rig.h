@@ -25,6 +25,10 @@ typedef struct {
     const char *inputs, *nodes, *expected;
 } Case;
 
+#define CASE(in, body, result) {.inputs = in, .nodes = body, .expected = result}
+/* For a check that works out the expected result by itself. */
+#define GRAPH(in, body) {.inputs = in, .nodes = body}
+
 /* Returns what is wrong, or null. */
 typedef const char *CheckCase(Context *cx, const Case *c);
 
@@ -54,7 +58,7 @@ static inline void check_cases(CheckCase *check, const Case *cases, int count) {
 
 #define TABLE_TEST(name, check, ...)                                                                                   \
     static const Case name##_cases[] = {__VA_ARGS__};                                                                  \
-    static void name(void **state) { (void)state, check_cases(check, name##_cases, COUNT_OF(name##_cases)); }
+    static void name(void **state) { (void)state; check_cases(check, name##_cases, COUNT_OF(name##_cases)); }
 
 /* Integers are exact. A float may be off by `relative` of itself, plus `absolute`. */
 static inline const char *tensors_differ(Arena *a, const Tensor *got, const Tensor *want, double relative,

@@ -20,7 +20,8 @@ typedef struct {
 } Device;
 
 static nnferry_answer ask(void *state, const nnferry_node *node, const char *device, const char **why) {
-    (void)state, (void)device;
+    (void)state;
+    (void)device;
     const char *op = nnferry_node_op(node);
     nnferry_value x;
     double group = 1;
@@ -50,14 +51,21 @@ static nnferry_status compile(void *state, const nnferry_part *part, void **comp
     (void)state;
     Device *device = malloc(sizeof *device);
     if (!device) return NNFERRY_BAD_INPUT;
-    *device = (Device){nnferry_create(), NULL, part->input_count, part->output_count};
+    *device =
+        (Device){.context = nnferry_create(), .input_count = part->input_count, .output_count = part->output_count};
     char path[] = "/tmp/part-XXXXXX";
     int file = mkstemp(path);
     int ready = device->context && file >= 0 && write(file, part->onnx, part->size) == (ssize_t)part->size;
     nnferry_status status = ready ? nnferry_load(device->context, path, &device->model) : NNFERRY_BAD_INPUT;
-    if (file >= 0) close(file), unlink(path);
+    if (file >= 0) {
+        close(file);
+        unlink(path);
+    }
     explained(device, status, error);
-    status ? release(device) : (void)(*compiled = device);
+    if (status)
+        release(device);
+    else
+        *compiled = device;
     return status;
 }
 
@@ -87,8 +95,10 @@ static nnferry_status run_on_zeros(nnferry_model *model) {
     if (count > MOST_INPUTS) return NNFERRY_BAD_USAGE;
     nnferry_tensor inputs[MOST_INPUTS];
     for (size_t i = 0; i < count; i++)
-        inputs[i] = (nnferry_tensor){NNFERRY_F32, ports[i].rank, ports[i].sizes, NULL,
-                                     calloc(count_of(ports[i].rank, ports[i].sizes), sizeof(float))};
+        inputs[i] = (nnferry_tensor){.dtype = NNFERRY_F32,
+                                     .rank = ports[i].rank,
+                                     .sizes = ports[i].sizes,
+                                     .data = calloc(count_of(ports[i].rank, ports[i].sizes), sizeof(float))};
     const nnferry_tensor *outputs;
     nnferry_status status = nnferry_run(model, inputs, count, &outputs);
     if (status == NNFERRY_OK) printf("first result: %g\n", *(const float *)outputs->data);
@@ -97,7 +107,8 @@ static nnferry_status run_on_zeros(nnferry_model *model) {
 }
 
 int main(int argc, char **argv) {
-    static const nnferry_delegate accelerator = {"example", 18, NULL, ask, compile, run, release};
+    static const nnferry_delegate accelerator = {
+        .name = "example", .opset = 18, .ask = ask, .compile = compile, .run = run, .release = release};
     if (argc != 3) return NNFERRY_BAD_USAGE;
     nnferry_context *context = nnferry_create();
     if (!context) return NNFERRY_BAD_INPUT;

@@ -17,7 +17,8 @@ static void print_output(const nnferry_port *port, const nnferry_tensor *t) {
 
 static nnferry_status run_on_image(nnferry_model *model, float *pixels, int64_t height, int64_t width) {
     const int64_t sizes[] = {1, 3, height, width}, strides[] = {height * width * 3, 1, width * 3, 3};
-    const nnferry_tensor image = {NNFERRY_F32, 4, sizes, strides, pixels}, *outputs;
+    const nnferry_tensor image = {.dtype = NNFERRY_F32, .rank = 4, .sizes = sizes, .strides = strides, .data = pixels};
+    const nnferry_tensor *outputs;
     nnferry_status status = nnferry_run(model, &image, 1, &outputs);
 
     size_t count;

@@ -22,7 +22,8 @@ static FILE *create(const char *folder, const char *name) {
 
 static int repackage(const nnferry_model *model, const char *folder) {
     FILE *graph = create(folder, "model.onnx"), *weights = create(folder, "weights.bin");
-    nnferry_serialize_options options = {NNFERRY_REPACKAGE, THRESHOLD, append_tensor, weights};
+    nnferry_serialize_options options = {
+        .policy = NNFERRY_REPACKAGE, .threshold = THRESHOLD, .locate = append_tensor, .state = weights};
     int status = WRITE_FAILED;
     if (graph && weights) status = nnferry_serialize_stream(model, NULL, &options, CHUNK, write_bytes, graph);
     if (graph && fclose(graph)) status = WRITE_FAILED;

@@ -82,19 +82,34 @@ def letters(schema: Any, slots: list[Any]) -> str:
     return text
 
 
+def row(**fields: object) -> str:
+    return "{" + ", ".join(f".{name} = {value}" for name, value in fields.items()) + "},"
+
+
+def quoted(text: str) -> str:
+    return f'"{text}"'
+
+
+def set_list(sets: Sets, dtypes: Iterable[DTypes]) -> str:
+    return "{" + ", ".join(map(sets.name, dtypes)) + "}"
+
+
 def schema_row(schema: Any, sets: Sets) -> str:
-    head = f'"{schema.name}", {schema.since_version}'
     if schema.deprecated:
-        return f"{{{head}}},"
+        return row(name=quoted(schema.name), since=schema.since_version)
     attributes = "".join(f" {name}" for name in sorted(schema.attributes)) + " " * bool(schema.attributes)
-    slots = f'"{letters(schema, schema.inputs)}", "{letters(schema, schema.outputs)}"'
-    return f'{{{head}, {slots}, "{attributes}", {{{", ".join(map(sets.name, variables(schema).values()))}}}}},'
+    return row(
+        name=quoted(schema.name),
+        since=schema.since_version,
+        inputs=quoted(letters(schema, schema.inputs)),
+        outputs=quoted(letters(schema, schema.outputs)),
+        attributes=quoted(attributes),
+        dtypes=set_list(sets, variables(schema).values()),
+    )
 
 
-def table(declaration: str, rows: Iterable[tuple[str, str]]) -> list[str]:
-    """Rows with the same key share a line."""
-    lines = ["    " + " ".join(row for _, row in group) for _, group in groupby(rows, lambda row: row[0])]
-    return ["", f"static const {declaration}[] = {{", *lines, "};"]
+def table(declaration: str, rows: Iterable[str]) -> list[str]:
+    return ["", f"static const {declaration}[] = {{", *(f"    {line}" for line in rows), "};"]
 
 
 def file_text(origin: str, sets: Sets, body: list[str]) -> str:
@@ -103,12 +118,12 @@ def file_text(origin: str, sets: Sets, body: list[str]) -> str:
 
 def history() -> str:
     sets = Sets()
-    body = table("Schema SCHEMAS", [(s.name, schema_row(s, sets)) for s in schemas()])
+    body = table("Schema SCHEMAS", [schema_row(s, sets) for s in schemas()])
     firsts: dict[int, int] = {}
     for _, version, opset, *_ in onnx.helper.VERSION_TABLE:
         firsts.setdefault(version, opset)
-    pairs = " ".join(f"{{{opset}, {version}}}," for version, opset in firsts.items())
-    body += table("struct { int opset, version; } IR_VERSIONS", [("", pairs)])
+    pairs = [row(opset=opset, version=version) for version, opset in firsts.items()]
+    body += table("struct { int opset, version; } IR_VERSIONS", pairs)
     return file_text("onnx's schemas", sets, body)
 
 
@@ -138,7 +153,7 @@ def kernels() -> str:
         own = [kernel for kernel in found if kernel.op_name == name]
         released = [s for s in forms if not s.deprecated and s.since_version <= NEWEST_LOADED]
         for dtypes, same in groupby(released, lambda s: kernel_dtypes(s, own)):  # noqa: B023
-            rows.append((name, f'{{"{name}", {next(same).since_version}, {{{", ".join(map(sets.name, dtypes))}}}}},'))
+            rows.append(row(name=quoted(name), since=next(same).since_version, dtypes=set_list(sets, dtypes)))
     body = ["", f"#define NEWEST_LOADED {NEWEST_LOADED}", *table("Kernel KERNELS", rows)]
     return file_text("the kernels of ONNX Runtime's CPU provider", sets, body)
 
@@ -210,12 +225,12 @@ def definition(release: SimpleNamespace, domain: str, name: str) -> tuple[Any, .
     return bool(kernels), dtypes, sorted(form for form in release.forms if form[:2] == [domain, name])
 
 
-def other_ops(releases: list[SimpleNamespace]) -> Iterator[tuple[str, str]]:
+def other_ops(releases: list[SimpleNamespace]) -> Iterator[str]:
     """These ops gain inputs and attributes without a new version, so each dates from its last change."""
     for domain, name in sorted(key for key in releases[-1].by_op if key[0] in OTHER_DOMAINS):
         newest = definition(releases[-1], domain, name)
         *_, first = takewhile(lambda release: definition(release, domain, name) == newest, releases[::-1])  # noqa: B023
-        yield name, f'{{"{domain}", "{name}", {first.minor}}},'
+        yield row(domain=quoted(domain), name=quoted(name), release=first.minor)
 
 
 def rig_minors() -> list[int]:
@@ -226,9 +241,9 @@ def rig_minors() -> list[int]:
 def release_facts() -> str:
     sets, releases = Sets(), [described(minor) for minor in rig_minors()]
     assert onnxruntime.__version__.startswith(f"1.{releases[-1].minor}."), "the last rig must be the installed release"
-    limits = [(str(r.minor), f"{{{r.minor}, {r.ir}, {r.opset}, {r.ml}}},") for r in releases]
+    limits = [row(release=r.minor, ir_version=r.ir, opset=r.opset, ml_opset=r.ml) for r in releases]
     late = [
-        (s.name, f'{{"{s.name}", {s.since_version}, {index}, {sets.name(dtypes)}, {minor}}},')
+        row(name=quoted(s.name), since=s.since_version, type=index, dtypes=sets.name(dtypes), release=minor)
         for s in schemas()
         if not s.deprecated and s.since_version <= NEWEST_LOADED
         for minor, index, dtypes in arrivals(s, releases)

@@ -32,7 +32,9 @@ static inline bool is_python_number(const Value *v) { return value_kind(v) == PY
 bool calls_one_of(const Node *n, const char *names);
 /* The value that a call takes as that argument; null where it is anything else. */
 Value *call_input(const Node *call, const char *name);
-static inline Attr input_attr(const char *name, int index) { return (Attr){name, ATTR_INPUT, .i = index}; }
+static inline Attr input_attr(const char *name, int index) {
+    return (Attr){.name = name, .kind = ATTR_INPUT, .i = index};
+}
 
 /* Replaces each write to a tensor by pure calls, so that no order matters but that of the data. Writes that outlive a
  * call become PORT_STATE and PORT_WRITTEN ports, which are named after what they update. Calls that return their

@@ -1,44 +1,44 @@
 #include "aten/build_call.h"
 
 const NumberFunction number_functions[] = {
-    {"_operator::add", "add", "+"},
-    {"_operator::sub", "sub", "-"},
-    {"_operator::mul", "mul", "*"},
-    {"_operator::truediv", "div", "/", F64},
-    {"_operator::floordiv", "floor_divide", "//"},
-    {"_operator::mod", "remainder", "%"},
-    {"_operator::pow", "pow", "**"},
-    {"_operator::neg", "neg", "-"},
-    {"_operator::pos", "pos", "+"},
-    {"_operator::abs", "abs", "abs"},
-    {"_operator::lshift", "lshift", "<<"},
-    {"_operator::rshift", "rshift", ">>"},
-    {"_operator::and_", "and", "&"},
-    {"_operator::or_", "or", "|"},
-    {"_operator::xor", "xor", "^"},
-    {"_operator::eq", "eq", "==", BOOL},
-    {"_operator::ne", "ne", "!=", BOOL},
-    {"_operator::lt", "lt", "<", BOOL},
-    {"_operator::le", "le", "<=", BOOL},
-    {"_operator::gt", "gt", ">", BOOL},
-    {"_operator::ge", "ge", ">=", BOOL},
-    {"torch::sym_not", "not", "torch.sym_not", BOOL},
-    {"_operator::not_", "not", "torch.sym_not", BOOL},
-    {"torch::sym_max", "max", "torch.sym_max"},
-    {"torch::sym_min", "min", "torch.sym_min"},
-    {"torch::sym_int", "int", "torch.sym_int", I64},
-    {"torch::sym_float", "float", "torch.sym_float", F64},
-    {"torch::sym_ite", "ite", "torch.sym_ite"},
-    {"torch::sym_sum", "sum", "sum"},
-    {"torch::sym_sqrt", "sqrt", "torch.sym_sqrt", F64},
-    {"torch::_sym_sqrt", "sqrt", "torch.sym_sqrt", F64},
-    {"math::sqrt", "sqrt", "torch.sym_sqrt", F64},
-    {"math::log2", "log2", "math.log2", F64},
-    {"torch::_sym_log2", "log2", "math.log2", F64},
-    {"math::trunc", "trunc", "math.trunc", I64},
-    {"math::floor", "floor", "math.floor", I64},
-    {"math::ceil", "ceil", "math.ceil", I64},
-    {"builtins::round", "round", "round", I64},
+    {.call = "_operator::add", .pnnx = "add", .python = "+"},
+    {.call = "_operator::sub", .pnnx = "sub", .python = "-"},
+    {.call = "_operator::mul", .pnnx = "mul", .python = "*"},
+    {.call = "_operator::truediv", .pnnx = "div", .python = "/", .result = F64},
+    {.call = "_operator::floordiv", .pnnx = "floor_divide", .python = "//"},
+    {.call = "_operator::mod", .pnnx = "remainder", .python = "%"},
+    {.call = "_operator::pow", .pnnx = "pow", .python = "**"},
+    {.call = "_operator::neg", .pnnx = "neg", .python = "-"},
+    {.call = "_operator::pos", .pnnx = "pos", .python = "+"},
+    {.call = "_operator::abs", .pnnx = "abs", .python = "abs"},
+    {.call = "_operator::lshift", .pnnx = "lshift", .python = "<<"},
+    {.call = "_operator::rshift", .pnnx = "rshift", .python = ">>"},
+    {.call = "_operator::and_", .pnnx = "and", .python = "&"},
+    {.call = "_operator::or_", .pnnx = "or", .python = "|"},
+    {.call = "_operator::xor", .pnnx = "xor", .python = "^"},
+    {.call = "_operator::eq", .pnnx = "eq", .python = "==", .result = BOOL},
+    {.call = "_operator::ne", .pnnx = "ne", .python = "!=", .result = BOOL},
+    {.call = "_operator::lt", .pnnx = "lt", .python = "<", .result = BOOL},
+    {.call = "_operator::le", .pnnx = "le", .python = "<=", .result = BOOL},
+    {.call = "_operator::gt", .pnnx = "gt", .python = ">", .result = BOOL},
+    {.call = "_operator::ge", .pnnx = "ge", .python = ">=", .result = BOOL},
+    {.call = "torch::sym_not", .pnnx = "not", .python = "torch.sym_not", .result = BOOL},
+    {.call = "_operator::not_", .pnnx = "not", .python = "torch.sym_not", .result = BOOL},
+    {.call = "torch::sym_max", .pnnx = "max", .python = "torch.sym_max"},
+    {.call = "torch::sym_min", .pnnx = "min", .python = "torch.sym_min"},
+    {.call = "torch::sym_int", .pnnx = "int", .python = "torch.sym_int", .result = I64},
+    {.call = "torch::sym_float", .pnnx = "float", .python = "torch.sym_float", .result = F64},
+    {.call = "torch::sym_ite", .pnnx = "ite", .python = "torch.sym_ite"},
+    {.call = "torch::sym_sum", .pnnx = "sum", .python = "sum"},
+    {.call = "torch::sym_sqrt", .pnnx = "sqrt", .python = "torch.sym_sqrt", .result = F64},
+    {.call = "torch::_sym_sqrt", .pnnx = "sqrt", .python = "torch.sym_sqrt", .result = F64},
+    {.call = "math::sqrt", .pnnx = "sqrt", .python = "torch.sym_sqrt", .result = F64},
+    {.call = "math::log2", .pnnx = "log2", .python = "math.log2", .result = F64},
+    {.call = "torch::_sym_log2", .pnnx = "log2", .python = "math.log2", .result = F64},
+    {.call = "math::trunc", .pnnx = "trunc", .python = "math.trunc", .result = I64},
+    {.call = "math::floor", .pnnx = "floor", .python = "math.floor", .result = I64},
+    {.call = "math::ceil", .pnnx = "ceil", .python = "math.ceil", .result = I64},
+    {.call = "builtins::round", .pnnx = "round", .python = "round", .result = I64},
     {0},
 };
 
@@ -114,9 +114,14 @@ static Attr bind(Binder *to, Attr given) {
 /* Of a number that is computed from the node's arguments. */
 static DType widest_number(const Node *n) {
     bool real = false, whole = false;
-    for (int i = 0; i < n->in_count; i++) real |= is_float(dtype_of(n->in[i])), whole |= dtype_of(n->in[i]) != BOOL;
-    for (int64_t i = 0; i < n->attrs.count; i++)
-        real |= n->attrs.at[i].kind == ATTR_FLOAT, whole |= n->attrs.at[i].kind == ATTR_INT;
+    for (int i = 0; i < n->in_count; i++) {
+        real |= is_float(dtype_of(n->in[i]));
+        whole |= dtype_of(n->in[i]) != BOOL;
+    }
+    for (int64_t i = 0; i < n->attrs.count; i++) {
+        real |= n->attrs.at[i].kind == ATTR_FLOAT;
+        whole |= n->attrs.at[i].kind == ATTR_INT;
+    }
     return real ? F64 : whole ? I64 : BOOL;
 }
 

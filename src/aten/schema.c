@@ -63,7 +63,7 @@ static void derive_signature(Scanner *s, const Schema *twin, Parameters *argumen
 }
 
 static Schema *parse_row(Model *m, const Op *op, const char *row) {
-    Scanner s = {m->cx, row, strchr(row, ' ')};
+    Scanner s = {.cx = m->cx, .start = row, .at = strchr(row, ' ')};
     Schema *schema = NEW(&m->cx->arena, Schema, 1);
     Parameters arguments = {0}, results = {0};
     if (scan_accept(&s, "(")) parse_signature(&s, &arguments, &results);

@@ -12,8 +12,8 @@
 enum { GAP = 16 };
 #else
 enum { GAP = 0 };
-#define ASAN_POISON_MEMORY_REGION(at, size) ((void)(at), (void)(size))
-#define ASAN_UNPOISON_MEMORY_REGION(at, size) ((void)(at), (void)(size))
+#define ASAN_POISON_MEMORY_REGION(at, size) ((void)((const char *)(at) + (size)))
+#define ASAN_UNPOISON_MEMORY_REGION(at, size) ((void)((const char *)(at) + (size)))
 #endif
 
 enum { FIRST_CHUNK = 2048, LARGEST_CHUNK = 256 * 1024, ALIGNMENT = 8, BUFFER_ALIGNMENT = 64 };
@@ -82,7 +82,7 @@ void *arena_grow(Arena *a, void *items, int64_t count, int64_t *capacity, size_t
     return count ? memcpy(grown, items, (size_t)count * size) : grown;
 }
 
-ArenaMark arena_mark(const Arena *a) { return (ArenaMark){a->chunks, a->next, a->end}; }
+ArenaMark arena_mark(const Arena *a) { return (ArenaMark){.chunks = a->chunks, .next = a->next, .end = a->end}; }
 
 void arena_rewind(Arena *a, ArenaMark mark) {
     while (a->chunks != mark.chunks) {

@@ -37,7 +37,9 @@ struct Check {
 
 Context *context_new(void) {
     Context *cx = calloc(1, sizeof *cx);
-    if (cx) cx->arena.cx = cx, cx->names.arena = &cx->arena;
+    if (!cx) return NULL;
+    cx->arena.cx = cx;
+    cx->names.arena = &cx->arena;
     return cx;
 }
 
@@ -45,7 +47,12 @@ static void free_spares_before(Spares *spares, uint64_t round) {
     for (int i = 0; i < SPARE_LISTS; i++) {
         Block **link = &spares->lists[i];
         while (*link && (*link)->round >= round) link = &(*link)->next;
-        for (Block *old; (old = *link); free(old)) *link = old->next, spares->bytes -= old->size;
+        while (*link) {
+            Block *old = *link;
+            *link = old->next;
+            spares->bytes -= old->size;
+            free(old);
+        }
     }
 }
 
@@ -160,15 +167,20 @@ static Block *take_spare(Spares *spares, size_t size) {
     Block **link = &spares->lists[size % SPARE_LISTS];
     while (*link && (*link)->size != size) link = &(*link)->next;
     Block *block = *link;
-    if (block) *link = block->next, spares->bytes -= size;
+    if (block) {
+        *link = block->next;
+        spares->bytes -= size;
+    }
     return block;
 }
 
 static bool keep_spare(Spares *spares, Block *block) {
     if (!spares || spares->bytes + block->size > MOST_SPARE_BYTES) return false;
     Block **list = &spares->lists[block->size % SPARE_LISTS];
-    block->next = *list, block->round = spares->round;
-    *list = block, spares->bytes += block->size;
+    block->next = *list;
+    block->round = spares->round;
+    *list = block;
+    spares->bytes += block->size;
     return true;
 }
 
@@ -197,7 +209,7 @@ void heap_free(Context *cx, void *at) {
 
 void *on_free(Context *cx, size_t size, void (*release)(void *state)) {
     Cleanup *cleanup = NEW(&cx->arena, Cleanup, 1);
-    *cleanup = (Cleanup){cx->cleanups, release, arena_alloc(&cx->arena, 1, size)};
+    *cleanup = (Cleanup){.older = cx->cleanups, .release = release, .state = arena_alloc(&cx->arena, 1, size)};
     cx->cleanups = cleanup;
     return cleanup->state;
 }

@@ -48,7 +48,7 @@ static void **slot(Map *map, uint64_t hash, Bytes key) {
     if (3 * map->count >= 2 * map->capacity) grow(map);
     MapEntry *entry = probe(map, hash, key);
     if (!entry->key.at) {
-        *entry = (MapEntry){hash, {key.size ? key.at : NO_BYTES, key.size}, NULL};
+        *entry = (MapEntry){.hash = hash, .key = {key.size ? key.at : NO_BYTES, key.size}, .value = NULL};
         map->count++;
     }
     return &entry->value;

@@ -26,7 +26,7 @@ static void take_steps(void *argument) {
 }
 
 void parallel_for(int threads, int64_t count, ParallelFn *step, const void *state) {
-    SharedLoop loop = {step, state, count, 0};
+    SharedLoop loop = {.step = step, .state = state, .count = count, .next = 0};
     Worker workers[MAX_THREADS];
     int running = 1;
     for (; running < min_int(min_int(threads, MAX_THREADS), count); running++) {

@@ -60,7 +60,10 @@ static const char *scan_quoted(Scanner *s) {
         if (starts_with(s->at, "\\u") && strspn(s->at + 2, "0123456789abcdef") >= 4) {
             char digits[5] = {s->at[2], s->at[3], s->at[4], s->at[5], 0};
             long code = strtol(digits, NULL, 16);
-            code < 0x80 ? text_add(&text, "%c", (int)code) : text_add(&text, "\xEF\xBF\xBD");
+            if (code < 0x80)
+                text_add(&text, "%c", (int)code);
+            else
+                text_add(&text, "\xEF\xBF\xBD");
             s->at += 5;
             continue;
         }

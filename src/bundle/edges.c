@@ -12,7 +12,7 @@ SourceOrders source_orders(const Job *job) {
     const Graph *g = m->graph;
     Arena *a = &job->cx->arena;
     int output_count = job->options->cut_outputs.count ? 0 : count_plain_ports(m->outputs, g->results->in_count);
-    SourceOrders orders = {{a}, NEW(a, Ints, output_count), output_count};
+    SourceOrders orders = {.inputs = {a}, .outputs = NEW(a, Ints, output_count), .output_count = output_count};
     for (int i = 0; i < output_count; i++) orders.outputs[i] = order_of_type(a, g->results->in[i]->type);
     for (int i = 0; i < count_plain_ports(m->inputs, g->in_count); i++) {
         Ints order = order_of_type(a, g->in[i]->type);
@@ -47,10 +47,14 @@ void put_ports_in_memory_order(Job *job, const SourceOrders *source, Bundle *bun
     for (int64_t i = 0; i < p.outputs.count; i++) {
         PortItem *item = &p.outputs.at[i];
         outputs[i] = order_for(item, i < source->output_count ? &source->outputs[i] : NULL);
-        if (outputs[i].count) item->value = permute(&p.builder, item->value, outputs[i]), any = true;
+        if (outputs[i].count) {
+            item->value = permute(&p.builder, item->value, outputs[i]);
+            any = true;
+        }
     }
     store_ports(&p);
     job->growth_left = 0; /* Weights that were narrowed stay so. */
     if (any && !failed(job->cx)) clean_up(job);
-    bundle->input_orders = inputs, bundle->output_orders = outputs;
+    bundle->input_orders = inputs;
+    bundle->output_orders = outputs;
 }

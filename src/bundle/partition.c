@@ -53,7 +53,7 @@ static bool is_view(const Node *n) { return n->op->flags & OP_VIEW; }
 static void survey(Partitioner *p, ReasonFn *reason_against, void *state) {
     EACH_NODE (n, p->bundle->model->graph) {
         Item *item = &p->items[p->index[n->id] = p->count++];
-        *item = (Item){n, reason_against(state, n), .fixed = is_pure(n), .leading = true};
+        *item = (Item){.node = n, .reason = reason_against(state, n), .fixed = is_pure(n), .leading = true};
         if (!item->reason && constant_bytes(n, NULL) > MOST_PART_BYTES) item->reason = "its weights pass 2 GB";
         add_operands(p, item, inputs_of(n));
         if (n->body_count) add_operands(p, item, captures_of(&p->arena, n));
@@ -115,7 +115,7 @@ static void add_step(Partitioner *p, const Item *const *items, int64_t count) {
     Step step = {!items[0]->reason};
     for (int64_t i = 0; i < count; i++) {
         const Node *n = nodes[i] = items[i]->node;
-        PUSH(keep, step.nodes, (Placement){n->op->name, *n->origin, items[i]->reason});
+        PUSH(keep, step.nodes, (Placement){.op = n->op->name, .origin = *n->origin, .reason = items[i]->reason});
     }
     step.view = view_of_nodes(keep, m->graph, nodes, count);
     PUSH(keep, p->bundle->steps, step);

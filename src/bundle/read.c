@@ -142,8 +142,8 @@ static void read_port(Reader *r, Side *side, Bytes message) {
     Dims dims;
     Type type = read_shape(cx, &r->symbols, pb_find_bytes(cx, message, PORT_SHAPE), &dims);
     Ints order = read_order(r, message, type.rank);
-    Port port = {need_text(r, message, PORT_NAME, "its name"),
-                 pb_find_int(cx, message, PORT_IS_STATE) ? PORT_STATE : PORT_PLAIN,
+    Port port = {.name = need_text(r, message, PORT_NAME, "its name"),
+                 .role = pb_find_int(cx, message, PORT_IS_STATE) ? PORT_STATE : PORT_PLAIN,
                  .source_dtype = onnx_dtype(pb_find_int(cx, message, PORT_SOURCE_DTYPE))};
     bool has_pairs = type.rank > 0 && dim_is(dims.at[type.rank - 1], 2) && type.dtype == dtype_real(port.source_dtype);
     if (type.dtype == STRING || is_complex(type.dtype) ||
@@ -156,9 +156,13 @@ static void read_port(Reader *r, Side *side, Bytes message) {
 }
 
 static Placement read_placement(const Reader *r, Bytes message) {
-    Origin origin = {read_text(r, message, PLACED_NAME), read_text(r, message, PLACED_SOURCE_OP),
-                     read_text(r, message, PLACED_MODULE), read_text(r, message, PLACED_LOCATION)};
-    return (Placement){need_text(r, message, PLACED_OP, "a node's op"), origin, read_text(r, message, PLACED_REASON)};
+    Origin origin = {.name = read_text(r, message, PLACED_NAME),
+                     .op = read_text(r, message, PLACED_SOURCE_OP),
+                     .module = read_text(r, message, PLACED_MODULE),
+                     .location = read_text(r, message, PLACED_LOCATION)};
+    return (Placement){.op = need_text(r, message, PLACED_OP, "a node's op"),
+                       .origin = origin,
+                       .reason = read_text(r, message, PLACED_REASON)};
 }
 
 static void add_step(Reader *r, Bytes message) {
@@ -166,7 +170,7 @@ static void add_step(Reader *r, Bytes message) {
     Model *m = r->builder.model;
     Attr index = int_attr("step", r->bundle->steps.count);
     Origin origin = {.op = format(&cx->arena, "step %" PRId64, index.i + 1)};
-    Step step = {pb_find_int(cx, message, STEP_DELEGATED),
+    Step step = {.delegated = pb_find_int(cx, message, STEP_DELEGATED),
                  .onnx = read_section(r, pb_find_bytes(cx, message, STEP_ONNX), origin.op)};
     VEC(Value *) inputs = {0};
     VEC(Bytes) shapes = {0};
@@ -202,7 +206,8 @@ static void read_fields(Reader *r, Bytes header) {
     if (failed(r->cx)) return;
     graph_set_outputs(b->model->graph, (Values){r->outputs.values.at, (int)r->outputs.values.count});
     model_set_ports(b->model, r->inputs.ports.at, r->outputs.ports.at);
-    b->input_orders = r->inputs.orders.at, b->output_orders = r->outputs.orders.at;
+    b->input_orders = r->inputs.orders.at;
+    b->output_orders = r->outputs.orders.at;
     verify_model(b->model);
 }
 
@@ -219,6 +224,6 @@ Bundle *read_bundle(Context *cx, const Mapping *file) {
 
 Model *read_step(const Bundle *bundle, const Step *step) {
     Context *cx = bundle->model->cx;
-    Mapping weights = {WEIGHTS_LOCATION, bundle->weights, .handle = OS_NO_FILE};
+    Mapping weights = {.path = WEIGHTS_LOCATION, .bytes = bundle->weights, .handle = OS_NO_FILE};
     return read_embedded_onnx(cx, bundle->file, step->onnx, COPY(&cx->arena, Mapping, &weights, 1));
 }

@@ -11,13 +11,13 @@ static const struct {
     Dim (*combine)(Dim, Dim);
 } FORMS[] = {
     {0},
-    {EXPR_UNKNOWN},
-    {EXPR_SYMBOL},
-    {EXPR_SUM, dim_add},
-    {EXPR_PRODUCT, dim_mul},
-    {EXPR_FLOORDIV, dim_floor_div},
-    {EXPR_MIN, dim_min},
-    {EXPR_MAX, dim_max},
+    {.kind = EXPR_UNKNOWN},
+    {.kind = EXPR_SYMBOL},
+    {.kind = EXPR_SUM, .combine = dim_add},
+    {.kind = EXPR_PRODUCT, .combine = dim_mul},
+    {.kind = EXPR_FLOORDIV, .combine = dim_floor_div},
+    {.kind = EXPR_MIN, .combine = dim_min},
+    {.kind = EXPR_MAX, .combine = dim_max},
 };
 
 static const int RELATIONS[] = {GUARD_ZERO, GUARD_NONZERO, GUARD_NOT_NEGATIVE};
@@ -115,8 +115,9 @@ Type read_shape(Context *cx, const SymbolTable *symbols, Bytes message, Dims *di
         dims->at[dims->rank++] = d;
     }
     if (checked_count((Ints){sizes, dims->rank}) < 0) invalid_size(cx);
-    return (Type){onnx_dtype(pb_find_int(cx, message, SHAPE_DTYPE)),
-                  pb_find_int(cx, message, SHAPE_UNRANKED) ? UNKNOWN_RANK : dims->rank, dims->at,
+    return (Type){.dtype = onnx_dtype(pb_find_int(cx, message, SHAPE_DTYPE)),
+                  .rank = pb_find_int(cx, message, SHAPE_UNRANKED) ? UNKNOWN_RANK : dims->rank,
+                  .dims = dims->at,
                   .sequence = pb_find_int(cx, message, SHAPE_IS_SEQUENCE),
                   .optional = pb_find_int(cx, message, SHAPE_IS_OPTIONAL)};
 }

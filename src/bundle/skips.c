@@ -15,10 +15,10 @@ static SkipList skip_list(Arena *a, const char *option, const char *kind, String
 
 Skips skips_for(Job *job) {
     Arena *a = &job->cx->arena;
-    return (Skips){job,
-                   skip_list(a, "--skip-op", "op", job->options->skip_ops),
-                   skip_list(a, "--skip-node", "node or module", job->options->skip_nodes),
-                   {a}};
+    return (Skips){.job = job,
+                   .ops = skip_list(a, "--skip-op", "op", job->options->skip_ops),
+                   .nodes = skip_list(a, "--skip-node", "node or module", job->options->skip_nodes),
+                   .origins = {a}};
 }
 
 static void note_matches(SkipList *list, const Graph *g, bool (*selects)(const char *typed, const Node *n)) {

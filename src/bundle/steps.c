@@ -61,7 +61,8 @@ static Tensor expected_output(Ready *ready, const Value *v) {
 }
 
 static nnferry_tensor lent(const Tensor *t, const void *data) {
-    return (nnferry_tensor){(nnferry_dtype)onnx_dtype_code(t->dtype), t->rank, t->sizes, NULL, (void *)data};
+    return (nnferry_tensor){
+        .dtype = (nnferry_dtype)onnx_dtype_code(t->dtype), .rank = t->rank, .sizes = t->sizes, .data = (void *)data};
 }
 
 static void run_part(Ready *ready, const Node *n, const Tensor *const *in, Tensor *out, Arena *scratch) {
@@ -98,7 +99,10 @@ static void run_step(void *state, const Node *n, const Tensor *const *in, Tensor
     Ready *ready = ((Ready **)state)[attr_int(n, "step")];
     Arena scratch = {.cx = keep->cx};
     ready->keep = keep;
-    ready->executor ? run_on_evaluator(ready, n, in, out) : run_part(ready, n, in, out, &scratch);
+    if (ready->executor)
+        run_on_evaluator(ready, n, in, out);
+    else
+        run_part(ready, n, in, out, &scratch);
     for (int i = 0; i < n->out_count; i++) out[i].home = keep; /* They hold on to no input. */
     arena_free(&scratch);
 }
@@ -136,14 +140,14 @@ static void compile_part(Loader *l, Step *step, const Model *own, Ready *ready) 
     PbDraft draft = encode_view(&a, &view, &(Encoding){source_opset(own), .as_read = true});
     if (draft.size > PB_MAX_SIZE) fail(cx, BAD_INPUT, "the part passes 2 GB");
     Bytes onnx = pb_flatten(&a, &draft);
-    nnferry_part part = {onnx.at,
-                         onnx.size,
-                         (size_t)view.inputs.count,
-                         (size_t)view.outputs.count,
-                         b->device,
-                         (nnferry_dtype)onnx_dtype_code(b->precision),
-                         l->options->threads,
-                         l->options->cache};
+    nnferry_part part = {.onnx = onnx.at,
+                         .size = onnx.size,
+                         .input_count = (size_t)view.inputs.count,
+                         .output_count = (size_t)view.outputs.count,
+                         .device = b->device,
+                         .precision = (nnferry_dtype)onnx_dtype_code(b->precision),
+                         .threads = l->options->threads,
+                         .cache = l->options->cache};
     char error[NNFERRY_MESSAGE_SIZE] = "";
     const nnferry_delegate *d = l->delegate;
     nnferry_status status = failed(cx) ? NNFERRY_OK : d->compile(d->state, &part, &ready->compiled, error);
@@ -163,7 +167,8 @@ static void prepare_evaluator(const Loader *l, Model *own, Ready *ready, int64_t
     static const Options as_stored = {.stop_after = -1};
     if (!run_passes(job_new(own, &as_stored, &stored_eval_target), PASSES(&upgrade_pass))) return;
     ready->executor = executor_new(own, l->options->threads, hash_mix(l->options->seed, (uint64_t)index));
-    ready->executor->find_room = room_for, ready->executor->room_state = ready;
+    ready->executor->find_room = room_for;
+    ready->executor->room_state = ready;
 }
 
 static bool edges_fit(Values declared, Values own, bool delegated) {
@@ -215,7 +220,9 @@ Executor *start_bundle(Bundle *bundle, const Options *options) {
     Loader loader = {bundle, options};
     Ready **steps = NEW(&cx->arena, Ready *, bundle->steps.count);
     Executor *e = executor_new(bundle->model, options->threads, options->seed);
-    e->run_foreign = run_step, e->foreign_state = (void *)steps, e->orders = bundle->output_orders;
+    e->run_foreign = run_step;
+    e->foreign_state = (void *)steps;
+    e->orders = bundle->output_orders;
     if (options->device) bundle->device = options->device;
     if (options->precision) bundle->precision = options->precision;
     EACH_NODE (n, bundle->model->graph)

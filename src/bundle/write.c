@@ -48,7 +48,9 @@ static uint64_t store(Writer *w, const Tensor *t) {
 static DataPlace place_weight(void *writer, const char *name, const Tensor *t) {
     (void)name;
     uint64_t size = tensor_file_size(t);
-    return size < SMALLEST_SHARED ? (DataPlace){0} : (DataPlace){WEIGHTS_LOCATION, store(writer, t), size};
+    return size < SMALLEST_SHARED
+               ? (DataPlace){0}
+               : (DataPlace){.location = WEIGHTS_LOCATION, .offset = store(writer, t), .length = size};
 }
 
 /* An input's first value, or an output that is a constant. Null for any other port. */
@@ -66,7 +68,7 @@ static void lay_out(Writer *w, int part_opset) {
         if (is_constant(g->results->in[i])) store(w, g->results->in[i]->tensor);
     for (int64_t i = 0; i < w->bundle->steps.count; i++) {
         const Step *step = &w->bundle->steps.at[i];
-        Encoding how = {step->delegated ? part_opset : NEWEST_OPSET, .place = place_weight, .state = w};
+        Encoding how = {.opset = step->delegated ? part_opset : NEWEST_OPSET, .place = place_weight, .state = w};
         w->drafts[i] = encode_view(&w->arena, &step->view, &how);
         if (w->drafts[i].size > PB_MAX_SIZE) fail(m->cx, UNSUPPORTED, "the graph passes 2 GB even without its weights");
         for (int64_t k = 0; k < step->view.outputs.count; k++) w->numbers[step->view.outputs.at[k]->id] = count++;
@@ -154,7 +156,10 @@ static Bytes encode_header(Writer *w) {
     PbDraft draft = draft_header(w);
     if (draft.size > PB_MAX_SIZE) fail(w->file->cx, UNSUPPORTED, "the bundle's header passes 2 GB");
     Bytes fields = pb_flatten(&w->arena, &draft);
-    Preamble preamble = {{0}, BUNDLE_MAJOR_VERSION, BUNDLE_MINOR_VERSION, (uint32_t)(sizeof preamble + fields.size)};
+    Preamble preamble = {.magic = {0},
+                         .major = BUNDLE_MAJOR_VERSION,
+                         .minor = BUNDLE_MINOR_VERSION,
+                         .size = (uint32_t)(sizeof preamble + fields.size)};
     memcpy(preamble.magic, BUNDLE_MAGIC, sizeof preamble.magic);
     preamble.checksum = header_checksum(&preamble, fields);
     Text header = {.arena = &w->arena};
@@ -187,7 +192,7 @@ static void write_sections(Writer *w) {
 }
 
 void write_bundle(Sink *sink, const Bundle *bundle, int part_opset) {
-    Writer w = {{.cx = sink->cx}, sink, bundle};
+    Writer w = {.arena = {.cx = sink->cx}, .file = sink, .bundle = bundle};
     int64_t steps = bundle->steps.count;
     w.weights_by_view = w.symbols.indices = (Map){&w.arena};
     w.sections = NEW(&w.arena, Section, steps + 1);

@@ -11,7 +11,8 @@ static uint8_t *prepend(FlatWriter *w, int64_t size, int64_t alignment) {
         int64_t capacity = max_int(2 * total, 1 << 16);
         uint8_t *bytes = arena_buffer(w->arena, capacity, 1);
         if (w->size) memcpy(bytes + capacity - w->size, address(w, w->size), (size_t)w->size);
-        w->bytes = bytes, w->capacity = capacity;
+        w->bytes = bytes;
+        w->capacity = capacity;
     }
     memset(address(w, total), 0, (size_t)(total - w->size));
     return address(w, w->size = total);

@@ -22,7 +22,7 @@ typedef struct {
     int64_t bits;
 } FlatField;
 
-static inline FlatWriter flat_writer(Arena *a) { return (FlatWriter){a, .vtables = {.arena = a}}; }
+static inline FlatWriter flat_writer(Arena *a) { return (FlatWriter){.arena = a, .vtables = {.arena = a}}; }
 
 FlatRef flat_table(FlatWriter *w, const FlatField *fields, int count);
 #define FLAT_TABLE(w, ...) flat_table(w, (const FlatField[]){__VA_ARGS__}, COUNT_OF(((const FlatField[]){__VA_ARGS__})))

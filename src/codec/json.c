@@ -79,12 +79,12 @@ static bool parse_word(Parser *p, Json *j) {
         const char *word;
         Json value;
     } words[] = {
-        {"null", {.kind = JSON_NULL}},
-        {"false", {.kind = JSON_BOOL}},
-        {"true", {.kind = JSON_BOOL, .i = 1}},
-        {"NaN", {.kind = JSON_FLOAT, .f = NAN}},
-        {"Infinity", {.kind = JSON_FLOAT, .f = INFINITY}},
-        {"-Infinity", {.kind = JSON_FLOAT, .f = -INFINITY}},
+        {.word = "null", .value = {.kind = JSON_NULL}},
+        {.word = "false", .value = {.kind = JSON_BOOL}},
+        {.word = "true", .value = {.kind = JSON_BOOL, .i = 1}},
+        {.word = "NaN", .value = {.kind = JSON_FLOAT, .f = NAN}},
+        {.word = "Infinity", .value = {.kind = JSON_FLOAT, .f = INFINITY}},
+        {.word = "-Infinity", .value = {.kind = JSON_FLOAT, .f = -INFINITY}},
     };
     for (int i = 0; i < COUNT_OF(words); i++) {
         if (peek(p) != (uint8_t)words[i].word[0] || !accept_word(p, words[i].word)) continue;
@@ -145,7 +145,7 @@ static bool parse_value(Parser *p, Json *j, int depth) {
 const Json *json_parse(Arena *a, Bytes text) {
     if (failed(a->cx)) return &ABSENT;
     if (!text.size) text = bytes_of("");
-    Parser p = {a, text.at, text.at, text.at + text.size};
+    Parser p = {.arena = a, .start = text.at, .at = text.at, .end = text.at + text.size};
     Json *root = new_value(&p);
     if (parse_value(&p, root, 0) && (peek(&p) || p.at < p.end)) malformed(&p, "expected the end");
     return failed(a->cx) ? &ABSENT : root;

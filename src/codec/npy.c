@@ -12,8 +12,13 @@ enum { MAGIC_SIZE = sizeof MAGIC - 1, HEADER_ALIGNMENT = 64 };
 static const struct {
     const char *code;
     DType dtype;
-} CODES[] = {{"b1", BOOL}, {"u1", U8},  {"i1", I8},  {"u2", U16}, {"i2", I16}, {"u4", U32}, {"i4", I32},
-             {"u8", U64},  {"i8", I64}, {"f2", F16}, {"f4", F32}, {"f8", F64}, {"c8", C64}, {"c16", C128}};
+} CODES[] = {
+    {.code = "b1", .dtype = BOOL}, {.code = "u1", .dtype = U8},    {.code = "i1", .dtype = I8},
+    {.code = "u2", .dtype = U16},  {.code = "i2", .dtype = I16},   {.code = "u4", .dtype = U32},
+    {.code = "i4", .dtype = I32},  {.code = "u8", .dtype = U64},   {.code = "i8", .dtype = I64},
+    {.code = "f2", .dtype = F16},  {.code = "f4", .dtype = F32},   {.code = "f8", .dtype = F64},
+    {.code = "c8", .dtype = C64},  {.code = "c16", .dtype = C128},
+};
 
 static const char *code_of(DType dtype) {
     for (int i = 0; i < COUNT_OF(CODES); i++)
@@ -60,7 +65,7 @@ static void parse_shape(Arena *a, Scanner *s, Npy *npy) {
 static void parse_header(Arena *a, Bytes header, Npy *npy) {
     char *text = arena_text(a, header);
     for (char *quote = text; (quote = strchr(quote, '\''));) *quote = '"';
-    Scanner s = {a->cx, text, text};
+    Scanner s = {.cx = a->cx, .start = text, .at = text};
     scan_expect(&s, "{");
     for (int64_t i = 0; next_item(&s, i, "}"); i++) {
         const char *key = scan_name(&s);

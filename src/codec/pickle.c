@@ -59,9 +59,11 @@ static Pickled *pop(Machine *m) {
 
 /* Where the values that the opcode takes begin. */
 static int64_t first_taken(Machine *m, const Opcode *op) {
-    int64_t first = op->count != UP_TO_MARK ? m->stack.count - op->count
-                    : m->marks.count        ? m->marks.at[--m->marks.count]
-                                            : -1;
+    int64_t first = -1;
+    if (op->count != UP_TO_MARK)
+        first = m->stack.count - op->count;
+    else if (m->marks.count)
+        first = m->marks.at[--m->marks.count];
     if (first >= 0 && first <= m->stack.count) return first;
     malformed(m, "the stack holds too little");
     return m->stack.count;
@@ -71,31 +73,31 @@ static int64_t first_taken(Machine *m, const Opcode *op) {
     static void name(Machine *m, __attribute__((unused)) const Opcode *op, __attribute__((unused)) uint64_t operand)
 
 OPCODE(skip) { (void)m; }
-OPCODE(push_plain) { push(m, (Pickled){op->kind, .i = op->count}); }
-OPCODE(push_int) { push(m, (Pickled){PICKLED_INT, .i = op->width == 4 ? (int32_t)operand : (int64_t)operand}); }
-OPCODE(push_text) { push(m, (Pickled){op->kind, .text = take(m, operand)}); }
+OPCODE(push_plain) { push(m, (Pickled){.kind = op->kind, .i = op->count}); }
+OPCODE(push_int) { push(m, (Pickled){.kind = PICKLED_INT, .i = op->width == 4 ? (int32_t)operand : (int64_t)operand}); }
+OPCODE(push_text) { push(m, (Pickled){.kind = op->kind, .text = take(m, operand)}); }
 
 /* The bits, which the union makes a float, come highest first. */
-OPCODE(push_float) { push(m, (Pickled){PICKLED_FLOAT, .i = (int64_t)__builtin_bswap64(operand)}); }
+OPCODE(push_float) { push(m, (Pickled){.kind = PICKLED_FLOAT, .i = (int64_t)__builtin_bswap64(operand)}); }
 
 OPCODE(push_long) {
     Bytes digits = take(m, operand);
     bool negative = digits.size && digits.at[digits.size - 1] >= 0x80;
     if (digits.size <= 8) {
         uint64_t sign = negative && digits.size < 8 ? UINT64_MAX << 8 * digits.size : 0;
-        push(m, (Pickled){PICKLED_INT, .i = (int64_t)(little_endian(digits) | sign)});
+        push(m, (Pickled){.kind = PICKLED_INT, .i = (int64_t)(little_endian(digits) | sign)});
         return;
     }
     double value = negative ? -1 : 0;
     while (digits.size--) value = value * 256 + digits.at[digits.size];
-    push(m, (Pickled){PICKLED_FLOAT, .f = value});
+    push(m, (Pickled){.kind = PICKLED_FLOAT, .f = value});
 }
 
 static void push_name(Machine *m, Bytes module, Bytes name) {
     enum { LONGEST = 256 };
     const char *text = format(m->arena, "%.*s.%.*s", (int)min_int((int64_t)module.size, LONGEST), module.at,
                               (int)min_int((int64_t)name.size, LONGEST), name.at);
-    push(m, (Pickled){PICKLED_GLOBAL, .text = bytes_of(text)});
+    push(m, (Pickled){.kind = PICKLED_GLOBAL, .text = bytes_of(text)});
 }
 
 static Bytes take_line(Machine *m) {
@@ -144,7 +146,7 @@ OPCODE(extend) {
 OPCODE(call) {
     if (op->count == 3) pop(m);
     const Pickled *arguments = pop(m), *callee = op->count > 1 ? pop(m) : &NOTHING;
-    push(m, (Pickled){op->kind, .callee = callee, .arguments = arguments, .state = &NOTHING});
+    push(m, (Pickled){.kind = op->kind, .callee = callee, .arguments = arguments, .state = &NOTHING});
 }
 
 OPCODE(set_state) {
@@ -167,59 +169,59 @@ OPCODE(recall) {
 }
 
 static const Opcode opcodes[256] = {
-    [0x80] = {skip, 1}, /* the protocol */
-    [0x95] = {skip, 8}, /* a frame */
-    ['N'] = {push_plain, 0, PICKLED_NONE},
-    [0x88] = {push_plain, 0, PICKLED_BOOL, true},
-    [0x89] = {push_plain, 0, PICKLED_BOOL, false},
-    ['K'] = {push_int, 1},
-    ['M'] = {push_int, 2},
-    ['J'] = {push_int, 4},
-    [0x8A] = {push_long, 1},
-    [0x8B] = {push_long, 4},
-    ['G'] = {push_float, 8},
-    [0x8C] = {push_text, 1, PICKLED_STRING},
-    ['X'] = {push_text, 4, PICKLED_STRING},
-    [0x8D] = {push_text, 8, PICKLED_STRING},
-    ['U'] = {push_text, 1, PICKLED_STRING},
-    ['T'] = {push_text, 4, PICKLED_STRING},
-    ['C'] = {push_text, 1, PICKLED_BYTES},
-    ['B'] = {push_text, 4, PICKLED_BYTES},
-    [0x8E] = {push_text, 8, PICKLED_BYTES},
-    [0x96] = {push_text, 8, PICKLED_BYTES},
-    ['c'] = {push_global},
-    [0x93] = {stack_global},
-    ['('] = {mark},
-    ['0'] = {discard, .count = 1},
-    ['1'] = {discard, .count = UP_TO_MARK},
-    [')'] = {collect, 0, PICKLED_TUPLE, 0},
-    [0x85] = {collect, 0, PICKLED_TUPLE, 1},
-    [0x86] = {collect, 0, PICKLED_TUPLE, 2},
-    [0x87] = {collect, 0, PICKLED_TUPLE, 3},
-    ['t'] = {collect, 0, PICKLED_TUPLE, UP_TO_MARK},
-    [']'] = {collect, 0, PICKLED_LIST, 0},
-    [0x8F] = {collect, 0, PICKLED_LIST, 0},
-    [0x91] = {collect, 0, PICKLED_LIST, UP_TO_MARK},
-    ['}'] = {collect, 0, PICKLED_DICT, 0},
-    ['a'] = {extend, .count = 1},
-    ['s'] = {extend, .count = 2},
-    ['e'] = {extend, .count = UP_TO_MARK},
-    ['u'] = {extend, .count = UP_TO_MARK},
-    [0x90] = {extend, .count = UP_TO_MARK},
-    ['Q'] = {call, 0, PICKLED_PERSISTENT, 1},
-    ['R'] = {call, 0, PICKLED_OBJECT, 2},
-    [0x81] = {call, 0, PICKLED_OBJECT, 2},
-    [0x92] = {call, 0, PICKLED_OBJECT, 3},
-    ['b'] = {set_state},
-    [0x94] = {remember},
-    ['q'] = {remember, 1},
-    ['r'] = {remember, 4},
-    ['h'] = {recall, 1},
-    ['j'] = {recall, 4},
+    [0x80] = {.run = skip, .width = 1}, /* the protocol */
+    [0x95] = {.run = skip, .width = 8}, /* a frame */
+    ['N'] = {.run = push_plain, .kind = PICKLED_NONE},
+    [0x88] = {.run = push_plain, .kind = PICKLED_BOOL, .count = true},
+    [0x89] = {.run = push_plain, .kind = PICKLED_BOOL, .count = false},
+    ['K'] = {.run = push_int, .width = 1},
+    ['M'] = {.run = push_int, .width = 2},
+    ['J'] = {.run = push_int, .width = 4},
+    [0x8A] = {.run = push_long, .width = 1},
+    [0x8B] = {.run = push_long, .width = 4},
+    ['G'] = {.run = push_float, .width = 8},
+    [0x8C] = {.run = push_text, .width = 1, .kind = PICKLED_STRING},
+    ['X'] = {.run = push_text, .width = 4, .kind = PICKLED_STRING},
+    [0x8D] = {.run = push_text, .width = 8, .kind = PICKLED_STRING},
+    ['U'] = {.run = push_text, .width = 1, .kind = PICKLED_STRING},
+    ['T'] = {.run = push_text, .width = 4, .kind = PICKLED_STRING},
+    ['C'] = {.run = push_text, .width = 1, .kind = PICKLED_BYTES},
+    ['B'] = {.run = push_text, .width = 4, .kind = PICKLED_BYTES},
+    [0x8E] = {.run = push_text, .width = 8, .kind = PICKLED_BYTES},
+    [0x96] = {.run = push_text, .width = 8, .kind = PICKLED_BYTES},
+    ['c'] = {.run = push_global},
+    [0x93] = {.run = stack_global},
+    ['('] = {.run = mark},
+    ['0'] = {.run = discard, .count = 1},
+    ['1'] = {.run = discard, .count = UP_TO_MARK},
+    [')'] = {.run = collect, .kind = PICKLED_TUPLE, .count = 0},
+    [0x85] = {.run = collect, .kind = PICKLED_TUPLE, .count = 1},
+    [0x86] = {.run = collect, .kind = PICKLED_TUPLE, .count = 2},
+    [0x87] = {.run = collect, .kind = PICKLED_TUPLE, .count = 3},
+    ['t'] = {.run = collect, .kind = PICKLED_TUPLE, .count = UP_TO_MARK},
+    [']'] = {.run = collect, .kind = PICKLED_LIST, .count = 0},
+    [0x8F] = {.run = collect, .kind = PICKLED_LIST, .count = 0},
+    [0x91] = {.run = collect, .kind = PICKLED_LIST, .count = UP_TO_MARK},
+    ['}'] = {.run = collect, .kind = PICKLED_DICT, .count = 0},
+    ['a'] = {.run = extend, .count = 1},
+    ['s'] = {.run = extend, .count = 2},
+    ['e'] = {.run = extend, .count = UP_TO_MARK},
+    ['u'] = {.run = extend, .count = UP_TO_MARK},
+    [0x90] = {.run = extend, .count = UP_TO_MARK},
+    ['Q'] = {.run = call, .kind = PICKLED_PERSISTENT, .count = 1},
+    ['R'] = {.run = call, .kind = PICKLED_OBJECT, .count = 2},
+    [0x81] = {.run = call, .kind = PICKLED_OBJECT, .count = 2},
+    [0x92] = {.run = call, .kind = PICKLED_OBJECT, .count = 3},
+    ['b'] = {.run = set_state},
+    [0x94] = {.run = remember},
+    ['q'] = {.run = remember, .width = 1},
+    ['r'] = {.run = remember, .width = 4},
+    ['h'] = {.run = recall, .width = 1},
+    ['j'] = {.run = recall, .width = 4},
 };
 
 const Pickled *pickle_parse(Arena *a, Bytes bytes) {
-    Machine m = {a, bytes, .memo = {.arena = a}};
+    Machine m = {.arena = a, .bytes = bytes, .memo = {.arena = a}};
     while (!failed(a->cx)) {
         uint64_t code = little_endian(take(&m, 1));
         if (code == STOP) break;

@@ -82,12 +82,17 @@ void pb_stream(Sink *sink, const PbDraft *d) {
     sink_write(sink, bytes + done, d->bytes.size - done);
 }
 
-static void keep_nothing(Context *cx, void *state, Bytes chunk) { (void)cx, (void)state, (void)chunk; }
+static void keep_nothing(Context *cx, void *state, Bytes chunk) {
+    (void)cx;
+    (void)state;
+    (void)chunk;
+}
 
 Bytes pb_flatten(Arena *a, const PbDraft *d) {
     if (failed(a->cx)) return bytes_of("");
     /* Its buffer is never full, so nothing is handed over. */
-    Sink sink = {a->cx, keep_nothing, .buffer = arena_buffer(a, (int64_t)d->size, 1), .chunk_size = d->size + 1};
+    Sink sink = {
+        .cx = a->cx, .write = keep_nothing, .buffer = arena_buffer(a, (int64_t)d->size, 1), .chunk_size = d->size + 1};
     pb_stream(&sink, d);
     return (Bytes){sink.buffer, sink.used};
 }

@@ -78,7 +78,7 @@ static bool read_entry(Zip *zip, Bytes *directory, ZipMember *member) {
     if (size > directory->size) return false;
     char *name = arena_text(&zip->cx->arena, (Bytes){entry + ENTRY_SIZE, name_size});
     for (char *slash = name; (slash = strchr(slash, '\\'));) *slash = '/';
-    *member = (ZipMember){name,
+    *member = (ZipMember){.name = name,
                           .size = number_at(entry + 24, 4),
                           .header_offset = number_at(entry + 42, 4),
                           .stored_size = number_at(entry + 20, 4),
@@ -93,7 +93,7 @@ static bool read_entry(Zip *zip, Bytes *directory, ZipMember *member) {
 
 static Zip *open_bytes(Context *cx, const Mapping *file, Bytes bytes) {
     Zip *zip = NEW(&cx->arena, Zip, 1);
-    *zip = (Zip){cx, .file = file, .bytes = bytes, .unclaimed = bytes.size, .by_name = {.arena = &cx->arena}};
+    *zip = (Zip){.cx = cx, .file = file, .bytes = bytes, .unclaimed = bytes.size, .by_name = {.arena = &cx->arena}};
     uint64_t count = 0;
     Bytes directory = find_directory(zip, &count);
     if (failed(cx)) return zip;

@@ -51,8 +51,10 @@ void zip_add(ZipWriter *zip, const char *name, MemberFn *write, const void *stat
     zip->checksum->position = 0;
     write(zip->checksum, state);
     sink_flush(zip->checksum);
-    ZipMember member = {arena_text(&cx->arena, bytes_of(name)), zip->checksum->position,
-                        .header_offset = zip->sink->position, .crc = zip->crc};
+    ZipMember member = {.name = arena_text(&cx->arena, bytes_of(name)),
+                        .size = zip->checksum->position,
+                        .header_offset = zip->sink->position,
+                        .crc = zip->crc};
     PUSH(&cx->arena, zip->members, member);
     put_header(zip->sink, &member, false);
     write(zip->sink, state);

@@ -106,7 +106,7 @@ static void run_node(Executor *e, const Node *n) {
     const Tensor **in = NEW(&f->arena, const Tensor *, n->in_count);
     Tensor *out = NEW(&f->arena, Tensor, n->out_count);
     Buffer *own = NEW(&f->arena, Buffer, 1);
-    *own = (Buffer){{.cx = cx}, .holders = 1, .older = f->buffers};
+    *own = (Buffer){.arena = {.cx = cx}, .holders = 1, .older = f->buffers};
     f->buffers = own;
     for (int i = 0; i < n->in_count; i++) in[i] = tensor_of(e, n->in[i]);
     if (is_foreign(n->op) && e->run_foreign)
@@ -146,7 +146,7 @@ static Tensor move_to_room(Executor *e, int output, const Tensor *t) {
 static void run_graph(Runner *runner, const Graph *g, const Tensor *const *in, Tensor *out, Arena *keep) {
     Executor *e = (Executor *)runner;
     Context *cx = e->model->cx;
-    Frame frame = {e->frame, g, {.cx = cx}, {.arena = &frame.arena}};
+    Frame frame = {.outer = e->frame, .graph = g, .arena = {.cx = cx}, .values = {.arena = &frame.arena}};
     e->frame = &frame;
     node_append(g->results); /* A body that a decomposition has just made floats. Its evaluation takes this back. */
     for (int i = 0; i < g->in_count && !failed(cx); i++) define(e, g->in[i], in[i], NULL);
@@ -161,8 +161,10 @@ static void run_graph(Runner *runner, const Graph *g, const Tensor *const *in, T
 
 Executor *executor_new(Model *m, int threads, uint64_t seed) {
     Executor *e = NEW(&m->cx->arena, Executor, 1);
-    Runner runner = {run_graph, seed, threads ? threads : os_processor_count()};
-    *e = (Executor){runner, m, .orders = NEW(&m->cx->arena, Ints, m->graph->results->in_count),
+    Runner runner = {.run_body = run_graph, .random = seed, .threads = threads ? threads : os_processor_count()};
+    *e = (Executor){.runner = runner,
+                    .model = m,
+                    .orders = NEW(&m->cx->arena, Ints, m->graph->results->in_count),
                     .state = NEW(&m->cx->arena, const Tensor *, m->graph->in_count)};
     return e;
 }
@@ -173,7 +175,7 @@ static const Tensor *input_for(const Executor *e, int index, const Tensor *given
     if (given || e->state[index]) return given ? given : e->state[index];
     if (port->initial) return port->initial;
     if (!type->optional) fail(a->cx, BAD_USAGE, "input '%s' is missing; it takes %s", port->name, type_text(a, type));
-    return COPY(a, Tensor, &((Tensor){type->dtype, .form = FORM_NOTHING}), 1);
+    return COPY(a, Tensor, &((Tensor){.dtype = type->dtype, .form = FORM_NOTHING}), 1);
 }
 
 const Tensor *execute(Executor *e, const Tensor *const *in, Arena *keep) {

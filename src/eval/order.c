@@ -19,7 +19,8 @@ Ints order_of_type(Arena *a, const Type *t) {
     for (int i = 0; i < t->rank; i++) {
         Dim stride = dim_example(t->strides[i], SOME_SIZE);
         if (!dim_is(t->dims[i], 1) && (!dim_is_static(stride) || stride.value < 1)) return (Ints){0};
-        strides[i] = stride.value, order[i] = i;
+        strides[i] = stride.value;
+        order[i] = i;
     }
     if (descends(t, strides, order)) return (Ints){0};
     for (int i = 1; i < t->rank; i++) order[i] = i + 1 < t->rank ? i + 1 : 1;

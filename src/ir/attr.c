@@ -106,11 +106,18 @@ void attr_print(Text *t, const Attr *attr, AttrPrinter *other, void *state) {
     case ATTR_DTYPE: text_add(t, "%s", dtype_name((DType)attr->i)); break;
     case ATTR_BOOL: text_add(t, "%s", attr->i ? "true" : "false"); break;
     case ATTR_INPUT: text_add(t, "$%" PRId64, attr->i); break;
-    case ATTR_REFERENCE: text_add(t, "@"), text_add_quoted(t, string_of(attr)); break;
+    case ATTR_REFERENCE:
+        text_add(t, "@");
+        text_add_quoted(t, string_of(attr));
+        break;
     case ATTR_INTS:
     case ATTR_FLOATS:
     case ATTR_LIST: print_list(t, attr, other, state); break;
-    default: other ? other(state, attr) : text_add(t, "<%s>", attr_kind_name(attr->kind));
+    default:
+        if (other)
+            other(state, attr);
+        else
+            text_add(t, "<%s>", attr_kind_name(attr->kind));
     }
 }
 

@@ -50,16 +50,28 @@ struct Attr {
     };
 };
 
-static inline Attr int_attr(const char *name, int64_t i) { return (Attr){name, ATTR_INT, .i = i}; }
-static inline Attr float_attr(const char *name, double f) { return (Attr){name, ATTR_FLOAT, .f = f}; }
-static inline Attr ints_attr(const char *name, Ints ints) { return (Attr){name, ATTR_INTS, .ints = ints}; }
-static inline Attr floats_attr(const char *name, Floats f) { return (Attr){name, ATTR_FLOATS, .floats = f}; }
-static inline Attr tensor_attr(const char *name, const Tensor *t) { return (Attr){name, ATTR_TENSOR, .tensor = t}; }
-static inline Attr type_attr(const char *name, const Type *type) { return (Attr){name, ATTR_TYPE, .type = type}; }
-static inline Attr graph_attr(const char *name, Graph *graph) { return (Attr){name, ATTR_GRAPH, .graph = graph}; }
-static inline Attr list_attr(const char *name, Attrs list) { return (Attr){name, ATTR_LIST, .list = list}; }
+static inline Attr int_attr(const char *name, int64_t i) { return (Attr){.name = name, .kind = ATTR_INT, .i = i}; }
+static inline Attr float_attr(const char *name, double f) { return (Attr){.name = name, .kind = ATTR_FLOAT, .f = f}; }
+static inline Attr ints_attr(const char *name, Ints ints) {
+    return (Attr){.name = name, .kind = ATTR_INTS, .ints = ints};
+}
+static inline Attr floats_attr(const char *name, Floats f) {
+    return (Attr){.name = name, .kind = ATTR_FLOATS, .floats = f};
+}
+static inline Attr tensor_attr(const char *name, const Tensor *t) {
+    return (Attr){.name = name, .kind = ATTR_TENSOR, .tensor = t};
+}
+static inline Attr type_attr(const char *name, const Type *type) {
+    return (Attr){.name = name, .kind = ATTR_TYPE, .type = type};
+}
+static inline Attr graph_attr(const char *name, Graph *graph) {
+    return (Attr){.name = name, .kind = ATTR_GRAPH, .graph = graph};
+}
+static inline Attr list_attr(const char *name, Attrs list) {
+    return (Attr){.name = name, .kind = ATTR_LIST, .list = list};
+}
 static inline Attr string_attr(const char *name, const char *s) {
-    return (Attr){name, ATTR_STRING, .s = s, .size = strlen(s)};
+    return (Attr){.name = name, .kind = ATTR_STRING, .s = s, .size = strlen(s)};
 }
 
 /* An attribute of the kind that `value` has. An integer also serves as a float or a dtype where the op asks for one. */

@@ -25,7 +25,7 @@ const char *bounds_text(Arena *a, Bounds bounds) {
 }
 
 void claim_size(Bindings *b, const char *port, int axis, Dim size, int64_t value) {
-    PUSH(b->values.arena, b->claims, (Claim){port, axis, size, value});
+    PUSH(b->values.arena, b->claims, (Claim){.port = port, .axis = axis, .size = size, .value = value});
 }
 
 static Dim look_up(void *state, Dim symbol) {

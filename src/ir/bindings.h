@@ -12,7 +12,9 @@ typedef struct {
     VEC(Claim) claims;
 } Bindings;
 
-static inline Bindings bindings_in(Arena *a, Model *m, Status blame) { return (Bindings){m, blame, {.arena = a}}; }
+static inline Bindings bindings_in(Arena *a, Model *m, Status blame) {
+    return (Bindings){.model = m, .blame = blame, .values = {.arena = a}};
+}
 
 /* Says that an axis of the input named `port`, which the model declares as `size`, has `value` elements. Axis -1
  * is the input's own value. */

@@ -8,7 +8,7 @@
 enum { SMALL_CONSTANT = 256 };
 
 Builder builder_in(Graph *g, const Origin *origin) {
-    return (Builder){g->model, g->model->cx, &g->model->arena, g, .origin = origin};
+    return (Builder){.model = g->model, .cx = g->model->cx, .arena = &g->model->arena, .graph = g, .origin = origin};
 }
 
 Builder builder_for_body(const Builder *outer) {

@@ -78,13 +78,13 @@ Values build_operands(Builder *b, const Op *op, int out_count, const Operand *op
 #define APPLY(b, op, ...) (build_operands(b, op, 1, OPERANDS(__VA_ARGS__)).at[0])
 #define OUTPUTS(b, count, op, ...) build_operands(b, &op_##op, count, OPERANDS(__VA_ARGS__))
 
-static inline Operand value_operand(void *v) { return (Operand){OPERAND_VALUE, .value = v}; }
-static inline Operand values_operand(Values v) { return (Operand){OPERAND_VALUES, .values = v}; }
-static inline Operand int_operand(int64_t i) { return (Operand){OPERAND_INT, .i = i}; }
-static inline Operand float_operand(double f) { return (Operand){OPERAND_FLOAT, .f = f}; }
-static inline Operand ints_operand(Ints ints) { return (Operand){OPERAND_INTS, .ints = ints}; }
-static inline Operand attr_operand(Attr attr) { return (Operand){OPERAND_ATTR, .attr = attr}; }
-static inline Operand attrs_operand(Attrs attrs) { return (Operand){OPERAND_ATTRS, .attrs = attrs}; }
+static inline Operand value_operand(void *v) { return (Operand){.kind = OPERAND_VALUE, .value = v}; }
+static inline Operand values_operand(Values v) { return (Operand){.kind = OPERAND_VALUES, .values = v}; }
+static inline Operand int_operand(int64_t i) { return (Operand){.kind = OPERAND_INT, .i = i}; }
+static inline Operand float_operand(double f) { return (Operand){.kind = OPERAND_FLOAT, .f = f}; }
+static inline Operand ints_operand(Ints ints) { return (Operand){.kind = OPERAND_INTS, .ints = ints}; }
+static inline Operand attr_operand(Attr attr) { return (Operand){.kind = OPERAND_ATTR, .attr = attr}; }
+static inline Operand attrs_operand(Attrs attrs) { return (Operand){.kind = OPERAND_ATTRS, .attrs = attrs}; }
 
 #define OPERAND(x)                                                                                                     \
     _Generic((x),                                                                                                      \

@@ -55,7 +55,7 @@ static Dim collect(Polynomial *p) {
     if (p->overflowed) return dim_unknown();
     if (kept == 0 || (kept == 1 && p->terms[0].coefficient == 1))
         return (Dim){kept ? p->terms[0].expr : NULL, p->constant};
-    Dim sum = expr_intern((Expr){EXPR_SUM, p->terms[0].expr->pool, .count = kept, .terms = p->terms});
+    Dim sum = expr_intern((Expr){.kind = EXPR_SUM, .pool = p->terms[0].expr->pool, .count = kept, .terms = p->terms});
     return dim_is_unknown(sum) ? sum : (Dim){sum.expr, p->constant};
 }
 
@@ -88,7 +88,8 @@ static bool add_factors(Factors *f, const Expr *monomial) {
 
 static const Expr *monomial_of(const Factors *f) {
     if (f->count < 2) return f->count ? f->at[0].expr : NULL;
-    return expr_intern((Expr){EXPR_PRODUCT, f->at[0].expr->pool, .count = f->count, .terms = f->at}).expr;
+    return expr_intern((Expr){.kind = EXPR_PRODUCT, .pool = f->at[0].expr->pool, .count = f->count, .terms = f->at})
+        .expr;
 }
 
 /* Term `count` of a polynomial is its constant. */
@@ -119,7 +120,7 @@ Dim dim_product(const Dim *dims, int64_t count) {
 
 /* Both operands are known, and one is symbolic. */
 static Dim operation(ExprKind kind, Dim a, Dim b) {
-    return expr_intern((Expr){kind, a.expr ? a.expr->pool : b.expr->pool, .a = a, .b = b});
+    return expr_intern((Expr){.kind = kind, .pool = a.expr ? a.expr->pool : b.expr->pool, .a = a, .b = b});
 }
 
 static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a < 0 ? -a : a; }
@@ -130,7 +131,10 @@ static Dim divide_by_constant(Dim a, int64_t c) {
     int64_t common = c;
     for (int i = 0; i < p.count; i++) {
         Term t = p.terms[i];
-        t.coefficient % c ? add_term(&rest, t.coefficient, 1, t.expr) : add_term(&whole, t.coefficient / c, 1, t.expr);
+        if (t.coefficient % c)
+            add_term(&rest, t.coefficient, 1, t.expr);
+        else
+            add_term(&whole, t.coefficient / c, 1, t.expr);
         common = common_divisor(common, t.coefficient);
     }
     for (int i = 0; i < rest.count; i++) rest.terms[i].coefficient /= common;

@@ -27,7 +27,12 @@ static void print_expr(Text *t, const Expr *e) {
         text_add(t, "%s", i ? "*" : "");
         print_operand(t, (Dim){e->terms[i].expr, 0});
     }
-    if (e->kind == EXPR_SYMBOL) is_word(e->name) ? text_add(t, "%s", e->name) : text_add_quoted(t, bytes_of(e->name));
+    if (e->kind == EXPR_SYMBOL) {
+        if (is_word(e->name))
+            text_add(t, "%s", e->name);
+        else
+            text_add_quoted(t, bytes_of(e->name));
+    }
     if (e->kind == EXPR_FLOORDIV) {
         print_operand(t, e->a);
         text_add(t, "//");
@@ -52,7 +57,12 @@ void dim_print_exactly(Text *t, Dim d) {
         text_add(t, " %c %" PRIu64, d.value < 0 ? '-' : '+', d.value < 0 ? 0 - (uint64_t)d.value : (uint64_t)d.value);
 }
 
-void dim_print(Text *t, Dim d) { dim_is_anonymous(d) ? text_add(t, "?") : dim_print_exactly(t, d); }
+void dim_print(Text *t, Dim d) {
+    if (dim_is_anonymous(d))
+        text_add(t, "?");
+    else
+        dim_print_exactly(t, d);
+}
 
 const char *dim_text(Arena *a, Dim d) {
     Text t = {.arena = a};
@@ -85,7 +95,8 @@ Dim expr_intern(Expr expr) {
 }
 
 Dim dim_symbol(Symbols *pool, const char *name) {
-    return expr_intern((Expr){EXPR_SYMBOL, pool, .name = intern(pool->cx, bytes_of(name)), .bounds = SIZE_BOUNDS});
+    return expr_intern(
+        (Expr){.kind = EXPR_SYMBOL, .pool = pool, .name = intern(pool->cx, bytes_of(name)), .bounds = SIZE_BOUNDS});
 }
 
 Dim dim_namesake(Symbols *pool, const char *name) {
@@ -100,7 +111,7 @@ Dim dim_namesake(Symbols *pool, const char *name) {
 
 Dim dim_fresh(Symbols *pool, Bounds bounds) {
     const char *text = format(&pool->cx->arena, "?%" PRId64, pool->anonymous_count++);
-    return (Dim){keep((Expr){EXPR_SYMBOL, pool, .anonymous = true, .bounds = bounds}, text), 0};
+    return (Dim){keep((Expr){.kind = EXPR_SYMBOL, .pool = pool, .anonymous = true, .bounds = bounds}, text), 0};
 }
 
 void symbol_set_bounds(Dim symbol, Bounds bounds) { ((Expr *)symbol.expr)->bounds = bounds; }

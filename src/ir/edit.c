@@ -18,13 +18,17 @@ static const Op RESULTS = {.name = "return"};
 
 static void remember(Model *m, void *at, size_t size) {
     if (!m->open_marks) return;
-    Undo undo = {at, size, 0};
+    Undo undo = {.at = at, .size = size, .old = 0};
     memcpy(&undo.old, at, size);
     PUSH(&m->cx->arena, m->journal, undo);
 }
 
 /* Journalled memory never moves, and no field is wider than 8 bytes. */
-#define SET(m, field, value) (remember(m, (void *)&(field), sizeof(field)), (field) = (value))
+#define SET(m, field, value)                                                                                           \
+    do {                                                                                                               \
+        remember(m, (void *)&(field), sizeof(field));                                                                  \
+        (field) = (value);                                                                                             \
+    } while (0)
 
 Mark edit_begin(Model *m) {
     m->open_marks++;
@@ -54,7 +58,12 @@ static Value *value_new(Model *m, Graph *g, int index) {
 Model *model_new(Context *cx) {
     Model *m = NEW(&cx->arena, Model, 1);
     Map empty = {.arena = &cx->arena};
-    *m = (Model){cx, {.cx = cx}, {.cx = cx}, {cx, .by_text = empty}, .signatures = empty, .foreign_ops = empty};
+    *m = (Model){.cx = cx,
+                 .arena = {.cx = cx},
+                 .scratch = {.cx = cx},
+                 .symbols = {.cx = cx, .by_text = empty},
+                 .signatures = empty,
+                 .foreign_ops = empty};
     m->broadcasts = m->broadcast_operands = empty;
     m->scratch.chunk_size = 1 << 15;
     arena_buffer(&m->scratch, 1, 1); /* Its first chunk outlives every mark, so that most uses allocate nothing. */
@@ -169,7 +178,8 @@ static int find_bodies(Node *n, Attrs attrs, int count) {
 Node *node_new(Graph *g, const Op *op, Values inputs, Attrs attrs, int out_count, const Origin *origin) {
     Model *m = g->model;
     Node *n = NEW(&m->arena, Node, 1);
-    *n = (Node){op, .out_count = out_count, .origin = origin ? origin : &NO_ORIGIN, .graph = g, .id = m->node_ids++};
+    *n = (Node){
+        .op = op, .out_count = out_count, .origin = origin ? origin : &NO_ORIGIN, .graph = g, .id = m->node_ids++};
     set_inputs(m, n, inputs);
     n->attrs = attr_keep(&m->arena, list_attr(NULL, attrs)).list;
     n->body_count = find_bodies(n, attrs, 0);
@@ -193,7 +203,10 @@ static void link_use(Model *m, Use *use) {
 static void unlink_use(Model *m, Use *use) {
     Value *v = use->node->in[use->index];
     if (!v) return;
-    use->prev ? SET(m, use->prev->next, use->next) : SET(m, v->uses, use->next);
+    if (use->prev)
+        SET(m, use->prev->next, use->next);
+    else
+        SET(m, v->uses, use->next);
     if (use->next) SET(m, use->next->prev, use->prev);
 }
 

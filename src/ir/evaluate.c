@@ -72,7 +72,9 @@ static Node with_constants(Model *m, const Node *n, const Tensor *const *in) {
 static void evaluate_decomposition(Model *m, Eval *e, Node *bound) {
     Arena temporary = {.cx = m->cx};
     Builder b = builder_before(bound);
-    b.folding = FOLD_EVERYTHING, b.data = &temporary, b.runner = e->runner;
+    b.folding = FOLD_EVERYTHING;
+    b.data = &temporary;
+    b.runner = e->runner;
     also_replace(&b, bound->out[0], bound->op->decompose(&b, bound));
     for (int64_t i = 0; i < b.replacements.count && !failed(m->cx); i++) {
         Replacement r = b.replacements.at[i];
@@ -134,7 +136,14 @@ bool evaluate_node(Model *m, const Node *n, const Tensor *const *in, Tensor *out
     ArenaMark scratch = arena_mark(&m->scratch);
     Mark mark = edit_begin(m);
     Node bound = with_constants(m, n, in);
-    Eval e = {m->cx, &bound, in, out, &m->scratch, keep, runner, NEW(&m->scratch, Staged, n->out_count)};
+    Eval e = {.cx = m->cx,
+              .node = &bound,
+              .in = in,
+              .out = out,
+              .scratch = &m->scratch,
+              .keep = keep,
+              .runner = runner,
+              .staged = NEW(&m->scratch, Staged, n->out_count)};
     evaluate_bound(m, &e, &bound);
     edit_rollback(m, mark);
     arena_rewind(&m->scratch, scratch);

@@ -38,15 +38,19 @@ static bool apply_signature(Infer *s) {
         const Slot *slot = output_slot(signature, i);
         if (!REQUIRE(s, slot, "it has at most %d outputs", signature->out_count)) return false;
         DType dtype = slot->variable == NO_VARIABLE ? only_dtype(slot) : bound[slot->variable];
-        s->out[i] = (Type){dtype, UNKNOWN_RANK, .sequence = slot->sequence};
+        s->out[i] = (Type){.dtype = dtype, .rank = UNKNOWN_RANK, .sequence = slot->sequence};
     }
     return !failed(s->model->cx);
 }
 
 bool infer_types(Model *m, const Node *n, Infer *s) {
     if (failed(m->cx)) return false;
-    *s = (Infer){
-        m, &m->scratch, n, n->in, NEW(&m->scratch, Type, n->out_count), NEW(&m->scratch, const Dim *, n->out_count)};
+    *s = (Infer){.model = m,
+                 .scratch = &m->scratch,
+                 .node = n,
+                 .in = n->in,
+                 .out = NEW(&m->scratch, Type, n->out_count),
+                 .elements = NEW(&m->scratch, const Dim *, n->out_count)};
     bool fits_signature = apply_signature(s);
     if (fits_signature && n->op->shape && (n->op->flags & OP_ANY_RANK || is_ranked(n))) n->op->shape(s);
     if (!failed(m->cx)) return true;
@@ -160,7 +164,8 @@ static Dim undecided_broadcast(Infer *s, Dim a, Dim b) {
     for (int64_t i = 0, k = 0; i < left.count || k < right.count;) {
         int order = i == left.count ? 1 : k == right.count ? -1 : compare_dims(left.at[i], right.at[k]);
         all[count++] = order <= 0 ? left.at[i] : right.at[k];
-        i += order <= 0, k += order >= 0;
+        i += order <= 0;
+        k += order >= 0;
     }
     Bytes key = {(const uint8_t *)all, (size_t)count * sizeof(Dim)};
     const Expr *known = map_get(&m->broadcasts, key);

@@ -10,7 +10,7 @@ const Op *foreign_op(Model *m, const char *domain, const char *name, int version
     Op *op = map_get(&m->foreign_ops, bytes_of(key));
     if (op) return op;
     op = NEW(&m->cx->arena, Op, 1);
-    *op = (Op){intern(m->cx, bytes_of(name)), .domain = intern(m->cx, bytes_of(domain)), .version = version};
+    *op = (Op){.name = intern(m->cx, bytes_of(name)), .domain = intern(m->cx, bytes_of(domain)), .version = version};
     *map_slot(&m->foreign_ops, bytes_of(key)) = op;
     return op;
 }
@@ -125,7 +125,7 @@ const Signature *signature_of(Model *m, const Op *op) {
     if (signature) return signature;
     signature = NEW(&m->cx->arena, Signature, 1);
     if (failed(m->cx)) return signature;
-    parse_signature(&(Parser){{m->cx, op->signature, op->signature}, .signature = signature});
+    parse_signature(&(Parser){.s = {.cx = m->cx, .start = op->signature, .at = op->signature}, .signature = signature});
     blame(m->cx, "the signature of %s", op->name);
     if (!failed(m->cx)) *map_slot_int(&m->signatures, (uintptr_t)op) = signature;
     return signature;

@@ -50,7 +50,10 @@ static const Tensor *parse_tensor(Parser *p) {
     if (!scan_accept(p->s, "{...}") && scan_expect(p->s, "{")) {
         for (; count < tensor_count(&t) && scan_item(p->s, count, "}"); count++)
             parse_element(p, t.dtype, (uint8_t *)tensor_buffer(&t) + count * (int64_t)dtype_size(t.dtype));
-        count == tensor_count(&t) ? scan_expect(p->s, "}") : scan_fail(p->s, "the constant has too few elements");
+        if (count == tensor_count(&t))
+            scan_expect(p->s, "}");
+        else
+            scan_fail(p->s, "the constant has too few elements");
     }
     return COPY(&p->model->arena, Tensor, &t, 1);
 }
@@ -84,12 +87,14 @@ static bool parse_other_attr(void *state, Attr *attr) {
     Parser *p = state;
     Model *m = p->model;
     Dims dims;
-    if (at_tensor(p->s))
+    if (at_tensor(p->s)) {
         *attr = tensor_attr(NULL, parse_tensor(p));
-    else if (scan_accept(p->s, "type"))
+    } else if (scan_accept(p->s, "type")) {
         *attr = type_attr(NULL, type_keep(&m->arena, &m->symbols, type_parse(&m->symbols, p->s, &dims)));
-    else if (scan_accept(p->s, "graph"))
-        *attr = graph_attr(NULL, graph_new(m)), parse_graph(p, attr->graph);
+    } else if (scan_accept(p->s, "graph")) {
+        *attr = graph_attr(NULL, graph_new(m));
+        parse_graph(p, attr->graph);
+    }
     return attr->kind != ATTR_NONE;
 }
 
@@ -124,8 +129,12 @@ static void parse_node(Parser *p, Graph *g) {
     VEC(Attr) attrs = {0};
     while (scan_item(p->s, outputs.count, "=")) PUSH(p->arena, outputs, parse_definition(p));
     const Op *op = parse_op(p);
-    for (scan_expect(p->s, "("); scan_item(p->s, inputs.count + attrs.count, ")");)
-        at_attr(p->s) ? PUSH(p->arena, attrs, parse_attr(p)) : PUSH(p->arena, inputs, parse_value(p));
+    for (scan_expect(p->s, "("); scan_item(p->s, inputs.count + attrs.count, ")");) {
+        if (at_attr(p->s))
+            PUSH(p->arena, attrs, parse_attr(p));
+        else
+            PUSH(p->arena, inputs, parse_value(p));
+    }
     if (failed(p->s->cx)) return;
     Builder b = builder_in(g, NULL);
     Values in = {inputs.at, (int)inputs.count};
@@ -212,7 +221,7 @@ static void parse_function(Parser *p) {
 
 bool parse_model(Model *m, Scanner *s, FindOp *find_op) {
     Arena arena = {.cx = m->cx};
-    Parser p = {m, s, find_op, &arena, .values = {.arena = &arena}};
+    Parser p = {.model = m, .s = s, .find_op = find_op, .arena = &arena, .values = {.arena = &arena}};
     while (scan_accept(s, "symbol")) parse_symbol(&p);
     while (scan_accept(s, "guard")) parse_guard(&p);
     while (scan_accept(s, "function")) parse_function(&p);

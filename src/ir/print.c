@@ -20,7 +20,10 @@ static void print_graph(Printer *p, const Graph *g);
 static void print_name(Text *t, const char *name) {
     bool plain = is_word(name) && !dtype_named(bytes_of(name)) && !same_text(name, "_") && !same_text(name, "return") &&
                  !same_text(name, "state");
-    plain ? text_add(t, "%s", name) : text_add_quoted(t, bytes_of(name));
+    if (plain)
+        text_add(t, "%s", name);
+    else
+        text_add_quoted(t, bytes_of(name));
 }
 
 static void print_element(Printer *p, const Tensor *t, const void *elements, int64_t i) {
@@ -31,7 +34,7 @@ static void print_element(Printer *p, const Tensor *t, const void *elements, int
     } else { /* the fewest digits that give the same element */
         double x = ((const double *)elements)[i], shorter = x;
         for (int digits = 1; digits < 17; digits++) {
-            Scanner s = {p->model->cx, "", format(p->arena, "%.*g", digits, x)};
+            Scanner s = {.cx = p->model->cx, .start = "", .at = format(p->arena, "%.*g", digits, x)};
             if (round_to_dtype(t->dtype, shorter = scan_float(&s)) == x) break;
         }
         text_add_float(p->text, round_to_dtype(t->dtype, shorter) == x ? shorter : x);
@@ -193,7 +196,8 @@ static void print_function(Printer *p, const Function *f) {
 
 void print_model(Text *t, Model *m) {
     Arena arena = {.cx = m->cx};
-    const Printer fresh = {t, m, &arena, .names = {.arena = &arena}, .taken = {.arena = &arena}};
+    const Printer fresh = {
+        .text = t, .model = m, .arena = &arena, .names = {.arena = &arena}, .taken = {.arena = &arena}};
     Printer p = fresh;
     print_sizes(t, m);
     for (int64_t i = 0; i < m->functions.count; i++, p = fresh) print_function(&p, &m->functions.at[i]);

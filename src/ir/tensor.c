@@ -21,7 +21,9 @@ uint64_t tensor_file_size(const Tensor *t) {
 
 Type tensor_type_of(const Tensor *t, Dims *dims) {
     if (t->form != FORM_ARRAY)
-        return (Type){t->dtype, UNKNOWN_RANK, .sequence = t->form == FORM_SEQUENCE,
+        return (Type){.dtype = t->dtype,
+                      .rank = UNKNOWN_RANK,
+                      .sequence = t->form == FORM_SEQUENCE,
                       .optional = t->form == FORM_NOTHING};
     dims->rank = t->rank;
     for (int i = 0; i < t->rank; i++) dims->at[i] = dim_of(t->sizes[i]);
@@ -133,10 +135,12 @@ Tensor tensor_unbroadcast(const Tensor *t) {
 
 Tensor tensor_pairs(const Tensor *t) {
     Tensor view = view_of(t);
-    view.dtype = dtype_real(t->dtype), view.stored = dtype_real(t->stored);
+    view.dtype = dtype_real(t->dtype);
+    view.stored = dtype_real(t->stored);
     view.offset *= 2;
     for (int i = 0; i < t->rank; i++) view.strides[i] *= 2;
-    view.sizes[t->rank] = 2, view.strides[view.rank++] = 1;
+    view.sizes[t->rank] = 2;
+    view.strides[view.rank++] = 1;
     return view;
 }
 

@@ -13,7 +13,7 @@ typedef struct {
 } Walk;
 
 static Walk plan_walk(const Tensor *t, DType dtype) {
-    Walk w = {t, dtype, .rank = 2, .sizes = {1, 1}, .from = {0, 1}};
+    Walk w = {.t = t, .dtype = dtype, .rank = 2, .sizes = {1, 1}, .from = {0, 1}};
     for (int i = 0; i < t->rank; i++) {
         int last = w.rank - 1;
         if (t->sizes[i] == 1) continue;
@@ -28,8 +28,12 @@ static Walk plan_walk(const Tensor *t, DType dtype) {
 
 static void swap_axes(Walk *w, int i, int j) {
     Walk old = *w;
-    w->sizes[i] = old.sizes[j], w->from[i] = old.from[j], w->to[i] = old.to[j];
-    w->sizes[j] = old.sizes[i], w->from[j] = old.from[i], w->to[j] = old.to[i];
+    w->sizes[i] = old.sizes[j];
+    w->from[i] = old.from[j];
+    w->to[i] = old.to[j];
+    w->sizes[j] = old.sizes[i];
+    w->from[j] = old.from[i];
+    w->to[j] = old.to[i];
 }
 
 static const uint8_t *address(const Tensor *t, int64_t index) {
@@ -110,8 +114,10 @@ static void read_rounded(Arena *scratch, const Tensor *t, void *to) {
     Tensor products = *t;
     products.dtype = F32;
     const float *from = tensor_elements(scratch, &products, F32);
-    t->dtype == I8 ? round_to_i8(to, from, tensor_count(t))
-                   : convert_elements(t->dtype, to, F32, from, 1, tensor_count(t));
+    if (t->dtype == I8)
+        round_to_i8(to, from, tensor_count(t));
+    else
+        convert_elements(t->dtype, to, F32, from, 1, tensor_count(t));
     arena_rewind(scratch, mark);
 }
 
@@ -155,7 +161,7 @@ Tensor tensor_copy(Arena *a, const Tensor *t) {
     if (t->form != FORM_ARRAY) {
         Tensor *items = NEW(a, Tensor, t->item_count);
         for (int64_t i = 0; i < t->item_count; i++) items[i] = tensor_copy(a, &t->items[i]);
-        return (Tensor){t->dtype, .home = a, .form = t->form, .items = items, .item_count = t->item_count};
+        return (Tensor){.dtype = t->dtype, .home = a, .form = t->form, .items = items, .item_count = t->item_count};
     }
     Tensor copy = tensor_new(a, t->dtype, tensor_sizes(t));
     tensor_read(a, t, t->dtype, tensor_buffer(&copy));
@@ -237,7 +243,7 @@ void tensor_stream(Sink *sink, const Tensor *t) {
         return;
     }
     Bytes span = tensor_span(t);
-    Stream s = {sink, {.cx = sink->cx}, .in_order = tensor_is_row_major(t), .freed = span.at};
+    Stream s = {.sink = sink, .scratch = {.cx = sink->cx}, .in_order = tensor_is_row_major(t), .freed = span.at};
     each_piece(t, 0, stream_piece, &s);
     if (s.bit_count) sink_write(sink, &(uint8_t){(uint8_t)s.bits}, 1);
     arena_free(&s.scratch);

@@ -34,11 +34,15 @@ bool type_refine(const Type *known, const Type *more, Type *result, Dims *dims) 
     Type t = *known;
     bool better = false;
     if (!t.dtype && !t.opaque.size && (more->dtype || more->opaque.size)) {
-        t.dtype = more->dtype, t.sequence = more->sequence, t.optional = more->optional, t.opaque = more->opaque;
+        t.dtype = more->dtype;
+        t.sequence = more->sequence;
+        t.optional = more->optional;
+        t.opaque = more->opaque;
         better = true;
     }
     if (t.rank == UNKNOWN_RANK && more->rank != UNKNOWN_RANK) {
-        t.rank = more->rank, t.dims = more->dims;
+        t.rank = more->rank;
+        t.dims = more->dims;
         better = true;
     }
     dims->rank = t.rank;

@@ -10,11 +10,11 @@ typedef struct {
 } Verifier;
 
 static void expect(Verifier *v, const Node *n, bool holds, const char *message) {
-    if (!holds) PUSH(v->arena, v->problems, (Problem){n, message, INTERNAL});
+    if (!holds) PUSH(v->arena, v->problems, (Problem){.node = n, .message = message, .status = INTERNAL});
 }
 
 static void expect_of_model(Verifier *v, const Node *n, bool holds, const char *message) {
-    if (!holds) PUSH(v->arena, v->problems, (Problem){n, message, BAD_INPUT});
+    if (!holds) PUSH(v->arena, v->problems, (Problem){.node = n, .message = message, .status = BAD_INPUT});
 }
 
 static void check_inputs(Verifier *v, const Node *n) {
@@ -96,7 +96,7 @@ static void check_ports(Verifier *v) {
 }
 
 Problems find_problems(Arena *a, Model *m) {
-    Verifier v = {a, m, .in_scope = NEW(a, bool, m->value_ids)};
+    Verifier v = {.arena = a, .model = m, .in_scope = NEW(a, bool, m->value_ids)};
     if (failed(m->cx)) return v.problems;
     check_graph(&v, m->graph, NULL);
     for (int64_t i = 0; i < m->functions.count; i++) check_graph(&v, m->functions.at[i].body, NULL);

@@ -64,8 +64,8 @@ static Value *decompose_hard_swish(Builder *b, Node *n) {
 DEFINE_OP(Relu, UNARY("number"), POINTWISE(0, ON_ALL(relu), .symbolic = relu_of_size), .decompose = decompose_relu);
 DEFINE_OP(LeakyRelu, ACTIVATION("alpha: float = 0.01"), POINTWISE(0, ON_FLOATS(leaky_relu)),
           .decompose = decompose_prelu);
-DEFINE_OP(PRelu, "(x: T, slope: T) -> T; T: number", prelu_shape, pointwise_eval, decompose_prelu,
-          WITH_KERNELS(0, ON_ALL(prelu)));
+DEFINE_OP(PRelu, "(x: T, slope: T) -> T; T: number", .shape = prelu_shape, .eval = pointwise_eval,
+          .decompose = decompose_prelu, WITH_KERNELS(0, ON_ALL(prelu)));
 DEFINE_OP(ThresholdedRelu, ACTIVATION("alpha: float = 1"), POINTWISE(0, .f64 = thresholded_relu_f64),
           .decompose = decompose_thresholded_relu);
 DEFINE_OP(Shrink, "(x: T) {bias: float = 0, lambd: float = 0.5} -> T; T: number", POINTWISE(0, .f64 = shrink_f64),
@@ -169,8 +169,9 @@ static Value *decompose_gated(Builder *b, Node *n) {
 DEFINE_OP(Sigmoid, UNARY("float"), POINTWISE(0, ON_FLOATS(sigmoid), .formula = sigmoid_formula),
           .decompose = decompose_formula);
 DEFINE_OP(Swish, ACTIVATION("alpha: float = 1"), POINTWISE(0, ON_FLOATS(swish)), .decompose = decompose_swish);
-DEFINE_OP(Gelu, ACTIVATION("approximate: string = \"none\""), gelu_shape, gelu_eval, decompose_gelu, OP_POINTWISE);
-DEFINE_OP(GeGLU, "(a: T, b: T) {approximate: string = \"none\"} -> T; T: float", gated_shape,
+DEFINE_OP(Gelu, ACTIVATION("approximate: string = \"none\""), .shape = gelu_shape, .eval = gelu_eval,
+          .decompose = decompose_gelu, .flags = OP_POINTWISE);
+DEFINE_OP(GeGLU, "(a: T, b: T) {approximate: string = \"none\"} -> T; T: float", .shape = gated_shape,
           .decompose = decompose_gated, .flags = OP_POINTWISE);
-DEFINE_OP(SwiGLU, "(a: T, b: T) {alpha: float = 1} -> T; T: float", gated_shape, .decompose = decompose_gated,
+DEFINE_OP(SwiGLU, "(a: T, b: T) {alpha: float = 1} -> T; T: float", .shape = gated_shape, .decompose = decompose_gated,
           .flags = OP_POINTWISE);

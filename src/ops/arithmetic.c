@@ -142,13 +142,13 @@ static Value *decompose_mod(Builder *b, Node *n) {
     return as_result(b, n, Where(b, rounded_up(b, rest, y), Add(b, rest, y), rest));
 }
 
-DEFINE_OP(Div, BINARY("number"), pointwise_shape, quotient_eval,
+DEFINE_OP(Div, BINARY("number"), .shape = pointwise_shape, .eval = quotient_eval,
           WITH_KERNELS(0, ON_ALL(divide), .symbolic = divide_sizes));
-DEFINE_OP(FloorDiv, BINARY("number"), pointwise_shape, quotient_eval, decompose_floor_div,
+DEFINE_OP(FloorDiv, BINARY("number"), .shape = pointwise_shape, .eval = quotient_eval, .decompose = decompose_floor_div,
           WITH_KERNELS(OP_EXTENSION, .f64 = floor_divide_f64, .i64 = floor_divide_i64, .u64 = divide_u64,
                        .symbolic = floor_divide_sizes));
-DEFINE_OP(Mod, "(a: T, b: T) {fmod: int = 0} -> T; T: number", mod_shape, quotient_eval, decompose_mod,
-          WITH_KERNELS(0, .f64 = modulo_f64, ON_INTEGERS(modulo)));
+DEFINE_OP(Mod, "(a: T, b: T) {fmod: int = 0} -> T; T: number", .shape = mod_shape, .eval = quotient_eval,
+          .decompose = decompose_mod, WITH_KERNELS(0, .f64 = modulo_f64, ON_INTEGERS(modulo)));
 
 /* Powers. */
 
@@ -178,8 +178,10 @@ static Value *decompose_pow(Builder *b, Node *n) {
     Value *x = n->in[0], *y = n->in[1], *result = NULL;
     double exponent;
     if (known_float(b->arena, y, &exponent) && exponent >= 1 && exponent <= HIGHEST && exponent == floor(exponent)) {
-        for (int left = (int)exponent; left; left >>= 1, x = Mul(b, x, x))
+        for (int left = (int)exponent; left; left >>= 1) {
             if (left & 1) result = result ? Mul(b, result, x) : x;
+            x = Mul(b, x, x);
+        }
         return rank_of(y) ? Expand(b, result, shape_value(b, y)) : result;
     }
     if (dtype_of(x) == dtype_of(y)) return NULL;
@@ -203,7 +205,12 @@ INTEGER_KERNELS(smaller, x < y ? x : y)
 static Dim larger_size(const Dim *x) { return dim_max(x[0], x[1]); }
 static Dim smaller_size(const Dim *x) { return dim_min(x[0], x[1]); }
 
-static void extreme_shape(Infer *s) { s->node->in_count == 2 ? pointwise_shape(s) : broadcast_shape(s); }
+static void extreme_shape(Infer *s) {
+    if (s->node->in_count == 2)
+        pointwise_shape(s);
+    else
+        broadcast_shape(s);
+}
 
 static void extreme_eval(Eval *e) {
     Tensor best = *e->in[0];
@@ -230,12 +237,14 @@ static Value *decompose_extreme(Builder *b, Node *n) {
 static Value *decompose_sum(Builder *b, Node *n) { return in_pairs(b, &op_Add, inputs_of(n)); }
 static Value *decompose_mean(Builder *b, Node *n) { return Div(b, decompose_sum(b, n), n->in_count); }
 
-DEFINE_OP(Max, "(inputs...: T) -> T; T: number|bool", extreme_shape, extreme_eval, decompose_extreme,
-          WITH_KERNELS(OP_COMMUTES, ON_ALL(larger), .symbolic = larger_size));
-DEFINE_OP(Min, "(inputs...: T) -> T; T: number|bool", extreme_shape, extreme_eval, decompose_extreme,
-          WITH_KERNELS(OP_COMMUTES, ON_ALL(smaller), .symbolic = smaller_size));
-DEFINE_OP(Sum, "(inputs...: T) -> T; T: number", broadcast_shape, .decompose = decompose_sum, .flags = OP_POINTWISE);
-DEFINE_OP(Mean, "(inputs...: T) -> T; T: number", broadcast_shape, .decompose = decompose_mean, .flags = OP_POINTWISE);
+DEFINE_OP(Max, "(inputs...: T) -> T; T: number|bool", .shape = extreme_shape, .eval = extreme_eval,
+          .decompose = decompose_extreme, WITH_KERNELS(OP_COMMUTES, ON_ALL(larger), .symbolic = larger_size));
+DEFINE_OP(Min, "(inputs...: T) -> T; T: number|bool", .shape = extreme_shape, .eval = extreme_eval,
+          .decompose = decompose_extreme, WITH_KERNELS(OP_COMMUTES, ON_ALL(smaller), .symbolic = smaller_size));
+DEFINE_OP(Sum, "(inputs...: T) -> T; T: number", .shape = broadcast_shape, .decompose = decompose_sum,
+          .flags = OP_POINTWISE);
+DEFINE_OP(Mean, "(inputs...: T) -> T; T: number", .shape = broadcast_shape, .decompose = decompose_mean,
+          .flags = OP_POINTWISE);
 
 /* Where Clip's limits cross, the upper one wins. */
 
@@ -278,8 +287,8 @@ static Value *decompose_clip(Builder *b, Node *n) {
     return is_bound(b, n->in[2], INFINITY) ? Min(b, raised, as_scalar(b, n->in[2])) : raised;
 }
 
-DEFINE_OP(Clip, "(x: T, min?: T, max?: T) -> T; T: number", clip_shape, clip_eval, decompose_clip,
-          WITH_KERNELS(0, ON_ALL(clip)));
+DEFINE_OP(Clip, "(x: T, min?: T, max?: T) -> T; T: number", .shape = clip_shape, .eval = clip_eval,
+          .decompose = decompose_clip, WITH_KERNELS(0, ON_ALL(clip)));
 
 /* Rounding leaves an integer as it is. */
 

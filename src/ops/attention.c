@@ -11,10 +11,14 @@ typedef struct {
 
 /* Of [batch, heads, length, width], or of [batch, length, heads * width] and the attribute that counts the heads. */
 static Heads heads_of(Infer *s, const Value *v, const char *count) {
-    if (rank_of(v) == 4) return (Heads){dim_at(v, 0), dim_at(v, 1), dim_at(v, 2), dim_at(v, 3)};
+    if (rank_of(v) == 4)
+        return (Heads){.batch = dim_at(v, 0), .heads = dim_at(v, 1), .length = dim_at(v, 2), .width = dim_at(v, 3)};
     if (attr_int(s->node, count) < 1) reject(s, "inputs with 3 axes need '%s'", count);
     Dim heads = dim_of(attr_int(s->node, count));
-    return (Heads){dim_at(v, 0), heads, dim_at(v, 1), expect_divisible(s, dim_at(v, 2), heads, "the hidden size")};
+    return (Heads){.batch = dim_at(v, 0),
+                   .heads = heads,
+                   .length = dim_at(v, 1),
+                   .width = expect_divisible(s, dim_at(v, 2), heads, "the hidden size")};
 }
 
 static bool check_attention_options(Infer *s) {
@@ -186,7 +190,10 @@ static Value *attention(Builder *b, Node *n) {
     Value *q = heads_first(b, n->in[QUERY], attr_int(n, "q_num_heads"));
     Value *k = heads_first(b, n->in[KEY], attr_int(n, "kv_num_heads"));
     Value *v = heads_first(b, n->in[VALUE], attr_int(n, "kv_num_heads"));
-    if (n->in[PAST_KEY]) k = concat(b, VALUES(n->in[PAST_KEY], k), 2), v = concat(b, VALUES(n->in[PAST_VALUE], v), 2);
+    if (n->in[PAST_KEY]) {
+        k = concat(b, VALUES(n->in[PAST_KEY], k), 2);
+        v = concat(b, VALUES(n->in[PAST_VALUE], v), 2);
+    }
     if (must_give(n, 1)) also_replace(b, n->out[1], k);
     if (must_give(n, 2)) also_replace(b, n->out[2], v);
 

@@ -91,16 +91,36 @@ typedef struct {
     float (*decode)(const uint8_t *b, int i); /* null for the formats that need a codebook */
 } BlockFormat;
 
-#define FORMAT(name, elements, bytes) {"gguf:" #name, elements, bytes, name}
+#define FORMAT(id, count, size) {.name = "gguf:" #id, .elements = count, .bytes = size, .decode = id}
 
 static const BlockFormat FORMATS[] = {
-    FORMAT(q1_0, 128, 18),   FORMAT(q2_0, 64, 18),      FORMAT(q4_0, 32, 18),      FORMAT(q4_1, 32, 20),
-    FORMAT(q5_0, 32, 22),    FORMAT(q5_1, 32, 24),      FORMAT(q8_0, 32, 34),      FORMAT(q8_1, 32, 36),
-    FORMAT(q2_k, 256, 84),   FORMAT(q3_k, 256, 110),    FORMAT(q4_k, 256, 144),    FORMAT(q5_k, 256, 176),
-    FORMAT(q6_k, 256, 210),  FORMAT(q8_k, 256, 292),    FORMAT(iq4_nl, 32, 18),    FORMAT(iq4_xs, 256, 136),
-    FORMAT(tq1_0, 256, 54),  FORMAT(tq2_0, 256, 66),    FORMAT(mxfp4, 32, 17),     FORMAT(nvfp4, 64, 36),
-    {"gguf:iq1_s", 256, 50}, {"gguf:iq1_m", 256, 56},   {"gguf:iq2_xxs", 256, 66}, {"gguf:iq2_xs", 256, 74},
-    {"gguf:iq2_s", 256, 82}, {"gguf:iq3_xxs", 256, 98}, {"gguf:iq3_s", 256, 110},
+    FORMAT(q1_0, 128, 18),
+    FORMAT(q2_0, 64, 18),
+    FORMAT(q4_0, 32, 18),
+    FORMAT(q4_1, 32, 20),
+    FORMAT(q5_0, 32, 22),
+    FORMAT(q5_1, 32, 24),
+    FORMAT(q8_0, 32, 34),
+    FORMAT(q8_1, 32, 36),
+    FORMAT(q2_k, 256, 84),
+    FORMAT(q3_k, 256, 110),
+    FORMAT(q4_k, 256, 144),
+    FORMAT(q5_k, 256, 176),
+    FORMAT(q6_k, 256, 210),
+    FORMAT(q8_k, 256, 292),
+    FORMAT(iq4_nl, 32, 18),
+    FORMAT(iq4_xs, 256, 136),
+    FORMAT(tq1_0, 256, 54),
+    FORMAT(tq2_0, 256, 66),
+    FORMAT(mxfp4, 32, 17),
+    FORMAT(nvfp4, 64, 36),
+    {.name = "gguf:iq1_s", .elements = 256, .bytes = 50},
+    {.name = "gguf:iq1_m", .elements = 256, .bytes = 56},
+    {.name = "gguf:iq2_xxs", .elements = 256, .bytes = 66},
+    {.name = "gguf:iq2_xs", .elements = 256, .bytes = 74},
+    {.name = "gguf:iq2_s", .elements = 256, .bytes = 82},
+    {.name = "gguf:iq3_xxs", .elements = 256, .bytes = 98},
+    {.name = "gguf:iq3_s", .elements = 256, .bytes = 110},
 };
 
 static const BlockFormat *format_of(const Node *n) {
@@ -135,5 +155,5 @@ static void packed_eval(Eval *e) {
         for (int i = 0; i < f->elements; i++) *y++ = f->decode(block, i);
 }
 
-DEFINE_OP(DequantizePacked, "(x: u8) {format: string, output_dtype?: dtype, shape: ints} -> any", packed_shape,
-          packed_eval, .flags = OP_UNFOLDED);
+DEFINE_OP(DequantizePacked, "(x: u8) {format: string, output_dtype?: dtype, shape: ints} -> any", .shape = packed_shape,
+          .eval = packed_eval, .flags = OP_UNFOLDED);

@@ -70,9 +70,9 @@ static Value *decompose_bit_cast(Builder *b, Node *n) {
 
 #define ROUNDING_ATTRS "round_mode: string = \"up\", saturate: int = 1"
 
-DEFINE_OP(Cast, "(x: T) {" ROUNDING_ATTRS ", to: dtype} -> any", cast_shape, cast_eval,
+DEFINE_OP(Cast, "(x: T) {" ROUNDING_ATTRS ", to: dtype} -> any", .shape = cast_shape, .eval = cast_eval,
           .flags = OP_POINTWISE | OP_VIEW | OP_ANY_RANK);
-DEFINE_OP(CastLike, "(x: T, like: T1) {" ROUNDING_ATTRS "} -> T1", cast_shape, cast_eval, decompose_cast_like,
-          OP_VIEW | OP_ANY_RANK);
-DEFINE_OP(BitCast, "(x: T) {to: dtype} -> any", bit_cast_shape, bit_cast_eval, decompose_bit_cast,
-          OP_POINTWISE | OP_ANY_RANK);
+DEFINE_OP(CastLike, "(x: T, like: T1) {" ROUNDING_ATTRS "} -> T1", .shape = cast_shape, .eval = cast_eval,
+          .decompose = decompose_cast_like, .flags = OP_VIEW | OP_ANY_RANK);
+DEFINE_OP(BitCast, "(x: T) {to: dtype} -> any", .shape = bit_cast_shape, .eval = bit_cast_eval,
+          .decompose = decompose_bit_cast, .flags = OP_POINTWISE | OP_ANY_RANK);

@@ -78,7 +78,8 @@ Value *reshape_ints(Builder *b, Value *x, Ints sizes) { return reshape_to(b, x, 
 
 Value *merge_axes(Builder *b, Value *x, int64_t from, int64_t to) {
     int rank = rank_of(x);
-    from += from < 0 ? rank : 0, to += to < 0 ? rank : 0;
+    from += from < 0 ? rank : 0;
+    to += to < 0 ? rank : 0;
     if (to == from + 1) return x;
     Value *merged = to > from ? size_value(b, x, from) : scalar_int(b, I64, 1);
     for (int64_t axis = from + 1; axis < to; axis++) merged = Mul(b, merged, size_value(b, x, axis));
@@ -108,17 +109,21 @@ Value *permute(Builder *b, Value *x, Ints perm) {
 Value *swap_axes(Builder *b, Value *x, int64_t first, int64_t second) {
     int64_t perm[MAX_RANK];
     for (int i = 0; i < MAX_RANK; i++) perm[i] = i;
-    first = axis_of(b, first, rank_of(x)), second = axis_of(b, second, rank_of(x));
-    perm[first] = second, perm[second] = first;
+    first = axis_of(b, first, rank_of(x));
+    second = axis_of(b, second, rank_of(x));
+    perm[first] = second;
+    perm[second] = first;
     return failed(b->cx) ? b->model->poison : permute(b, x, (Ints){perm, rank_of(x)});
 }
 
 Value *move_axis(Builder *b, Value *x, int64_t from, int64_t to) {
     int64_t perm[MAX_RANK], next = 0;
-    from = axis_of(b, from, rank_of(x)), to = axis_of(b, to, rank_of(x));
+    from = axis_of(b, from, rank_of(x));
+    to = axis_of(b, to, rank_of(x));
     for (int i = 0; i < rank_of(x); i++) {
         if (i != to && next == from) next++;
-        perm[i] = i == to ? from : next++;
+        perm[i] = i == to ? from : next;
+        if (i != to) next++;
     }
     return failed(b->cx) ? b->model->poison : permute(b, x, (Ints){perm, rank_of(x)});
 }

@@ -27,7 +27,7 @@ static void if_eval(Eval *e) {
         if (e->out[i].home != e->keep) e->out[i] = tensor_copy(e->keep, &e->out[i]);
 }
 
-DEFINE_OP(If, "(cond: bool) {else_branch: graph, then_branch: graph} -> value...", if_shape, if_eval,
+DEFINE_OP(If, "(cond: bool) {else_branch: graph, then_branch: graph} -> value...", .shape = if_shape, .eval = if_eval,
           .flags = OP_ANY_RANK);
 
 /* What Loop and Scan share: values that are carried from trip to trip, and outputs that are piled up. */
@@ -80,9 +80,15 @@ typedef struct {
 
 static Trips begin_trips(Eval *e, int first_carried, int carried) {
     const Graph *body = attr_graph(e->node, "body");
-    Trips t = {e, body, first_carried, carried, .arenas = {{.cx = e->cx}, {.cx = e->cx}}};
-    t.in = NEW(e->scratch, Tensor, body->in_count), t.pointers = NEW(e->scratch, const Tensor *, body->in_count);
-    t.out = NEW(e->scratch, Tensor, body->results->in_count), t.piles = NEW(e->scratch, Pile, body->results->in_count);
+    Trips t = {.e = e,
+               .body = body,
+               .first_carried = first_carried,
+               .carried = carried,
+               .arenas = {{.cx = e->cx}, {.cx = e->cx}}};
+    t.in = NEW(e->scratch, Tensor, body->in_count);
+    t.pointers = NEW(e->scratch, const Tensor *, body->in_count);
+    t.out = NEW(e->scratch, Tensor, body->results->in_count);
+    t.piles = NEW(e->scratch, Pile, body->results->in_count);
     for (int i = 0; i < body->in_count; i++) t.pointers[i] = &t.in[i];
     return t;
 }
@@ -179,8 +185,8 @@ static void loop_eval(Eval *e) {
     end_trips(&t, 1, NULL);
 }
 
-DEFINE_OP(Loop, "(trips?: i64, cond?: bool, carried?...: value) {body: graph} -> value...", loop_shape, loop_eval,
-          .flags = OP_ANY_RANK);
+DEFINE_OP(Loop, "(trips?: i64, cond?: bool, carried?...: value) {body: graph} -> value...", .shape = loop_shape,
+          .eval = loop_eval, .flags = OP_ANY_RANK);
 
 /* Scan. Its inputs are the states and then the tensors that it walks along. */
 
@@ -206,9 +212,10 @@ static void scan_shape(Infer *s) {
     if (!need_ports(s, body, n->in_count, n->out_count) ||
         !REQUIRE(s, n->out_count >= states, "each state needs an output"))
         return;
-    need_list(s, "scan_input_axes", (int)scanned), need_list(s, "scan_input_directions", (int)scanned);
-    need_list(s, "scan_output_axes", n->out_count - states),
-        need_list(s, "scan_output_directions", n->out_count - states);
+    need_list(s, "scan_input_axes", (int)scanned);
+    need_list(s, "scan_input_directions", (int)scanned);
+    need_list(s, "scan_output_axes", n->out_count - states);
+    need_list(s, "scan_output_directions", n->out_count - states);
     for (int i = states; i < n->in_count; i++) {
         const Value *x = s->in[i];
         if (!REQUIRE(s, type_is_tensor(x->type), "only tensors can be scanned") || rank_of(x) == UNKNOWN_RANK) continue;
@@ -295,7 +302,10 @@ static Value *decompose_scan(Builder *b, Node *n) {
         if (i >= states && listed(n, "scan_output_directions", i - states)) y = slice_axis(b, y, 0, NULL, NULL, -1);
         if (i >= states && listed(n, "scan_output_axes", i - states))
             y = move_axis(b, y, 0, listed(n, "scan_output_axes", i - states));
-        i ? also_replace(b, n->out[i], y) : (void)(first = y);
+        if (i)
+            also_replace(b, n->out[i], y);
+        else
+            first = y;
     }
     return first;
 }
@@ -304,7 +314,7 @@ DEFINE_OP(
     Scan,
     "(inputs...: value) {body: graph, num_scan_inputs: int, scan_input_axes?: ints, scan_input_directions?: ints, "
     "scan_output_axes?: ints, scan_output_directions?: ints} -> value...",
-    scan_shape, scan_eval, decompose_scan, OP_ANY_RANK);
+    .shape = scan_shape, .eval = scan_eval, .decompose = decompose_scan, .flags = OP_ANY_RANK);
 
 /* SequenceMap. An input that is no sequence goes to every trip whole. */
 
@@ -355,5 +365,5 @@ static Value *decompose_map(Builder *b, Node *n) {
     return loop.at[0];
 }
 
-DEFINE_OP(SequenceMap, "(sequence: seq any, others?...: value) {body: graph} -> value...", map_shape, map_eval,
-          decompose_map, OP_ANY_RANK);
+DEFINE_OP(SequenceMap, "(sequence: seq any, others?...: value) {body: graph} -> value...", .shape = map_shape,
+          .eval = map_eval, .decompose = decompose_map, .flags = OP_ANY_RANK);

@@ -14,8 +14,10 @@ typedef struct {
 static RegionAxis region_axis(Builder *b, const Node *n, Value *x, int axis, int64_t bins) {
     Value *corners = Mul(b, pad_rank_back(b, cast_to(b, n->in[1], dtype_of(x)), 4), attr_float(n, "spatial_scale"));
     Value *bin = pad_rank_back(b, cast_to(b, iota(b, scalar_int(b, I64, bins)), dtype_of(x)), 2);
-    return (RegionAxis){select_index(b, corners, 1, -3 - axis), select_index(b, corners, 1, -1 - axis), bin,
-                        cast_to(b, size_value(b, x, 2 + axis), dtype_of(x))};
+    return (RegionAxis){.start = select_index(b, corners, 1, -3 - axis),
+                        .end = select_index(b, corners, 1, -1 - axis),
+                        .bin = bin,
+                        .size = cast_to(b, size_value(b, x, 2 + axis), dtype_of(x))};
 }
 
 /* 0, 1... below the largest of `counts`, and at least one. */
@@ -87,7 +89,8 @@ static AxisTaps aligned_taps(Builder *b, const Node *n, Value *x, int axis) {
           *last = Sub(b, r.size, 1);
     position = Clip(b, Where(b, counts, position, 0), 0, last);
     Value *low = Floor(b, position), *upper = Mul(b, Sub(b, position, low), share);
-    return (AxisTaps){2, {low, Min(b, Add(b, low, 1), last)}, {Sub(b, share, upper), upper}};
+    return (AxisTaps){
+        .count = 2, .index = {low, Min(b, Add(b, low, 1), last)}, .weight = {Sub(b, share, upper), upper}};
 }
 
 /* In max mode it takes the largest of the four weighted corners, not of their sum: so ONNX defines it. */
@@ -117,7 +120,7 @@ static AxisTaps whole_pixel_taps(Builder *b, const Node *n, Value *x, int axis) 
     Value *end = Clip(b, Add(b, start, Ceil(b, Mul(b, Add(b, r.bin, 1), width))), 0, r.size);
     Value *index = Min(b, Add(b, first, sample_numbers(b, Sub(b, end, first))), Sub(b, end, 1));
     Value *inside = GreaterOrEqual(b, index, first); /* An empty bin gives 0. */
-    return (AxisTaps){1, {Where(b, inside, index, 0)}, {cast_to(b, inside, dtype_of(x))}};
+    return (AxisTaps){.count = 1, .index = {Where(b, inside, index, 0)}, .weight = {cast_to(b, inside, dtype_of(x))}};
 }
 
 static Value *max_roi_pool(Builder *b, Node *n) {

@@ -37,7 +37,8 @@ static bool parse_labels(const char **text, int hidden, Labels *labels) {
         if (!elided && starts_with(*text, "...")) {
             for (int label = MAX_RANK - hidden; label < MAX_RANK; label++)
                 if (!add_label(labels, label)) return false;
-            elided = true, *text += 2;
+            elided = true;
+            *text += 2;
         } else if (**text != ' ' && !(is_letter(**text) && add_label(labels, **text))) {
             return false;
         }

@@ -91,7 +91,12 @@ Type common_type(Infer *s, const Type *a, const Type *b) {
     int rank = a->rank == b->rank ? a->rank : UNKNOWN_RANK;
     Dim *dims = NEW(s->scratch, Dim, MAX_RANK);
     for (int i = 0; i < rank; i++) dims[i] = dim_equal(a->dims[i], b->dims[i]) ? a->dims[i] : dim_unknown();
-    return (Type){known->dtype, rank, dims, known->sequence, a->optional || b->optional, .opaque = known->opaque};
+    return (Type){.dtype = known->dtype,
+                  .rank = rank,
+                  .dims = dims,
+                  .sequence = known->sequence,
+                  .optional = a->optional || b->optional,
+                  .opaque = known->opaque};
 }
 
 Type item_type(Infer *s, const Type *sequence) {
@@ -128,8 +133,9 @@ bool carries_elements(Infer *s, int output, Ints *sizes) {
 }
 
 Around around_axis(const Tensor *t, int axis) {
-    return (Around){checked_count((Ints){t->sizes, axis}), t->sizes[axis],
-                    checked_count((Ints){t->sizes + axis + 1, t->rank - axis - 1})};
+    return (Around){.outer = checked_count((Ints){t->sizes, axis}),
+                    .size = t->sizes[axis],
+                    .inner = checked_count((Ints){t->sizes + axis + 1, t->rank - axis - 1})};
 }
 
 static Tensor resized(Arena *a, const Tensor *t, int axis, int64_t size) {
@@ -216,8 +222,8 @@ bool need_runner(Eval *e) { return e->runner || fail(e->cx, UNSUPPORTED, "it is 
 
 Tensor *out_items(Eval *e, int output, int64_t count) {
     Tensor *items = NEW(e->keep, Tensor, count);
-    e->out[output] =
-        (Tensor){e->out[output].dtype, .home = e->keep, .form = FORM_SEQUENCE, .items = items, .item_count = count};
+    e->out[output] = (Tensor){
+        .dtype = e->out[output].dtype, .home = e->keep, .form = FORM_SEQUENCE, .items = items, .item_count = count};
     return items;
 }
 

@@ -59,7 +59,7 @@ static Value *decompose_mel(Builder *b, Node *n) {
 DEFINE_OP(MelWeightMatrix,
           "(num_mel_bins: I, dft_length: I, sample_rate: I, lower_edge_hertz: T, upper_edge_hertz: T) "
           "{output_datatype?: dtype} -> any; I: i32|i64, T: float",
-          mel_shape, .decompose = decompose_mel, .flags = OP_ANY_RANK);
+          .shape = mel_shape, .decompose = decompose_mel, .flags = OP_ANY_RANK);
 
 /* TfIdfVectorizer. The pool lists its 1-grams, then its 2-grams...; `ngram_counts` says where each kind starts. */
 
@@ -134,4 +134,4 @@ static void tf_idf_eval(Eval *e) {
 DEFINE_OP(TfIdfVectorizer,
           "(x: i32|i64|string) {max_gram_length: int, max_skip_count: int, min_gram_length: int, mode: string, "
           "ngram_counts: ints, ngram_indexes: ints, pool_int64s?: ints, pool_strings?: list, weights?: floats} -> f32",
-          tf_idf_shape, tf_idf_eval);
+          .shape = tf_idf_shape, .eval = tf_idf_eval);

@@ -130,7 +130,8 @@ static Value *roots(Builder *b, Value *rows, Value *columns, Value *n, bool inve
     double *circle = NEW(b->arena, double, 2 * order);
     for (int64_t k = 0; k < order; k++) {
         double angle = (inverse ? 2 : -2) * M_PI * (double)k / (double)order;
-        circle[2 * k] = cos(angle), circle[2 * k + 1] = 2 * k == order ? 0 : sin(angle);
+        circle[2 * k] = cos(angle);
+        circle[2 * k + 1] = 2 * k == order ? 0 : sin(angle);
     }
     Tensor table = tensor_new(b->arena, dtype, INTS(height, width, 2));
     uint8_t *to = tensor_buffer(&table);
@@ -228,7 +229,7 @@ static Value *decompose_stft(Builder *b, Node *n) {
 }
 
 DEFINE_OP(DFT, "(x: T, dft_length?: i32|i64, axis?: i64) {inverse: int = 0, onesided: int = 0} -> T; T: float",
-          dft_shape, dft_eval, decompose_dft);
+          .shape = dft_shape, .eval = dft_eval, .decompose = decompose_dft);
 DEFINE_OP(STFT,
           "(signal: T, frame_step: I, window?: T, frame_length?: I) {onesided: int = 1} -> T; T: float, I: i32|i64",
-          stft_shape, stft_eval, decompose_stft);
+          .shape = stft_shape, .eval = stft_eval, .decompose = decompose_stft);

@@ -34,7 +34,7 @@ typedef struct {
 
 static Targets indices_as_targets(Eval *e, int axes) {
     int64_t count = tensor_count(e->in[1]);
-    return (Targets){axes, COPY(e->scratch, int64_t, in_ints(e, 1), count), count};
+    return (Targets){.axes = axes, .rows = COPY(e->scratch, int64_t, in_ints(e, 1), count), .count = count};
 }
 
 static void take_into_output(Eval *e, const Tensor *from, int axis, Targets targets) {
@@ -50,7 +50,7 @@ static void gather_eval(Eval *e) {
     take_into_output(e, e->in[0], axis, targets);
 }
 
-DEFINE_OP(Gather, "(x: T, indices: i32|i64) {axis: int = 0} -> T", gather_shape, gather_eval);
+DEFINE_OP(Gather, "(x: T, indices: i32|i64) {axis: int = 0} -> T", .shape = gather_shape, .eval = gather_eval);
 
 /* The Elements forms have an index for one axis of each element, and the ND forms one for each leading axis. */
 
@@ -100,7 +100,7 @@ static Targets nd_targets(Eval *e) {
     int batch = (int)attr_if_any(e->node, "batch_dims")->i, depth = (int)indices->sizes[indices->rank - 1];
     int64_t count = checked_count((Ints){indices->sizes, indices->rank - 1});
     int64_t per_batch = checked_count((Ints){indices->sizes + batch, indices->rank - 1 - batch});
-    Targets t = {batch + depth, NEW(e->scratch, int64_t, count), count};
+    Targets t = {.axes = batch + depth, .rows = NEW(e->scratch, int64_t, count), .count = count};
     for (int64_t i = 0; i < count; i++) {
         t.rows[i] = i / per_batch;
         for (int k = batch; k < t.axes; k++) {
@@ -167,10 +167,10 @@ static Value *decompose_gather_nd(Builder *b, Node *n) {
     return OP(b, Gather, merge_axes(b, n->in[0], 0, batch + depth), row_numbers(b, n->in[0], n->in[1], (int)batch));
 }
 
-DEFINE_OP(GatherElements, "(x: T, indices: i32|i64) {axis: int = 0} -> T", gather_elements_shape, gather_rows_eval,
-          decompose_gather_elements);
-DEFINE_OP(GatherND, "(x: T, indices: i32|i64) {batch_dims: int = 0} -> T", gather_nd_shape, gather_rows_eval,
-          decompose_gather_nd);
+DEFINE_OP(GatherElements, "(x: T, indices: i32|i64) {axis: int = 0} -> T", .shape = gather_elements_shape,
+          .eval = gather_rows_eval, .decompose = decompose_gather_elements);
+DEFINE_OP(GatherND, "(x: T, indices: i32|i64) {batch_dims: int = 0} -> T", .shape = gather_nd_shape,
+          .eval = gather_rows_eval, .decompose = decompose_gather_nd);
 
 /* Scatters. Without a reduction, the last update of an element wins. */
 
@@ -195,10 +195,12 @@ typedef struct {
 } Combination;
 
 static const Combination *combination_of(const Node *n) {
-    static const Combination ALL[] = {{"add", &SUM_REDUCER, &op_Add, &op_ReduceSum},
-                                      {"mul", &PRODUCT_REDUCER, &op_Mul, &op_ReduceProd},
-                                      {"max", &MAX_REDUCER, &op_Max, &op_ReduceMax},
-                                      {"min", &MIN_REDUCER, &op_Min, &op_ReduceMin}};
+    static const Combination ALL[] = {
+        {.name = "add", .reducer = &SUM_REDUCER, .pairwise = &op_Add, .reduce = &op_ReduceSum},
+        {.name = "mul", .reducer = &PRODUCT_REDUCER, .pairwise = &op_Mul, .reduce = &op_ReduceProd},
+        {.name = "max", .reducer = &MAX_REDUCER, .pairwise = &op_Max, .reduce = &op_ReduceMax},
+        {.name = "min", .reducer = &MIN_REDUCER, .pairwise = &op_Min, .reduce = &op_ReduceMin},
+    };
     for (int i = 0; i < COUNT_OF(ALL); i++)
         if (attr_is(n, "reduction", ALL[i].name)) return &ALL[i];
     return NULL;
@@ -267,9 +269,9 @@ static Value *decompose_scatter_nd(Builder *b, Node *n) {
 }
 
 DEFINE_OP(ScatterElements, "(x: T, indices: i32|i64, updates: T) {axis: int = 0, reduction: string = \"none\"} -> T",
-          scatter_shape, scatter_eval, decompose_scatter_elements);
-DEFINE_OP(ScatterND, "(x: T, indices: i32|i64, updates: T) {reduction: string = \"none\"} -> T", scatter_shape,
-          scatter_eval, decompose_scatter_nd);
+          .shape = scatter_shape, .eval = scatter_eval, .decompose = decompose_scatter_elements);
+DEFINE_OP(ScatterND, "(x: T, indices: i32|i64, updates: T) {reduction: string = \"none\"} -> T", .shape = scatter_shape,
+          .eval = scatter_eval, .decompose = decompose_scatter_nd);
 
 /* Ops that only compute indices for the ones above. */
 
@@ -318,6 +320,6 @@ static Value *decompose_reverse_sequence(Builder *b, Node *n) {
 }
 
 DEFINE_OP(TensorScatter, "(cache: T, update: T, write_indices?: i64) {axis: int = -2, mode: string = \"linear\"} -> T",
-          tensor_scatter_shape, .decompose = decompose_tensor_scatter);
+          .shape = tensor_scatter_shape, .decompose = decompose_tensor_scatter);
 DEFINE_OP(ReverseSequence, "(x: T, sequence_lens: i64) {batch_axis: int = 1, time_axis: int = 0} -> T",
-          reverse_sequence_shape, .decompose = decompose_reverse_sequence);
+          .shape = reverse_sequence_shape, .decompose = decompose_reverse_sequence);

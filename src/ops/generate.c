@@ -47,8 +47,8 @@ static Value *decompose_range(Builder *b, Node *n) {
                      OP(b, Range, cast_to(b, n->in[0], wide), cast_to(b, n->in[1], wide), cast_to(b, n->in[2], wide)));
 }
 
-DEFINE_OP(Range, "(start: T, limit: T, delta: T) {stash_type?: dtype} -> T; T: number", range_shape, range_eval,
-          decompose_range);
+DEFINE_OP(Range, "(start: T, limit: T, delta: T) {stash_type?: dtype} -> T; T: number", .shape = range_shape,
+          .eval = range_eval, .decompose = decompose_range);
 
 static Tensor fill_value(Arena *a, const Node *n) {
     if (has_attr(n, "value")) return tensor_reshape(a, attr_of(n, "value")->tensor, (Ints){0});
@@ -85,8 +85,8 @@ static Value *decompose_constant_of_shape(Builder *b, Node *n) {
     return Expand(b, constant(b, &value), n->in[0]);
 }
 
-DEFINE_OP(ConstantOfShape, "(shape: i64) {value?: tensor} -> any", constant_of_shape_shape, constant_of_shape_eval,
-          decompose_constant_of_shape, OP_ANY_RANK);
+DEFINE_OP(ConstantOfShape, "(shape: i64) {value?: tensor} -> any", .shape = constant_of_shape_shape,
+          .eval = constant_of_shape_eval, .decompose = decompose_constant_of_shape, .flags = OP_ANY_RANK);
 
 /* The rest are comparisons of positions, and are evaluated as such. */
 
@@ -140,8 +140,8 @@ static Value *decompose_one_hot(Builder *b, Node *n) {
     return Where(b, Equal(b, hot, classes), select_index(b, values, 0, 1), select_index(b, values, 0, 0));
 }
 
-DEFINE_OP(EyeLike, "(x: T) {dtype?: dtype, k: int = 0} -> any", eye_shape, .decompose = decompose_eye,
+DEFINE_OP(EyeLike, "(x: T) {dtype?: dtype, k: int = 0} -> any", .shape = eye_shape, .decompose = decompose_eye,
           .flags = OP_ANY_RANK);
-DEFINE_OP(Trilu, "(x: T, k?: i64) {upper: int = 1} -> T", trilu_shape, .decompose = decompose_trilu);
-DEFINE_OP(OneHot, "(indices: T1, depth: T2, values: T) {axis: int = -1} -> T; T1: number, T2: number", one_hot_shape,
-          .decompose = decompose_one_hot);
+DEFINE_OP(Trilu, "(x: T, k?: i64) {upper: int = 1} -> T", .shape = trilu_shape, .decompose = decompose_trilu);
+DEFINE_OP(OneHot, "(indices: T1, depth: T2, values: T) {axis: int = -1} -> T; T1: number, T2: number",
+          .shape = one_hot_shape, .decompose = decompose_one_hot);

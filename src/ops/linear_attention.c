@@ -13,7 +13,7 @@ typedef struct {
 
 static HeadCounts head_counts(const Node *n) {
     int64_t query = attr_int(n, "q_num_heads"), key = attr_int(n, "kv_num_heads"), value = attr_int(n, "v_num_heads");
-    return (HeadCounts){query, key, value ? value : key, value ? value : query};
+    return (HeadCounts){.query = query, .key = key, .state = value ? value : key, .output = value ? value : query};
 }
 
 static bool check_linear_attention(Infer *s) {
@@ -85,7 +85,12 @@ static Value *linear_attention(Builder *b, Node *n) {
     if (n->in[BETA]) sequences[count++] = pad_rank_back(b, swap_axes(b, to_working_dtype(b, n->in[BETA]), 0, 1), 5);
     Value *first = n->in[PAST] ? cast_to(b, n->in[PAST], dtype)
                                : filled(b, dtype, SIZES(b, size_value(b, q, 1), h.state, rows, size_value(b, v, 4)), 0);
-    Values run = build_steps(b, &(Steps){{&first, 1}, {sequences, count}, 1 + must_give(n, 2), false, take_token, n});
+    Values run = build_steps(b, &(Steps){.states = {&first, 1},
+                                         .sequences = {sequences, count},
+                                         .results = 1 + must_give(n, 2),
+                                         .backward = false,
+                                         .step = take_token,
+                                         .state = n});
     also_replace(b, n->out[1], cast_to(b, run.at[0], state_dtype));
     if (must_give(n, 2)) also_replace(b, n->out[2], cast_to(b, swap_axes(b, run.at[2], 0, 1), state_dtype));
     double scale = attr_float(n, "scale");

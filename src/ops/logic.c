@@ -35,11 +35,11 @@ static Value *decompose_or_equal(Builder *b, Node *n) {
 DEFINE_OP(Equal, "(a: T, b: T) -> bool",
           POINTWISE(OP_COMMUTES, .f64 = equal_f64, .u64 = equal_u64, .symbolic = equal_sizes));
 DEFINE_OP(Less, ORDERING, POINTWISE(0, .f64 = less_f64, ON_INTEGERS(less), .symbolic = less_sizes));
-DEFINE_OP(Greater, ORDERING, pointwise_shape, mirrored_eval, decompose_greater,
+DEFINE_OP(Greater, ORDERING, .shape = pointwise_shape, .eval = mirrored_eval, .decompose = decompose_greater,
           WITH_KERNELS(0, .f64 = less_f64, ON_INTEGERS(less), .symbolic = greater_sizes));
 DEFINE_OP(LessOrEqual, ORDERING, POINTWISE(0, .f64 = at_most_f64, ON_INTEGERS(at_most), .symbolic = at_most_sizes),
           .decompose = decompose_or_equal);
-DEFINE_OP(GreaterOrEqual, ORDERING, pointwise_shape, mirrored_eval, decompose_or_equal,
+DEFINE_OP(GreaterOrEqual, ORDERING, .shape = pointwise_shape, .eval = mirrored_eval, .decompose = decompose_or_equal,
           WITH_KERNELS(0, .f64 = at_most_f64, ON_INTEGERS(at_most), .symbolic = at_least_sizes));
 
 F64_KERNEL(is_nan, isnan(x) != 0)
@@ -57,7 +57,7 @@ static Value *decompose_is_inf(Builder *b, Node *n) {
 }
 
 DEFINE_OP(IsNaN, "(x: T) -> bool; T: number", POINTWISE(0, .f64 = is_nan_f64), .decompose = decompose_is_nan);
-DEFINE_OP(IsInf, "(x: T) {detect_negative: int = 1, detect_positive: int = 1} -> bool; T: number", same_shape,
+DEFINE_OP(IsInf, "(x: T) {detect_negative: int = 1, detect_positive: int = 1} -> bool; T: number", .shape = same_shape,
           .decompose = decompose_is_inf, .flags = OP_POINTWISE);
 
 /* Logic and selection. */
@@ -172,5 +172,5 @@ DEFINE_OP(BitwiseAnd, BINARY("integer"), POINTWISE(OP_COMMUTES, .u64 = both_u64)
 DEFINE_OP(BitwiseOr, BINARY("integer"), POINTWISE(OP_COMMUTES, .u64 = either_u64), .decompose = decompose_bitwise_or);
 DEFINE_OP(BitwiseXor, BINARY("integer"), POINTWISE(OP_COMMUTES, .u64 = one_of_u64), .decompose = decompose_bitwise_or);
 DEFINE_OP(BitwiseNot, UNARY("integer"), POINTWISE(0, .u64 = invert_u64), .decompose = decompose_bitwise_not);
-DEFINE_OP(BitShift, "(x: T, y: T) {direction: string} -> T; T: integer", shift_shape, shift_eval, decompose_shift,
-          OP_POINTWISE);
+DEFINE_OP(BitShift, "(x: T, y: T) {direction: string} -> T; T: integer", .shape = shift_shape, .eval = shift_eval,
+          .decompose = decompose_shift, .flags = OP_POINTWISE);

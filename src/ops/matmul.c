@@ -87,7 +87,8 @@ static double determinant(double *m, int64_t size) {
             if (fabs(row[k]) > fabs(pivot[k]) || isnan(row[k])) pivot = row;
         for (int64_t j = k; j < size; j++) {
             double displaced = top[j];
-            top[j] = pivot[j], pivot[j] = displaced;
+            top[j] = pivot[j];
+            pivot[j] = displaced;
         }
         if (top[k] == 0) return 0;
         product *= pivot == top ? top[k] : -top[k];

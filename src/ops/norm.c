@@ -14,7 +14,7 @@ typedef struct {
 
 static Moments moments(Builder *b, Value *x, Ints axes) {
     Value *mean = mean_over(b, x, axes), *centred = Sub(b, x, mean);
-    return (Moments){mean, centred, mean_over(b, Mul(b, centred, centred), axes)};
+    return (Moments){.mean = mean, .centred = centred, .variance = mean_over(b, Mul(b, centred, centred), axes)};
 }
 
 static Value *deviation(Builder *b, const Node *n, Value *variance) {
@@ -61,8 +61,10 @@ static Value *batch_norm(Builder *b, Node *n) {
         int64_t axes[MAX_RANK] = {0}; /* all but the channels */
         for (int i = 2; i < rank_of(x); i++) axes[i - 1] = i;
         Moments m = moments(b, x, (Ints){axes, max_int(rank_of(x) - 1, 1)});
-        mean = merge_axes(b, m.mean, 0, rank_of(x)), variance = merge_axes(b, m.variance, 0, rank_of(x));
-        next_mean = moving_average(b, n, n->in[3], mean), next_variance = moving_average(b, n, n->in[4], variance);
+        mean = merge_axes(b, m.mean, 0, rank_of(x));
+        variance = merge_axes(b, m.variance, 0, rank_of(x));
+        next_mean = moving_average(b, n, n->in[3], mean);
+        next_variance = moving_average(b, n, n->in[4], variance);
     }
     also_replace(b, n->out[1], next_mean);
     also_replace(b, n->out[2], next_variance);

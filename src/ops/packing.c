@@ -15,8 +15,14 @@ static Packing packing_of(const Node *n) {
     bool wide = n->op == &op_Pack ? attr_int(n, "output_type") == CODE_OF_U32 : dtype_of(n->in[0]) == U32;
     bool grouped = has_attr(n, "radix") || has_attr(n, "group_size");
     int64_t bits = attr_int(n, "bits"), range = 1;
-    Packing p = {attr_int(n, "radix"), attr_int(n, "group_size"), 0, wide ? 32 : 8};
-    if (!grouped && bits >= 1 && bits <= 8) p.radix = (int64_t)1 << bits, p.group_size = 1;
+    Packing p = {.radix = attr_int(n, "radix"),
+                 .group_size = attr_int(n, "group_size"),
+                 .group_bits = 0,
+                 .word_bits = wide ? 32 : 8};
+    if (!grouped && bits >= 1 && bits <= 8) {
+        p.radix = (int64_t)1 << bits;
+        p.group_size = 1;
+    }
     if (grouped == has_attr(n, "bits") || p.radix < 2 || p.radix > 256 || p.group_size < 1) return p;
     for (int64_t i = 0; i < p.group_size; i++)
         if (__builtin_mul_overflow(range, p.radix, &range)) return p;
@@ -113,6 +119,6 @@ static Value *decompose_packing(Builder *b, Node *n) {
 }
 
 DEFINE_OP(Pack, "(x: u8) {axis: int = -1, bits?: int, group_size?: int, output_type: int = 2, radix?: int} -> any",
-          pack_shape, packing_eval, decompose_packing);
+          .shape = pack_shape, .eval = packing_eval, .decompose = decompose_packing);
 DEFINE_OP(Unpack, "(x: u8|u32, count: i64) {axis: int = -1, bits?: int, group_size?: int, radix?: int} -> u8",
-          unpack_shape, packing_eval, decompose_packing);
+          .shape = unpack_shape, .eval = packing_eval, .decompose = decompose_packing);

@@ -87,7 +87,10 @@ typedef struct {
 static void choose_kernel(Plan *plan, const Pointwise *p) {
     DTypes dtypes = 0;
     bool floats = !p->i64 && !p->u64;
-    for (int i = 0; i < plan->count; i++) dtypes |= DTYPE_BIT(plan->in[i].dtype), floats |= is_float(plan->in[i].dtype);
+    for (int i = 0; i < plan->count; i++) {
+        dtypes |= DTYPE_BIT(plan->in[i].dtype);
+        floats |= is_float(plan->in[i].dtype);
+    }
     bool single = p->f32 && (dtypes & ~DTYPE_BIT(BOOL)) == DTYPE_BIT(F32);
     bool unsigned_kernel = !p->i64 || (p->u64 && dtypes & DTYPE_BIT(U64));
     plan->dtype = single ? F32 : floats ? F64 : I64;
@@ -136,7 +139,8 @@ static double float_attribute(const Node *n, int i) {
 Tensor pointwise_apply(Eval *e, const Pointwise *p, const Tensor *const *in, int count, Arena *keep) {
     Tensor shape = varying_shape(&e->out[0], in, count), result = tensor_new(keep, shape.dtype, tensor_sizes(&shape));
     Plan plan = {.count = count, .out = &result};
-    plan.run = (Run){.alpha = float_attribute(e->node, 0), float_attribute(e->node, 1), dtype_bits(in[0]->dtype)};
+    plan.run = (Run){
+        .alpha = float_attribute(e->node, 0), .beta = float_attribute(e->node, 1), .bits = dtype_bits(in[0]->dtype)};
     for (int i = 0; i < count; i++) {
         if (!need_numbers(e, in[i]->dtype)) return result;
         plan.in[i] = source_of(e->scratch, in[i], tensor_sizes(&result));

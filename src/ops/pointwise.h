@@ -24,7 +24,10 @@ typedef void Kernel(void *restrict out, const Run *run);
         const Real alpha = (Real)run->alpha, beta = (Real)run->beta;                                                   \
         for (int64_t i = 0, count = run->groups * KERNEL_GROUP; i < count; i++) {                                      \
             const Element x = xs[i], y = ys[i], z = zs[i];                                                             \
-            (void)y, (void)z, (void)alpha, (void)beta;                                                                 \
+            (void)y;                                                                                                   \
+            (void)z;                                                                                                   \
+            (void)alpha;                                                                                               \
+            (void)beta;                                                                                                \
             ((Element *)out)[i] = (Element)(__VA_ARGS__);                                                              \
         }                                                                                                              \
     }

@@ -55,7 +55,7 @@ typedef struct {
 static PoolAxis pool_axis(Builder *b, const Node *n, const Window *w, int i) {
     WindowValues v = window_values(b, n, i);
     Value *starts = pad_rank_back(b, Mul(b, iota(b, v.out), w->at[i].stride), 2);
-    return (PoolAxis){2 + i, v, Add(b, starts, Mul(b, iota(b, v.kernel), w->at[i].dilation))};
+    return (PoolAxis){.axis = 2 + i, .v = v, .positions = Add(b, starts, Mul(b, iota(b, v.kernel), w->at[i].dilation))};
 }
 
 /* The axis becomes two: the windows, and each one's taps. */

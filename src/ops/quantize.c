@@ -7,7 +7,9 @@ static void need_parameter_shapes(Infer *s) {
     if (!is_ranked(s->node) || !REQUIRE(s, block >= 0, "block_size is negative")) return;
     if (s->in[2]) need_same(s, count_of(scale), count_of(s->in[2]), "the numbers of scales and of zero points");
     if (!dim_differs(count_of(scale), dim_of(1))) return;
-    if (block && s->in[2] && !types_compatible(scale->type, &(Type){NO_DTYPE, rank_of(s->in[2]), s->in[2]->type->dims}))
+    if (block && s->in[2] &&
+        !types_compatible(scale->type,
+                          &(Type){.dtype = NO_DTYPE, .rank = rank_of(s->in[2]), .dims = s->in[2]->type->dims}))
         reject(s, "the scale and the zero point differ in shape");
     if (!block) need_vector(s, 2);
     int axis = need_node_axis(s);
@@ -86,10 +88,10 @@ static Value *decompose_dynamic_quantize(Builder *b, Node *n) {
 DEFINE_OP(QuantizeLinear,
           "(x: T1, scale: T2, zero_point?: T3) {axis: int = 1, block_size: int = 0, output_dtype?: dtype, "
           "precision?: dtype, saturate: int = 1} -> T3; T1: number, T2: number, T3: number",
-          quantize_shape, .decompose = decompose_quantize, .flags = OP_ANY_RANK);
+          .shape = quantize_shape, .decompose = decompose_quantize, .flags = OP_ANY_RANK);
 DEFINE_OP(DequantizeLinear,
           "(x: T1, scale: T2, zero_point?: T1) {axis: int = 1, block_size: int = 0, output_dtype?: dtype} -> any; "
           "T1: number, T2: float",
-          dequantize_shape, .decompose = decompose_dequantize, .flags = OP_ANY_RANK | OP_UNFOLDED);
-DEFINE_OP(DynamicQuantizeLinear, "(x: f32) -> u8, f32, u8", dynamic_quantize_shape,
+          .shape = dequantize_shape, .decompose = decompose_dequantize, .flags = OP_ANY_RANK | OP_UNFOLDED);
+DEFINE_OP(DynamicQuantizeLinear, "(x: f32) -> u8, f32, u8", .shape = dynamic_quantize_shape,
           .decompose = decompose_dynamic_quantize);

@@ -6,7 +6,10 @@
 static void random_shape(Infer *s) {
     bool like = s->node->in_count > 0;
     need_number_dtype(s, "dtype", like ? dtype_of(s->in[0]) : F32);
-    like ? same_shape(s) : set_static_shape(s, 0, attr_ints(s->node, "shape"));
+    if (like)
+        same_shape(s);
+    else
+        set_static_shape(s, 0, attr_ints(s->node, "shape"));
 }
 
 /* From 0 up to 1, by SplitMix64. */
@@ -64,14 +67,15 @@ static Value *decompose_multinomial(Builder *b, Node *n) {
 #define NORMAL "dtype?: dtype, mean: float = 0, scale: float = 1, seed?: float"
 #define UNIFORM "dtype?: dtype, high: float = 1, low: float = 0, seed?: float"
 
-DEFINE_OP(RandomNormal, "() {" NORMAL ", shape: ints} -> any", random_shape, random_eval, decompose_to_like, OP_RANDOM);
-DEFINE_OP(RandomUniform, "() {" UNIFORM ", shape: ints} -> any", random_shape, random_eval, decompose_to_like,
-          OP_RANDOM);
-DEFINE_OP(RandomNormalLike, "(like: T) {" NORMAL "} -> any", random_shape, random_eval,
+DEFINE_OP(RandomNormal, "() {" NORMAL ", shape: ints} -> any", .shape = random_shape, .eval = random_eval,
+          .decompose = decompose_to_like, .flags = OP_RANDOM);
+DEFINE_OP(RandomUniform, "() {" UNIFORM ", shape: ints} -> any", .shape = random_shape, .eval = random_eval,
+          .decompose = decompose_to_like, .flags = OP_RANDOM);
+DEFINE_OP(RandomNormalLike, "(like: T) {" NORMAL "} -> any", .shape = random_shape, .eval = random_eval,
           .flags = OP_RANDOM | OP_ANY_RANK);
-DEFINE_OP(RandomUniformLike, "(like: T) {" UNIFORM "} -> any", random_shape, random_eval,
+DEFINE_OP(RandomUniformLike, "(like: T) {" UNIFORM "} -> any", .shape = random_shape, .eval = random_eval,
           .flags = OP_RANDOM | OP_ANY_RANK);
-DEFINE_OP(Bernoulli, "(p: float) {dtype?: dtype, seed?: float} -> any", random_shape, .decompose = decompose_bernoulli,
-          .flags = OP_RANDOM | OP_ANY_RANK);
-DEFINE_OP(Multinomial, "(logits: float) {dtype?: dtype, sample_size: int = 1, seed?: float} -> any", multinomial_shape,
-          .decompose = decompose_multinomial, .flags = OP_RANDOM | OP_ANY_RANK);
+DEFINE_OP(Bernoulli, "(p: float) {dtype?: dtype, seed?: float} -> any", .shape = random_shape,
+          .decompose = decompose_bernoulli, .flags = OP_RANDOM | OP_ANY_RANK);
+DEFINE_OP(Multinomial, "(logits: float) {dtype?: dtype, sample_size: int = 1, seed?: float} -> any",
+          .shape = multinomial_shape, .decompose = decompose_multinomial, .flags = OP_RANDOM | OP_ANY_RANK);

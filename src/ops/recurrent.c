@@ -20,17 +20,17 @@ typedef struct {
 } Activation;
 
 static const Activation ACTIVATIONS[] = {
-    {"Sigmoid", &op_Sigmoid},
-    {"Tanh", &op_Tanh},
-    {"Relu", &op_Relu},
-    {"Softsign", &op_Softsign},
-    {"Softplus", &op_Softplus},
-    {"LeakyRelu", &op_LeakyRelu, 1, 0.01},
-    {"ThresholdedRelu", &op_ThresholdedRelu, 1, 1},
-    {"Elu", &op_Elu, 1, 1},
-    {"HardSigmoid", &op_HardSigmoid, 2, 0.2, 0.5},
-    {"Affine", NULL, 2, 1, 0},
-    {"ScaledTanh", &op_Tanh, 2, 1, 1},
+    {.name = "Sigmoid", .op = &op_Sigmoid},
+    {.name = "Tanh", .op = &op_Tanh},
+    {.name = "Relu", .op = &op_Relu},
+    {.name = "Softsign", .op = &op_Softsign},
+    {.name = "Softplus", .op = &op_Softplus},
+    {.name = "LeakyRelu", .op = &op_LeakyRelu, .parameters = 1, .alpha = 0.01},
+    {.name = "ThresholdedRelu", .op = &op_ThresholdedRelu, .parameters = 1, .alpha = 1},
+    {.name = "Elu", .op = &op_Elu, .parameters = 1, .alpha = 1},
+    {.name = "HardSigmoid", .op = &op_HardSigmoid, .parameters = 2, .alpha = 0.2, .beta = 0.5},
+    {.name = "Affine", .parameters = 2, .alpha = 1, .beta = 0},
+    {.name = "ScaledTanh", .op = &op_Tanh, .parameters = 2, .alpha = 1, .beta = 1},
 };
 
 /* The activations of all directions form one list. Null where the name is unknown. */
@@ -118,8 +118,10 @@ static double parameter_at(const Node *n, const char *name, int index, double ab
 static Value *activate(Builder *b, const Direction *d, int which, Value *x) {
     const Node *n = d->node;
     int index = d->direction * ((const Cell *)n->op->data)->activation_count + which, alphas = 0, betas = 0;
-    for (int i = 0; i < index; i++)
-        alphas += activation_at(n, i)->parameters > 0, betas += activation_at(n, i)->parameters > 1;
+    for (int i = 0; i < index; i++) {
+        alphas += activation_at(n, i)->parameters > 0;
+        betas += activation_at(n, i)->parameters > 1;
+    }
     const Activation *a = activation_at(n, index);
     if (!a->parameters) return APPLY(b, a->op, x);
     double alpha = parameter_at(n, "activation_alpha", alphas, a->alpha),
@@ -188,7 +190,7 @@ static Value *part_of(Builder *b, const Direction *d, int input, int axis) {
 }
 
 static Direction direction_of(Builder *b, const Node *n, int index) {
-    Direction d = {n, index, n->out_count - 1, .hidden = size_value(b, n->in[RNN_R], 2)};
+    Direction d = {.node = n, .direction = index, .states = n->out_count - 1, .hidden = size_value(b, n->in[RNN_R], 2)};
     d.weights = swap_axes(b, part_of(b, &d, RNN_R, 0), 0, 1);
     for (int i = 0; i < COUNT_OF(d.peepholes); i++)
         d.peepholes[i] = gates_of(b, &d, part_of(b, &d, RNN_PEEPHOLES, 0), i, 1);
@@ -222,8 +224,12 @@ static Values run_direction(Builder *b, const Node *n, const Recurrence *r, Valu
         sequences[1] =
             Less(b, pad_rank_back(b, iota(b, size_value(b, x, 0)), 3), pad_rank_back(b, cast_to(b, lengths, I64), 2));
     const Cell *cell = n->op->data;
-    return build_steps(
-        b, &(Steps){{states, d.states}, {sequences, lengths ? 2 : 1}, 1, r->backward || index, cell->step, &d});
+    return build_steps(b, &(Steps){.states = {states, d.states},
+                                   .sequences = {sequences, lengths ? 2 : 1},
+                                   .results = 1,
+                                   .backward = r->backward || index,
+                                   .step = cell->step,
+                                   .state = &d});
 }
 
 static Value *recurrent(Builder *b, Node *n) {
@@ -246,9 +252,10 @@ static Value *recurrent(Builder *b, Node *n) {
     "activation_alpha?: floats, activation_beta?: floats, activations?: list, clip?: float, "                          \
     "direction: string = \"forward\", hidden_size?: int, layout: int = 0"
 
-static const Cell LSTM = {4, 3, {"Sigmoid", "Tanh", "Tanh"}, lstm_step};
-static const Cell GRU = {3, 2, {"Sigmoid", "Tanh"}, gru_step};
-static const Cell RNN = {1, 1, {"Tanh"}, rnn_step};
+static const Cell LSTM = {
+    .gates = 4, .activation_count = 3, .activations = {"Sigmoid", "Tanh", "Tanh"}, .step = lstm_step};
+static const Cell GRU = {.gates = 3, .activation_count = 2, .activations = {"Sigmoid", "Tanh"}, .step = gru_step};
+static const Cell RNN = {.gates = 1, .activation_count = 1, .activations = {"Tanh"}, .step = rnn_step};
 
 DEFINE_OP(LSTM,
           "(" RECURRENT_INPUTS ", initial_c?: T, p?: T) {" RECURRENT_ATTRIBUTES ", input_forget: int = 0} "

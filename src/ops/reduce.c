@@ -115,12 +115,13 @@ static Value *decompose_extreme(Builder *b, Node *n) {
 #define REDUCTION(dtypes)                                                                                              \
     "(x: T, axes?: i64) {keepdims: int = 1, noop_with_empty_axes: int = 0} -> T; T: " dtypes, reduce_shape
 
-DEFINE_OP(ReduceSum, REDUCTION("number"), reduce_eval, .data = &SUM_REDUCER);
-DEFINE_OP(ReduceProd, REDUCTION("number"), reduce_eval, .data = &PRODUCT_REDUCER);
-DEFINE_OP(ReduceMean, REDUCTION("number"), reduce_eval, decompose_mean, .data = &SUM_REDUCER);
-DEFINE_OP(ReduceMax, REDUCTION("number|bool"), reduce_eval, decompose_extreme, .data = &MAX_REDUCER);
-DEFINE_OP(ReduceMin, REDUCTION("number|bool"), reduce_eval, decompose_extreme, .data = &MIN_REDUCER);
-DEFINE_OP(ReduceLogSumExp, REDUCTION("number"), reduce_eval, decompose_log_sum_exp, .data = &LOG_SUM_EXP_REDUCER);
+DEFINE_OP(ReduceSum, REDUCTION("number"), .shape = reduce_eval, .data = &SUM_REDUCER);
+DEFINE_OP(ReduceProd, REDUCTION("number"), .shape = reduce_eval, .data = &PRODUCT_REDUCER);
+DEFINE_OP(ReduceMean, REDUCTION("number"), .shape = reduce_eval, .eval = decompose_mean, .data = &SUM_REDUCER);
+DEFINE_OP(ReduceMax, REDUCTION("number|bool"), .shape = reduce_eval, .eval = decompose_extreme, .data = &MAX_REDUCER);
+DEFINE_OP(ReduceMin, REDUCTION("number|bool"), .shape = reduce_eval, .eval = decompose_extreme, .data = &MIN_REDUCER);
+DEFINE_OP(ReduceLogSumExp, REDUCTION("number"), .shape = reduce_eval, .eval = decompose_log_sum_exp,
+          .data = &LOG_SUM_EXP_REDUCER);
 DEFINE_OP(ReduceL1, REDUCTION("number"), .decompose = decompose_l1);
 DEFINE_OP(ReduceL2, REDUCTION("number"), .decompose = decompose_l2);
 DEFINE_OP(ReduceLogSum, REDUCTION("number"), .decompose = decompose_log_sum);
@@ -153,10 +154,13 @@ static void running_eval(Eval *e) {
         for (int64_t k = 0; k < in.length; k++) {
             int64_t i = reverse ? in.length - 1 - k : k, last_integer = integer;
             double last_real = real;
-            if (reals)
-                real = r->real(real, reals[i]), reals[i] = exclusive ? last_real : real;
-            else
-                integer = r->integer(integer, integers[i]), integers[i] = exclusive ? last_integer : integer;
+            if (reals) {
+                real = r->real(real, reals[i]);
+                reals[i] = exclusive ? last_real : real;
+            } else {
+                integer = r->integer(integer, integers[i]);
+                integers[i] = exclusive ? last_integer : integer;
+            }
         }
         store_lane(&out, lane, reals ? F64 : I64, in.buffer);
     }
@@ -203,7 +207,7 @@ static Value *decompose_running(Builder *b, Node *n) {
 
 #define RUNNING "(x: T, axis: i32|i64) {exclusive: int = 0, reverse: int = 0} -> T; T: number", running_shape
 
-DEFINE_OP(CumSum, RUNNING, running_eval, decompose_running, .data = &SUM_REDUCER);
-DEFINE_OP(CumProd, RUNNING, running_eval, decompose_running, .data = &PRODUCT_REDUCER);
-DEFINE_OP(LogCumSumExp, "(x: T) {axis: int = 0} -> T; T: float", along_axis_shape, running_eval, decompose_running,
-          .data = &LOG_SUM_EXP_REDUCER);
+DEFINE_OP(CumSum, RUNNING, .shape = running_eval, .eval = decompose_running, .data = &SUM_REDUCER);
+DEFINE_OP(CumProd, RUNNING, .shape = running_eval, .eval = decompose_running, .data = &PRODUCT_REDUCER);
+DEFINE_OP(LogCumSumExp, "(x: T) {axis: int = 0} -> T; T: float", .shape = along_axis_shape, .eval = running_eval,
+          .decompose = decompose_running, .data = &LOG_SUM_EXP_REDUCER);

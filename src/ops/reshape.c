@@ -37,8 +37,10 @@ static Value *decompose_size(Builder *b, Node *n) {
     return reduce_axes(b, &op_ReduceProd, shape_value(b, n->in[0]), INTS(0), false);
 }
 
-DEFINE_OP(Shape, "(x: T) {end?: int, start: int = 0} -> i64", shape_shape, shape_eval, decompose_shape, OP_ANY_RANK);
-DEFINE_OP(Size, "(x: T) -> i64", size_shape, size_eval, decompose_size, OP_ANY_RANK);
+DEFINE_OP(Shape, "(x: T) {end?: int, start: int = 0} -> i64", .shape = shape_shape, .eval = shape_eval,
+          .decompose = decompose_shape, .flags = OP_ANY_RANK);
+DEFINE_OP(Size, "(x: T) -> i64", .shape = size_shape, .eval = size_eval, .decompose = decompose_size,
+          .flags = OP_ANY_RANK);
 
 /* The elements keep their order. */
 
@@ -142,8 +144,12 @@ static void unsqueeze_shape(Infer *s) {
     set_rank(s, 0, rank_of(s->in[0]) + min_int(added.value, INT32_MAX));
     Dims dims = {s->out[0].rank};
     if (failed(s->model->cx) || !need_axes(s, s->in[1], dims.rank, &axes)) return;
-    for (int i = 0, next = 0; i < dims.rank; i++)
-        dims.at[i] = has_axis(axis_set(axes), i) ? dim_of(1) : dim_at(s->in[0], next++);
+    for (int i = 0, next = 0; i < dims.rank; i++) {
+        if (has_axis(axis_set(axes), i))
+            dims.at[i] = dim_of(1);
+        else
+            dims.at[i] = dim_at(s->in[0], next++);
+    }
     set_reshaped(s, &dims);
 }
 
@@ -174,16 +180,21 @@ static void identity_shape(Infer *s) {
 }
 
 static void identity_eval(Eval *e) { e->out[0] = *e->in[0]; }
-static Value *decompose_identity(Builder *b, Node *n) { return (void)b, n->in[0]; }
+static Value *decompose_identity(Builder *b, Node *n) {
+    (void)b;
+    return n->in[0];
+}
 
-DEFINE_OP(Reshape, "(x: T, shape: i64) {allowzero: int = 0} -> T", reshape_shape, reshape_eval,
+DEFINE_OP(Reshape, "(x: T, shape: i64) {allowzero: int = 0} -> T", .shape = reshape_shape, .eval = reshape_eval,
           .flags = OP_VIEW | OP_ANY_RANK);
-DEFINE_OP(Flatten, "(x: T) {axis: int = 1} -> T", flatten_shape, reshape_eval, decompose_flatten,
-          OP_VIEW | OP_ANY_RANK);
-DEFINE_OP(Squeeze, "(x: T, axes?: i64) -> T", squeeze_shape, reshape_eval, decompose_to_reshape, OP_VIEW);
-DEFINE_OP(Unsqueeze, "(x: T, axes: i64) -> T", unsqueeze_shape, reshape_eval, decompose_to_reshape, OP_VIEW);
-DEFINE_OP(Identity, "(x: value) -> value", identity_shape, identity_eval, decompose_identity,
-          OP_VIEW | OP_ANY_RANK | OP_POINTWISE);
+DEFINE_OP(Flatten, "(x: T) {axis: int = 1} -> T", .shape = flatten_shape, .eval = reshape_eval,
+          .decompose = decompose_flatten, .flags = OP_VIEW | OP_ANY_RANK);
+DEFINE_OP(Squeeze, "(x: T, axes?: i64) -> T", .shape = squeeze_shape, .eval = reshape_eval,
+          .decompose = decompose_to_reshape, .flags = OP_VIEW);
+DEFINE_OP(Unsqueeze, "(x: T, axes: i64) -> T", .shape = unsqueeze_shape, .eval = reshape_eval,
+          .decompose = decompose_to_reshape, .flags = OP_VIEW);
+DEFINE_OP(Identity, "(x: value) -> value", .shape = identity_shape, .eval = identity_eval,
+          .decompose = decompose_identity, .flags = OP_VIEW | OP_ANY_RANK | OP_POINTWISE);
 
 /* The elements change places, or repeat. */
 
@@ -234,8 +245,9 @@ static Value *decompose_expand(Builder *b, Node *n) {
     return rank ? OP(b, Tile, x, Where(b, Equal(b, shape_value(b, x), 1), sizes, 1)) : x;
 }
 
-DEFINE_OP(Transpose, "(x: T) {perm?: ints} -> T", transpose_shape, transpose_eval, .flags = OP_VIEW);
-DEFINE_OP(Expand, "(x: T, shape: i64) -> T", expand_shape, expand_eval, decompose_expand, OP_VIEW);
+DEFINE_OP(Transpose, "(x: T) {perm?: ints} -> T", .shape = transpose_shape, .eval = transpose_eval, .flags = OP_VIEW);
+DEFINE_OP(Expand, "(x: T, shape: i64) -> T", .shape = expand_shape, .eval = expand_eval, .decompose = decompose_expand,
+          .flags = OP_VIEW);
 
 /* Blocks of an image move between its channels and its height and width. */
 
@@ -284,5 +296,5 @@ static Value *decompose_space_to_depth(Builder *b, Node *n) {
 
 #define BLOCKS "(x: T) {blocksize: int, mode: string = \"DCR\"} -> T"
 
-DEFINE_OP(DepthToSpace, BLOCKS, depth_to_space_shape, .decompose = decompose_depth_to_space);
-DEFINE_OP(SpaceToDepth, BLOCKS, space_to_depth_shape, .decompose = decompose_space_to_depth);
+DEFINE_OP(DepthToSpace, BLOCKS, .shape = depth_to_space_shape, .decompose = decompose_depth_to_space);
+DEFINE_OP(SpaceToDepth, BLOCKS, .shape = space_to_depth_shape, .decompose = decompose_space_to_depth);

@@ -31,7 +31,7 @@ static Stretch stretch_of(Builder *b, const Node *n, const Resizing *r, int axis
     Value *scale = r->by_sizes && !exact ? common_scale(b, n, r) : given;
     Value *count = exact ? given : cast_to(b, Add(b, Mul(b, in, scale), r->by_sizes ? 0.5 : 0), I64);
     if (dim_is_static(r->at[axis].out)) count = scalar_int(b, I64, r->at[axis].out.value);
-    Stretch s = {cast_to(b, in, dtype), cast_to(b, count, dtype), .count = count};
+    Stretch s = {.in = cast_to(b, in, dtype), .out = cast_to(b, count, dtype), .count = count};
     s.scale = exact ? Div(b, s.out, s.in) : cast_to(b, scale, dtype);
     return s;
 }

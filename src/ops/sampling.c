@@ -38,7 +38,7 @@ Value *sample_image(Builder *b, Value *x, Value *image, const AxisTaps *axes, co
     for (int axis = 0; axis < rank_of(x) - 2; axis++) terms *= axes[axis].count;
     if (terms > MOST_TERMS) refuse(b, "each position would draw on more than %d elements", MOST_TERMS);
     if (failed(b->cx)) return b->model->poison;
-    Sampler s = {x, merge_axes(b, move_axis(b, x, 1, -1), 0, -1), axes, combine};
+    Sampler s = {.x = x, .pixels = merge_axes(b, move_axis(b, x, 1, -1), 0, -1), .axes = axes, .combine = combine};
     return sample_from(b, &s, 0, image, NULL);
 }
 
@@ -81,7 +81,8 @@ static AxisTaps grid_taps(Builder *b, const Node *n, Value *coordinate, Value *s
         if (attr_is(n, "padding_mode", "reflection")) index = reflect(b, index, size, aligned);
         if (!attr_is(n, "padding_mode", "zeros")) index = Clip(b, index, 0, last);
         Value *inside = lies_between(b, index, 0, last);
-        taps.index[i] = Where(b, inside, index, 0), taps.weight[i] = Where(b, inside, weight, 0);
+        taps.index[i] = Where(b, inside, index, 0);
+        taps.weight[i] = Where(b, inside, weight, 0);
     }
     return taps;
 }

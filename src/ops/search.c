@@ -46,8 +46,8 @@ static Value *decompose_arg(Builder *b, Node *n) {
 
 #define ARG_EXTREME "(x: T) {axis: int = 0, keepdims: int = 1, select_last_index: int = 0} -> i64; T: number|bool"
 
-DEFINE_OP(ArgMax, ARG_EXTREME, arg_shape, arg_eval, decompose_arg);
-DEFINE_OP(ArgMin, ARG_EXTREME, arg_shape, arg_eval, decompose_arg);
+DEFINE_OP(ArgMax, ARG_EXTREME, .shape = arg_shape, .eval = arg_eval, .decompose = decompose_arg);
+DEFINE_OP(ArgMin, ARG_EXTREME, .shape = arg_shape, .eval = arg_eval, .decompose = decompose_arg);
 
 /* Sorting. */
 
@@ -70,7 +70,7 @@ static int compare_entries(const void *left, const void *right) {
 
 /* Orders `count` runs of `length` keys each. */
 static void sort_entries(Entry *entries, const int64_t *keys, int64_t count, int64_t length) {
-    for (int64_t i = 0; i < count; i++) entries[i] = (Entry){keys + i * length, length, i};
+    for (int64_t i = 0; i < count; i++) entries[i] = (Entry){.keys = keys + i * length, .length = length, .index = i};
     qsort(entries, (size_t)count, sizeof *entries, compare_entries);
 }
 
@@ -101,12 +101,15 @@ static void top_k_eval(Eval *e) {
 }
 
 DEFINE_OP(TopK, "(x: T, k: i64) {axis: int = -1, largest: int = 1, sorted: int = 1} -> T, i64; T: number|bool",
-          top_k_shape, top_k_eval);
+          .shape = top_k_shape, .eval = top_k_eval);
 
 static void unique_shape(Infer *s) {
     bool flat = !has_attr(s->node, "axis");
     int axis = flat ? 0 : need_node_axis(s);
-    flat ? set_rank(s, 0, 1) : set_shape_but(s, 0, axis, dim_unknown());
+    if (flat)
+        set_rank(s, 0, 1);
+    else
+        set_shape_but(s, 0, axis, dim_unknown());
     set_rank(s, 1, 1);
     set_shape(s, 2, 1, (Dim[]){flat ? count_of(s->in[0]) : dim_at(s->in[0], axis)});
     set_rank(s, 3, 1);
@@ -126,8 +129,8 @@ static int64_t group_lanes(Eval *e, const Lanes *l, int64_t *group, int64_t *fir
     }
     for (int64_t k = 0, sorted = attr_int(e->node, "sorted"); k < l->count; k++) {
         int64_t i = sorted ? entries[k].index : k;
-        if (leader[i] == i) first[count] = i;
-        group[i] = leader[i] == i ? count++ : group[leader[i]];
+        group[i] = leader[i] == i ? count : group[leader[i]];
+        if (leader[i] == i) first[count++] = i;
     }
     return count;
 }
@@ -147,7 +150,8 @@ static void unique_eval(Eval *e) {
     e->out[3] = tensor_from_ints(e->keep, I64, INTS(count), members);
 }
 
-DEFINE_OP(Unique, "(x: T) {axis?: int, sorted: int = 1} -> T, i64?, i64?, i64?", unique_shape, unique_eval);
+DEFINE_OP(Unique, "(x: T) {axis?: int, sorted: int = 1} -> T, i64?, i64?, i64?", .shape = unique_shape,
+          .eval = unique_eval);
 
 /* Masks. */
 
@@ -170,7 +174,10 @@ static void non_zero_eval(Eval *e) {
 
 static void compress_shape(Infer *s) {
     if (!REQUIRE(s, rank_of(s->in[1]) == 1, "the condition must be a vector")) return;
-    has_attr(s->node, "axis") ? set_shape_but(s, 0, need_node_axis(s), dim_unknown()) : set_rank(s, 0, 1);
+    if (has_attr(s->node, "axis"))
+        set_shape_but(s, 0, need_node_axis(s), dim_unknown());
+    else
+        set_rank(s, 0, 1);
 }
 
 static Value *decompose_compress(Builder *b, Node *n) {
@@ -178,5 +185,6 @@ static Value *decompose_compress(Builder *b, Node *n) {
     return OP(b, Gather, x, Squeeze(b, OP(b, NonZero, n->in[1]), INTS(0)), *attr_of(n, "axis"));
 }
 
-DEFINE_OP(NonZero, "(x: T) -> i64", non_zero_shape, non_zero_eval);
-DEFINE_OP(Compress, "(x: T, condition: bool) {axis?: int} -> T", compress_shape, .decompose = decompose_compress);
+DEFINE_OP(NonZero, "(x: T) -> i64", .shape = non_zero_shape, .eval = non_zero_eval);
+DEFINE_OP(Compress, "(x: T, condition: bool) {axis?: int} -> T", .shape = compress_shape,
+          .decompose = decompose_compress);

@@ -1,7 +1,9 @@
 /* Sequences and optionals. A sequence's type describes all its items, and each result owns copies of them. */
 #include "ops/family.h"
 
-static Type sequence_of(Type item) { return (Type){item.dtype, item.rank, item.dims, .sequence = true}; }
+static Type sequence_of(Type item) {
+    return (Type){.dtype = item.dtype, .rank = item.rank, .dims = item.dims, .sequence = true};
+}
 
 static void empty_shape(Infer *s) {
     s->out[0].dtype = attr_dtype(s->node, "dtype") ? attr_dtype(s->node, "dtype") : F32;
@@ -140,7 +142,10 @@ static bool edit_items(Builder *b, const Node *n, Items *items) {
     if (inserts) PUSH(b->arena, *items, NULL);
     size_t behind = (size_t)(items->count - at - 1) * sizeof(Value *);
     memmove((void *)(items->at + at + inserts), (void *)(items->at + at + !inserts), behind);
-    inserts ? (void)(items->at[at] = n->in[1]) : (void)items->count--;
+    if (inserts)
+        items->at[at] = n->in[1];
+    else
+        items->count--;
     return true;
 }
 
@@ -181,17 +186,20 @@ static Value *decompose_join(Builder *b, Node *n) {
     return items.count ? joined(b, n, (Values){items.at, (int)items.count}) : NULL;
 }
 
-DEFINE_OP(SequenceEmpty, "() {dtype?: dtype} -> seq any", empty_shape, construct_eval);
-DEFINE_OP(SequenceConstruct, "(items...: T) -> seq T", construct_shape, construct_eval, .flags = OP_ANY_RANK);
-DEFINE_OP(SequenceInsert, "(sequence: seq T, item: T, position?: i32|i64) -> seq T", insert_shape, insert_eval,
+DEFINE_OP(SequenceEmpty, "() {dtype?: dtype} -> seq any", .shape = empty_shape, .eval = construct_eval);
+DEFINE_OP(SequenceConstruct, "(items...: T) -> seq T", .shape = construct_shape, .eval = construct_eval,
           .flags = OP_ANY_RANK);
-DEFINE_OP(SequenceErase, "(sequence: seq T, position?: i32|i64) -> seq T", item_shape, erase_eval,
+DEFINE_OP(SequenceInsert, "(sequence: seq T, item: T, position?: i32|i64) -> seq T", .shape = insert_shape,
+          .eval = insert_eval, .flags = OP_ANY_RANK);
+DEFINE_OP(SequenceErase, "(sequence: seq T, position?: i32|i64) -> seq T", .shape = item_shape, .eval = erase_eval,
           .flags = OP_ANY_RANK);
-DEFINE_OP(SequenceAt, "(sequence: seq T, position: i32|i64) -> T", item_shape, at_eval, decompose_at, OP_ANY_RANK);
-DEFINE_OP(SequenceLength, "(sequence: seq T) -> i64", scalar_shape, length_eval, decompose_length, OP_ANY_RANK);
-DEFINE_OP(SplitToSequence, "(x: T, split?: i32|i64) {axis: int = 0, keepdims: int = 1} -> seq T", split_shape,
-          split_eval);
-DEFINE_OP(ConcatFromSequence, "(sequence: seq T) {axis: int, new_axis: int = 0} -> T", join_shape,
+DEFINE_OP(SequenceAt, "(sequence: seq T, position: i32|i64) -> T", .shape = item_shape, .eval = at_eval,
+          .decompose = decompose_at, .flags = OP_ANY_RANK);
+DEFINE_OP(SequenceLength, "(sequence: seq T) -> i64", .shape = scalar_shape, .eval = length_eval,
+          .decompose = decompose_length, .flags = OP_ANY_RANK);
+DEFINE_OP(SplitToSequence, "(x: T, split?: i32|i64) {axis: int = 0, keepdims: int = 1} -> seq T", .shape = split_shape,
+          .eval = split_eval);
+DEFINE_OP(ConcatFromSequence, "(sequence: seq T) {axis: int, new_axis: int = 0} -> T", .shape = join_shape,
           .decompose = decompose_join, .flags = OP_ANY_RANK);
 
 /* Optionals. One that is present is evaluated as the value that it holds. */
@@ -202,7 +210,11 @@ static void optional_shape(Infer *s) {
         reject(s, "it needs an input or a type");
         return;
     }
-    s->out[0] = (Type){held->dtype, held->rank, held->dims, held->sequence, .optional = s->node->op == &op_Optional};
+    s->out[0] = (Type){.dtype = held->dtype,
+                       .rank = held->rank,
+                       .dims = held->dims,
+                       .sequence = held->sequence,
+                       .optional = s->node->op == &op_Optional};
 }
 
 static bool is_present(const Tensor *t) { return t && t->form != FORM_NOTHING; }
@@ -211,7 +223,7 @@ static void optional_eval(Eval *e) {
     if (is_present(e->in[0]))
         e->out[0] = tensor_copy(e->keep, e->in[0]);
     else if (e->node->op == &op_Optional)
-        e->out[0] = (Tensor){e->out[0].dtype, .form = FORM_NOTHING};
+        e->out[0] = (Tensor){.dtype = e->out[0].dtype, .form = FORM_NOTHING};
     else
         eval_fail(e, "the optional is empty");
 }
@@ -220,8 +232,10 @@ static void has_element_eval(Eval *e) { *out_ints(e, 0) = is_present(e->in[0]); 
 
 /* What the optional holds, where it is plain to see that it holds something. */
 static Value *decompose_get_element(Builder *b, Node *n) {
+    (void)b;
     const Node *maker = producer(n->in[0], &op_Optional);
-    return (void)b, maker ? maker->in[0] : dtype_of(n->in[0]) && !n->in[0]->type->optional ? n->in[0] : NULL;
+    if (maker) return maker->in[0];
+    return dtype_of(n->in[0]) && !n->in[0]->type->optional ? n->in[0] : NULL;
 }
 
 static Value *decompose_has_element(Builder *b, Node *n) {
@@ -229,7 +243,9 @@ static Value *decompose_has_element(Builder *b, Node *n) {
     return !n->in[0] || producer(n->in[0], &op_Optional) ? scalar_int(b, BOOL, 0) : NULL;
 }
 
-DEFINE_OP(Optional, "(x?: value) {type?: type} -> value", optional_shape, optional_eval, .flags = OP_ANY_RANK);
-DEFINE_OP(OptionalGetElement, "(x: value) -> value", optional_shape, optional_eval, decompose_get_element, OP_ANY_RANK);
-DEFINE_OP(OptionalHasElement, "(x?: value) -> bool", scalar_shape, has_element_eval, decompose_has_element,
-          OP_ANY_RANK);
+DEFINE_OP(Optional, "(x?: value) {type?: type} -> value", .shape = optional_shape, .eval = optional_eval,
+          .flags = OP_ANY_RANK);
+DEFINE_OP(OptionalGetElement, "(x: value) -> value", .shape = optional_shape, .eval = optional_eval,
+          .decompose = decompose_get_element, .flags = OP_ANY_RANK);
+DEFINE_OP(OptionalHasElement, "(x?: value) -> bool", .shape = scalar_shape, .eval = has_element_eval,
+          .decompose = decompose_has_element, .flags = OP_ANY_RANK);

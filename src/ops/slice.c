@@ -56,8 +56,8 @@ static void slice_eval(Eval *e) {
     if (slice_ranges(e->scratch, e->node, ranges)) e->out[0] = sliced(e->keep, *e->in[0], ranges);
 }
 
-DEFINE_OP(Slice, "(x: T, starts: I, ends: I, axes?: I, steps?: I) -> T; I: i32|i64", slice_shape, slice_eval,
-          .flags = OP_VIEW);
+DEFINE_OP(Slice, "(x: T, starts: I, ends: I, axes?: I, steps?: I) -> T; I: i32|i64", .shape = slice_shape,
+          .eval = slice_eval, .flags = OP_VIEW);
 
 /* Split and Concat. */
 
@@ -117,7 +117,10 @@ static Value *decompose_split(Builder *b, Node *n) {
     for (int i = 0; i < n->out_count; i++) {
         Value *end = Add(b, start, n->in[1] ? select_index(b, n->in[1], 0, i) : equal);
         Value *part = slice_axis(b, x, axis, start, end, 1);
-        i ? also_replace(b, n->out[i], part) : (void)(first = part);
+        if (i)
+            also_replace(b, n->out[i], part);
+        else
+            first = part;
         start = end;
     }
     return first;
@@ -157,9 +160,9 @@ static void concat_eval(Eval *e) {
     e->out[0] = concatenated(e->keep, e->scratch, e->in, e->node->in_count, node_axis(e->node));
 }
 
-DEFINE_OP(Split, "(x: T, split?: i64) {axis: int = 0, num_outputs?: int} -> T...", split_shape, split_eval,
-          decompose_split, OP_VIEW);
-DEFINE_OP(Concat, "(inputs...: T) {axis: int} -> T", concat_shape, concat_eval);
+DEFINE_OP(Split, "(x: T, split?: i64) {axis: int = 0, num_outputs?: int} -> T...", .shape = split_shape,
+          .eval = split_eval, .decompose = decompose_split, .flags = OP_VIEW);
+DEFINE_OP(Concat, "(inputs...: T) {axis: int} -> T", .shape = concat_shape, .eval = concat_eval);
 
 /* Tile and Pad extend one axis after another. */
 
@@ -216,7 +219,8 @@ static void pad_shape(Infer *s) {
     AxisPads pads[MAX_RANK];
     need_choice(s, "mode", "constant|edge|reflect|wrap");
     need_same(s, count_of(s->in[1]), dim_times(listed, 2), "the numbers of pads and of sides");
-    need_vector(s, 1), need_scalar(s, 2);
+    need_vector(s, 1);
+    need_scalar(s, 2);
     set_shape_unless(s, touched_axes(s, 3, listed));
     if (failed(s->model->cx) || !pad_amounts(s->scratch, s->node, pads)) return;
     for (int i = 0; i < dims.rank; i++) dims.at[i] = dim_add(dims.at[i], dim_add(pads[i].before, pads[i].after));
@@ -296,9 +300,9 @@ static Value *decompose_pad(Builder *b, Node *n) {
     return types_equal(padded->type, x->type) ? x : padded;
 }
 
-DEFINE_OP(Tile, "(x: T, repeats: i64) -> T", tile_shape, tile_eval);
-DEFINE_OP(Pad, "(x: T, pads: i64, constant_value?: T, axes?: i32|i64) {mode: string = \"constant\"} -> T", pad_shape,
-          pad_eval, decompose_pad);
+DEFINE_OP(Tile, "(x: T, repeats: i64) -> T", .shape = tile_shape, .eval = tile_eval);
+DEFINE_OP(Pad, "(x: T, pads: i64, constant_value?: T, axes?: i32|i64) {mode: string = \"constant\"} -> T",
+          .shape = pad_shape, .eval = pad_eval, .decompose = decompose_pad);
 
 /* CenterCropPad. Where the difference is odd, the end loses or gains the extra element. */
 
@@ -324,4 +328,5 @@ static Value *decompose_center(Builder *b, Node *n) {
     return OP(b, Pad, kept, SIZES(b, before, Sub(b, gain, before)), NULL, axes);
 }
 
-DEFINE_OP(CenterCropPad, "(x: T, shape: i32|i64) {axes?: ints} -> T", center_shape, .decompose = decompose_center);
+DEFINE_OP(CenterCropPad, "(x: T, shape: i32|i64) {axes?: ints} -> T", .shape = center_shape,
+          .decompose = decompose_center);

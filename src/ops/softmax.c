@@ -57,12 +57,13 @@ static void softmax_step(const void *state, int64_t step, int worker) {
 
 static void softmax_eval(Eval *e) {
     int axis = node_axis(e->node);
-    Softmax s = {lanes_along(e, axis), .logarithm = e->node->op == &op_LogSoftmax};
+    Softmax s = {.in = lanes_along(e, axis), .logarithm = e->node->op == &op_LogSoftmax};
     s.out = out_lanes(e, 0, 1U << axis);
     if (!tensor_count(e->in[0])) return;
     int threads =
         threads_for(e->runner ? e->runner->threads : 1, (double)tensor_count(e->in[0]) * NANOSECONDS_PER_ELEMENT);
-    s.groups = ceil_div(s.in.length, GROUP), s.lanes_per_step = ceil_div(STEP_ELEMENTS, s.in.length);
+    s.groups = ceil_div(s.in.length, GROUP);
+    s.lanes_per_step = ceil_div(STEP_ELEMENTS, s.in.length);
     s.buffers = arena_buffer(e->scratch, threads * s.groups * GROUP, sizeof(double));
     parallel_for(threads, ceil_div(s.in.count, s.lanes_per_step), softmax_step, &s);
 }
@@ -83,6 +84,6 @@ static Value *decompose_hardmax(Builder *b, Node *n) {
 
 #define ALONG_AXIS "(x: T) {axis: int = -1} -> T; T: float", along_axis_shape
 
-DEFINE_OP(Softmax, ALONG_AXIS, softmax_eval, decompose_softmax);
-DEFINE_OP(LogSoftmax, ALONG_AXIS, softmax_eval, decompose_softmax);
+DEFINE_OP(Softmax, ALONG_AXIS, .shape = softmax_eval, .eval = decompose_softmax);
+DEFINE_OP(LogSoftmax, ALONG_AXIS, .shape = softmax_eval, .eval = decompose_softmax);
 DEFINE_OP(Hardmax, ALONG_AXIS, .decompose = decompose_hardmax);

@@ -19,7 +19,8 @@ void resampled_shape(Infer *s) {
 /* Whether the `m` windows over `n` elements have one width and one stride. */
 static bool are_regular(int64_t n, int64_t m, int64_t *width, int64_t *stride) {
     if (n < 1 || m < 1 || n > INT32_MAX || m > 1 << 20) return false;
-    *width = ceil_div(n, m), *stride = max_int(n / m, 1);
+    *width = ceil_div(n, m);
+    *stride = max_int(n / m, 1);
     for (int64_t i = 0; i < m; i++)
         if (i * n / m != i * *stride || ceil_div((i + 1) * n, m) != i * *stride + *width) return false;
     return true;
@@ -65,7 +66,9 @@ static Windows adaptive_windows(Builder *b, Value *x, Value *size, int axis) {
     Value *first = Div(b, scaled, m), *last = Div(b, Add(b, scaled, almost_n), m);
     Value *taps = Add(b, Div(b, Add(b, almost_n, Sub(b, m, 1)), m), 1);
     Value *positions = Add(b, first, iota(b, taps));
-    return (Windows){Min(b, positions, last), LessOrEqual(b, positions, last), Add(b, Sub(b, last, first), 1)};
+    return (Windows){.positions = Min(b, positions, last),
+                     .inside = LessOrEqual(b, positions, last),
+                     .widths = Add(b, Sub(b, last, first), 1)};
 }
 
 static Value *decompose_average(Builder *b, Node *n) {

@@ -119,7 +119,8 @@ static Value *ignores_scale(Builder *b, Value *n, Value *m, Value *size, Samplin
 
 static Axis measure_axis(Builder *b, const Node *node, int axis, DType dtype, Sampling how) {
     Value *n = size_value(b, node->in[0], axis), *m = select_index(b, node->in[1], 0, axis - 2);
-    Axis a = {cast_to(b, n, dtype), cast_to(b, m, dtype),
+    Axis a = {.n = cast_to(b, n, dtype),
+              .m = cast_to(b, m, dtype),
               .outputs = Unsqueeze(b, cast_to(b, iota(b, m), dtype), INTS(1))};
     a.step = Div(b, a.n, a.m);
     if (how.align_corners) a.step = Where(b, Greater(b, a.m, 1), Div(b, Sub(b, a.n, 1), Max(b, Sub(b, a.m, 1), 1)), 0);
@@ -199,8 +200,10 @@ static Value *filter_axis(Builder *b, Value *x, int axis, Axis a, Sampling how, 
 }
 
 static Sampling sampling_of(const Node *n) {
-    return (Sampling){attr_string(n, "mode"), attr_int(n, "align_corners"), attr_int(n, "antialias"),
-                      attr_floats(n, "scales")};
+    return (Sampling){.mode = attr_string(n, "mode"),
+                      .align_corners = attr_int(n, "align_corners"),
+                      .antialias = attr_int(n, "antialias"),
+                      .scales = attr_floats(n, "scales")};
 }
 
 static Value *decompose_interpolate(Builder *b, Node *n) {

@@ -24,7 +24,10 @@ static Value *likelihood_loss(Builder *b, Node *n) {
     Value *weight = n->in[2] ? OP(b, Gather, to_working_dtype(b, n->in[2]), target) : NULL;
     Value *loss = times_optional(b, Neg(b, Squeeze(b, chosen, INTS(1))), weight);
     if (!weight) weight = filled_like(b, loss, 1);
-    if (ignored) loss = Where(b, ignored, 0, loss), weight = Where(b, ignored, 0, weight);
+    if (ignored) {
+        loss = Where(b, ignored, 0, loss);
+        weight = Where(b, ignored, 0, weight);
+    }
     if (!attr_is(n, "reduction", "none")) loss = sum_of_all(b, loss);
     if (attr_is(n, "reduction", "mean")) loss = Div(b, loss, sum_of_all(b, weight));
     return cast_to(b, loss, dtype_of(n->in[0]));

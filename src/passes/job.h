@@ -35,7 +35,6 @@ typedef struct {
     bool legal;          /* legalization is over: a rule may now only make nodes that the target takes */
     bool has_stand_ins;  /* the later half of the inputs, and the last output, belong to the check of sizes */
     int64_t rewrites;    /* optional ones so far, for `stop_after` */
-    int64_t nodes;       /* when the last pass ended; a walk of a large graph is slow, so it is counted once */
     int64_t growth_left; /* bytes by which folding may still grow the constants */
     void *pass_state;    /* of the pass that is running, for its own use */
     VEC(Counters *) counters;

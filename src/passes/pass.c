@@ -7,7 +7,7 @@
 static void run_once(Job *job, const Pass *pass) {
     Counters *counters = counters_for(job, pass->id);
     counters->calls++;
-    counters->visits += job->nodes;
+    counters->visits += job->model->placed_nodes;
     if (pass->run)
         pass->run(job);
     else
@@ -81,7 +81,7 @@ static int64_t rule_changes(const Job *job) {
 
 static void run_pass(Job *job, const Pass *pass) {
     Counters *counters = counters_for(job, pass->id);
-    int64_t changes = rule_changes(job), nodes = job->nodes;
+    int64_t changes = rule_changes(job), nodes = job->model->placed_nodes;
     double start = now();
     if (pass->level)
         run_optional(job, pass);
@@ -91,8 +91,7 @@ static void run_pass(Job *job, const Pass *pass) {
     if (failed(job->cx)) return;
     collect_stores(job->model);
     counters->changes += rule_changes(job) - changes;
-    job->nodes = count_nodes(job->model->graph);
-    counters->growth += job->nodes - nodes;
+    counters->growth += job->model->placed_nodes - nodes;
     counters->seconds += now() - start;
     if (job->options->dump_ir) dump(job, format(&job->cx->arena, "after %s", pass->id));
 }
@@ -172,7 +171,6 @@ static void run_stages(Job *job) {
 
 bool run_passes(Job *job, const Pass *const *passes) {
     register_ids(job, passes);
-    job->nodes = count_nodes(job->model->graph);
     if (job->options->dump_ir && !failed(job->cx)) dump(job, "as read");
     run_list(job, passes, false);
     if (job->target) {

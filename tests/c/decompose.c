@@ -34,7 +34,7 @@ int main(int argc, char **argv) {
     r.stages[0].objects = objects;
     r.target.stages = r.stages;
     Context *cx = context_new();
-    cx->listener = (Listener){print_note, .state = stderr};
+    cx->listener = (Listener){.note = print_note, .state = stderr};
     Status status = guard(cx, convert, &r);
     if (status) fprintf(stderr, "%s%s\n", cx->message, cx->details ? cx->details : "");
     context_free(cx);

@@ -26,7 +26,7 @@ static const char *printed(Model *m) {
 
 static Model *parsed(Context *cx, const char *text) {
     Model *m = model_new(cx);
-    parse_model(m, &(Scanner){cx, text, text}, find_op);
+    parse_model(m, &(Scanner){.cx = cx, .start = text, .at = text}, find_op);
     return m;
 }
 
@@ -104,7 +104,7 @@ static const char *next_case(const char *text) {
 static void run_file(Context *cx, void *path) {
     const Mapping *file = map_file(cx, path);
     const char *text = file ? arena_text(&cx->arena, file->bytes) : "", *at = next_case(text);
-    cx->listener = (Listener){fail_on_note, NULL, cx};
+    cx->listener = (Listener){.note = fail_on_note, .state = cx};
     printf("%.*s", at ? (int)(at - text) : 0, text);
     for (; at && !failed(cx); at = next_case(at + 1)) {
         const char *next = next_case(at + 1), *end = strstr(at, "\nexpect\n");

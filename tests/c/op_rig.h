@@ -13,7 +13,7 @@
 static inline Model *parse_case(Context *cx, const char *inputs, const char *nodes) {
     const char *text = format(&cx->arena, "symbol p in 1..8 graph(%s) { %s return y }", inputs, nodes);
     Model *m = model_new(cx);
-    return parse_model(m, &(Scanner){cx, text, text}, find_op) ? m : NULL;
+    return parse_model(m, &(Scanner){.cx = cx, .start = text, .at = text}, find_op) ? m : NULL;
 }
 
 static inline const Tensor *run_case(Model *m) {
@@ -48,9 +48,12 @@ static inline void check_cases(CheckCase *check, const Case *cases, int count) {
     int faults = 0;
     for (int i = 0; i < count; i++) {
         Context *cx = context_new();
-        Trial t = {check, &cases[i], "out of memory"};
+        Trial t = {.check = check, .c = &cases[i], .fault = "out of memory"};
         guard(cx, run_trial, &t);
-        if (t.fault) print_error("(%s) %s\n    %s\n", cases[i].inputs, cases[i].nodes, t.fault), faults++;
+        if (t.fault) {
+            print_error("(%s) %s\n    %s\n", cases[i].inputs, cases[i].nodes, t.fault);
+            faults++;
+        }
         context_free(cx);
     }
     assert_int_equal(faults, 0);
@@ -58,7 +61,10 @@ static inline void check_cases(CheckCase *check, const Case *cases, int count) {
 
 #define TABLE_TEST(name, check, ...)                                                                                   \
     static const Case name##_cases[] = {__VA_ARGS__};                                                                  \
-    static void name(void **state) { (void)state; check_cases(check, name##_cases, COUNT_OF(name##_cases)); }
+    static void name(void **state) {                                                                                   \
+        (void)state;                                                                                                   \
+        check_cases(check, name##_cases, COUNT_OF(name##_cases));                                                      \
+    }
 
 /* Integers are exact. A float may be off by `relative` of itself, plus `absolute`. */
 static inline const char *tensors_differ(Arena *a, const Tensor *got, const Tensor *want, double relative,

@@ -28,7 +28,10 @@ static void add_json(Text *t, const Json *j) {
     if (j->kind < JSON_ARRAY) return;
     text_add(t, "%s", j->kind == JSON_ARRAY ? "[" : "{");
     EACH_JSON (item, j) {
-        if (j->kind == JSON_OBJECT) text_add_quoted(t, json_key(item)), text_add(t, ":");
+        if (j->kind == JSON_OBJECT) {
+            text_add_quoted(t, json_key(item));
+            text_add(t, ":");
+        }
         add_json(t, item);
         text_add(t, "%s", item->next ? "," : "");
     }
@@ -45,10 +48,15 @@ static void add_pickled(Text *t, const Pickled *p) {
     if (p->kind < PICKLED_TUPLE || p->kind == PICKLED_GLOBAL) return;
     text_add(t, "[\"%c\"", "TLDGOP"[p->kind - PICKLED_TUPLE]);
     if (p->kind == PICKLED_OBJECT) {
-        text_add(t, ","), add_pickled(t, p->callee);
-        text_add(t, ","), add_pickled(t, p->arguments);
+        text_add(t, ",");
+        add_pickled(t, p->callee);
+        text_add(t, ",");
+        add_pickled(t, p->arguments);
     }
-    for (int64_t i = 0; i < p->items.count; i++) text_add(t, ","), add_pickled(t, p->items.at[i]);
+    for (int64_t i = 0; i < p->items.count; i++) {
+        text_add(t, ",");
+        add_pickled(t, p->items.at[i]);
+    }
     text_add(t, "]");
 }
 
@@ -86,8 +94,10 @@ static void add_samples(Text *t, const Model *m) {
     for (int i = 0; i < m->graph->in_count; i++) {
         const double *values = samples[i] ? tensor_floats(t->arena, samples[i]) : NULL;
         text_add(t, "%s\"%s\":[", i ? "," : "", m->inputs[i].name);
-        for (int64_t j = 0; values && j < tensor_count(samples[i]); j++)
-            text_add(t, "%s", j ? "," : ""), add_float(t, values[j]);
+        for (int64_t j = 0; values && j < tensor_count(samples[i]); j++) {
+            text_add(t, "%s", j ? "," : "");
+            add_float(t, values[j]);
+        }
         text_add(t, "]");
     }
     text_add(t, "}");

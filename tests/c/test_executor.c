@@ -12,7 +12,7 @@ typedef struct {
 
 static Rig rig_for(Context *cx, const char *text) {
     Model *m = model_new(cx);
-    parse_model(m, &(Scanner){cx, text, text}, find_op);
+    parse_model(m, &(Scanner){.cx = cx, .start = text, .at = text}, find_op);
     assert_string_equal(cx->message, "");
     return (Rig){cx, executor_new(m, 1, 0)};
 }
@@ -50,14 +50,16 @@ static void the_hook_sees_each_value(Context *cx, void *unused) {
     (void)unused;
     Rig r = rig_for(cx, "graph(x: f32[1]) { a = Neg(x) b = Mul(a, x) return b }");
     Text seen = {.arena = &cx->arena};
-    r.executor->watch = write_down, r.executor->watch_state = &seen;
+    r.executor->watch = write_down;
+    r.executor->watch_state = &seen;
     CALL(r, vector(r, FLOATS(3)));
     assert_string_equal(text_of(&seen), "x=3 a=-3 b=-9 ");
 }
 
 /* A view of the input, backwards. */
 static void reverse(void *state, const Node *n, const Tensor *const *in, Tensor *out, Arena *keep) {
-    (void)state, (void)n;
+    (void)state;
+    (void)n;
     *out = tensor_slice(keep, *in, 0, in[0]->sizes[0] - 1, in[0]->sizes[0], -1);
 }
 
@@ -102,7 +104,7 @@ static void in_a_context(void **state) {
 
 #define TEST(function)                                                                                                 \
     {                                                                                                                  \
-        #function, in_a_context, .initial_state = &(Test) { function }                                                 \
+        .name = #function, .test_func = in_a_context, .initial_state = &(Test) { function }                            \
     }
 
 int main(void) {

@@ -34,7 +34,7 @@ struct Watch {
 static nnferry_status compile(void *state, const nnferry_part *part, void **compiled, char *error) {
     Watch *w = state;
     Part *own = *compiled = &w->parts[w->part_count++];
-    *own = (Part){w, NULL, part->input_count, part->output_count};
+    *own = (Part){.watch = w, .input_count = part->input_count, .output_count = part->output_count};
     return w->openvino->compile(w->openvino->state, part, &own->compiled, error);
 }
 
@@ -62,7 +62,11 @@ static nnferry_tensor *zeros_for(Arena *a, const nnferry_port *ports, size_t cou
         }
         Tensor *t = NEW(a, Tensor, 1);
         *t = tensor_in_order(onnx_dtype(port->dtype), (Ints){sizes, port->rank}, (Ints){order, port->rank});
-        all[i] = (nnferry_tensor){port->dtype, t->rank, t->sizes, t->strides, NEW(a, int64_t, tensor_count(t))};
+        all[i] = (nnferry_tensor){.dtype = port->dtype,
+                                  .rank = t->rank,
+                                  .sizes = t->sizes,
+                                  .strides = t->strides,
+                                  .data = NEW(a, int64_t, tensor_count(t))};
     }
     return all;
 }
@@ -100,7 +104,10 @@ static void watch_calls(Context *cx, Watch *w, nnferry_model *model) {
 static void watch_bundle(Context *cx, void *state) {
     Watch *w = state;
     nnferry_delegate spy = *(w->openvino = openvino_delegate(cx));
-    spy.state = w, spy.compile = compile, spy.run = run, spy.release = release;
+    spy.state = w;
+    spy.compile = compile;
+    spy.run = run;
+    spy.release = release;
     nnferry_context *context = nnferry_create();
     nnferry_model *model = NULL;
     if (!nnferry_use_delegate(context, &spy) && !nnferry_load(context, w->arguments[1], &model))

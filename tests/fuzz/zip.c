@@ -10,7 +10,7 @@ static void read_members(Zip *zip, bool nested) {
 
 /* The bytes stay on the heap, where a read past their end is seen. So they have no pages to release. */
 static void parse(Context *cx, Bytes input) {
-    Zip *zip = zip_open(cx, &(Mapping){"input", input, -1});
+    Zip *zip = zip_open(cx, &(Mapping){.path = "input", .bytes = input, .handle = -1});
     zip->file = NULL;
     read_members(zip, false);
 }

@@ -2,13 +2,20 @@
 
 Alias *new_root(Memory *m, Value *v) {
     Alias *root = NEW(m->arena, Alias, 1);
-    *root = (Alias){COPY(m->arena, Storage, (&(Storage){root, root}), 1), v, .current = v};
+    *root = (Alias){.storage = COPY(m->arena, Storage, (&(Storage){root, root}), 1), .value = v, .current = v};
     return root;
 }
 
 Alias *new_view(Memory *m, Alias *parent, Value *v, View view, bool overlaps) {
     Alias *solid = overlaps && !parent->solid ? parent : parent->solid;
-    Alias alias = {parent->storage, v, parent, view, parent->depth + 1, solid, v, parent->storage->version};
+    Alias alias = {.storage = parent->storage,
+                   .value = v,
+                   .parent = parent,
+                   .view = view,
+                   .depth = parent->depth + 1,
+                   .solid = solid,
+                   .current = v,
+                   .version = parent->storage->version};
     return COPY(m->arena, Alias, &alias, 1);
 }
 
@@ -64,7 +71,7 @@ Value *new_call(Memory *m, const char *name, Values inputs, Attrs arguments, Typ
     return typed_result(m, foreign_op(m->graph->model, "aten", name, 0), inputs, arguments, type);
 }
 
-static const Op INEXPRESSIBLE = {"inexpressible", .domain = "nnferry"};
+static const Op INEXPRESSIBLE = {.name = "inexpressible", .domain = "nnferry"};
 
 Value *inexpressible(Memory *m, Values inputs, const Type *type, const char *problem) {
     return typed_result(m, &INEXPRESSIBLE, inputs, ARGUMENTS(ATTR("problem", problem)), *type);

@@ -32,17 +32,23 @@ bool same_layout(const Type *a, const Type *b) {
 typedef Aliasing AliasRule(const Node *call, const Type *from, const Type *to);
 
 static Aliasing never(const Node *call, const Type *from, const Type *to) {
-    (void)call, (void)from, (void)to;
+    (void)call;
+    (void)from;
+    (void)to;
     return OWN_MEMORY;
 }
 
 static Aliasing plain_view(const Node *call, const Type *from, const Type *to) {
-    (void)call, (void)from, (void)to;
+    (void)call;
+    (void)from;
+    (void)to;
     return PLAIN_VIEW;
 }
 
 static Aliasing overlapping_view(const Node *call, const Type *from, const Type *to) {
-    (void)call, (void)from, (void)to;
+    (void)call;
+    (void)from;
+    (void)to;
     return OVERLAPPING_VIEW;
 }
 
@@ -85,15 +91,17 @@ static const struct {
     const char *calls;
     AliasRule *rule;
 } rules[] = {
-    {"reshape reshape_as flatten ravel", reshape},
-    {"alias detach contiguous to type_as positive pin_memory sum_to_size to_dense cartesian_prod", if_unchanged},
-    {"resolve_conj resolve_neg conj_physical", if_real},
-    {"dropout feature_dropout alpha_dropout feature_alpha_dropout", dropout},
-    {"expand expand_as broadcast_to broadcast_tensors meshgrid", broadcast},
-    {"as_strided unfold", overlapping_view},
-    {"_unsafe_view unsafe_split unsafe_split_with_sizes unsafe_chunk atleast_1d atleast_2d atleast_3d", plain_view},
-    {"einsum", einsum},
-    {"lift_fresh", never}, /* a literal, which is new in each call */
+    {.calls = "reshape reshape_as flatten ravel", .rule = reshape},
+    {.calls = "alias detach contiguous to type_as positive pin_memory sum_to_size to_dense cartesian_prod",
+     .rule = if_unchanged},
+    {.calls = "resolve_conj resolve_neg conj_physical", .rule = if_real},
+    {.calls = "dropout feature_dropout alpha_dropout feature_alpha_dropout", .rule = dropout},
+    {.calls = "expand expand_as broadcast_to broadcast_tensors meshgrid", .rule = broadcast},
+    {.calls = "as_strided unfold", .rule = overlapping_view},
+    {.calls = "_unsafe_view unsafe_split unsafe_split_with_sizes unsafe_chunk atleast_1d atleast_2d atleast_3d",
+     .rule = plain_view},
+    {.calls = "einsum", .rule = einsum},
+    {.calls = "lift_fresh", .rule = never}, /* a literal, which is new in each call */
 };
 
 Aliasing aliasing_of(const Node *call, int output, int *input) {

@@ -54,7 +54,8 @@ static Value *reshape_as(Memory *m, Value *v, Value *like) {
 typedef Value *UndoFn(Memory *m, const Alias *alias, const char *name, Value *parent, Value *v);
 
 static Value *undo_reshape(Memory *m, const Alias *alias, const char *name, Value *parent, Value *v) {
-    (void)alias, (void)name;
+    (void)alias;
+    (void)name;
     return reshape_as(m, v, parent);
 }
 
@@ -103,18 +104,18 @@ static const struct {
     UndoFn *undo;
     const char *name;
 } inverses[] = {
-    {"slice", undo_by_scatter, "slice_scatter.default"},
-    {"select", undo_by_scatter, "select_scatter.default"},
-    {"diagonal", undo_by_scatter, "diagonal_scatter.default"},
-    {"view.default _unsafe_view view_as reshape reshape_as flatten unflatten ravel squeeze unsqueeze atleast_1d "
-     "atleast_2d "
-     "atleast_3d expand expand_as broadcast_to broadcast_tensors meshgrid",
-     undo_reshape},
-    {"permute transpose t mT numpy_T swapaxes swapdims movedim moveaxis view.dtype " CONJUGATES, undo_by_inverse},
-    {"view_as_real", undo_by_inverse, "view_as_complex.default"},
-    {"view_as_complex", undo_by_inverse, "view_as_real.default"},
-    {"real", undo_part, "imag.default"},
-    {"imag", undo_part, "real.default"},
+    {.calls = "slice", .undo = undo_by_scatter, .name = "slice_scatter.default"},
+    {.calls = "select", .undo = undo_by_scatter, .name = "select_scatter.default"},
+    {.calls = "diagonal", .undo = undo_by_scatter, .name = "diagonal_scatter.default"},
+    {.calls = "view.default _unsafe_view view_as reshape reshape_as flatten unflatten ravel squeeze unsqueeze "
+              "atleast_1d atleast_2d atleast_3d expand expand_as broadcast_to broadcast_tensors meshgrid",
+     .undo = undo_reshape},
+    {.calls = "permute transpose t mT numpy_T swapaxes swapdims movedim moveaxis view.dtype " CONJUGATES,
+     .undo = undo_by_inverse},
+    {.calls = "view_as_real", .undo = undo_by_inverse, .name = "view_as_complex.default"},
+    {.calls = "view_as_complex", .undo = undo_by_inverse, .name = "view_as_real.default"},
+    {.calls = "real", .undo = undo_part, .name = "imag.default"},
+    {.calls = "imag", .undo = undo_part, .name = "real.default"},
 };
 
 /* Where each element of `alias` lies in `ancestor`: the same views, of a tensor that counts. Null unless they only move

@@ -72,7 +72,8 @@ static bool track_results(Visit *v, Node *call) {
         if (aliasing == OWN_MEMORY) continue;
         Alias *alias = v->operands[input];
         if (aliasing != SAME_TENSOR)
-            alias = new_view(m, alias, call->out[i], simplest_view(m, (View){call, input, i}, &start),
+            alias = new_view(m, alias, call->out[i],
+                             simplest_view(m, (View){.call = call, .input = input, .output = i}, &start),
                              aliasing == OVERLAPPING_VIEW);
         m->aliases[v->node->out[i]->id] = alias;
         aliases = true;
@@ -102,7 +103,7 @@ static Value *cast_for_target(const Visit *v, Value *result) {
     if (result->producer->out_count > 1 || !may_need_cast(v, result->producer, type.dtype)) return result;
     uncast.dtype = NO_DTYPE;
     value_set_type(v->memory->graph->model, result, uncast);
-    Attr dtype = {"dtype", ATTR_DTYPE, .i = type.dtype};
+    Attr dtype = {.name = "dtype", .kind = ATTR_DTYPE, .i = type.dtype};
     return new_call(v->memory, "to.dtype", VALUES(result), ARGUMENTS(input_attr("self", 0), dtype), type);
 }
 
@@ -248,7 +249,7 @@ static void visit_unknown_call(Visit *v) {
 static void visit_graph(Memory *m);
 
 static void visit_body(const Memory *outer, Graph *body) {
-    Memory m = {outer->arena, body, .aliases = outer->aliases};
+    Memory m = {.arena = outer->arena, .graph = body, .aliases = outer->aliases};
     visit_graph(&m);
     for (int64_t i = 0; i < m.written.count; i++)
         if (!m.written.at[i]->value->producer)
@@ -258,7 +259,10 @@ static void visit_body(const Memory *outer, Graph *body) {
 }
 
 static void visit_node(Memory *m, Node *n) {
-    Visit v = {m, n, schema_of(m->graph->model, n->op), NEW(m->arena, Alias *, n->in_count)};
+    Visit v = {.memory = m,
+               .node = n,
+               .schema = schema_of(m->graph->model, n->op),
+               .operands = NEW(m->arena, Alias *, n->in_count)};
     m->origin = n->origin;
     for (int i = 0; i < n->in_count; i++) {
         if (!n->in[i]) continue;
@@ -267,7 +271,12 @@ static void visit_node(Memory *m, Node *n) {
         if (current != n->in[i]) node_set_input(n, i, current);
     }
     for (int i = 0; i < n->body_count; i++) visit_body(m, n->bodies[i]);
-    if (!is_results(n)) v.schema ? visit_call(&v) : visit_unknown_call(&v);
+    if (!is_results(n)) {
+        if (v.schema)
+            visit_call(&v);
+        else
+            visit_unknown_call(&v);
+    }
 }
 
 static void visit_graph(Memory *m) {
@@ -296,7 +305,7 @@ static void erase_unneeded(Job *job, Graph *g) {
 
 static void functionalize(Job *job) {
     Arena arena = {.cx = job->cx};
-    Memory m = {&arena, job->model->graph, .aliases = NEW(&arena, Alias *, job->model->value_ids)};
+    Memory m = {.arena = &arena, .graph = job->model->graph, .aliases = NEW(&arena, Alias *, job->model->value_ids)};
     join_shared_storage(&m);
     visit_graph(&m);
     if (!failed(job->cx)) add_write_ports(&m);

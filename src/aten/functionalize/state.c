@@ -20,7 +20,7 @@ static int compare_spans(const void *first, const void *second) {
 
 static Span span_of(Value *v, int64_t order) {
     const Tensor *t = v->tensor;
-    Span span = {v, t->offset, t->offset + 1, order};
+    Span span = {.value = v, .start = t->offset, .end = t->offset + 1, .order = order};
     for (int i = 0; i < t->rank; i++) span.end += (t->sizes[i] - 1) * max_int(t->strides[i], 0);
     return span;
 }
@@ -31,10 +31,13 @@ static Alias *root_for(Memory *m, const Span *spans, int64_t count, Span whole) 
         if (spans[i].start == whole.start && spans[i].end == whole.end && tensor_is_row_major(spans[i].value->tensor))
             return alias_of(m, spans[i].value);
     Tensor flat = *whole.value->tensor;
-    flat.rank = 1, flat.sizes[0] = whole.end - whole.start, flat.strides[0] = 1;
+    flat.rank = 1;
+    flat.sizes[0] = whole.end - whole.start;
+    flat.strides[0] = 1;
     Value *v = constant_new(m->graph->model, &flat, format(&m->arena->cx->arena, "%s.storage", whole.value->name));
     Type type = *v->type;
-    type.strides = &(Dim){.value = 1}, type.offset = dim_of(whole.start);
+    type.strides = &(Dim){.value = 1};
+    type.offset = dim_of(whole.start);
     value_set_type(m->graph->model, v, type);
     set_value_kind(v, STORED_BUFFER);
     return new_root(m, v);
@@ -132,7 +135,7 @@ typedef struct {
 } Ports;
 
 static void add_output(Memory *m, Ports *ports, Alias *root, int input, PortRole role) {
-    PUSH(m->arena, ports->outputs, (Port){ports->inputs.at[input].name, role, input});
+    PUSH(m->arena, ports->outputs, (Port){.name = ports->inputs.at[input].name, .role = role, .input = input});
     PUSH(m->arena, ports->results, read_alias(m, root));
 }
 
@@ -151,7 +154,7 @@ static Aliases add_states(Memory *m, Ports *ports, const Observer *o) {
         if (!is_constant(v) || !map_get_int(&o->seen_values, (uint64_t)v->id)) continue;
         const char *name = state_name(m, &names, v->name ? v->name : "state");
         *map_slot(&names, bytes_of(name)) = m;
-        PUSH(m->arena, ports->inputs, (Port){name, PORT_STATE, .initial = v->tensor});
+        PUSH(m->arena, ports->inputs, (Port){.name = name, .role = PORT_STATE, .initial = v->tensor});
         add_output(m, ports, m->written.at[i], (int)ports->inputs.count - 1, PORT_STATE);
         PUSH(m->arena, states, m->written.at[i]);
     }
@@ -180,7 +183,7 @@ static void read_states_from_inputs(Memory *m, Aliases states, const Observer *o
 void add_write_ports(Memory *m) {
     Graph *g = m->graph;
     Model *model = g->model;
-    Observer o = {m, {m->arena}, {m->arena}, {m->arena}};
+    Observer o = {.memory = m, .seen_values = {m->arena}, .seen_nodes = {m->arena}, .stored = {m->arena}};
     Ports ports = {0};
     for (int i = 0; i < g->in_count; i++) PUSH(m->arena, ports.inputs, model->inputs[i]);
     for (int i = 0; i < g->results->in_count; i++) PUSH(m->arena, ports.outputs, model->outputs[i]);

@@ -107,7 +107,7 @@ static const Argument *items_of(Call *c, const Argument *a, int *count) {
                                        : a->literal.floats.count);
     Argument *items = NEW(b->arena, Argument, *count);
     for (int i = 0; i < *count; i++) {
-        items[i] = (Argument){a->name, .is_number = true};
+        items[i] = (Argument){.name = a->name, .is_number = true};
         if (is_vector) items[i].value = select_index(b, a->value, 0, i);
         if (kind == ATTR_INTS) items[i].literal = int_attr(a->name, a->literal.ints.at[i]);
         if (kind == ATTR_FLOATS) items[i].literal = float_attr(a->name, a->literal.floats.at[i]);

@@ -54,20 +54,27 @@ static Value *merge_batch(Builder *b, Value *x, Value *batch) {
 
 /* Brings a call's operands to four axes. `batch` gets the sizes that the first of them stands for. */
 static Attention read_attention(Builder *b, Call *c, Value **batch) {
-    Attention a = {arg(c, "query"),
-                   arg(c, "key"),
-                   arg(c, "value"),
+    Attention a = {.q = arg(c, "query"),
+                   .k = arg(c, "key"),
+                   .v = arg(c, "value"),
                    .causal = arg_bool(c, "is_causal"),
                    .scale = {.name = "scale"},
                    .dropout = arg_float(c, "dropout_p")};
     if (has_arg(c, "scale")) a.scale = ATTR("scale", arg_float(c, "scale"));
     ignore_args(c, "enable_gqa compute_log_sumexp");
     int given = (int)max_int(rank_of(a.q), max_int(rank_of(a.k), rank_of(a.v))), rank = (int)max_int(given, 4);
-    a.q = pad_rank_front(b, a.q, rank), a.k = pad_rank_front(b, a.k, rank), a.v = pad_rank_front(b, a.v, rank);
+    a.q = pad_rank_front(b, a.q, rank);
+    a.k = pad_rank_front(b, a.k, rank);
+    a.v = pad_rank_front(b, a.v, rank);
     *batch = batch_sizes(b, a);
-    a.q = merge_batch(b, a.q, *batch), a.k = merge_batch(b, a.k, *batch), a.v = merge_batch(b, a.v, *batch);
+    a.q = merge_batch(b, a.q, *batch);
+    a.k = merge_batch(b, a.k, *batch);
+    a.v = merge_batch(b, a.v, *batch);
     if (size_at(a.q, 1) == 1) a.q = ungrouped(b, a.q, size_at(a.k, 1) == 1 ? a.v : a.k);
-    if (dim_differs(dim_at(a.k, 1), dim_at(a.v, 1))) a.k = ungrouped(b, a.k, a.q), a.v = ungrouped(b, a.v, a.q);
+    if (dim_differs(dim_at(a.k, 1), dim_at(a.v, 1))) {
+        a.k = ungrouped(b, a.k, a.q);
+        a.v = ungrouped(b, a.v, a.q);
+    }
     a.mask = optional_arg(c, has_arg(c, "attn_bias") ? "attn_bias" : "attn_mask");
     if (a.mask) a.mask = pad_rank_front(b, a.mask, rank_of(a.mask) > 3 ? rank : 2);
     if (a.mask && rank_of(a.mask) > 4) a.mask = merge_batch(b, a.mask, *batch);
@@ -113,8 +120,10 @@ static Value *project_heads(Builder *b, Call *c, Value *x, int64_t third, int64_
 
 /* These layers' masks say what to leave out; one of type 1 is (batch, key). */
 static Attention project(Builder *b, Call *c, Values x, int64_t heads) {
-    Attention a = {project_heads(b, c, x.at[0], 0, heads), project_heads(b, c, x.at[1], 1, heads),
-                   project_heads(b, c, x.at[2], 2, heads), .scale = {.name = "scale"}};
+    Attention a = {.q = project_heads(b, c, x.at[0], 0, heads),
+                   .k = project_heads(b, c, x.at[1], 1, heads),
+                   .v = project_heads(b, c, x.at[2], 2, heads),
+                   .scale = {.name = "scale"}};
     if (has_arg(c, "mask")) a.mask = Not(b, arg_as(c, "mask", BOOL));
     if (arg_int(c, "mask_type") == 1 && a.mask && rank_of(a.mask) == 2) a.mask = Unsqueeze(b, a.mask, INTS(1, 2));
     return a;
@@ -149,11 +158,13 @@ static Value *encoder_layer(Builder *b, Call *c) {
 }
 
 const Lowering attention_lowerings[] = {
-    {"scaled_dot_product_attention _scaled_dot_product_flash_attention.default _scaled_dot_product_efficient_attention "
-     "_scaled_dot_product_cudnn_attention _scaled_dot_product_fused_attention_overrideable",
-     dot_product_attention},
-    {"_scaled_dot_product_attention_math", attention_and_weights},
-    {"_scaled_dot_product_flash_attention_for_cpu", attention_and_log_sums},
-    {"_native_multi_head_attention", multi_head_attention},
-    {"_transformer_encoder_layer_fwd", encoder_layer},
-    {0}};
+    {.calls = "scaled_dot_product_attention _scaled_dot_product_flash_attention.default "
+              "_scaled_dot_product_efficient_attention _scaled_dot_product_cudnn_attention "
+              "_scaled_dot_product_fused_attention_overrideable",
+     .lower = dot_product_attention},
+    {.calls = "_scaled_dot_product_attention_math", .lower = attention_and_weights},
+    {.calls = "_scaled_dot_product_flash_attention_for_cpu", .lower = attention_and_log_sums},
+    {.calls = "_native_multi_head_attention", .lower = multi_head_attention},
+    {.calls = "_transformer_encoder_layer_fwd", .lower = encoder_layer},
+    {0},
+};

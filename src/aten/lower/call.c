@@ -4,10 +4,15 @@
 static Call call_for(Builder *b, const Op *op, const Node *n) {
     const Schema *schema = schema_of(b->model, op);
     int count = schema ? schema->argument_count : n ? (int)n->attrs.count : 0;
-    Call c = {b, .name = op->name, .node = n, .arguments = NEW(b->arena, Argument, count), .argument_count = count};
+    Call c = {.builder = b,
+              .name = op->name,
+              .node = n,
+              .arguments = NEW(b->arena, Argument, count),
+              .argument_count = count};
     for (int i = 0; i < count; i++) {
         const Parameter *p = schema ? &schema->arguments[i] : NULL;
-        c.arguments[i] = p ? (Argument){p->name, p, p->preset} : (Argument){n->attrs.at[i].name};
+        c.arguments[i] =
+            p ? (Argument){.name = p->name, .parameter = p, .literal = p->preset} : (Argument){n->attrs.at[i].name};
     }
     return c;
 }
@@ -17,7 +22,7 @@ static Argument *give(Call *c, const char *name) {
     for (int i = 0; i < c->argument_count; i++) {
         Argument *a = &c->arguments[i];
         if (!same_text(a->name, name)) continue;
-        *a = (Argument){a->name, a->parameter, .given = true};
+        *a = (Argument){.name = a->name, .parameter = a->parameter, .given = true};
         return a;
     }
     refuse(c->builder, "its argument '%s' is not known", name);
@@ -39,7 +44,7 @@ static void bind_attr(Call *c, Argument *a, const Attr *attr) {
         a->item_count = (int)attr->list.count;
         a->items = NEW(b->arena, Argument, a->item_count);
         for (int i = 0; i < a->item_count; i++) {
-            a->items[i] = (Argument){a->name, a->parameter, .given = true};
+            a->items[i] = (Argument){.name = a->name, .parameter = a->parameter, .given = true};
             bind_attr(c, &a->items[i], &attr->list.at[i]);
         }
     } else {
@@ -49,7 +54,10 @@ static void bind_attr(Call *c, Argument *a, const Attr *attr) {
 
 static void bind_operand(Call *c, Argument *a, const Operand *o) {
     bool is_number = a->parameter->kind != TAKES_TENSOR;
-    if (o->kind == OPERAND_VALUE) a->value = o->value, a->is_number = is_number;
+    if (o->kind == OPERAND_VALUE) {
+        a->value = o->value;
+        a->is_number = is_number;
+    }
     if (o->kind == OPERAND_INT) a->literal = int_attr(a->name, o->i);
     if (o->kind == OPERAND_FLOAT) a->literal = float_attr(a->name, o->f);
     if (o->kind == OPERAND_INTS) a->literal = ints_attr(a->name, o->ints);
@@ -59,8 +67,11 @@ static void bind_operand(Call *c, Argument *a, const Operand *o) {
     a->item_count = o->values.count;
     a->items = NEW(c->builder->arena, Argument, a->item_count);
     for (int i = 0; i < a->item_count; i++)
-        a->items[i] =
-            (Argument){a->name, a->parameter, .value = o->values.at[i], .is_number = is_number, .given = true};
+        a->items[i] = (Argument){.name = a->name,
+                                 .parameter = a->parameter,
+                                 .value = o->values.at[i],
+                                 .is_number = is_number,
+                                 .given = true};
 }
 
 static bool holds_complex(const Argument *a) {

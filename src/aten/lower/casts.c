@@ -45,9 +45,11 @@ static Value *reinterpret(Builder *b, Call *c) {
 }
 
 const Lowering cast_lowerings[] = {
-    {"to _to_copy type_as prims::convert_element_type", convert, TAKES_COMPLEX},
-    {"view.dtype view_copy.dtype", reinterpret, TAKES_COMPLEX},
-    {"alias alias_copy clone contiguous detach detach_copy lift lift_fresh lift_fresh_copy positive resolve_conj "
-     "resolve_neg _lazy_clone pin_memory",
-     same_tensor, TAKES_COMPLEX},
-    {0}};
+    {.calls = "to _to_copy type_as prims::convert_element_type", .lower = convert, .flags = TAKES_COMPLEX},
+    {.calls = "view.dtype view_copy.dtype", .lower = reinterpret, .flags = TAKES_COMPLEX},
+    {.calls = "alias alias_copy clone contiguous detach detach_copy lift lift_fresh lift_fresh_copy positive "
+              "resolve_conj resolve_neg _lazy_clone pin_memory",
+     .lower = same_tensor,
+     .flags = TAKES_COMPLEX},
+    {0},
+};

@@ -7,7 +7,7 @@
 
 enum { PAIRS, REAL, IMAGINARY };
 
-static const Op COMPLEX = {"complex.default", .domain = "aten"};
+static const Op COMPLEX = {.name = "complex.default", .domain = "aten"};
 
 static Value *complex_value(Builder *b, Value *pairs, Value *real, Value *imaginary) {
     if (!is_float(dtype_of(real)))

@@ -98,10 +98,10 @@ static Value *autocast(Builder *b, Call *c) {
 }
 
 const Lowering control_lowerings[] = {
-    {"higher_order::cond", cond, AS_PAIRS},
-    {"higher_order::while_loop", while_loop, AS_PAIRS},
-    {"higher_order::scan", scan, AS_PAIRS},
-    {"higher_order::map_impl", map, AS_PAIRS},
-    {"higher_order::wrap_with_autocast", autocast, AS_PAIRS},
+    {.calls = "higher_order::cond", .lower = cond, .flags = AS_PAIRS},
+    {.calls = "higher_order::while_loop", .lower = while_loop, .flags = AS_PAIRS},
+    {.calls = "higher_order::scan", .lower = scan, .flags = AS_PAIRS},
+    {.calls = "higher_order::map_impl", .lower = map, .flags = AS_PAIRS},
+    {.calls = "higher_order::wrap_with_autocast", .lower = autocast, .flags = AS_PAIRS},
     {0},
 };

@@ -98,11 +98,17 @@ static Value *col2im(Builder *b, Call *c) {
 }
 
 const Lowering conv_lowerings[] = {
-    {"conv1d conv2d conv3d convolution _convolution", convolution, TAKES_COMPLEX},
-    {"conv1d.padding conv2d.padding conv3d.padding _convolution_mode", convolution, TAKES_COMPLEX,
+    {.calls = "conv1d conv2d conv3d convolution _convolution", .lower = convolution, .flags = TAKES_COMPLEX},
+    {.calls = "conv1d.padding conv2d.padding conv3d.padding _convolution_mode",
+     .lower = convolution,
+     .flags = TAKES_COMPLEX,
      .variant = NAMED_PADDING},
-    {"conv_transpose1d conv_transpose2d conv_transpose3d", convolution, TAKES_COMPLEX, .variant = TRANSPOSED},
-    {"conv_tbc", conv_tbc},
-    {"im2col", im2col, BY_PARTS},
-    {"col2im", col2im, BY_PARTS},
-    {0}};
+    {.calls = "conv_transpose1d conv_transpose2d conv_transpose3d",
+     .lower = convolution,
+     .flags = TAKES_COMPLEX,
+     .variant = TRANSPOSED},
+    {.calls = "conv_tbc", .lower = conv_tbc},
+    {.calls = "im2col", .lower = im2col, .flags = BY_PARTS},
+    {.calls = "col2im", .lower = col2im, .flags = BY_PARTS},
+    {0},
+};

@@ -53,10 +53,12 @@ static Value *cosine_similarity(Builder *b, Call *c) {
     return sum_along(b, Mul(b, direction(b, c, x, y, axis), direction(b, c, y, x, axis)), axis, false);
 }
 
-const Lowering distance_lowerings[] = {{"dist", dist, TAKES_COMPLEX},
-                                       {"pairwise_distance", pairwise_distance, TO_FLOAT},
-                                       {"pdist _pdist_forward", pdist},
-                                       {"cdist _cdist_forward", cdist},
-                                       {"_euclidean_dist", euclidean_distances},
-                                       {"cosine_similarity", cosine_similarity, TO_FLOAT | IN_F32},
-                                       {0}};
+const Lowering distance_lowerings[] = {
+    {.calls = "dist", .lower = dist, .flags = TAKES_COMPLEX},
+    {.calls = "pairwise_distance", .lower = pairwise_distance, .flags = TO_FLOAT},
+    {.calls = "pdist _pdist_forward", .lower = pdist},
+    {.calls = "cdist _cdist_forward", .lower = cdist},
+    {.calls = "_euclidean_dist", .lower = euclidean_distances},
+    {.calls = "cosine_similarity", .lower = cosine_similarity, .flags = TO_FLOAT | IN_F32},
+    {0},
+};

@@ -55,9 +55,12 @@ static Value *one_hot(Builder *b, Call *c) {
 }
 
 const Lowering embedding_lowerings[] = {
-    {"embedding", embedding, BY_PARTS},
-    {"embedding_bag", embedding_bag},
-    {"_embedding_bag _embedding_bag_forward_only", embedding_bag, .variant = true}, /* Here -1 means no padding. */
-    {"embedding_renorm", embedding_renorm},
-    {"one_hot", one_hot},
-    {0}};
+    {.calls = "embedding", .lower = embedding, .flags = BY_PARTS},
+    {.calls = "embedding_bag", .lower = embedding_bag},
+    {.calls = "_embedding_bag _embedding_bag_forward_only",
+     .lower = embedding_bag,
+     .variant = true}, /* Here -1 means no padding. */
+    {.calls = "embedding_renorm", .lower = embedding_renorm},
+    {.calls = "one_hot", .lower = one_hot},
+    {0},
+};

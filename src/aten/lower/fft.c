@@ -124,16 +124,20 @@ static Value *frequencies(Builder *b, Call *c) {
 }
 
 const Lowering fft_lowerings[] = {
-    {"fft_fft fft_fft2 fft_fftn", fft, TAKES_COMPLEX},
-    {"fft_ifft fft_ifft2 fft_ifftn", fft, TAKES_COMPLEX, .variant = BACKWARD},
-    {"fft_rfft fft_rfft2 fft_rfftn", fft, .variant = FROM_REAL},
-    {"fft_irfft fft_irfft2 fft_irfftn", fft, TAKES_COMPLEX, .variant = TO_REAL | BACKWARD},
-    {"fft_hfft fft_hfft2 fft_hfftn", fft, TAKES_COMPLEX, .variant = TO_REAL | BACKWARD | HERMITIAN},
-    {"fft_ihfft fft_ihfft2 fft_ihfftn", fft, .variant = FROM_REAL | HERMITIAN},
-    {"_fft_c2c _fft_r2c", fft_kernel, TAKES_COMPLEX},
-    {"_fft_c2r", fft_kernel, TAKES_COMPLEX, .variant = TO_REAL | BACKWARD},
-    {"fft_fftshift", shift, BY_PARTS, .variant = 1},
-    {"fft_ifftshift", shift, BY_PARTS},
-    {"fft_fftfreq", frequencies},
-    {"fft_rfftfreq", frequencies, .variant = FROM_REAL},
-    {0}};
+    {.calls = "fft_fft fft_fft2 fft_fftn", .lower = fft, .flags = TAKES_COMPLEX},
+    {.calls = "fft_ifft fft_ifft2 fft_ifftn", .lower = fft, .flags = TAKES_COMPLEX, .variant = BACKWARD},
+    {.calls = "fft_rfft fft_rfft2 fft_rfftn", .lower = fft, .variant = FROM_REAL},
+    {.calls = "fft_irfft fft_irfft2 fft_irfftn", .lower = fft, .flags = TAKES_COMPLEX, .variant = TO_REAL | BACKWARD},
+    {.calls = "fft_hfft fft_hfft2 fft_hfftn",
+     .lower = fft,
+     .flags = TAKES_COMPLEX,
+     .variant = TO_REAL | BACKWARD | HERMITIAN},
+    {.calls = "fft_ihfft fft_ihfft2 fft_ihfftn", .lower = fft, .variant = FROM_REAL | HERMITIAN},
+    {.calls = "_fft_c2c _fft_r2c", .lower = fft_kernel, .flags = TAKES_COMPLEX},
+    {.calls = "_fft_c2r", .lower = fft_kernel, .flags = TAKES_COMPLEX, .variant = TO_REAL | BACKWARD},
+    {.calls = "fft_fftshift", .lower = shift, .flags = BY_PARTS, .variant = 1},
+    {.calls = "fft_ifftshift", .lower = shift, .flags = BY_PARTS},
+    {.calls = "fft_fftfreq", .lower = frequencies},
+    {.calls = "fft_rfftfreq", .lower = frequencies, .variant = FROM_REAL},
+    {0},
+};

@@ -86,7 +86,7 @@ static void incomplete_step(Builder *b, Value *step, Value **state, const void *
 static Value *incomplete_gamma(Builder *b, Call *c) {
     Value *a = arg_as(c, "self", F64), *x = arg_as(c, "other", F64);
     Value *largest = ATEN(b, "max", Where(b, Less(b, Abs(b, a), 1e9), Abs(b, a), 0));
-    Incomplete in = {a, x, cast_to(b, Add(b, Mul(b, Sqrt(b, largest), 9), 90), I64)};
+    Incomplete in = {.a = a, .x = x, .count = cast_to(b, Add(b, Mul(b, Sqrt(b, largest), 9), 90), I64)};
     Value *zeros = filled_like(b, Add(b, a, x), 0), *state[] = {zeros, zeros};
     repeat_step(b, in.count, state, 2, incomplete_step, &in);
     Value *front = Exp(b, Sub(b, Sub(b, Mul(b, a, Log(b, x)), x), log_gamma(b, a)));
@@ -100,10 +100,13 @@ static Value *incomplete_gamma(Builder *b, Call *c) {
 }
 
 const Lowering gamma_lowerings[] = {
-    {"lgamma special_gammaln", lower_log_gamma, TO_FLOAT | IN_F32},
-    {"digamma special_digamma special_psi polygamma special_polygamma", polygamma, TO_FLOAT | IN_F32},
-    {"special_zeta", lower_zeta, TO_FLOAT | IN_F32},
-    {"mvlgamma special_multigammaln", multivariate_log_gamma, TO_FLOAT | IN_F32},
-    {"igamma special_gammainc", incomplete_gamma, TO_FLOAT},
-    {"igammac special_gammaincc", incomplete_gamma, TO_FLOAT, .variant = true},
-    {0}};
+    {.calls = "lgamma special_gammaln", .lower = lower_log_gamma, .flags = TO_FLOAT | IN_F32},
+    {.calls = "digamma special_digamma special_psi polygamma special_polygamma",
+     .lower = polygamma,
+     .flags = TO_FLOAT | IN_F32},
+    {.calls = "special_zeta", .lower = lower_zeta, .flags = TO_FLOAT | IN_F32},
+    {.calls = "mvlgamma special_multigammaln", .lower = multivariate_log_gamma, .flags = TO_FLOAT | IN_F32},
+    {.calls = "igamma special_gammainc", .lower = incomplete_gamma, .flags = TO_FLOAT},
+    {.calls = "igammac special_gammaincc", .lower = incomplete_gamma, .flags = TO_FLOAT, .variant = true},
+    {0},
+};

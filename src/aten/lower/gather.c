@@ -76,16 +76,18 @@ static Value *nonzero_static(Builder *b, Call *c) {
     return slice_axis(b, concat(b, VALUES(found, padding), 0), 0, NULL, size, 1);
 }
 
-const Lowering gather_lowerings[] = {{"index _unsafe_index", index_of, BY_PARTS},
-                                     {"_unsafe_masked_index", masked_index, BY_PARTS},
-                                     {"diagonal diagonal_copy linalg_diagonal", diagonal, BY_PARTS},
-                                     {"as_strided as_strided_copy", as_strided, BY_PARTS},
-                                     {"take", take, BY_PARTS},
-                                     {"index_select", index_select, BY_PARTS},
-                                     {"gather", gather, BY_PARTS},
-                                     {"take_along_dim", take_along_dim, BY_PARTS},
-                                     {"masked_select", masked_select, BY_PARTS},
-                                     {"nonzero argwhere", nonzero, TAKES_COMPLEX},
-                                     {"nonzero_numpy where.default", nonzero_by_axis, TAKES_COMPLEX},
-                                     {"nonzero_static", nonzero_static, TAKES_COMPLEX},
-                                     {0}};
+const Lowering gather_lowerings[] = {
+    {.calls = "index _unsafe_index", .lower = index_of, .flags = BY_PARTS},
+    {.calls = "_unsafe_masked_index", .lower = masked_index, .flags = BY_PARTS},
+    {.calls = "diagonal diagonal_copy linalg_diagonal", .lower = diagonal, .flags = BY_PARTS},
+    {.calls = "as_strided as_strided_copy", .lower = as_strided, .flags = BY_PARTS},
+    {.calls = "take", .lower = take, .flags = BY_PARTS},
+    {.calls = "index_select", .lower = index_select, .flags = BY_PARTS},
+    {.calls = "gather", .lower = gather, .flags = BY_PARTS},
+    {.calls = "take_along_dim", .lower = take_along_dim, .flags = BY_PARTS},
+    {.calls = "masked_select", .lower = masked_select, .flags = BY_PARTS},
+    {.calls = "nonzero argwhere", .lower = nonzero, .flags = TAKES_COMPLEX},
+    {.calls = "nonzero_numpy where.default", .lower = nonzero_by_axis, .flags = TAKES_COMPLEX},
+    {.calls = "nonzero_static", .lower = nonzero_static, .flags = TAKES_COMPLEX},
+    {0},
+};

@@ -54,7 +54,8 @@ Indexing resolve_diagonal(Builder *b, Call *c, Value *x) {
     int64_t *perm = NEW(b->arena, int64_t, rank + 2);
     for (int axis = 0; axis < rank; axis++)
         if (axis != first && axis != second) perm[next++] = axis;
-    perm[next] = first, perm[next + 1] = second;
+    perm[next] = first;
+    perm[next + 1] = second;
     Indexing at = {.axis = next, .perm = {perm, next + 2}};
     at.permuted = permute(b, x, at.perm);
     at.merged = merge_axes(b, at.permuted, next, next + 2);
@@ -72,7 +73,9 @@ bool storage_order(const Type *t, int64_t *perm) {
         int axis = t->rank - 1;
         while (axis >= 0 && (taken[axis] || !(dim_is(t->dims[axis], 1) || dim_equal(t->strides[axis], run)))) axis--;
         if (axis < 0) return false;
-        taken[axis] = true, perm[place] = axis, run = dim_mul(run, t->dims[axis]);
+        taken[axis] = true;
+        perm[place] = axis;
+        run = dim_mul(run, t->dims[axis]);
     }
     return true;
 }

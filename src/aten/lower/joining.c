@@ -116,7 +116,7 @@ typedef struct {
 static Cut cut_of(Builder *b, Call *c) {
     Value *x = arg(c, "self");
     int axis = has_arg(c, "dim") ? arg_axis(c, "dim", rank_of(x)) : (int)min_int(c->row->variant, rank_of(x) - 1);
-    return (Cut){x, size_value(b, x, axis), axis};
+    return (Cut){.x = x, .length = size_value(b, x, axis), .axis = axis};
 }
 
 /* Where the count is symbolic, the source specialized it. */
@@ -184,25 +184,28 @@ static Value *tensor_split(Builder *b, Call *c) {
 }
 
 const Lowering joining_lowerings[] = {
-    {"cat concat concatenate", cat, PROMOTES | BY_PARTS},
-    {"stack _stack", stack_of, PROMOTES | BY_PARTS},
-    {"hstack", numpy_stack, PROMOTES | BY_PARTS, .variant = 1},
-    {"vstack row_stack", numpy_stack, PROMOTES | BY_PARTS, .variant = 2},
-    {"dstack", numpy_stack, PROMOTES | BY_PARTS, .variant = 3},
-    {"column_stack", column_stack, PROMOTES | BY_PARTS},
-    {"block_diag", block_diag, PROMOTES | BY_PARTS},
-    {"_chunk_cat", chunk_cat, BY_PARTS},
-    {"atleast_1d", at_least, BY_PARTS, .variant = 1},
-    {"atleast_2d", at_least, BY_PARTS, .variant = 2},
-    {"atleast_3d", at_least, BY_PARTS, .variant = 3},
-    {"broadcast_tensors", broadcast_tensors, BY_PARTS},
-    {"meshgrid", meshgrid, BY_PARTS},
-    {"cartesian_prod", cartesian_prod, BY_PARTS},
-    {"split split_copy unsafe_split", split, BY_PARTS},
-    {"split.sizes split_with_sizes split_with_sizes_copy unsafe_split_with_sizes", split_with_sizes, BY_PARTS},
-    {"chunk unsafe_chunk", chunk, BY_PARTS},
-    {"unbind unbind_copy", unbind, BY_PARTS},
-    {"tensor_split vsplit", tensor_split, BY_PARTS},
-    {"hsplit", tensor_split, BY_PARTS, .variant = 1},
-    {"dsplit", tensor_split, BY_PARTS, .variant = 2},
-    {0}};
+    {.calls = "cat concat concatenate", .lower = cat, .flags = PROMOTES | BY_PARTS},
+    {.calls = "stack _stack", .lower = stack_of, .flags = PROMOTES | BY_PARTS},
+    {.calls = "hstack", .lower = numpy_stack, .flags = PROMOTES | BY_PARTS, .variant = 1},
+    {.calls = "vstack row_stack", .lower = numpy_stack, .flags = PROMOTES | BY_PARTS, .variant = 2},
+    {.calls = "dstack", .lower = numpy_stack, .flags = PROMOTES | BY_PARTS, .variant = 3},
+    {.calls = "column_stack", .lower = column_stack, .flags = PROMOTES | BY_PARTS},
+    {.calls = "block_diag", .lower = block_diag, .flags = PROMOTES | BY_PARTS},
+    {.calls = "_chunk_cat", .lower = chunk_cat, .flags = BY_PARTS},
+    {.calls = "atleast_1d", .lower = at_least, .flags = BY_PARTS, .variant = 1},
+    {.calls = "atleast_2d", .lower = at_least, .flags = BY_PARTS, .variant = 2},
+    {.calls = "atleast_3d", .lower = at_least, .flags = BY_PARTS, .variant = 3},
+    {.calls = "broadcast_tensors", .lower = broadcast_tensors, .flags = BY_PARTS},
+    {.calls = "meshgrid", .lower = meshgrid, .flags = BY_PARTS},
+    {.calls = "cartesian_prod", .lower = cartesian_prod, .flags = BY_PARTS},
+    {.calls = "split split_copy unsafe_split", .lower = split, .flags = BY_PARTS},
+    {.calls = "split.sizes split_with_sizes split_with_sizes_copy unsafe_split_with_sizes",
+     .lower = split_with_sizes,
+     .flags = BY_PARTS},
+    {.calls = "chunk unsafe_chunk", .lower = chunk, .flags = BY_PARTS},
+    {.calls = "unbind unbind_copy", .lower = unbind, .flags = BY_PARTS},
+    {.calls = "tensor_split vsplit", .lower = tensor_split, .flags = BY_PARTS},
+    {.calls = "hsplit", .lower = tensor_split, .flags = BY_PARTS, .variant = 1},
+    {.calls = "dsplit", .lower = tensor_split, .flags = BY_PARTS, .variant = 2},
+    {0},
+};

@@ -167,8 +167,10 @@ static Value *tensor_solve(Builder *b, Call *c) {
 static Value *matrix_power(Builder *b, Call *c) {
     int64_t n = arg_int(c, "n");
     Value *square = n < 0 ? inverse(b, matrix_arg(c)) : matrix_arg(c), *y = NULL;
-    for (; n; n /= 2, square = MatMul(b, square, square))
+    for (; n; n /= 2) {
         if (n % 2) y = y ? MatMul(b, y, square) : square;
+        square = MatMul(b, square, square);
+    }
     return y ? y : broadcast_batch(b, identity_like(b, square), square);
 }
 
@@ -203,37 +205,39 @@ static Value *check_errors(Builder *b, Call *c) {
     return results(c, (Values){0});
 }
 
-const Lowering linalg_lowerings[] = {{"linalg_inv inverse", lower_inverse, .variant = 1},
-                                     {"linalg_inv_ex", lower_inverse, .variant = 2},
-                                     {"linalg_lu_factor", lower_lu_factor, .variant = 2},
-                                     {"linalg_lu_factor_ex _lu_with_info", lower_lu_factor, .variant = 3},
-                                     {"linalg_lu", lower_lu},
-                                     {"lu_unpack", lu_unpack},
-                                     {"lu_solve", solve_with_lu},
-                                     {"linalg_lu_solve", linalg_lu_solve},
-                                     {"linalg_solve", solve, .variant = 1},
-                                     {"linalg_solve_ex", solve, .variant = 2},
-                                     {"_linalg_solve_ex", solve, .variant = 4},
-                                     {"linalg_solve_triangular", linalg_solve_triangular},
-                                     {"triangular_solve", triangular_solve},
-                                     {"linalg_det det", determinant, .variant = 1},
-                                     {"_linalg_det", determinant, .variant = 3},
-                                     {"logdet", sign_and_log},
-                                     {"linalg_slogdet slogdet", sign_and_log, .variant = 2},
-                                     {"_linalg_slogdet", sign_and_log, .variant = 4},
-                                     {"linalg_cholesky", lower_cholesky, .variant = 1},
-                                     {"linalg_cholesky_ex", lower_cholesky, .variant = 2},
-                                     {"cholesky_solve", cholesky_solve},
-                                     {"cholesky_inverse", cholesky_inverse},
-                                     {"geqrf", geqrf},
-                                     {"linalg_qr", lower_qr},
-                                     {"linalg_householder_product orgqr", householder_product},
-                                     {"ormqr", ormqr},
-                                     {"linalg_tensorinv", tensor_inverse},
-                                     {"linalg_tensorsolve", tensor_solve},
-                                     {"linalg_matrix_power matrix_power", matrix_power},
-                                     {"linalg_matrix_exp matrix_exp", matrix_exp},
-                                     {"trace", trace, TAKES_COMPLEX},
-                                     {"linalg_vander vander", vandermonde},
-                                     {"_linalg_check_errors", check_errors},
-                                     {0}};
+const Lowering linalg_lowerings[] = {
+    {.calls = "linalg_inv inverse", .lower = lower_inverse, .variant = 1},
+    {.calls = "linalg_inv_ex", .lower = lower_inverse, .variant = 2},
+    {.calls = "linalg_lu_factor", .lower = lower_lu_factor, .variant = 2},
+    {.calls = "linalg_lu_factor_ex _lu_with_info", .lower = lower_lu_factor, .variant = 3},
+    {.calls = "linalg_lu", .lower = lower_lu},
+    {.calls = "lu_unpack", .lower = lu_unpack},
+    {.calls = "lu_solve", .lower = solve_with_lu},
+    {.calls = "linalg_lu_solve", .lower = linalg_lu_solve},
+    {.calls = "linalg_solve", .lower = solve, .variant = 1},
+    {.calls = "linalg_solve_ex", .lower = solve, .variant = 2},
+    {.calls = "_linalg_solve_ex", .lower = solve, .variant = 4},
+    {.calls = "linalg_solve_triangular", .lower = linalg_solve_triangular},
+    {.calls = "triangular_solve", .lower = triangular_solve},
+    {.calls = "linalg_det det", .lower = determinant, .variant = 1},
+    {.calls = "_linalg_det", .lower = determinant, .variant = 3},
+    {.calls = "logdet", .lower = sign_and_log},
+    {.calls = "linalg_slogdet slogdet", .lower = sign_and_log, .variant = 2},
+    {.calls = "_linalg_slogdet", .lower = sign_and_log, .variant = 4},
+    {.calls = "linalg_cholesky", .lower = lower_cholesky, .variant = 1},
+    {.calls = "linalg_cholesky_ex", .lower = lower_cholesky, .variant = 2},
+    {.calls = "cholesky_solve", .lower = cholesky_solve},
+    {.calls = "cholesky_inverse", .lower = cholesky_inverse},
+    {.calls = "geqrf", .lower = geqrf},
+    {.calls = "linalg_qr", .lower = lower_qr},
+    {.calls = "linalg_householder_product orgqr", .lower = householder_product},
+    {.calls = "ormqr", .lower = ormqr},
+    {.calls = "linalg_tensorinv", .lower = tensor_inverse},
+    {.calls = "linalg_tensorsolve", .lower = tensor_solve},
+    {.calls = "linalg_matrix_power matrix_power", .lower = matrix_power},
+    {.calls = "linalg_matrix_exp matrix_exp", .lower = matrix_exp},
+    {.calls = "trace", .lower = trace, .flags = TAKES_COMPLEX},
+    {.calls = "linalg_vander vander", .lower = vandermonde},
+    {.calls = "_linalg_check_errors", .lower = check_errors},
+    {0},
+};

@@ -58,7 +58,8 @@ static void bind_stored(Builder *b, const Value *source, bool complex, Value *v)
 static void take_over_type(Builder *b, Value *v, Type recorded) {
     Type merged;
     Dims dims;
-    recorded.strides = NULL, recorded.offset = dim_of(0);
+    recorded.strides = NULL;
+    recorded.offset = dim_of(0);
     type_refine(&recorded, v->type, &merged, &dims);
     if (!types_equal(&merged, v->type)) value_set_type(b->model, v, merged);
 }

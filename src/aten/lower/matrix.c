@@ -55,7 +55,8 @@ static Value *zero_row(Builder *b, Value *a, DType dtype) {
 Lu lu_factor(Builder *b, Value *a) {
     Value *state[] = {a, broadcast_batch(b, rows_of(b, a), a), zero_row(b, a, I64)};
     repeat_step(b, diagonal_length(b, a), state, 3, lu_step, NULL);
-    return (Lu){state[0], state[1], cast_to(b, Add(b, Squeeze(b, state[2], INTS(-2)), 1), I32)};
+    return (Lu){
+        .packed = state[0], .order = state[1], .pivots = cast_to(b, Add(b, Squeeze(b, state[2], INTS(-2)), 1), I32)};
 }
 
 static void pivot_step(Builder *b, Value *k, Value **order, const void *pivots) {
@@ -66,7 +67,7 @@ Lu lu_from_pivots(Builder *b, Value *packed, Value *pivots) {
     Value *from_zero = Unsqueeze(b, Sub(b, cast_to(b, pivots, I64), 1), INTS(-2));
     Value *order = broadcast_batch(b, rows_of(b, packed), from_zero);
     repeat_step(b, size_value(b, pivots, -1), &order, 1, pivot_step, (const void *)&from_zero);
-    return (Lu){packed, order, pivots};
+    return (Lu){.packed = packed, .order = order, .pivots = pivots};
 }
 
 typedef struct {
@@ -85,7 +86,8 @@ static void substitution_step(Builder *b, Value *step, Value **x, const void *co
 
 Value *solve_triangular(Builder *b, Value *a, Value *rhs, bool upper, bool unit_diagonal) {
     Value *x = broadcast_batch(b, rhs, a);
-    repeat_step(b, size_value(b, a, -1), &x, 1, substitution_step, &(Triangle){a, upper, unit_diagonal});
+    repeat_step(b, size_value(b, a, -1), &x, 1, substitution_step,
+                &(Triangle){.a = a, .upper = upper, .unit_diagonal = unit_diagonal});
     return x;
 }
 
@@ -176,5 +178,5 @@ Svd svd_factor(Builder *b, Value *a) {
     Value *n = size_value(b, a, -1), *sweeps = Add(b, Mul(b, Log(b, cast_to(b, Max(b, n, 1), F32)), 4), 4);
     Value *state[] = {cast_to(b, a, F64), broadcast_batch(b, identity_matrix(b, F64, n, n), a)};
     repeat_step(b, Mul(b, n, cast_to(b, sweeps, I64)), state, 2, jacobi_step, NULL);
-    return (Svd){state[0], state[1], Sqrt(b, sum_along(b, Mul(b, state[0], state[0]), -2, true))};
+    return (Svd){.av = state[0], .v = state[1], .values = Sqrt(b, sum_along(b, Mul(b, state[0], state[0]), -2, true))};
 }

@@ -41,8 +41,12 @@ Value *sum_along(Builder *b, Value *x, int64_t axis, bool keep) {
 
 Value *multilinear(Builder *b, LinearFn *function, Values operands, const void *state) {
     int count = 0, last = 0;
-    for (int i = 0; i < operands.count; i++)
-        if (operands.at[i] && is_complex(dtype_of(operands.at[i]))) count++, last = i;
+    for (int i = 0; i < operands.count; i++) {
+        if (operands.at[i] && is_complex(dtype_of(operands.at[i]))) {
+            count++;
+            last = i;
+        }
+    }
     if (!count) return function(b, operands, state);
     if (count > MAX_COMPLEX_OPERANDS) return refuse(b, "it has more than %d complex operands", MAX_COMPLEX_OPERANDS);
     Value **parts = COPY(b->arena, Value *, operands.at, operands.count);

@@ -88,9 +88,14 @@ static Value *batch_norm(Builder *b, Call *c) {
     } else {
         out[0] = by_running_statistics(b, c);
         for (int i = 1; i <= 2; i++) out[i] = statistic(b, c, i, nothing(b, dtype_of(out[0])));
-        out[3] = arg(c, "running_mean"), out[4] = arg(c, "running_var");
+        out[3] = arg(c, "running_mean");
+        out[4] = arg(c, "running_var");
     }
-    if (variant & HAS_RESERVE) out[5] = out[4], out[4] = out[3], out[3] = nothing(b, U8);
+    if (variant & HAS_RESERVE) {
+        out[5] = out[4];
+        out[4] = out[3];
+        out[3] = nothing(b, U8);
+    }
     return results(c, (Values){out, variant & RESULT_COUNT});
 }
 
@@ -246,30 +251,33 @@ static Value *dropout_gradient(Builder *b, Call *c) {
 }
 
 const Lowering norm_lowerings[] = {
-    {"batch_norm", batch_norm, .variant = 1},
-    {"native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training", batch_norm, .variant = 3},
-    {"_native_batch_norm_legit_functional", batch_norm, .variant = 5},
-    {"_batch_norm_no_update", batch_norm, .variant = 4 | HAS_RESERVE},
-    {"_batch_norm_with_update_functional", batch_norm, .variant = 6 | HAS_RESERVE | TRAINS},
-    {"instance_norm", instance_norm},
-    {"group_norm", group_norm},
-    {"native_group_norm", native_group_norm},
-    {"layer_norm", layer_norm},
-    {"native_layer_norm", native_layer_norm},
-    {"rms_norm", rms_norm},
-    {"_fused_rms_norm", fused_rms_norm},
-    {"norm_except_dim", norm_except_dim},
-    {"_weight_norm", weight_norm},
-    {"_weight_norm_interface", weight_norm, .variant = true},
-    {"renorm", renorm},
-    {"softmax _softmax special_softmax", softmax, .op = &op_Softmax},
-    {"log_softmax _log_softmax special_log_softmax", softmax, .op = &op_LogSoftmax},
-    {"_safe_softmax", softmax},
-    {"_softmax_backward_data", softmax_gradient},
-    {"dropout", dropout, TAKES_COMPLEX},
-    {"feature_dropout", dropout, .variant = WHOLE_CHANNELS},
-    {"alpha_dropout", dropout, .variant = KEEPS_VARIANCE},
-    {"feature_alpha_dropout", dropout, .variant = WHOLE_CHANNELS | KEEPS_VARIANCE},
-    {"native_dropout", native_dropout},
-    {"native_dropout_backward", dropout_gradient},
-    {0}};
+    {.calls = "batch_norm", .lower = batch_norm, .variant = 1},
+    {.calls = "native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training",
+     .lower = batch_norm,
+     .variant = 3},
+    {.calls = "_native_batch_norm_legit_functional", .lower = batch_norm, .variant = 5},
+    {.calls = "_batch_norm_no_update", .lower = batch_norm, .variant = 4 | HAS_RESERVE},
+    {.calls = "_batch_norm_with_update_functional", .lower = batch_norm, .variant = 6 | HAS_RESERVE | TRAINS},
+    {.calls = "instance_norm", .lower = instance_norm},
+    {.calls = "group_norm", .lower = group_norm},
+    {.calls = "native_group_norm", .lower = native_group_norm},
+    {.calls = "layer_norm", .lower = layer_norm},
+    {.calls = "native_layer_norm", .lower = native_layer_norm},
+    {.calls = "rms_norm", .lower = rms_norm},
+    {.calls = "_fused_rms_norm", .lower = fused_rms_norm},
+    {.calls = "norm_except_dim", .lower = norm_except_dim},
+    {.calls = "_weight_norm", .lower = weight_norm},
+    {.calls = "_weight_norm_interface", .lower = weight_norm, .variant = true},
+    {.calls = "renorm", .lower = renorm},
+    {.calls = "softmax _softmax special_softmax", .lower = softmax, .op = &op_Softmax},
+    {.calls = "log_softmax _log_softmax special_log_softmax", .lower = softmax, .op = &op_LogSoftmax},
+    {.calls = "_safe_softmax", .lower = softmax},
+    {.calls = "_softmax_backward_data", .lower = softmax_gradient},
+    {.calls = "dropout", .lower = dropout, .flags = TAKES_COMPLEX},
+    {.calls = "feature_dropout", .lower = dropout, .variant = WHOLE_CHANNELS},
+    {.calls = "alpha_dropout", .lower = dropout, .variant = KEEPS_VARIANCE},
+    {.calls = "feature_alpha_dropout", .lower = dropout, .variant = WHOLE_CHANNELS | KEEPS_VARIANCE},
+    {.calls = "native_dropout", .lower = native_dropout},
+    {.calls = "native_dropout_backward", .lower = dropout_gradient},
+    {0},
+};

@@ -74,10 +74,17 @@ static Value *pad_sequence(Builder *b, Call *c) {
 }
 
 const Lowering pad_lowerings[] = {
-    {"pad", pad, BY_PARTS},
-    {"constant_pad_nd", constant_pad, BY_PARTS},
-    {"reflection_pad1d reflection_pad2d reflection_pad3d", pad_in_mode, BY_PARTS, .data = "reflect"},
-    {"replication_pad1d replication_pad2d replication_pad3d", pad_in_mode, BY_PARTS, .data = "edge"},
-    {"_pad_circular", pad_in_mode, BY_PARTS, .data = "wrap"},
-    {"pad_sequence", pad_sequence},
-    {0}};
+    {.calls = "pad", .lower = pad, .flags = BY_PARTS},
+    {.calls = "constant_pad_nd", .lower = constant_pad, .flags = BY_PARTS},
+    {.calls = "reflection_pad1d reflection_pad2d reflection_pad3d",
+     .lower = pad_in_mode,
+     .flags = BY_PARTS,
+     .data = "reflect"},
+    {.calls = "replication_pad1d replication_pad2d replication_pad3d",
+     .lower = pad_in_mode,
+     .flags = BY_PARTS,
+     .data = "edge"},
+    {.calls = "_pad_circular", .lower = pad_in_mode, .flags = BY_PARTS, .data = "wrap"},
+    {.calls = "pad_sequence", .lower = pad_sequence},
+    {0},
+};

@@ -147,7 +147,8 @@ static Value *contract(Builder *b, Values in, const void *state) {
         if (y_single && !x_single) x = sum_along(b, x, axes[0].at[i], true);
         if (x_single && !y_single) y = sum_along(b, y, axes[1].at[i], true);
     }
-    x = as_rows(b, x, axes[0], &left), y = as_rows(b, y, axes[1], &right);
+    x = as_rows(b, x, axes[0], &left);
+    y = as_rows(b, y, axes[1], &right);
     return reshape_to(b, MatMul(b, x, swap_axes(b, y, 0, 1)), SIZES(b, left, right));
 }
 
@@ -168,7 +169,10 @@ static Value *real_kron(Builder *b, Values in, const void *state) {
     int rank = (int)max_int(rank_of(in.at[0]), rank_of(in.at[1]));
     Value *x = pad_rank_front(b, in.at[0], rank), *y = pad_rank_front(b, in.at[1], rank);
     Value *sizes = Mul(b, shape_value(b, x), shape_value(b, y));
-    for (int i = rank - 1; i >= 0; i--) x = Unsqueeze(b, x, INTS(i + 1)), y = Unsqueeze(b, y, INTS(i));
+    for (int i = rank - 1; i >= 0; i--) {
+        x = Unsqueeze(b, x, INTS(i + 1));
+        y = Unsqueeze(b, y, INTS(i));
+    }
     return reshape_to(b, ATEN(b, "mul.Tensor", x, y), sizes);
 }
 
@@ -250,7 +254,8 @@ static Value *real_einsum(Builder *b, Values in, const void *state) {
         text += size + (text[size] == ',');
         for (int i = 0; i < labels[k].count; i++) {
             int label = labels[k].at[i];
-            e.uses[label]++, e.wide[label] |= size_at(in.at[k], i) != 1;
+            e.uses[label]++;
+            e.wide[label] |= size_at(in.at[k], i) != 1;
             if (label < MAX_RANK) e.ellipsis = (int)max_int(e.ellipsis, label + 1);
         }
     }
@@ -277,29 +282,31 @@ static Value *einsum(Builder *b, Call *c) {
     return multilinear(b, real_einsum, (Values){operands, given.count}, arg_string(c, "equation"));
 }
 
-const Lowering product_lowerings[] = {{"linear", lower_linear, TAKES_COMPLEX},
-                                      {"matmul linalg_matmul", lower_matmul, TAKES_COMPLEX, .data = "other"},
-                                      {"mm bmm", lower_matmul, TAKES_COMPLEX, .data = "mat2"},
-                                      {"_int_mm", lower_matmul, .variant = I32, .data = "mat2"},
-                                      {"mv", lower_matmul, TAKES_COMPLEX, .data = "vec"},
-                                      {"dot", lower_matmul, TAKES_COMPLEX, .data = "tensor"},
-                                      {"vdot", vdot, TAKES_COMPLEX},
-                                      {"linalg_vecdot", vecdot, TAKES_COMPLEX},
-                                      {"linalg_multi_dot", chain, TAKES_COMPLEX, .data = "tensors"},
-                                      {"chain_matmul", chain, TAKES_COMPLEX, .data = "matrices"},
-                                      {"outer ger", lower_outer, TAKES_COMPLEX},
-                                      {"addmm", addmm, TAKES_COMPLEX},
-                                      {"_addmm_activation", addmm_activation},
-                                      {"addmv", addmv, TAKES_COMPLEX},
-                                      {"addr", addr, TAKES_COMPLEX},
-                                      {"baddbmm", baddbmm, TAKES_COMPLEX},
-                                      {"addbmm", addbmm, TAKES_COMPLEX},
-                                      {"_grouped_mm transformers::grouped_mm_fallback", grouped_product},
-                                      {"bilinear", bilinear},
-                                      {"_trilinear", trilinear},
-                                      {"tensordot", tensordot, TAKES_COMPLEX},
-                                      {"inner", inner, TAKES_COMPLEX},
-                                      {"kron", kron, TAKES_COMPLEX},
-                                      {"cross linalg_cross", cross, TAKES_COMPLEX},
-                                      {"einsum", einsum, TAKES_COMPLEX},
-                                      {0}};
+const Lowering product_lowerings[] = {
+    {.calls = "linear", .lower = lower_linear, .flags = TAKES_COMPLEX},
+    {.calls = "matmul linalg_matmul", .lower = lower_matmul, .flags = TAKES_COMPLEX, .data = "other"},
+    {.calls = "mm bmm", .lower = lower_matmul, .flags = TAKES_COMPLEX, .data = "mat2"},
+    {.calls = "_int_mm", .lower = lower_matmul, .variant = I32, .data = "mat2"},
+    {.calls = "mv", .lower = lower_matmul, .flags = TAKES_COMPLEX, .data = "vec"},
+    {.calls = "dot", .lower = lower_matmul, .flags = TAKES_COMPLEX, .data = "tensor"},
+    {.calls = "vdot", .lower = vdot, .flags = TAKES_COMPLEX},
+    {.calls = "linalg_vecdot", .lower = vecdot, .flags = TAKES_COMPLEX},
+    {.calls = "linalg_multi_dot", .lower = chain, .flags = TAKES_COMPLEX, .data = "tensors"},
+    {.calls = "chain_matmul", .lower = chain, .flags = TAKES_COMPLEX, .data = "matrices"},
+    {.calls = "outer ger", .lower = lower_outer, .flags = TAKES_COMPLEX},
+    {.calls = "addmm", .lower = addmm, .flags = TAKES_COMPLEX},
+    {.calls = "_addmm_activation", .lower = addmm_activation},
+    {.calls = "addmv", .lower = addmv, .flags = TAKES_COMPLEX},
+    {.calls = "addr", .lower = addr, .flags = TAKES_COMPLEX},
+    {.calls = "baddbmm", .lower = baddbmm, .flags = TAKES_COMPLEX},
+    {.calls = "addbmm", .lower = addbmm, .flags = TAKES_COMPLEX},
+    {.calls = "_grouped_mm transformers::grouped_mm_fallback", .lower = grouped_product},
+    {.calls = "bilinear", .lower = bilinear},
+    {.calls = "_trilinear", .lower = trilinear},
+    {.calls = "tensordot", .lower = tensordot, .flags = TAKES_COMPLEX},
+    {.calls = "inner", .lower = inner, .flags = TAKES_COMPLEX},
+    {.calls = "kron", .lower = kron, .flags = TAKES_COMPLEX},
+    {.calls = "cross linalg_cross", .lower = cross, .flags = TAKES_COMPLEX},
+    {.calls = "einsum", .lower = einsum, .flags = TAKES_COMPLEX},
+    {0},
+};

@@ -28,7 +28,8 @@ static void reshape_grid(Builder *b, Grid *g, Value *sizes) {
 static void block_along(Builder *b, Grid *g, Value *x, int axis, int64_t block) {
     Value *count = Div(b, Add(b, Sub(b, size_value(b, x, axis), 1), block), block);
     g->spread = dim_at_most(dim_at(x, axis), dim_of(block));
-    g->axis = axis, g->block = g->spread ? 0 : block;
+    g->axis = axis;
+    g->block = g->spread ? 0 : block;
     reshape_grid(b, g, SIZES(b, sizes_value(b, x, 0, axis), count, sizes_value(b, x, axis + 1, INT64_MAX)));
 }
 
@@ -39,8 +40,14 @@ static void read_blocks(Builder *b, Call *c, Grid *g, Value *x) {
     if (!known_dims(b->arena, arg_sizes(c, "block_size"), &blocks) || blocks.count != rank_of(x))
         refuse(b, "its blocks do not have the axes of its input");
     for (int i = 0; i < rank_of(x) && !failed(b->cx); i++) {
-        if (!dim_equal(blocks.at[i], dim_at(x, i))) cut++, last_cut = i;
-        if (!dim_is(blocks.at[i], 1)) grouped++, last_grouped = i;
+        if (!dim_equal(blocks.at[i], dim_at(x, i))) {
+            cut++;
+            last_cut = i;
+        }
+        if (!dim_is(blocks.at[i], 1)) {
+            grouped++;
+            last_grouped = i;
+        }
     }
     if (!cut || (cut == 1 && dim_is(blocks.at[last_cut], 1))) {
         g->axis = last_cut;
@@ -56,8 +63,10 @@ static void read_blocks(Builder *b, Call *c, Grid *g, Value *x) {
 enum { PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_GROUP, PER_BLOCK, LEARNT = 8 };
 
 static Grid read_grid(Builder *b, Call *c, Value *x, DType dtype) {
-    Grid g = {either(c, "scale", "scales", F32), either(c, "zero_point", "zero_points", NO_DTYPE),
-              limit(b, c, "quant_min", dtype_min(dtype)), limit(b, c, "quant_max", dtype_max(dtype))};
+    Grid g = {.scale = either(c, "scale", "scales", F32),
+              .zero = either(c, "zero_point", "zero_points", NO_DTYPE),
+              .min = limit(b, c, "quant_min", dtype_min(dtype)),
+              .max = limit(b, c, "quant_max", dtype_max(dtype))};
     if (!g.scale) g.scale = arg(c, "scale");
     switch (c->row->variant & ~LEARNT) {
     case PER_TENSOR: reshape_grid(b, &g, constant_ints(b, (Ints){0})); break;
@@ -201,30 +210,35 @@ static Value *int8_weight_product(Builder *b, Call *c) {
 static Value *convert_element_type(Builder *b, Call *c) { return cast_to(b, arg(c, "input"), arg_dtype(c, "dtype")); }
 
 const Lowering quantized_lowerings[] = {
-    {"quantized_decomposed::quantize_per_tensor", quantize, .variant = PER_TENSOR},
-    {"quantized_decomposed::quantize_per_channel", quantize, .variant = PER_CHANNEL},
-    {"quantized_decomposed::quantize_per_token", quantize, .variant = PER_TOKEN},
-    {"quantized_decomposed::quantize_per_channel_group", quantize, .variant = PER_GROUP},
-    {"torchao::quantize_affine", quantize, .variant = PER_BLOCK},
-    {"quantized_decomposed::dequantize_per_tensor", dequantize, .variant = PER_TENSOR},
-    {"quantized_decomposed::dequantize_per_channel", dequantize, .variant = PER_CHANNEL},
-    {"quantized_decomposed::dequantize_per_token", dequantize, .variant = PER_TOKEN},
-    {"quantized_decomposed::dequantize_per_channel_group", dequantize, .variant = PER_GROUP},
-    {"torchao::dequantize_affine", dequantize, .variant = PER_BLOCK},
-    {"fake_quantize_per_tensor_affine fake_quantize_per_tensor_affine_cachemask "
-     "_fake_quantize_per_tensor_affine_cachemask_tensor_qparams",
-     fake_quantize, .variant = PER_TENSOR},
-    {"fake_quantize_per_channel_affine fake_quantize_per_channel_affine_cachemask "
-     "quantized_decomposed::fake_quant_per_channel",
-     fake_quantize, .variant = PER_CHANNEL},
-    {"_fake_quantize_learnable_per_tensor_affine", fake_quantize, .variant = PER_TENSOR | LEARNT},
-    {"_fake_quantize_learnable_per_channel_affine", fake_quantize, .variant = PER_CHANNEL | LEARNT},
-    {"quantized_decomposed::choose_qparams", choose_grid, .data = "ASYMMETRIC"},
-    {"quantized_decomposed::choose_qparams_symmetric", choose_grid, .data = "SYMMETRIC"},
-    {"torchao::choose_qparams_affine", choose_grid, .variant = PER_BLOCK},
-    {"_weight_int8pack_mm", int8_weight_product},
-    {"quantized_decomposed::choose_qparams_per_token_asymmetric "
-     "quantized_decomposed::_choose_qparams_per_token_asymmetric_impl",
-     choose_grid, .variant = PER_TOKEN, .data = "ASYMMETRIC"},
-    {"quantized_decomposed::convert_element_type", convert_element_type},
-    {0}};
+    {.calls = "quantized_decomposed::quantize_per_tensor", .lower = quantize, .variant = PER_TENSOR},
+    {.calls = "quantized_decomposed::quantize_per_channel", .lower = quantize, .variant = PER_CHANNEL},
+    {.calls = "quantized_decomposed::quantize_per_token", .lower = quantize, .variant = PER_TOKEN},
+    {.calls = "quantized_decomposed::quantize_per_channel_group", .lower = quantize, .variant = PER_GROUP},
+    {.calls = "torchao::quantize_affine", .lower = quantize, .variant = PER_BLOCK},
+    {.calls = "quantized_decomposed::dequantize_per_tensor", .lower = dequantize, .variant = PER_TENSOR},
+    {.calls = "quantized_decomposed::dequantize_per_channel", .lower = dequantize, .variant = PER_CHANNEL},
+    {.calls = "quantized_decomposed::dequantize_per_token", .lower = dequantize, .variant = PER_TOKEN},
+    {.calls = "quantized_decomposed::dequantize_per_channel_group", .lower = dequantize, .variant = PER_GROUP},
+    {.calls = "torchao::dequantize_affine", .lower = dequantize, .variant = PER_BLOCK},
+    {.calls = "fake_quantize_per_tensor_affine fake_quantize_per_tensor_affine_cachemask "
+              "_fake_quantize_per_tensor_affine_cachemask_tensor_qparams",
+     .lower = fake_quantize,
+     .variant = PER_TENSOR},
+    {.calls = "fake_quantize_per_channel_affine fake_quantize_per_channel_affine_cachemask "
+              "quantized_decomposed::fake_quant_per_channel",
+     .lower = fake_quantize,
+     .variant = PER_CHANNEL},
+    {.calls = "_fake_quantize_learnable_per_tensor_affine", .lower = fake_quantize, .variant = PER_TENSOR | LEARNT},
+    {.calls = "_fake_quantize_learnable_per_channel_affine", .lower = fake_quantize, .variant = PER_CHANNEL | LEARNT},
+    {.calls = "quantized_decomposed::choose_qparams", .lower = choose_grid, .data = "ASYMMETRIC"},
+    {.calls = "quantized_decomposed::choose_qparams_symmetric", .lower = choose_grid, .data = "SYMMETRIC"},
+    {.calls = "torchao::choose_qparams_affine", .lower = choose_grid, .variant = PER_BLOCK},
+    {.calls = "_weight_int8pack_mm", .lower = int8_weight_product},
+    {.calls = "quantized_decomposed::choose_qparams_per_token_asymmetric "
+              "quantized_decomposed::_choose_qparams_per_token_asymmetric_impl",
+     .lower = choose_grid,
+     .variant = PER_TOKEN,
+     .data = "ASYMMETRIC"},
+    {.calls = "quantized_decomposed::convert_element_type", .lower = convert_element_type},
+    {0},
+};

@@ -70,16 +70,18 @@ static Value *multinomial(Builder *b, Call *c) {
     return count_below(b, ends, Mul(b, points, total), false);
 }
 
-const Lowering random_lowerings[] = {{"rand rand_like", rand_of, BY_PARTS},
-                                     {"randn randn_like", randn},
-                                     {"uniform", uniform},
-                                     {"normal normal_functional", normal},
-                                     {"log_normal", log_normal},
-                                     {"exponential", exponential},
-                                     {"cauchy", cauchy},
-                                     {"geometric", geometric},
-                                     {"bernoulli", bernoulli},
-                                     {"randint randint_like random.from random.to", randint},
-                                     {"randperm", randperm},
-                                     {"multinomial", multinomial},
-                                     {0}};
+const Lowering random_lowerings[] = {
+    {.calls = "rand rand_like", .lower = rand_of, .flags = BY_PARTS},
+    {.calls = "randn randn_like", .lower = randn},
+    {.calls = "uniform", .lower = uniform},
+    {.calls = "normal normal_functional", .lower = normal},
+    {.calls = "log_normal", .lower = log_normal},
+    {.calls = "exponential", .lower = exponential},
+    {.calls = "cauchy", .lower = cauchy},
+    {.calls = "geometric", .lower = geometric},
+    {.calls = "bernoulli", .lower = bernoulli},
+    {.calls = "randint randint_like random.from random.to", .lower = randint},
+    {.calls = "randperm", .lower = randperm},
+    {.calls = "multinomial", .lower = multinomial},
+    {0},
+};

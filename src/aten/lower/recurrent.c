@@ -7,7 +7,10 @@ typedef struct {
     const char *activation; /* where that is not the op's default */
 } Cell;
 
-static const Cell TANH = {1, 1, {0}}, RELU = {1, 1, {0}, "Relu"}, GRU = {3, 1, {1, 0, 2}}, LSTM = {4, 2, {0, 3, 1, 2}};
+static const Cell TANH = {.gates = 1, .states = 1, .order = {0}},
+                  RELU = {.gates = 1, .states = 1, .order = {0}, .activation = "Relu"},
+                  GRU = {.gates = 3, .states = 1, .order = {1, 0, 2}},
+                  LSTM = {.gates = 4, .states = 2, .order = {0, 3, 1, 2}};
 
 /* Of one layer in one direction. The biases and the projection may be null. */
 typedef struct {
@@ -84,7 +87,8 @@ static Value *whole_layer(Builder *b, Layer *l, Value *x) {
     int count = l->directions;
     for (int d = 0; d < count; d++) {
         Weights w = l->weights[d];
-        input[d] = in_onnx_order(b, w.input, l->cell), hidden[d] = in_onnx_order(b, w.hidden, l->cell);
+        input[d] = in_onnx_order(b, w.input, l->cell);
+        hidden[d] = in_onnx_order(b, w.hidden, l->cell);
         if (w.input_bias)
             bias[d] =
                 concat(b, VALUES(in_onnx_order(b, w.input_bias, l->cell), in_onnx_order(b, w.hidden_bias, l->cell)), 0);
@@ -125,14 +129,17 @@ static Value *projected_layer(Builder *b, Layer *l, Value *x) {
 }
 
 static Weights read_weights(Value *const *at, int64_t count) {
-    Weights w = {at[0], at[1], .projection = count % 2 ? at[count - 1] : NULL};
-    if (count >= 4) w.input_bias = at[2], w.hidden_bias = at[3];
+    Weights w = {.input = at[0], .hidden = at[1], .projection = count % 2 ? at[count - 1] : NULL};
+    if (count >= 4) {
+        w.input_bias = at[2];
+        w.hidden_bias = at[3];
+    }
     return w;
 }
 
 /* The last layer's output; `last` gets the final states. */
 static Value *run_layers(Builder *b, Call *c, Value *x, Value **last) {
-    Layer l = {c->row->op, c->row->data, arg_bool(c, "bidirectional") ? 2 : 1};
+    Layer l = {.op = c->row->op, .cell = c->row->data, .directions = arg_bool(c, "bidirectional") ? 2 : 1};
     Values params = arg_list(c, "params");
     int64_t layers = arg_int(c, "num_layers"), each = layers > 0 ? params.count / layers / l.directions : 0;
     if (each / 2 != 1 + arg_bool(c, "has_biases") || (each % 2 && l.cell != &LSTM))
@@ -162,12 +169,14 @@ static Value *lower_layers(Builder *b, Call *c) {
     return results(c, (Values){out, out[2] ? 3 : 2});
 }
 
-const Lowering recurrent_lowerings[] = {{"rnn_tanh.input", lower_layers, .op = &op_RNN, .data = &TANH},
-                                        {"rnn_relu.input", lower_layers, .op = &op_RNN, .data = &RELU},
-                                        {"gru.input", lower_layers, .op = &op_GRU, .data = &GRU},
-                                        {"lstm.input", lower_layers, .op = &op_LSTM, .data = &LSTM},
-                                        {"rnn_tanh_cell", lower_cell, .data = &TANH},
-                                        {"rnn_relu_cell", lower_cell, .data = &RELU},
-                                        {"gru_cell", lower_cell, .data = &GRU},
-                                        {"lstm_cell", lower_cell, .data = &LSTM},
-                                        {0}};
+const Lowering recurrent_lowerings[] = {
+    {.calls = "rnn_tanh.input", .lower = lower_layers, .op = &op_RNN, .data = &TANH},
+    {.calls = "rnn_relu.input", .lower = lower_layers, .op = &op_RNN, .data = &RELU},
+    {.calls = "gru.input", .lower = lower_layers, .op = &op_GRU, .data = &GRU},
+    {.calls = "lstm.input", .lower = lower_layers, .op = &op_LSTM, .data = &LSTM},
+    {.calls = "rnn_tanh_cell", .lower = lower_cell, .data = &TANH},
+    {.calls = "rnn_relu_cell", .lower = lower_cell, .data = &RELU},
+    {.calls = "gru_cell", .lower = lower_cell, .data = &GRU},
+    {.calls = "lstm_cell", .lower = lower_cell, .data = &LSTM},
+    {0},
+};

@@ -167,35 +167,37 @@ static Value *running_extreme(Builder *b, Call *c) {
     int axis = arg_axis(c, "dim", rank_of(x));
     if (!rank_of(x)) return results(c, VALUES(x, scalar_int(b, I64, 0)));
     Value *length = size_value(b, x, axis);
-    RunningExtreme scan = {c->row->op, axis, iota(b, length)};
+    RunningExtreme scan = {.wins = c->row->op, .axis = axis, .positions = iota(b, length)};
     Value *state[] = {x, expand_like(b, axis_positions(b, x, axis), x)};
     repeat_step(b, bit_length(b, Sub(b, length, 1)), state, COUNT_OF(state), look_further_back, &scan);
     return results(c, (Values){state, 2});
 }
 
-const Lowering reduction_lowerings[] = {{"sum", accumulate, BY_PARTS, &op_ReduceSum},
-                                        {"prod", accumulate, 0, &op_ReduceProd},
-                                        {"mean", mean, BY_PARTS},
-                                        {"nansum", nansum},
-                                        {"nanmean", nanmean},
-                                        {"count_nonzero", count_nonzero, TAKES_COMPLEX},
-                                        {"sum_to_size", sum_to_size, BY_PARTS},
-                                        {"logsumexp", plain, TO_FLOAT, &op_ReduceLogSumExp},
-                                        {"amax max.default", plain, 0, &op_ReduceMax},
-                                        {"amin min.default", plain, 0, &op_ReduceMin},
-                                        {"aminmax _aminmax", aminmax},
-                                        {"all _is_all_true", all_or_any, TAKES_COMPLEX, &op_ReduceMin},
-                                        {"any _is_any_true", all_or_any, TAKES_COMPLEX, &op_ReduceMax},
-                                        {"argmax", arg_extreme, 0, &op_ArgMax},
-                                        {"argmin", arg_extreme, 0, &op_ArgMin},
-                                        {"max.dim", extreme_with_index, BOOL_AS_INT, &op_ReduceMax, .data = &op_ArgMax},
-                                        {"min.dim", extreme_with_index, BOOL_AS_INT, &op_ReduceMin, .data = &op_ArgMin},
-                                        {"norm linalg_vector_norm frobenius_norm", norm, TAKES_COMPLEX},
-                                        {"dist", dist, TAKES_COMPLEX},
-                                        {"renorm", renorm},
-                                        {"cumsum", cumulate, BY_PARTS, &op_CumSum},
-                                        {"cumprod", cumulate, 0, &op_CumProd},
-                                        {"logcumsumexp _logcumsumexp", logcumsumexp},
-                                        {"cummax", running_extreme, BOOL_AS_INT, &op_GreaterOrEqual},
-                                        {"cummin", running_extreme, BOOL_AS_INT, &op_LessOrEqual},
-                                        {0}};
+const Lowering reduction_lowerings[] = {
+    {.calls = "sum", .lower = accumulate, .flags = BY_PARTS, .op = &op_ReduceSum},
+    {.calls = "prod", .lower = accumulate, .op = &op_ReduceProd},
+    {.calls = "mean", .lower = mean, .flags = BY_PARTS},
+    {.calls = "nansum", .lower = nansum},
+    {.calls = "nanmean", .lower = nanmean},
+    {.calls = "count_nonzero", .lower = count_nonzero, .flags = TAKES_COMPLEX},
+    {.calls = "sum_to_size", .lower = sum_to_size, .flags = BY_PARTS},
+    {.calls = "logsumexp", .lower = plain, .flags = TO_FLOAT, .op = &op_ReduceLogSumExp},
+    {.calls = "amax max.default", .lower = plain, .op = &op_ReduceMax},
+    {.calls = "amin min.default", .lower = plain, .op = &op_ReduceMin},
+    {.calls = "aminmax _aminmax", .lower = aminmax},
+    {.calls = "all _is_all_true", .lower = all_or_any, .flags = TAKES_COMPLEX, .op = &op_ReduceMin},
+    {.calls = "any _is_any_true", .lower = all_or_any, .flags = TAKES_COMPLEX, .op = &op_ReduceMax},
+    {.calls = "argmax", .lower = arg_extreme, .op = &op_ArgMax},
+    {.calls = "argmin", .lower = arg_extreme, .op = &op_ArgMin},
+    {.calls = "max.dim", .lower = extreme_with_index, .flags = BOOL_AS_INT, .op = &op_ReduceMax, .data = &op_ArgMax},
+    {.calls = "min.dim", .lower = extreme_with_index, .flags = BOOL_AS_INT, .op = &op_ReduceMin, .data = &op_ArgMin},
+    {.calls = "norm linalg_vector_norm frobenius_norm", .lower = norm, .flags = TAKES_COMPLEX},
+    {.calls = "dist", .lower = dist, .flags = TAKES_COMPLEX},
+    {.calls = "renorm", .lower = renorm},
+    {.calls = "cumsum", .lower = cumulate, .flags = BY_PARTS, .op = &op_CumSum},
+    {.calls = "cumprod", .lower = cumulate, .op = &op_CumProd},
+    {.calls = "logcumsumexp _logcumsumexp", .lower = logcumsumexp},
+    {.calls = "cummax", .lower = running_extreme, .flags = BOOL_AS_INT, .op = &op_GreaterOrEqual},
+    {.calls = "cummin", .lower = running_extreme, .flags = BOOL_AS_INT, .op = &op_LessOrEqual},
+    {0},
+};

@@ -27,7 +27,10 @@ static Value *upsample(Builder *b, Call *c) {
     if (!size) size = join_sizes(b, (Values){sizes, spatial});
 
     return interpolate(b, x, size,
-                       (Sampling){c->row->data, arg_bool(c, "align_corners"), c->row->variant, {scales, spatial}});
+                       (Sampling){.mode = c->row->data,
+                                  .align_corners = arg_bool(c, "align_corners"),
+                                  .antialias = c->row->variant,
+                                  .scales = {scales, spatial}});
 }
 
 static Value *grid_sampler(Builder *b, Call *c) {
@@ -69,17 +72,27 @@ static Value *channel_shuffle(Builder *b, Call *c) {
 }
 
 const Lowering resample_lowerings[] = {
-    {"upsample_nearest1d upsample_nearest2d upsample_nearest3d", upsample, .data = "nearest"},
-    {"_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d", upsample,
+    {.calls = "upsample_nearest1d upsample_nearest2d upsample_nearest3d", .lower = upsample, .data = "nearest"},
+    {.calls = "_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d",
+     .lower = upsample,
      .data = "nearest-exact"},
-    {"upsample_linear1d upsample_bilinear2d upsample_trilinear3d", upsample, .data = "linear"},
-    {"upsample_bicubic2d", upsample, .data = "cubic"},
-    {"_upsample_bilinear2d_aa", upsample, .variant = true, .data = "linear"},
-    {"_upsample_bicubic2d_aa", upsample, .variant = true, .data = "cubic"},
-    {"_upsample_lanczos2d_aa", upsample, .variant = true, .data = "lanczos"},
-    {"grid_sampler grid_sampler_2d grid_sampler_3d", grid_sampler},
-    {"affine_grid_generator", affine_grid},
-    {"pixel_shuffle", pixel_shuffle, BY_PARTS, &op_DepthToSpace, .data = "upscale_factor"},
-    {"pixel_unshuffle", pixel_shuffle, BY_PARTS, &op_SpaceToDepth, .data = "downscale_factor"},
-    {"channel_shuffle native_channel_shuffle", channel_shuffle, BY_PARTS},
-    {0}};
+    {.calls = "upsample_linear1d upsample_bilinear2d upsample_trilinear3d", .lower = upsample, .data = "linear"},
+    {.calls = "upsample_bicubic2d", .lower = upsample, .data = "cubic"},
+    {.calls = "_upsample_bilinear2d_aa", .lower = upsample, .variant = true, .data = "linear"},
+    {.calls = "_upsample_bicubic2d_aa", .lower = upsample, .variant = true, .data = "cubic"},
+    {.calls = "_upsample_lanczos2d_aa", .lower = upsample, .variant = true, .data = "lanczos"},
+    {.calls = "grid_sampler grid_sampler_2d grid_sampler_3d", .lower = grid_sampler},
+    {.calls = "affine_grid_generator", .lower = affine_grid},
+    {.calls = "pixel_shuffle",
+     .lower = pixel_shuffle,
+     .flags = BY_PARTS,
+     .op = &op_DepthToSpace,
+     .data = "upscale_factor"},
+    {.calls = "pixel_unshuffle",
+     .lower = pixel_shuffle,
+     .flags = BY_PARTS,
+     .op = &op_SpaceToDepth,
+     .data = "downscale_factor"},
+    {.calls = "channel_shuffle native_channel_shuffle", .lower = channel_shuffle, .flags = BY_PARTS},
+    {0},
+};

@@ -23,7 +23,8 @@ static Value *put_by_mask(Builder *b, Value *x, Values indices, Value *values) {
     for (int i = 0; i < indices.count; i++) {
         if (!indices.at[i]) continue;
         if (mask || dtype_of(indices.at[i]) != BOOL) return NULL;
-        mask = indices.at[i], after -= i + rank_of(mask);
+        mask = indices.at[i];
+        after -= i + rank_of(mask);
     }
     if (!mask || after < 0) return NULL;
     while (rank_of(values) > after && size_at(values, 0) == 1) values = Squeeze(b, values, INTS(0));
@@ -180,18 +181,20 @@ static Value *segment_reduce(Builder *b, Call *c) {
     return Div(b, y, has_arg(c, "initial") ? Max(b, counts, 1) : counts);
 }
 
-const Lowering scatter_lowerings[] = {{"index_put _unsafe_index_put _index_put_impl", index_put, BY_PARTS},
-                                      {"_unsafe_masked_index_put_accumulate", masked_index_add, BY_PARTS},
-                                      {"put", put, BY_PARTS},
-                                      {"diagonal_scatter", diagonal_scatter, BY_PARTS},
-                                      {"as_strided_scatter", as_strided_scatter, BY_PARTS},
-                                      {"index_copy index_fill", index_write, BY_PARTS},
-                                      {"index_add", index_write, BY_PARTS, .variant = 1},
-                                      {"slice_scatter", slice_scatter, BY_PARTS},
-                                      {"select_scatter", select_scatter, BY_PARTS},
-                                      {"masked_scatter", masked_scatter, BY_PARTS},
-                                      {"scatter scatter_reduce", scatter, BY_PARTS},
-                                      {"scatter_add", scatter, BY_PARTS, .data = "sum"},
-                                      {"index_reduce", index_reduce},
-                                      {"segment_reduce", segment_reduce},
-                                      {0}};
+const Lowering scatter_lowerings[] = {
+    {.calls = "index_put _unsafe_index_put _index_put_impl", .lower = index_put, .flags = BY_PARTS},
+    {.calls = "_unsafe_masked_index_put_accumulate", .lower = masked_index_add, .flags = BY_PARTS},
+    {.calls = "put", .lower = put, .flags = BY_PARTS},
+    {.calls = "diagonal_scatter", .lower = diagonal_scatter, .flags = BY_PARTS},
+    {.calls = "as_strided_scatter", .lower = as_strided_scatter, .flags = BY_PARTS},
+    {.calls = "index_copy index_fill", .lower = index_write, .flags = BY_PARTS},
+    {.calls = "index_add", .lower = index_write, .flags = BY_PARTS, .variant = 1},
+    {.calls = "slice_scatter", .lower = slice_scatter, .flags = BY_PARTS},
+    {.calls = "select_scatter", .lower = select_scatter, .flags = BY_PARTS},
+    {.calls = "masked_scatter", .lower = masked_scatter, .flags = BY_PARTS},
+    {.calls = "scatter scatter_reduce", .lower = scatter, .flags = BY_PARTS},
+    {.calls = "scatter_add", .lower = scatter, .flags = BY_PARTS, .data = "sum"},
+    {.calls = "index_reduce", .lower = index_reduce},
+    {.calls = "segment_reduce", .lower = segment_reduce},
+    {0},
+};

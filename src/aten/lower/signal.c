@@ -41,7 +41,7 @@ static Framing read_framing(Builder *b, Call *c) {
     f.window_size = has_arg(c, "win_length") ? arg_int(c, "win_length") : f.size;
     if (f.hop < 1 || f.window_size < 1 || f.window_size > f.size || f.size > INT32_MAX || f.hop > INT32_MAX) {
         fail(b->cx, BAD_INPUT, "its frame, window and hop lengths do not fit together");
-        return (Framing){1, 1, 1, b->model->poison, ""};
+        return (Framing){.size = 1, .hop = 1, .window_size = 1, .window = b->model->poison, .norm = ""};
     }
     f.window = has_arg(c, "window") ? arg(c, "window") : filled(b, dtype_real(c->dtype), SIZES(b, f.window_size), 1);
     int64_t margin = f.size - f.window_size;
@@ -111,11 +111,13 @@ static Value *istft(Builder *b, Call *c) {
     return rank_of(self) == 2 ? ATEN(b, "squeeze.dim", y, 0) : y;
 }
 
-const Lowering signal_lowerings[] = {{"bartlett_window", window, .variant = BARTLETT},
-                                     {"blackman_window", window, .variant = BLACKMAN},
-                                     {"hamming_window", window, .variant = HAMMING},
-                                     {"hann_window", window, .variant = HANN},
-                                     {"kaiser_window", window, .variant = KAISER},
-                                     {"stft", stft, TAKES_COMPLEX},
-                                     {"istft", istft, TAKES_COMPLEX},
-                                     {0}};
+const Lowering signal_lowerings[] = {
+    {.calls = "bartlett_window", .lower = window, .variant = BARTLETT},
+    {.calls = "blackman_window", .lower = window, .variant = BLACKMAN},
+    {.calls = "hamming_window", .lower = window, .variant = HAMMING},
+    {.calls = "hann_window", .lower = window, .variant = HANN},
+    {.calls = "kaiser_window", .lower = window, .variant = KAISER},
+    {.calls = "stft", .lower = stft, .flags = TAKES_COMPLEX},
+    {.calls = "istft", .lower = istft, .flags = TAKES_COMPLEX},
+    {0},
+};

@@ -153,7 +153,8 @@ Value *count_below(Builder *b, Value *sorted, Value *x, bool right) {
         return reduce_axes(b, &op_ReduceSum, cast_to(b, passed, I64), INTS(rank_of(x)), false);
     }
     Value *bounds[] = {zeros, expand_like(b, length, x)};
-    repeat_step(b, bit_length(b, length), bounds, COUNT_OF(bounds), halve, &(Search){sorted, x, right});
+    repeat_step(b, bit_length(b, length), bounds, COUNT_OF(bounds), halve,
+                &(Search){.sorted = sorted, .x = x, .right = right});
     return bounds[0];
 }
 
@@ -196,15 +197,17 @@ static Value *unique_consecutive(Builder *b, Call *c) {
                             ATEN(b, "diff", concat(b, VALUES(starts, SIZES(b, length)), 0)));
 }
 
-const Lowering sorting_lowerings[] = {{"sort msort argsort", sort},
-                                      {"topk", topk},
-                                      {"kthvalue", kthvalue},
-                                      {"median", median},
-                                      {"nanmedian", median, .variant = 1},
-                                      {"mode", mode},
-                                      {"quantile", quantile, TO_FLOAT},
-                                      {"nanquantile", quantile, TO_FLOAT, .variant = 1},
-                                      {"searchsorted bucketize", searchsorted, BOOL_AS_INT | NEVER_WIDENS},
-                                      {"_unique _unique2 unique_dim", unique},
-                                      {"unique_consecutive unique_dim_consecutive", unique_consecutive},
-                                      {0}};
+const Lowering sorting_lowerings[] = {
+    {.calls = "sort msort argsort", .lower = sort},
+    {.calls = "topk", .lower = topk},
+    {.calls = "kthvalue", .lower = kthvalue},
+    {.calls = "median", .lower = median},
+    {.calls = "nanmedian", .lower = median, .variant = 1},
+    {.calls = "mode", .lower = mode},
+    {.calls = "quantile", .lower = quantile, .flags = TO_FLOAT},
+    {.calls = "nanquantile", .lower = quantile, .flags = TO_FLOAT, .variant = 1},
+    {.calls = "searchsorted bucketize", .lower = searchsorted, .flags = BOOL_AS_INT | NEVER_WIDENS},
+    {.calls = "_unique _unique2 unique_dim", .lower = unique},
+    {.calls = "unique_consecutive unique_dim_consecutive", .lower = unique_consecutive},
+    {0},
+};

@@ -87,11 +87,14 @@ typedef struct {
     double first[2], slope[2], offset[2], lag[2], divisor[2];
 } Family;
 
-static const Family CHEBYSHEV_T = {{0, 1}, {2}, {0}, {1}, {1}}, CHEBYSHEV_U = {{0, 2}, {2}, {0}, {1}, {1}},
-                    CHEBYSHEV_V = {{-1, 2}, {2}, {0}, {1}, {1}}, CHEBYSHEV_W = {{1, 2}, {2}, {0}, {1}, {1}},
-                    HERMITE_H = {{0, 2}, {2}, {0}, {0, 2}, {1}}, HERMITE_HE = {{0, 1}, {1}, {0}, {0, 1}, {1}},
-                    LAGUERRE = {{1, -1}, {-1}, {1, 2}, {0, 1}, {1, 1}},
-                    LEGENDRE = {{0, 1}, {1, 2}, {0}, {0, 1}, {1, 1}};
+static const Family CHEBYSHEV_T = {.first = {0, 1}, .slope = {2}, .offset = {0}, .lag = {1}, .divisor = {1}},
+                    CHEBYSHEV_U = {.first = {0, 2}, .slope = {2}, .offset = {0}, .lag = {1}, .divisor = {1}},
+                    CHEBYSHEV_V = {.first = {-1, 2}, .slope = {2}, .offset = {0}, .lag = {1}, .divisor = {1}},
+                    CHEBYSHEV_W = {.first = {1, 2}, .slope = {2}, .offset = {0}, .lag = {1}, .divisor = {1}},
+                    HERMITE_H = {.first = {0, 2}, .slope = {2}, .offset = {0}, .lag = {0, 2}, .divisor = {1}},
+                    HERMITE_HE = {.first = {0, 1}, .slope = {1}, .offset = {0}, .lag = {0, 1}, .divisor = {1}},
+                    LAGUERRE = {.first = {1, -1}, .slope = {-1}, .offset = {1, 2}, .lag = {0, 1}, .divisor = {1, 1}},
+                    LEGENDRE = {.first = {0, 1}, .slope = {1, 2}, .offset = {0}, .lag = {0, 1}, .divisor = {1, 1}};
 
 typedef struct {
     const Family *family;
@@ -112,7 +115,7 @@ static void polynomial_step(Builder *b, Value *step, Value **state, const void *
 
 /* The row's variant is true for the shifted forms. */
 static Value *polynomial(Builder *b, Call *c) {
-    Polynomial p = {c->row->data, arg(c, "x"), Trunc(b, arg(c, "n"))};
+    Polynomial p = {.family = c->row->data, .x = arg(c, "x"), .degree = Trunc(b, arg(c, "n"))};
     if (c->row->variant) p.x = Sub(b, Mul(b, p.x, 2), 1);
     Value *shape = shape_value(b, Add(b, p.x, p.degree));
     Value *state[] = {filled(b, c->dtype, shape, 1), Expand(b, line_at(b, p.family->first, p.x), shape)};
@@ -138,35 +141,52 @@ static Value *round_to(Builder *b, Call *c) {
 }
 
 const Lowering special_lowerings[] = {
-    {"erfc", erfc_of, TO_FLOAT | IN_F32},
-    {"special_erfcx", erfcx, TO_FLOAT | IN_F32},
-    {"special_ndtr", ndtr, TO_FLOAT},
-    {"special_log_ndtr", log_ndtr, TO_FLOAT | IN_F32},
-    {"erfinv special_erfinv", erfinv, TO_FLOAT | IN_F32},
-    {"special_ndtri", ndtri, TO_FLOAT | IN_F32},
-    {"special_entr", entropy, TO_FLOAT},
-    {"special_xlog1py", xlog1py, TO_FLOAT},
-    {"special_chebyshev_polynomial_t", polynomial, TO_FLOAT, .data = &CHEBYSHEV_T},
-    {"special_chebyshev_polynomial_u", polynomial, TO_FLOAT, .data = &CHEBYSHEV_U},
-    {"special_chebyshev_polynomial_v", polynomial, TO_FLOAT, .data = &CHEBYSHEV_V},
-    {"special_chebyshev_polynomial_w", polynomial, TO_FLOAT, .data = &CHEBYSHEV_W},
-    {"special_shifted_chebyshev_polynomial_t", polynomial, TO_FLOAT, .variant = true, .data = &CHEBYSHEV_T},
-    {"special_shifted_chebyshev_polynomial_u", polynomial, TO_FLOAT, .variant = true, .data = &CHEBYSHEV_U},
-    {"special_shifted_chebyshev_polynomial_v", polynomial, TO_FLOAT, .variant = true, .data = &CHEBYSHEV_V},
-    {"special_shifted_chebyshev_polynomial_w", polynomial, TO_FLOAT, .variant = true, .data = &CHEBYSHEV_W},
-    {"special_hermite_polynomial_h", polynomial, TO_FLOAT, .data = &HERMITE_H},
-    {"special_hermite_polynomial_he", polynomial, TO_FLOAT, .data = &HERMITE_HE},
-    {"special_laguerre_polynomial_l", polynomial, TO_FLOAT, .data = &LAGUERRE},
-    {"special_legendre_polynomial_p", polynomial, TO_FLOAT, .data = &LEGENDRE},
-    {"special_erf", alias, .data = "erf"},
-    {"special_erfc", alias, .data = "erfc"},
-    {"special_exp2", alias, TAKES_COMPLEX, .data = "exp2"},
-    {"special_expit", alias, TAKES_COMPLEX, .data = "sigmoid"},
-    {"special_expm1", alias, TAKES_COMPLEX, .data = "expm1"},
-    {"special_log1p", alias, TAKES_COMPLEX, .data = "log1p"},
-    {"special_sinc", alias, .data = "sinc"},
-    {"special_xlogy", xlogy, TO_FLOAT},
-    {"special_logit", logit},
-    {"special_logsumexp", logsumexp},
-    {"special_round", round_to},
-    {0}};
+    {.calls = "erfc", .lower = erfc_of, .flags = TO_FLOAT | IN_F32},
+    {.calls = "special_erfcx", .lower = erfcx, .flags = TO_FLOAT | IN_F32},
+    {.calls = "special_ndtr", .lower = ndtr, .flags = TO_FLOAT},
+    {.calls = "special_log_ndtr", .lower = log_ndtr, .flags = TO_FLOAT | IN_F32},
+    {.calls = "erfinv special_erfinv", .lower = erfinv, .flags = TO_FLOAT | IN_F32},
+    {.calls = "special_ndtri", .lower = ndtri, .flags = TO_FLOAT | IN_F32},
+    {.calls = "special_entr", .lower = entropy, .flags = TO_FLOAT},
+    {.calls = "special_xlog1py", .lower = xlog1py, .flags = TO_FLOAT},
+    {.calls = "special_chebyshev_polynomial_t", .lower = polynomial, .flags = TO_FLOAT, .data = &CHEBYSHEV_T},
+    {.calls = "special_chebyshev_polynomial_u", .lower = polynomial, .flags = TO_FLOAT, .data = &CHEBYSHEV_U},
+    {.calls = "special_chebyshev_polynomial_v", .lower = polynomial, .flags = TO_FLOAT, .data = &CHEBYSHEV_V},
+    {.calls = "special_chebyshev_polynomial_w", .lower = polynomial, .flags = TO_FLOAT, .data = &CHEBYSHEV_W},
+    {.calls = "special_shifted_chebyshev_polynomial_t",
+     .lower = polynomial,
+     .flags = TO_FLOAT,
+     .variant = true,
+     .data = &CHEBYSHEV_T},
+    {.calls = "special_shifted_chebyshev_polynomial_u",
+     .lower = polynomial,
+     .flags = TO_FLOAT,
+     .variant = true,
+     .data = &CHEBYSHEV_U},
+    {.calls = "special_shifted_chebyshev_polynomial_v",
+     .lower = polynomial,
+     .flags = TO_FLOAT,
+     .variant = true,
+     .data = &CHEBYSHEV_V},
+    {.calls = "special_shifted_chebyshev_polynomial_w",
+     .lower = polynomial,
+     .flags = TO_FLOAT,
+     .variant = true,
+     .data = &CHEBYSHEV_W},
+    {.calls = "special_hermite_polynomial_h", .lower = polynomial, .flags = TO_FLOAT, .data = &HERMITE_H},
+    {.calls = "special_hermite_polynomial_he", .lower = polynomial, .flags = TO_FLOAT, .data = &HERMITE_HE},
+    {.calls = "special_laguerre_polynomial_l", .lower = polynomial, .flags = TO_FLOAT, .data = &LAGUERRE},
+    {.calls = "special_legendre_polynomial_p", .lower = polynomial, .flags = TO_FLOAT, .data = &LEGENDRE},
+    {.calls = "special_erf", .lower = alias, .data = "erf"},
+    {.calls = "special_erfc", .lower = alias, .data = "erfc"},
+    {.calls = "special_exp2", .lower = alias, .flags = TAKES_COMPLEX, .data = "exp2"},
+    {.calls = "special_expit", .lower = alias, .flags = TAKES_COMPLEX, .data = "sigmoid"},
+    {.calls = "special_expm1", .lower = alias, .flags = TAKES_COMPLEX, .data = "expm1"},
+    {.calls = "special_log1p", .lower = alias, .flags = TAKES_COMPLEX, .data = "log1p"},
+    {.calls = "special_sinc", .lower = alias, .data = "sinc"},
+    {.calls = "special_xlogy", .lower = xlogy, .flags = TO_FLOAT},
+    {.calls = "special_logit", .lower = logit},
+    {.calls = "special_logsumexp", .lower = logsumexp},
+    {.calls = "special_round", .lower = round_to},
+    {0},
+};

@@ -128,16 +128,20 @@ static Value *condition_number(Builder *b, Call *c) {
 }
 
 const Lowering spectral_lowerings[] = {
-    {"linalg_svdvals", svdvals},
-    {"svd linalg_svd _linalg_svd", svd},
-    {"linalg_eigvalsh", eigenvalues},
-    {"linalg_eigh _linalg_eigh", eigenvalues, .variant = true},
-    {"linalg_matrix_rank", matrix_rank},
-    {"linalg_pinv pinverse", pseudo_inverse},
-    {"linalg_matrix_norm", matrix_norm, TAKES_COMPLEX},
-    {"linalg_matrix_norm.str_ord linalg_norm.ord_str", matrix_norm, TAKES_COMPLEX, .variant = true},
-    {"linalg_norm", vector_or_matrix_norm, TAKES_COMPLEX},
-    {"nuclear_norm", nuclear_norm},
-    {"linalg_cond", condition_number},
-    {"linalg_cond.p_str", condition_number, .variant = true},
-    {0}};
+    {.calls = "linalg_svdvals", .lower = svdvals},
+    {.calls = "svd linalg_svd _linalg_svd", .lower = svd},
+    {.calls = "linalg_eigvalsh", .lower = eigenvalues},
+    {.calls = "linalg_eigh _linalg_eigh", .lower = eigenvalues, .variant = true},
+    {.calls = "linalg_matrix_rank", .lower = matrix_rank},
+    {.calls = "linalg_pinv pinverse", .lower = pseudo_inverse},
+    {.calls = "linalg_matrix_norm", .lower = matrix_norm, .flags = TAKES_COMPLEX},
+    {.calls = "linalg_matrix_norm.str_ord linalg_norm.ord_str",
+     .lower = matrix_norm,
+     .flags = TAKES_COMPLEX,
+     .variant = true},
+    {.calls = "linalg_norm", .lower = vector_or_matrix_norm, .flags = TAKES_COMPLEX},
+    {.calls = "nuclear_norm", .lower = nuclear_norm},
+    {.calls = "linalg_cond", .lower = condition_number},
+    {.calls = "linalg_cond.p_str", .lower = condition_number, .variant = true},
+    {0},
+};

@@ -202,17 +202,18 @@ static Value *gradient(Builder *b, Call *c) {
 }
 
 const Lowering statistics_lowerings[] = {
-    {"var var_mean prims::var", moments, IN_F32 | TAKES_COMPLEX},
-    {"std std_mean", moments, IN_F32 | TAKES_COMPLEX, &op_Sqrt},
-    {"cov", cov, TO_FLOAT},
-    {"corrcoef", corrcoef, TO_FLOAT},
-    {"bincount", bincount},
-    {"histc", histc, IN_F32},
-    {"histogram", histogram},
-    {"histogramdd _histogramdd_from_bin_cts _histogramdd_from_bin_tensors", histogramdd},
-    {"_histogramdd_bin_edges", histogramdd_edges},
-    {"diff", diff, PROMOTES | BY_PARTS},
-    {"trapezoid trapz", trapezoid, TO_FLOAT},
-    {"cumulative_trapezoid", trapezoid, TO_FLOAT, &op_CumSum},
-    {"gradient", gradient, TO_FLOAT},
-    {0}};
+    {.calls = "var var_mean prims::var", .lower = moments, .flags = IN_F32 | TAKES_COMPLEX},
+    {.calls = "std std_mean", .lower = moments, .flags = IN_F32 | TAKES_COMPLEX, .op = &op_Sqrt},
+    {.calls = "cov", .lower = cov, .flags = TO_FLOAT},
+    {.calls = "corrcoef", .lower = corrcoef, .flags = TO_FLOAT},
+    {.calls = "bincount", .lower = bincount},
+    {.calls = "histc", .lower = histc, .flags = IN_F32},
+    {.calls = "histogram", .lower = histogram},
+    {.calls = "histogramdd _histogramdd_from_bin_cts _histogramdd_from_bin_tensors", .lower = histogramdd},
+    {.calls = "_histogramdd_bin_edges", .lower = histogramdd_edges},
+    {.calls = "diff", .lower = diff, .flags = PROMOTES | BY_PARTS},
+    {.calls = "trapezoid trapz", .lower = trapezoid, .flags = TO_FLOAT},
+    {.calls = "cumulative_trapezoid", .lower = trapezoid, .flags = TO_FLOAT, .op = &op_CumSum},
+    {.calls = "gradient", .lower = gradient, .flags = TO_FLOAT},
+    {0},
+};

@@ -58,7 +58,7 @@ Strings lowered_calls(Arena *a) {
     index_lowerings(&l, a);
     for (int64_t i = 0; (name = schema_name(a, i)); i++) {
         int domain = (int)strcspn(name, ".");
-        Op op = {name + domain + 1, .domain = format(a, "%.*s", domain, name)};
+        Op op = {.name = name + domain + 1, .domain = format(a, "%.*s", domain, name)};
         if (find_lowering(&l.rows, &op) || find_lowering(&l.complex_rows, &op)) PUSH(a, calls, name);
     }
     add_python_calls(a, &calls, number_lowerings);

@@ -62,7 +62,8 @@ static Value *movedim(Builder *b, Call *c) {
     bool taken[MAX_RANK + 1] = {0}, placed[MAX_RANK] = {0};
     for (int64_t i = 0; i < from.count; i++) {
         int source = wrap_axis(b, from.at[i], rank_of(x)), destination = wrap_axis(b, to.at[i], rank_of(x));
-        perm[destination] = source, taken[source] = placed[destination] = true;
+        perm[destination] = source;
+        taken[source] = placed[destination] = true;
     }
     for (int axis = 0, next = 0; axis < rank_of(x); axis++) {
         while (next < rank_of(x) && taken[next]) next++;
@@ -233,36 +234,39 @@ static Value *diag(Builder *b, Call *c) {
 }
 
 const Lowering view_lowerings[] = {
-    {"view view_copy _unsafe_view reshape _reshape_copy _reshape_alias _reshape_alias_copy", view, BY_PARTS},
-    {"view_as reshape_as", view_as, BY_PARTS},
-    {"ravel", ravel, BY_PARTS},
-    {"flatten", flatten, BY_PARTS},
-    {"unflatten", unflatten, BY_PARTS},
-    {"unsqueeze unsqueeze_copy", unsqueeze, BY_PARTS},
-    {"squeeze squeeze_copy", squeeze, BY_PARTS},
-    {"permute permute_copy", permute_of, BY_PARTS},
-    {"transpose transpose_copy swapdims swapaxes", transpose, BY_PARTS},
-    {"numpy_T", reverse_axes, BY_PARTS},
-    {"t t_copy mT", transpose_matrices, BY_PARTS},
-    {"mH adjoint matrix_H", transpose_matrices, BY_PARTS, .variant = 1},
-    {"movedim moveaxis", movedim, BY_PARTS},
-    {"expand expand_copy broadcast_to", expand, BY_PARTS},
-    {"expand_as", expand_as, BY_PARTS},
-    {"prims::broadcast_in_dim", broadcast_in_dim, BY_PARTS},
-    {"repeat tile", repeat, BY_PARTS},
-    {"repeat_interleave", repeat_interleave, BY_PARTS},
-    {"repeat_interleave.Tensor", repeat_indices},
-    {"select select_copy", select_of, BY_PARTS},
-    {"slice slice_copy", slice, BY_PARTS},
-    {"narrow narrow_copy", narrow, BY_PARTS},
-    {"flip flipud", flip, BY_PARTS},
-    {"fliplr", flip, BY_PARTS, .variant = 1},
-    {"rot90", rot90, BY_PARTS},
-    {"roll", roll, BY_PARTS},
-    {"tril", triangle, BY_PARTS},
-    {"triu", triangle, BY_PARTS, .variant = 1},
-    {"unfold unfold_copy", unfold, BY_PARTS},
-    {"diag_embed", diag_embed, BY_PARTS},
-    {"diagflat", diagflat, BY_PARTS},
-    {"diag", diag, BY_PARTS},
-    {0}};
+    {.calls = "view view_copy _unsafe_view reshape _reshape_copy _reshape_alias _reshape_alias_copy",
+     .lower = view,
+     .flags = BY_PARTS},
+    {.calls = "view_as reshape_as", .lower = view_as, .flags = BY_PARTS},
+    {.calls = "ravel", .lower = ravel, .flags = BY_PARTS},
+    {.calls = "flatten", .lower = flatten, .flags = BY_PARTS},
+    {.calls = "unflatten", .lower = unflatten, .flags = BY_PARTS},
+    {.calls = "unsqueeze unsqueeze_copy", .lower = unsqueeze, .flags = BY_PARTS},
+    {.calls = "squeeze squeeze_copy", .lower = squeeze, .flags = BY_PARTS},
+    {.calls = "permute permute_copy", .lower = permute_of, .flags = BY_PARTS},
+    {.calls = "transpose transpose_copy swapdims swapaxes", .lower = transpose, .flags = BY_PARTS},
+    {.calls = "numpy_T", .lower = reverse_axes, .flags = BY_PARTS},
+    {.calls = "t t_copy mT", .lower = transpose_matrices, .flags = BY_PARTS},
+    {.calls = "mH adjoint matrix_H", .lower = transpose_matrices, .flags = BY_PARTS, .variant = 1},
+    {.calls = "movedim moveaxis", .lower = movedim, .flags = BY_PARTS},
+    {.calls = "expand expand_copy broadcast_to", .lower = expand, .flags = BY_PARTS},
+    {.calls = "expand_as", .lower = expand_as, .flags = BY_PARTS},
+    {.calls = "prims::broadcast_in_dim", .lower = broadcast_in_dim, .flags = BY_PARTS},
+    {.calls = "repeat tile", .lower = repeat, .flags = BY_PARTS},
+    {.calls = "repeat_interleave", .lower = repeat_interleave, .flags = BY_PARTS},
+    {.calls = "repeat_interleave.Tensor", .lower = repeat_indices},
+    {.calls = "select select_copy", .lower = select_of, .flags = BY_PARTS},
+    {.calls = "slice slice_copy", .lower = slice, .flags = BY_PARTS},
+    {.calls = "narrow narrow_copy", .lower = narrow, .flags = BY_PARTS},
+    {.calls = "flip flipud", .lower = flip, .flags = BY_PARTS},
+    {.calls = "fliplr", .lower = flip, .flags = BY_PARTS, .variant = 1},
+    {.calls = "rot90", .lower = rot90, .flags = BY_PARTS},
+    {.calls = "roll", .lower = roll, .flags = BY_PARTS},
+    {.calls = "tril", .lower = triangle, .flags = BY_PARTS},
+    {.calls = "triu", .lower = triangle, .flags = BY_PARTS, .variant = 1},
+    {.calls = "unfold unfold_copy", .lower = unfold, .flags = BY_PARTS},
+    {.calls = "diag_embed", .lower = diag_embed, .flags = BY_PARTS},
+    {.calls = "diagflat", .lower = diagflat, .flags = BY_PARTS},
+    {.calls = "diag", .lower = diag, .flags = BY_PARTS},
+    {0},
+};

@@ -72,10 +72,12 @@ static Value *deform_conv(Builder *b, Call *c) {
               ATTR("pads", both_ends(b, INTS(arg_int(c, "pad_h"), arg_int(c, "pad_w")))));
 }
 
-const Lowering vision_lowerings[] = {{"torchvision::nms", nms},
-                                     {"torchvision::roi_align", roi_align},
-                                     {"torchvision::roi_pool", roi_pool},
-                                     {"torchvision::ps_roi_align", ps_roi_align},
-                                     {"torchvision::ps_roi_pool", ps_roi_pool},
-                                     {"torchvision::deform_conv2d", deform_conv},
-                                     {0}};
+const Lowering vision_lowerings[] = {
+    {.calls = "torchvision::nms", .lower = nms},
+    {.calls = "torchvision::roi_align", .lower = roi_align},
+    {.calls = "torchvision::roi_pool", .lower = roi_pool},
+    {.calls = "torchvision::ps_roi_align", .lower = ps_roi_align},
+    {.calls = "torchvision::ps_roi_pool", .lower = ps_roi_pool},
+    {.calls = "torchvision::deform_conv2d", .lower = deform_conv},
+    {0},
+};

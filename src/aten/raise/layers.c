@@ -56,12 +56,20 @@ static bool sliding_of(Builder *b, const Node *n, Sliding *s) {
     Window w = window_of(n);
     if (!is_plain(n) || w.rank > MOST_SPATIAL) return false;
     int64_t (*at)[MOST_SPATIAL] = arena_alloc(b->arena, 5, sizeof *at);
-    *s = (Sliding){
-        {at[0], w.rank}, {at[1], w.rank}, {at[2], w.rank}, {at[3], w.rank}, {at[4], w.rank}, window_is_fixed(&w), true};
+    *s = (Sliding){.kernel = {at[0], w.rank},
+                   .stride = {at[1], w.rank},
+                   .padding = {at[2], w.rank},
+                   .dilation = {at[3], w.rank},
+                   .overhang = {at[4], w.rank},
+                   .even = window_is_fixed(&w),
+                   .poolable = true};
     for (int i = 0; i < w.rank; i++) {
         const WindowAxis *a = &w.at[i];
-        at[0][i] = a->kernel.value, at[1][i] = a->stride, at[2][i] = a->before.value;
-        at[3][i] = a->dilation, at[4][i] = a->overhang.value;
+        at[0][i] = a->kernel.value;
+        at[1][i] = a->stride;
+        at[2][i] = a->before.value;
+        at[3][i] = a->dilation;
+        at[4][i] = a->overhang.value;
         s->even &= dim_equal(a->before, a->after) && a->before.value >= 0;
         s->poolable &= a->before.value <= a->kernel.value / 2;
         s->dilated |= a->dilation != 1;
@@ -255,23 +263,23 @@ static Value *recur(Builder *b, Node *n, const Raising *row) {
 }
 
 const Raising layer_raisings[] = {
-    {&op_MatMul, product, "matmul"},
-    {&op_Gemm, gemm, "linear"},
-    {&op_Einsum, einsum, "einsum"},
-    {&op_Conv, convolve, "conv#d"},
-    {&op_ConvTranspose, convolve_transposed, "conv_transpose#d.input"},
-    {&op_MaxPool, max_pool, "max_pool#d"},
-    {&op_AveragePool, average_pool, "avg_pool#d"},
-    {&op_BatchNormalization, batch_norm, "batch_norm"},
-    {&op_InstanceNormalization, instance_norm, "instance_norm"},
-    {&op_GroupNormalization, group_norm, "group_norm"},
-    {&op_LayerNormalization, trailing_norm, "layer_norm"},
-    {&op_RMSNormalization, trailing_norm, "rms_norm"},
-    {&op_Attention, attention, "scaled_dot_product_attention"},
-    {&op_Resize, resize, "upsample_nearest#d.vec"},
-    {&op_GridSample, grid_sample, "grid_sampler"},
-    {&op_LSTM, recur, "lstm.input"},
-    {&op_GRU, recur, "gru.input"},
-    {&op_RNN, recur, "rnn_tanh.input"},
+    {.op = &op_MatMul, .raise = product, .call = "matmul"},
+    {.op = &op_Gemm, .raise = gemm, .call = "linear"},
+    {.op = &op_Einsum, .raise = einsum, .call = "einsum"},
+    {.op = &op_Conv, .raise = convolve, .call = "conv#d"},
+    {.op = &op_ConvTranspose, .raise = convolve_transposed, .call = "conv_transpose#d.input"},
+    {.op = &op_MaxPool, .raise = max_pool, .call = "max_pool#d"},
+    {.op = &op_AveragePool, .raise = average_pool, .call = "avg_pool#d"},
+    {.op = &op_BatchNormalization, .raise = batch_norm, .call = "batch_norm"},
+    {.op = &op_InstanceNormalization, .raise = instance_norm, .call = "instance_norm"},
+    {.op = &op_GroupNormalization, .raise = group_norm, .call = "group_norm"},
+    {.op = &op_LayerNormalization, .raise = trailing_norm, .call = "layer_norm"},
+    {.op = &op_RMSNormalization, .raise = trailing_norm, .call = "rms_norm"},
+    {.op = &op_Attention, .raise = attention, .call = "scaled_dot_product_attention"},
+    {.op = &op_Resize, .raise = resize, .call = "upsample_nearest#d.vec"},
+    {.op = &op_GridSample, .raise = grid_sample, .call = "grid_sampler"},
+    {.op = &op_LSTM, .raise = recur, .call = "lstm.input"},
+    {.op = &op_GRU, .raise = recur, .call = "gru.input"},
+    {.op = &op_RNN, .raise = recur, .call = "rnn_tanh.input"},
     {0},
 };

@@ -81,7 +81,7 @@ static void *open_given(Arena *a, const char *path) {
     return library ? library : open_in_folder(a, path, "libs/" ANY_VERSION);
 }
 
-#define OPENVINO_SYMBOL(result, name, ...) {"ov_" #name, offsetof(OpenVino, name)},
+#define OPENVINO_SYMBOL(result, function, ...) {.name = "ov_" #function, .offset = offsetof(OpenVino, function)},
 
 /* Returns the name of one that is missing. */
 static const char *find_functions(void *library, OpenVino *ov) {

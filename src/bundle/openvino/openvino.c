@@ -121,7 +121,9 @@ static nnferry_status compile(void *state, const nnferry_part *part, void **comp
     nnferry_status status = r->core ? NNFERRY_OK : start(r, part, error);
     if (status) return status;
     Compiled *c = *compiled = NEW(&r->cx->arena, Compiled, 1);
-    *c = (Compiled){ov, .input_count = part->input_count, .output_count = part->output_count,
+    *c = (Compiled){.ov = ov,
+                    .input_count = part->input_count,
+                    .output_count = part->output_count,
                     .sizes = arena_alloc(&r->cx->arena, (int64_t)part->output_count, sizeof *c->sizes)};
     OvModel *model = NULL;
     if (ov->core_read_model_from_memory_buffer(r->core, part->onnx, part->size, NULL, &model) ||
@@ -191,6 +193,13 @@ static void stop(void *state) {
 
 const nnferry_delegate *openvino_delegate(Context *cx) {
     Runtime *r = on_free(cx, sizeof(Runtime), stop);
-    *r = (Runtime){{"openvino", PART_OPSET, r, openvino_answer, compile, run, release}, cx};
+    *r = (Runtime){{.name = "openvino",
+                    .opset = PART_OPSET,
+                    .state = r,
+                    .ask = openvino_answer,
+                    .compile = compile,
+                    .run = run,
+                    .release = release},
+                   cx};
     return &r->delegate;
 }

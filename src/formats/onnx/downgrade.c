@@ -27,7 +27,7 @@ static void set(Speller *s, Attr attr) {
 static Value *own_constant(Speller *s, Tensor t) {
     Value *v = NEW(s->arena, Value, 1);
     Type type = tensor_type_of(&t, NEW(s->arena, Dims, 1));
-    *v = (Value){COPY(s->arena, Type, &type, 1), .tensor = COPY(s->arena, Tensor, &t, 1)};
+    *v = (Value){.type = COPY(s->arena, Type, &type, 1), .tensor = COPY(s->arena, Tensor, &t, 1)};
     return v;
 }
 
@@ -266,42 +266,42 @@ static const struct {
     int before; /* it applies to the opsets below this */
     Adjust *adjust;
 } ADJUSTMENTS[] = {
-    {&op_Attention, ALWAYS, attention},
-    {&op_AveragePool, 22, pool},
-    {&op_BatchNormalization, ALWAYS, batch_norm},
-    {&op_Cast, ALWAYS, cast},
-    {&op_CastLike, ALWAYS, cast},
-    {&op_ConvTranspose, 11, conv_transpose},
-    {&op_DFT, 20, dft},
-    {&op_DequantizeLinear, ALWAYS, dequantize},
-    {&op_Gemm, 29, gemm},
-    {&op_GridSample, 20, grid_sample},
-    {&op_HammingWindow, 29, hamming_window},
-    {&op_Hardmax, 13, softmax},
-    {&op_Identity, 16, containers},
-    {&op_If, 16, containers},
-    {&op_LogSoftmax, 13, softmax},
-    {&op_Loop, 16, loop},
-    {&op_LpPool, 22, pool},
-    {&op_Max, 8, no_broadcast},
-    {&op_MaxPool, 22, pool},
-    {&op_Mean, 8, no_broadcast},
-    {&op_Min, 8, no_broadcast},
-    {&op_Mod, 28, mod},
-    {&op_OptionalGetElement, 18, optional_input},
-    {&op_OptionalHasElement, 18, optional_input},
-    {&op_Pad, 19, pad},
-    {&op_QuantizeLinear, ALWAYS, quantize},
-    {&op_Reshape, 14, reshape},
-    {&op_Resize, 19, resize},
-    {&op_RoiAlign, 16, roi_align},
-    {&op_Scan, 9, scan},
-    {&op_ScatterElements, 29, scatter},
-    {&op_ScatterND, 29, scatter},
-    {&op_Slice, 10, slice},
-    {&op_Softmax, 13, softmax},
-    {&op_Split, ALWAYS, split},
-    {&op_Sum, 8, no_broadcast},
+    {.op = &op_Attention, .before = ALWAYS, .adjust = attention},
+    {.op = &op_AveragePool, .before = 22, .adjust = pool},
+    {.op = &op_BatchNormalization, .before = ALWAYS, .adjust = batch_norm},
+    {.op = &op_Cast, .before = ALWAYS, .adjust = cast},
+    {.op = &op_CastLike, .before = ALWAYS, .adjust = cast},
+    {.op = &op_ConvTranspose, .before = 11, .adjust = conv_transpose},
+    {.op = &op_DFT, .before = 20, .adjust = dft},
+    {.op = &op_DequantizeLinear, .before = ALWAYS, .adjust = dequantize},
+    {.op = &op_Gemm, .before = 29, .adjust = gemm},
+    {.op = &op_GridSample, .before = 20, .adjust = grid_sample},
+    {.op = &op_HammingWindow, .before = 29, .adjust = hamming_window},
+    {.op = &op_Hardmax, .before = 13, .adjust = softmax},
+    {.op = &op_Identity, .before = 16, .adjust = containers},
+    {.op = &op_If, .before = 16, .adjust = containers},
+    {.op = &op_LogSoftmax, .before = 13, .adjust = softmax},
+    {.op = &op_Loop, .before = 16, .adjust = loop},
+    {.op = &op_LpPool, .before = 22, .adjust = pool},
+    {.op = &op_Max, .before = 8, .adjust = no_broadcast},
+    {.op = &op_MaxPool, .before = 22, .adjust = pool},
+    {.op = &op_Mean, .before = 8, .adjust = no_broadcast},
+    {.op = &op_Min, .before = 8, .adjust = no_broadcast},
+    {.op = &op_Mod, .before = 28, .adjust = mod},
+    {.op = &op_OptionalGetElement, .before = 18, .adjust = optional_input},
+    {.op = &op_OptionalHasElement, .before = 18, .adjust = optional_input},
+    {.op = &op_Pad, .before = 19, .adjust = pad},
+    {.op = &op_QuantizeLinear, .before = ALWAYS, .adjust = quantize},
+    {.op = &op_Reshape, .before = 14, .adjust = reshape},
+    {.op = &op_Resize, .before = 19, .adjust = resize},
+    {.op = &op_RoiAlign, .before = 16, .adjust = roi_align},
+    {.op = &op_Scan, .before = 9, .adjust = scan},
+    {.op = &op_ScatterElements, .before = 29, .adjust = scatter},
+    {.op = &op_ScatterND, .before = 29, .adjust = scatter},
+    {.op = &op_Slice, .before = 10, .adjust = slice},
+    {.op = &op_Softmax, .before = 13, .adjust = softmax},
+    {.op = &op_Split, .before = ALWAYS, .adjust = split},
+    {.op = &op_Sum, .before = 8, .adjust = no_broadcast},
 };
 
 static const char *adjust(Speller *s) {
@@ -320,11 +320,20 @@ typedef struct {
 } FormerAttribute;
 
 static const FormerAttribute FORMER_ATTRIBUTES[] = {
-    {"Clip", 1, "min", ATTR_FLOAT},      {"Clip", 2, "max", ATTR_FLOAT},         {"Dropout", 1, "ratio", ATTR_FLOAT},
-    {"Pad", 1, "pads", ATTR_INTS},       {"Pad", 2, "value", ATTR_FLOAT},        {"Reduce", 1, "axes", ATTR_INTS},
-    {"Slice", 1, "starts", ATTR_INTS},   {"Slice", 2, "ends", ATTR_INTS},        {"Slice", 3, "axes", ATTR_INTS},
-    {"Split", 1, "split", ATTR_INTS},    {"Squeeze", 1, "axes", ATTR_INTS},      {"TopK", 1, "k", ATTR_INT},
-    {"Unsqueeze", 1, "axes", ATTR_INTS}, {"Upsample", 1, "scales", ATTR_FLOATS},
+    {.prefix = "Clip", .input = 1, .name = "min", .kind = ATTR_FLOAT},
+    {.prefix = "Clip", .input = 2, .name = "max", .kind = ATTR_FLOAT},
+    {.prefix = "Dropout", .input = 1, .name = "ratio", .kind = ATTR_FLOAT},
+    {.prefix = "Pad", .input = 1, .name = "pads", .kind = ATTR_INTS},
+    {.prefix = "Pad", .input = 2, .name = "value", .kind = ATTR_FLOAT},
+    {.prefix = "Reduce", .input = 1, .name = "axes", .kind = ATTR_INTS},
+    {.prefix = "Slice", .input = 1, .name = "starts", .kind = ATTR_INTS},
+    {.prefix = "Slice", .input = 2, .name = "ends", .kind = ATTR_INTS},
+    {.prefix = "Slice", .input = 3, .name = "axes", .kind = ATTR_INTS},
+    {.prefix = "Split", .input = 1, .name = "split", .kind = ATTR_INTS},
+    {.prefix = "Squeeze", .input = 1, .name = "axes", .kind = ATTR_INTS},
+    {.prefix = "TopK", .input = 1, .name = "k", .kind = ATTR_INT},
+    {.prefix = "Unsqueeze", .input = 1, .name = "axes", .kind = ATTR_INTS},
+    {.prefix = "Upsample", .input = 1, .name = "scales", .kind = ATTR_FLOATS},
 };
 
 static bool read_as_attribute(Arena *a, const Value *v, Attr *attr) {
@@ -409,7 +418,7 @@ const Schema *schema_for(const Op *op, int opset) {
 }
 
 const char *spell_node(Arena *a, const Node *n, int opset, Spelling *spelling) {
-    Speller s = {a, n, opset, spelling};
+    Speller s = {.arena = a, .node = n, .opset = opset, .to = spelling};
     *spelling = (Spelling){schema_for(n->op, opset)};
     if (n->op->flags & OP_EXTENSION) return format(a, "ONNX has no %s", n->op->name);
     if (!spelling->schema) return format(a, "opset %d has no %s", opset, n->op->name);

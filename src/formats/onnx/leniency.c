@@ -258,18 +258,18 @@ static const struct {
     const Op *op;
     void (*step)(Call *c);
 } LENIENCIES[] = {
-    {&op_AveragePool, pool},
-    {&op_Compress, compress},
-    {&op_Expand, flatten_second_input},
-    {&op_LpPool, pool},
-    {&op_MaxPool, pool},
-    {&op_NonZero, scalar_as_vector},
-    {&op_PRelu, prelu},
-    {&op_Resize, resize},
-    {&op_STFT, real_signal},
-    {&op_Slice, slice},
-    {&op_SplitToSequence, split_to_sequence},
-    {&op_Squeeze, squeeze},
+    {.op = &op_AveragePool, .step = pool},
+    {.op = &op_Compress, .step = compress},
+    {.op = &op_Expand, .step = flatten_second_input},
+    {.op = &op_LpPool, .step = pool},
+    {.op = &op_MaxPool, .step = pool},
+    {.op = &op_NonZero, .step = scalar_as_vector},
+    {.op = &op_PRelu, .step = prelu},
+    {.op = &op_Resize, .step = resize},
+    {.op = &op_STFT, .step = real_signal},
+    {.op = &op_Slice, .step = slice},
+    {.op = &op_SplitToSequence, .step = split_to_sequence},
+    {.op = &op_Squeeze, .step = squeeze},
 };
 
 void follow_runtime(Call *c) {

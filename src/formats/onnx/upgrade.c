@@ -31,13 +31,19 @@ static const struct {
     AttrKind kind;
     int input;
 } MOVES[] = {
-    {"Clip", 11, "min", ATTR_FLOAT, 1},      {"Clip", 11, "max", ATTR_FLOAT, 2},
-    {"Pad", 11, "pads", ATTR_INTS, 1},       {"Pad", 11, "value", ATTR_FLOAT, 2},
-    {"Dropout", 12, "ratio", ATTR_FLOAT, 1}, {"Reshape", 5, "shape", ATTR_INTS, 1},
-    {"Slice", 10, "starts", ATTR_INTS, 1},   {"Slice", 10, "ends", ATTR_INTS, 2},
-    {"Slice", 10, "axes", ATTR_INTS, 3},     {"Split", 13, "split", ATTR_INTS, 1},
-    {"Squeeze", 13, "axes", ATTR_INTS, 1},   {"Unsqueeze", 13, "axes", ATTR_INTS, 1},
-    {"Reduce*", 18, "axes", ATTR_INTS, 1},
+    {.op = "Clip", .before = 11, .attribute = "min", .kind = ATTR_FLOAT, .input = 1},
+    {.op = "Clip", .before = 11, .attribute = "max", .kind = ATTR_FLOAT, .input = 2},
+    {.op = "Pad", .before = 11, .attribute = "pads", .kind = ATTR_INTS, .input = 1},
+    {.op = "Pad", .before = 11, .attribute = "value", .kind = ATTR_FLOAT, .input = 2},
+    {.op = "Dropout", .before = 12, .attribute = "ratio", .kind = ATTR_FLOAT, .input = 1},
+    {.op = "Reshape", .before = 5, .attribute = "shape", .kind = ATTR_INTS, .input = 1},
+    {.op = "Slice", .before = 10, .attribute = "starts", .kind = ATTR_INTS, .input = 1},
+    {.op = "Slice", .before = 10, .attribute = "ends", .kind = ATTR_INTS, .input = 2},
+    {.op = "Slice", .before = 10, .attribute = "axes", .kind = ATTR_INTS, .input = 3},
+    {.op = "Split", .before = 13, .attribute = "split", .kind = ATTR_INTS, .input = 1},
+    {.op = "Squeeze", .before = 13, .attribute = "axes", .kind = ATTR_INTS, .input = 1},
+    {.op = "Unsqueeze", .before = 13, .attribute = "axes", .kind = ATTR_INTS, .input = 1},
+    {.op = "Reduce*", .before = 18, .attribute = "axes", .kind = ATTR_INTS, .input = 1},
 };
 
 /* `pattern` is a name, or the start of one and a star. */
@@ -64,10 +70,16 @@ static void put_default(Call *c, Attr attr) {
 }
 
 static void concat_1(Call *c) { put_default(c, ATTR("axis", 1)); }
-static void selu_1(Call *c) { put_default(c, ATTR("alpha", 1.6732F)), put_default(c, ATTR("gamma", 1.0507F)); }
+static void selu_1(Call *c) {
+    put_default(c, ATTR("alpha", 1.6732F));
+    put_default(c, ATTR("gamma", 1.0507F));
+}
 static void roi_align_10(Call *c) { put(c, ATTR("coordinate_transformation_mode", "output_half_pixel")); }
 
-static void hamming_17(Call *c) { put(c, ATTR("alpha", 25.0 / 46)), put(c, ATTR("beta", 21.0 / 46)); }
+static void hamming_17(Call *c) {
+    put(c, ATTR("alpha", 25.0 / 46));
+    put(c, ATTR("beta", 21.0 / 46));
+}
 
 static void top_k_1(Call *c) {
     Attr k = take(c, "k", ATTR_INT);
@@ -123,8 +135,12 @@ static void softmax_11(Call *c) {
     if (!has_inputs(c, 1)) return;
     Value *x = c->in[0];
     int64_t axis = given.kind ? given.i : 1, rank = rank_of(x), long_axes = 0, longest = axis;
-    for (int64_t i = axis < 0 ? axis + rank : axis; i >= 0 && i < rank; i++)
-        if (size_at(x, i) != 1) long_axes++, longest = i;
+    for (int64_t i = axis < 0 ? axis + rank : axis; i >= 0 && i < rank; i++) {
+        if (size_at(x, i) != 1) {
+            long_axes++;
+            longest = i;
+        }
+    }
     if (axis == -1 || (rank != UNKNOWN_RANK && long_axes < 2)) {
         put(c, ATTR("axis", longest == rank - 1 ? -1 : longest));
         return;
@@ -271,31 +287,31 @@ static const struct {
     int before;
     void (*step)(Call *c);
 } STEPS[] = {
-    {"*", 7, drop_early_attributes},
-    {"*", 18, move_attributes_to_inputs},
-    {"AveragePool", NEWEST_OPSET + 1, average_pool_19},
-    {"BatchNormalization", 14, batch_norm_9},
-    {"Concat", 4, concat_1},
-    {"DFT", 20, dft_17},
-    {"Dropout", 10, dropout_7},
-    {"Gemm", NEWEST_OPSET + 1, gemm_29},
-    {"GridSample", 20, rename_mode},
-    {"GroupNormalization", 21, group_norm_18},
-    {"HammingWindow", 29, hamming_17},
-    {"Hardmax", 13, softmax_11},
-    {"LogSoftmax", 13, softmax_11},
-    {"PRelu", 7, prelu_6},
-    {"Resize", 11, resize_10},
-    {"Resize", NEWEST_OPSET + 1, resize_11},
-    {"RoiAlign", 16, roi_align_10},
-    {"Scan", 9, scan_8},
-    {"Selu", 6, selu_1},
-    {"Softmax", 13, softmax_11},
-    {"Split", 18, split_13},
-    {"TopK", 10, top_k_1},
-    {"Upsample", 9, upsample_7},
-    {"Upsample", 11, rename_mode},
-    {"Upsample", 11, resize_10},
+    {.op = "*", .before = 7, .step = drop_early_attributes},
+    {.op = "*", .before = 18, .step = move_attributes_to_inputs},
+    {.op = "AveragePool", .before = NEWEST_OPSET + 1, .step = average_pool_19},
+    {.op = "BatchNormalization", .before = 14, .step = batch_norm_9},
+    {.op = "Concat", .before = 4, .step = concat_1},
+    {.op = "DFT", .before = 20, .step = dft_17},
+    {.op = "Dropout", .before = 10, .step = dropout_7},
+    {.op = "Gemm", .before = NEWEST_OPSET + 1, .step = gemm_29},
+    {.op = "GridSample", .before = 20, .step = rename_mode},
+    {.op = "GroupNormalization", .before = 21, .step = group_norm_18},
+    {.op = "HammingWindow", .before = 29, .step = hamming_17},
+    {.op = "Hardmax", .before = 13, .step = softmax_11},
+    {.op = "LogSoftmax", .before = 13, .step = softmax_11},
+    {.op = "PRelu", .before = 7, .step = prelu_6},
+    {.op = "Resize", .before = 11, .step = resize_10},
+    {.op = "Resize", .before = NEWEST_OPSET + 1, .step = resize_11},
+    {.op = "RoiAlign", .before = 16, .step = roi_align_10},
+    {.op = "Scan", .before = 9, .step = scan_8},
+    {.op = "Selu", .before = 6, .step = selu_1},
+    {.op = "Softmax", .before = 13, .step = softmax_11},
+    {.op = "Split", .before = 18, .step = split_13},
+    {.op = "TopK", .before = 10, .step = top_k_1},
+    {.op = "Upsample", .before = 9, .step = upsample_7},
+    {.op = "Upsample", .before = 11, .step = rename_mode},
+    {.op = "Upsample", .before = 11, .step = resize_10},
 };
 
 static const Op *core_op_for(const char *name) {
@@ -404,7 +420,11 @@ static void check_form(Call *c) {
 
 /* An attribute is absent where a function's caller left it out. Names that start `__` are private to the exporter. */
 static Call begin_call(Builder *b, const Node *n) {
-    Call c = {b, n, core_op_for(n->op->name), NEW(b->arena, Value *, n->in_count + 5), .out_count = n->out_count};
+    Call c = {.b = b,
+              .node = n,
+              .op = core_op_for(n->op->name),
+              .in = NEW(b->arena, Value *, n->in_count + 5),
+              .out_count = n->out_count};
     for (int i = 0; i < n->in_count; i++)
         if (n->in[i]) set_input(&c, i, n->in[i]);
     for (int64_t i = 0; i < n->attrs.count; i++)

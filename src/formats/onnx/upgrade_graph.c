@@ -40,7 +40,10 @@ static void replace_node(Upgrader *u, Node *n, Values results, int64_t first_new
         Value *old = n->out[i], *with = i < results.count ? results.at[i] : NULL;
         if (!with && is_used(old)) fail(u->job->cx, BAD_INPUT, "nothing computes its output %d", i);
         if (!with) continue;
-        if (with->id >= first_new && old->name && *old->name) with->name = old->name, with->source = old->source;
+        if (with->id >= first_new && old->name && *old->name) {
+            with->name = old->name;
+            with->source = old->source;
+        }
         if (!dtype_of(with)) {
             Type declared = without_sizes(u, *old->type);
             value_refine_type(u->model, with, &declared);
@@ -93,8 +96,12 @@ static bool widen(Upgrader *u, Type *assumed, const Type *next) {
     }
     bool changed = false;
     Dim *dims = COPY(&u->arena, Dim, assumed->dims, assumed->rank);
-    for (int i = 0; i < assumed->rank; i++)
-        if (!dim_is_unknown(dims[i]) && !dim_equal(dims[i], next->dims[i])) dims[i] = dim_unknown(), changed = true;
+    for (int i = 0; i < assumed->rank; i++) {
+        if (!dim_is_unknown(dims[i]) && !dim_equal(dims[i], next->dims[i])) {
+            dims[i] = dim_unknown();
+            changed = true;
+        }
+    }
     assumed->dims = dims;
     return changed;
 }
@@ -132,7 +139,10 @@ static void upgrade_loop_body(Upgrader *u, const Node *n, const Graph *body) {
         for (int i = 0; i < body->in_count; i++) value_set_type(u->model, body->in[i], assumed[i]);
         upgrade_graph(u, body);
         again = revise(u, body, assumed);
-        again ? edit_rollback(u->model, mark) : edit_commit(u->model, mark);
+        if (again)
+            edit_rollback(u->model, mark);
+        else
+            edit_commit(u->model, mark);
     }
 }
 
@@ -273,7 +283,7 @@ static void upgrade_main_graph(Upgrader *u) {
 }
 
 static void upgrade_model(Job *job) {
-    Upgrader u = {job, job->model, {.cx = job->cx}};
+    Upgrader u = {.job = job, .model = job->model, .arena = {.cx = job->cx}};
     upgrade_main_graph(&u);
     job->model->functions.count = 0;
     arena_free(&u.arena);
@@ -299,7 +309,7 @@ static const Type *final_type(Upgrader *u, const Value *v) {
 
 /* The model is upgraded, looked at, and put back. */
 void infer_source_types(Job *job) {
-    Upgrader u = {job, job->model, {.cx = job->cx}, .successors = &(Map){.arena = &u.arena}};
+    Upgrader u = {.job = job, .model = job->model, .arena = {.cx = job->cx}, .successors = &(Map){.arena = &u.arena}};
     Findings findings = {0};
     if (failed(job->cx)) return;
     EACH_NODE_DEEP (n, u.model->graph) {

@@ -13,8 +13,12 @@ static const char *const tree_kinds[] = {
     [TREE_TUPLE] = "tuple", [TREE_LIST] = "list", [TREE_DICT] = "dict", [TREE_OBJECT] = "object"};
 
 static void print_escaped(Text *t, const char *text, const char *special) {
-    for (const uint8_t *c = (const uint8_t *)text; *c; c++)
-        isgraph(*c) && *c != '%' && !strchr(special, *c) ? text_add_bytes(t, (Bytes){c, 1}) : text_add(t, "%%%02X", *c);
+    for (const uint8_t *c = (const uint8_t *)text; *c; c++) {
+        if (isgraph(*c) && *c != '%' && !strchr(special, *c))
+            text_add_bytes(t, (Bytes){c, 1});
+        else
+            text_add(t, "%%%02X", *c);
+    }
 }
 
 const char *escaped(Arena *a, const char *text) {
@@ -68,7 +72,10 @@ static Attr parse_item(Arena *a, const char **at, int depth) {
     if (depth > DEEPEST_LIST) fail(a->cx, BAD_INPUT, "a list is nested too deeply");
     for (++*at; **at && !strchr(")]", **at) && !failed(a->cx); *at += **at == ',')
         PUSH(a, items, parse_item(a, at, depth + 1));
-    **at ? (void)++*at : (void)fail(a->cx, BAD_INPUT, "a list is not closed");
+    if (**at)
+        ++*at;
+    else
+        fail(a->cx, BAD_INPUT, "a list is not closed");
     return list_attr(NULL, (Attrs){items.at, items.count});
 }
 
@@ -98,7 +105,10 @@ static void print_item(Text *t, const Attr *value, bool in_expression, bool in_l
     case ATTR_INPUT: text_add(t, "@%" PRId64, value->i); return;
     case ATTR_TENSOR: {
         const double *parts = value->tensor->data;
-        text_add_real(t, parts[0]), text_add(t, "+"), text_add_real(t, parts[1]), text_add(t, "j");
+        text_add_real(t, parts[0]);
+        text_add(t, "+");
+        text_add_real(t, parts[1]);
+        text_add(t, "j");
         return;
     }
     default: break;
@@ -128,7 +138,7 @@ void print_shape(Text *t, const Type *type) {
 }
 
 Dim parse_extent(Model *m, const char *text) {
-    Scanner s = {m->cx, text, text};
+    Scanner s = {.cx = m->cx, .start = text, .at = text};
     Dim d = dim_parse(&m->symbols, &s);
     if (scan_peek(&s)) fail(m->cx, BAD_INPUT, "'%.40s' is not a size", text);
     return d;
@@ -141,7 +151,8 @@ Type parse_shape(Model *m, Bytes text, Dims *dims) {
         if (!close || !same_text(close + 1, "null")) fail(m->cx, BAD_INPUT, "'%.40s' is not a shape", at);
         return UNKNOWN_TYPE;
     }
-    *close = 0, dims->rank = 0;
+    *close = 0;
+    dims->rank = 0;
     for (at++; *at && !failed(m->cx); at += strcspn(at, ","), at += *at == ',') {
         at += *at == '%';
         Dim d = parse_extent(m, unescaped(&m->scratch, (Bytes){(const uint8_t *)at, strcspn(at, ",")}));
@@ -155,16 +166,19 @@ Attr tree_field(Arena *a, const Tree *tree) {
     if (tree->kind == TREE_PORT) return int_attr(NULL, tree->port);
     if (tree->kind == TREE_LITERAL) return list_attr(NULL, (Attrs){&tree->literal, 1});
     Attr *items = NEW(a, Attr, 2 + 2 * tree->count);
-    items[0] = string_attr(NULL, tree_kinds[tree->kind]), items[1] = string_attr(NULL, tree->type);
-    for (int64_t i = 0; i < tree->count; i++)
-        items[2 + 2 * i] = tree->children[i].key, items[3 + 2 * i] = tree_field(a, &tree->children[i]);
+    items[0] = string_attr(NULL, tree_kinds[tree->kind]);
+    items[1] = string_attr(NULL, tree->type);
+    for (int64_t i = 0; i < tree->count; i++) {
+        items[2 + 2 * i] = tree->children[i].key;
+        items[3 + 2 * i] = tree_field(a, &tree->children[i]);
+    }
     return list_attr(NULL, (Attrs){items, 2 + 2 * tree->count});
 }
 
 Tree parse_tree(Arena *a, const Attr *field, int *ports) {
-    if (field->kind == ATTR_INT && field->i == *ports) return (Tree){TREE_PORT, .port = (*ports)++};
+    if (field->kind == ATTR_INT && field->i == *ports) return (Tree){.kind = TREE_PORT, .port = (*ports)++};
     Attrs items = field->kind == ATTR_LIST ? field->list : (Attrs){0};
-    if (items.count == 1) return (Tree){TREE_LITERAL, .literal = attr_keep(a, items.at[0])};
+    if (items.count == 1) return (Tree){.kind = TREE_LITERAL, .literal = attr_keep(a, items.at[0])};
     Tree tree = {TREE_TUPLE};
     bool sound =
         items.count && items.count % 2 == 0 && items.at[0].kind == ATTR_STRING && items.at[1].kind == ATTR_STRING;
@@ -172,7 +186,8 @@ Tree parse_tree(Arena *a, const Attr *field, int *ports) {
     if (failed(a->cx)) return tree;
     while (tree.kind < TREE_OBJECT && !same_text(tree_kinds[tree.kind], items.at[0].s)) tree.kind++;
     tree.type = arena_text(a, bytes_of(items.at[1].s));
-    tree.count = items.count / 2 - 1, tree.children = NEW(a, Tree, tree.count);
+    tree.count = items.count / 2 - 1;
+    tree.children = NEW(a, Tree, tree.count);
     for (int64_t i = 0; i < tree.count; i++) {
         tree.children[i] = parse_tree(a, &items.at[3 + 2 * i], ports);
         tree.children[i].key = attr_keep(a, items.at[2 + 2 * i]);

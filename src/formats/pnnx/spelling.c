@@ -5,7 +5,7 @@
 typedef VEC(Key) Keys;
 
 static Key key_for(const Parameter *p, const char *name) {
-    return (Key){KEY_ARGUMENT, name, p, .has_default = !p->required, .preset = p->preset};
+    return (Key){.kind = KEY_ARGUMENT, .name = name, .parameter = p, .has_default = !p->required, .preset = p->preset};
 }
 
 static Key parse_key(Scanner *s, const Schema *schema) {
@@ -20,13 +20,16 @@ static Key parse_key(Scanner *s, const Schema *schema) {
     Key key = p ? key_for(p, name) : (Key){.name = name};
     key.kind = kind;
     if (scan_peek(s) == '[') key.choices = attr_parse(&s->cx->arena, s, NULL, NULL).list;
-    if (scan_accept(s, "=")) key.has_default = true, key.preset = attr_parse(&s->cx->arena, s, NULL, NULL);
+    if (scan_accept(s, "=")) {
+        key.has_default = true;
+        key.preset = attr_parse(&s->cx->arena, s, NULL, NULL);
+    }
     return key;
 }
 
 static Keys keys_of(Context *cx, const SpellingRow *row, const Schema *schema) {
     Keys keys = {0};
-    Scanner s = {cx, row->keys, row->keys};
+    Scanner s = {.cx = cx, .start = row->keys, .at = row->keys};
     while (row->keys && scan_peek(&s) && (!keys.count || scan_expect(&s, ",")))
         PUSH(&cx->arena, keys, parse_key(&s, schema));
     for (const Parameter *p = schema->arguments; !row->keys && p < schema->arguments + schema->argument_count; p++)
@@ -40,7 +43,11 @@ static Spelling *add_spelling(Vocabulary *v, const SpellingRow *row, const char 
     const Schema *schema = schema_of(v->model, op);
     if (!schema) return NULL;
     Keys keys = keys_of(cx, row, schema);
-    Spelling *s = COPY(&cx->arena, Spelling, (&(Spelling){type, op, row->flags, rank, keys.at, (int)keys.count}), 1);
+    Spelling *s = COPY(
+        &cx->arena, Spelling,
+        (&(Spelling){
+            .type = type, .op = op, .flags = row->flags, .rank = rank, .keys = keys.at, .key_count = (int)keys.count}),
+        1);
     Spelling **last = (Spelling **)map_slot_int(&v->by_op, (uintptr_t)op);
     while (*last) last = &(*last)->next_of_op;
     *last = s;
@@ -94,7 +101,7 @@ static void add_row(Vocabulary *v, const SpellingRow *row) {
 
 Vocabulary *vocabulary_new(Model *m) {
     Arena *a = &m->cx->arena;
-    Vocabulary *v = COPY(a, Vocabulary, (&(Vocabulary){m, {a}, {a}, {a}}), 1);
+    Vocabulary *v = COPY(a, Vocabulary, (&(Vocabulary){.model = m, .by_op = {a}, .by_type = {a}, .overloads = {a}}), 1);
     for (int64_t i = 0;; i++) {
         const char *name = schema_name(a, i);
         if (!name || !starts_with(name, "aten.")) break;

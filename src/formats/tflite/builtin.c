@@ -1,10 +1,10 @@
 #include "formats/tflite/builtin.h"
 
 #define DRAWS(builtin) ((builtin) == TFL_RANDOM_UNIFORM || (builtin) == TFL_RANDOM_STANDARD_NORMAL)
-#define BUILTIN_OP(op, code, version, options)                                                                         \
+#define BUILTIN_OP(op, number, version, table)                                                                         \
     {.name = #op,                                                                                                      \
      .flags = DRAWS(TFL_##op) ? OP_RANDOM : OP_PURE,                                                                   \
-     .data = &(const BuiltinCodes){code, version, options},                                                            \
+     .data = &(const BuiltinCodes){.code = number, .first_version = version, .options = table},                        \
      .domain = "tflite"},
 
 const Op builtins[BUILTIN_COUNT] = {TFLITE_BUILTINS(BUILTIN_OP) BUILTIN_OP(STORED, 0, 0, 0)};

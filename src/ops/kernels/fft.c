@@ -17,7 +17,10 @@ static void butterflies(const Fft *f, Complex *x) {
     for (int64_t i = 1, reversed = 0; i < n; i++) {
         for (int64_t bit = n / 2; !((reversed ^= bit) & bit);) bit /= 2;
         Complex held = x[i];
-        if (i < reversed) x[i] = x[reversed], x[reversed] = held;
+        if (i < reversed) {
+            x[i] = x[reversed];
+            x[reversed] = held;
+        }
     }
     for (int64_t half = 1, stride = n / 2; half < n; half *= 2, stride /= 2) {
         for (int64_t first = 0; first < n; first += 2 * half) {
@@ -31,13 +34,15 @@ static void butterflies(const Fft *f, Complex *x) {
 }
 
 Fft fft_plan(Arena *a, int64_t length) {
-    Fft f = {length, 1, .data = NEW(a, Complex, length)};
+    Fft f = {.length = length, .padded = 1, .data = NEW(a, Complex, length)};
     bool direct = !(length & (length - 1));
     while (f.padded < (direct ? length : 2 * length - 1)) f.padded *= 2;
     f.roots = NEW(a, Complex, f.padded / 2);
     for (int64_t k = 0; k < f.padded / 2; k++) f.roots[k] = turn(k, f.padded);
     if (direct) return f;
-    f.data = NEW(a, Complex, f.padded), f.chirp = NEW(a, Complex, length), f.filter = NEW(a, Complex, f.padded);
+    f.data = NEW(a, Complex, f.padded);
+    f.chirp = NEW(a, Complex, length);
+    f.filter = NEW(a, Complex, f.padded);
     for (int64_t k = 0, square = 0; k < length; square = (square + 2 * k + 1) % (2 * length), k++) {
         f.chirp[k] = turn(square, 2 * length);
         f.filter[k] = f.filter[(f.padded - k) % f.padded] = conjugate(f.chirp[k]);

@@ -37,8 +37,12 @@ typedef struct {
         Vector low[TILE_ROWS], high[TILE_ROWS];                                                                        \
         EACH_ROW(i) {                                                                                                  \
             const Vector *out = (const Vector *)(t->out + i * t->out_step);                                            \
-            if (t->start) low[i] = high[i] = t->start[i] - zero;                                                       \
-            else low[i] = out[0], high[i] = out[1];                                                                    \
+            if (t->start) {                                                                                            \
+                low[i] = high[i] = t->start[i] - zero;                                                                 \
+            } else {                                                                                                   \
+                low[i] = out[0];                                                                                       \
+                high[i] = out[1];                                                                                      \
+            }                                                                                                          \
         }                                                                                                              \
         for (int64_t k = 0, at = 0; k < t->depth; k++, at += t->left_step, panel += 2) {                               \
             Vector first = panel[0], second = panel[1];                                                                \
@@ -50,7 +54,8 @@ typedef struct {
         }                                                                                                              \
         EACH_ROW(i) {                                                                                                  \
             Vector *out = (Vector *)(t->out + i * t->out_step);                                                        \
-            out[0] = low[i], out[1] = high[i];                                                                         \
+            out[0] = low[i];                                                                                           \
+            out[1] = high[i];                                                                                          \
         }                                                                                                              \
     }                                                                                                                  \
     static const Kernel name = {multiply_##name, 2 * lanes}
@@ -120,10 +125,14 @@ static void pack_by_rows(PackedBlock *p) {
         for (int r = 0; r < runs; r++) {
             const int64_t *at = p->columns + r * RUN;
             float *to = targets[r] + shift;
-            if (adjacent[r])
+            if (adjacent[r]) {
                 memcpy(to, (const void *)(from + at[0]), RUN * sizeof *to);
-            else
-                to[0] = from[at[0]], to[1] = from[at[1]], to[2] = from[at[2]], to[3] = from[at[3]];
+            } else {
+                to[0] = from[at[0]];
+                to[1] = from[at[1]];
+                to[2] = from[at[2]];
+                to[3] = from[at[3]];
+            }
         }
     }
 }
@@ -141,7 +150,8 @@ static void multiply_partly(Kernel kernel, Tile t, int64_t rows, int64_t columns
     int64_t step = t.out_step;
     size_t size = (size_t)columns * sizeof *out;
     for (int64_t i = 0; !t.start && i < rows; i++) memcpy(whole[i], out + i * step, size);
-    t.out = &whole[0][0], t.out_step = WIDEST_TILE;
+    t.out = &whole[0][0];
+    t.out_step = WIDEST_TILE;
     kernel.multiply(&t);
     for (int64_t i = 0; i < rows; i++) memcpy(out + i * step, whole[i], size);
 }
@@ -176,11 +186,13 @@ static void multiply_block(const void *state, int64_t task, int worker) {
     int64_t column = task / plan->row_blocks % plan->column_blocks * BLOCK_COLUMNS;
     int64_t first = task % plan->row_blocks * plan->block_rows, end = min_int(first + plan->block_rows, g->rows);
     PackedBlock p;
-    p.right = item->right, p.width = plan->kernel.width;
+    p.right = item->right;
+    p.width = plan->kernel.width;
     p.count = (int)(ceil_div(min_int(BLOCK_COLUMNS, g->columns - column), p.width) * p.width);
     for (int j = 0; j < p.count; j++) p.columns[j] = g->right_columns[min_int(column + j, g->columns - 1)];
     for (int64_t k = 0; k == 0 || k < g->depth; k += BLOCK_DEPTH) {
-        p.rows = g->right_rows + k, p.depth = min_int(BLOCK_DEPTH, g->depth - k);
+        p.rows = g->right_rows + k;
+        p.depth = min_int(BLOCK_DEPTH, g->depth - k);
         pack_block(&p);
         for (int64_t row = first; row < end; row += TILE_ROWS) multiply_strip(plan, item, &p, row, column, k);
     }
@@ -190,7 +202,8 @@ void gemm_f32(const Gemm *g, const Runner *runner) {
     if (!g->count || !g->rows || !g->columns) return;
     double packed = (double)g->count * (double)g->columns * (double)g->depth;
     int threads = threads_for(runner ? runner->threads : 1, packed * (0.5 + (double)g->rows / 32));
-    Plan plan = {g, runner ? fastest_kernel() : portable, ceil_div(g->columns, BLOCK_COLUMNS)};
+    Plan plan = {
+        .g = g, .kernel = runner ? fastest_kernel() : portable, .column_blocks = ceil_div(g->columns, BLOCK_COLUMNS)};
     /* Tasks that share columns each pack them, so rows are shared out only where columns are too few. */
     int64_t parts = min_int(ceil_div(4 * threads, g->count * plan.column_blocks), threads);
     plan.block_rows = ceil_div(ceil_div(g->rows, parts), TILE_ROWS) * TILE_ROWS;

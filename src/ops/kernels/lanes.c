@@ -85,11 +85,11 @@ static double log_add_exp(double total, double x) {
     return (total > x ? total : x) + log1p(exp(-fabs(total - x)));
 }
 
-const Reducer SUM_REDUCER = {add_real, add_integer, 0};
-const Reducer PRODUCT_REDUCER = {multiply_real, multiply_integer, 1};
-const Reducer MAX_REDUCER = {larger_real, max_int, -INFINITY};
-const Reducer MIN_REDUCER = {smaller_real, min_int, INFINITY};
-const Reducer LOG_SUM_EXP_REDUCER = {log_add_exp, NULL, -INFINITY};
+const Reducer SUM_REDUCER = {.real = add_real, .integer = add_integer, .start = 0};
+const Reducer PRODUCT_REDUCER = {.real = multiply_real, .integer = multiply_integer, .start = 1};
+const Reducer MAX_REDUCER = {.real = larger_real, .integer = max_int, .start = -INFINITY};
+const Reducer MIN_REDUCER = {.real = smaller_real, .integer = min_int, .start = INFINITY};
+const Reducer LOG_SUM_EXP_REDUCER = {.real = log_add_exp, .start = -INFINITY};
 
 int64_t integer_start(const Reducer *r, DType dtype) {
     return !isinf(r->start) ? (int64_t)r->start : r->start < 0 ? dtype_min_int(dtype) : dtype_max_int(dtype);

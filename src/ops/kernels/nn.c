@@ -41,19 +41,32 @@ typedef struct {
 static Matrices matrices_of(Arena *a, const Tensor *t, Ints batch) {
     int64_t sizes[MAX_RANK], rank = batch.count;
     for (int64_t i = 0; i < rank; i++) sizes[i] = batch.at[i];
-    sizes[rank] = t->sizes[t->rank - 2], sizes[rank + 1] = t->sizes[t->rank - 1];
+    sizes[rank] = t->sizes[t->rank - 2];
+    sizes[rank + 1] = t->sizes[t->rank - 1];
     Tensor all = tensor_broadcast(a, t, (Ints){sizes, rank + 2});
     const int64_t *starts = grid_offsets(a, batch, all.strides, all.offset);
-    return (Matrices){all.data, starts, sizes[rank], sizes[rank + 1], all.strides[rank], all.strides[rank + 1]};
+    return (Matrices){.data = all.data,
+                      .starts = starts,
+                      .rows = sizes[rank],
+                      .columns = sizes[rank + 1],
+                      .row_step = all.strides[rank],
+                      .column_step = all.strides[rank + 1]};
 }
 
 static void multiply_f32(Eval *e, const Matrices *a, const Matrices *b, int64_t count) {
     GemmItem *items = NEW(e->scratch, GemmItem, count);
     float *y = out_f32(e, 0);
     for (int64_t i = 0; i < count; i++)
-        items[i] = (GemmItem){(const LooseFloat *)a->data + a->starts[i], (const LooseFloat *)b->data + b->starts[i],
+        items[i] = (GemmItem){.left = (const LooseFloat *)a->data + a->starts[i],
+                              .right = (const LooseFloat *)b->data + b->starts[i],
                               .out = y + i * a->rows * b->columns};
-    Gemm g = {a->rows, b->columns, a->columns, a->row_step, a->column_step, .items = items, .count = count};
+    Gemm g = {.rows = a->rows,
+              .columns = b->columns,
+              .depth = a->columns,
+              .left_row_step = a->row_step,
+              .left_depth_step = a->column_step,
+              .items = items,
+              .count = count};
     g.right_rows = even_offsets(e->scratch, b->rows, b->row_step);
     g.right_columns = even_offsets(e->scratch, b->columns, b->column_step);
     gemm_f32(&g, e->runner);
@@ -108,7 +121,8 @@ static Course course_of(Arena *a, const Window *w, bool transposed) {
     int64_t steps[MAX_SPATIAL], tap_steps[MAX_SPATIAL], place_steps[MAX_SPATIAL];
     for (int i = w->rank - 1; i >= 0; i--) {
         const WindowAxis *x = &w->at[i];
-        sizes[i] = (transposed ? x->out : x->in).value, places[i] = (transposed ? x->in : x->out).value;
+        sizes[i] = (transposed ? x->out : x->in).value;
+        places[i] = (transposed ? x->in : x->out).value;
         kernel[i] = x->kernel.value;
         int64_t padded = sizes[i] + x->before.value + x->after.value + (transposed ? 0 : x->overhang.value);
         steps[i] = plane;
@@ -169,7 +183,8 @@ static void slide_channels(const void *state, int64_t task, int worker) {
     float *y[LANES];
     for (int lane = 0; lane < LANES; lane++) {
         int64_t channel = min_int(task * LANES + lane, s->count - 1), filter = channel % s->filters;
-        x[lane] = s->x + channel / s->multiplier * c->image, y[lane] = s->y + channel * c->place_count;
+        x[lane] = s->x + channel / s->multiplier * c->image;
+        y[lane] = s->y + channel * c->place_count;
         start[lane] = s->bias ? s->bias[filter] : s->fill;
         for (int64_t k = 0; s->weights && k < c->tap_count; k++)
             weights[k][lane] = s->weights[filter * c->tap_count + k];
@@ -180,7 +195,10 @@ static void slide_channels(const void *state, int64_t task, int worker) {
     for (int64_t i = 0; i < c->place_count; i++) {
         Lanes result = reduce_window(s, plane + c->places[i], weights, start);
         if (s->divisors) result /= s->divisors[i];
-        y[0][i] = result[0], y[1][i] = result[1], y[2][i] = result[2], y[3][i] = result[3];
+        y[0][i] = result[0];
+        y[1][i] = result[1];
+        y[2][i] = result[2];
+        y[3][i] = result[3];
     }
 }
 
@@ -189,9 +207,11 @@ static void slide(Eval *e, Slide s) {
     Window w = window_of(e->node);
     const Course *c = &s.course;
     s.course = course_of(e->scratch, &w, false);
-    s.filters = e->out[0].sizes[1], s.count = e->out[0].sizes[0] * s.filters,
+    s.filters = e->out[0].sizes[1];
+    s.count = e->out[0].sizes[0] * s.filters;
     s.multiplier = s.filters / e->in[0]->sizes[1];
-    s.x = in_f32(e, 0), s.y = out_f32(e, 0);
+    s.x = in_f32(e, 0);
+    s.y = out_f32(e, 0);
     double time = (double)tensor_count(&e->out[0]) * (1 + (double)c->tap_count / 8);
     int threads = threads_for(e->runner ? e->runner->threads : 1, time);
     int64_t room = threads * (c->plane + c->tap_count);
@@ -264,10 +284,21 @@ void conv_eval(Eval *e) {
     GemmItem *items = NEW(e->scratch, GemmItem, count);
     for (int64_t i = 0; i < count; i++) {
         int64_t filter = i % groups * filters;
-        items[i] = (GemmItem){weights + filter * depth, x + i * channels * c.plane, bias ? bias + filter : NULL,
-                              y + i * filters * c.place_count};
+        items[i] = (GemmItem){.left = weights + filter * depth,
+                              .right = x + i * channels * c.plane,
+                              .bias = bias ? bias + filter : NULL,
+                              .out = y + i * filters * c.place_count};
     }
-    gemm_f32(&(Gemm){filters, c.place_count, depth, depth, 1, taps, c.places, items, count}, e->runner);
+    gemm_f32(&(Gemm){.rows = filters,
+                     .columns = c.place_count,
+                     .depth = depth,
+                     .left_row_step = depth,
+                     .left_depth_step = 1,
+                     .right_rows = taps,
+                     .right_columns = c.places,
+                     .items = items,
+                     .count = count},
+             e->runner);
 }
 
 /* Adds up one channel's contributions, one row for each tap, and cuts the result out of the plane. */
@@ -289,11 +320,18 @@ void conv_transpose_eval(Eval *e) {
     const LooseFloat *weights = loose_elements(e->scratch, e->in[1]);
     float *y = out_f32(e, 0), *plane = arena_buffer(e->scratch, c.plane, sizeof *plane);
     GemmItem item = {.out = arena_buffer(e->scratch, checked_count(INTS(rows, c.place_count)), sizeof(float))};
-    Gemm g = {rows, c.place_count, channels, 1, rows, .items = &item, .count = 1};
+    Gemm g = {.rows = rows,
+              .columns = c.place_count,
+              .depth = channels,
+              .left_row_step = 1,
+              .left_depth_step = rows,
+              .items = &item,
+              .count = 1};
     g.right_rows = even_offsets(e->scratch, channels, c.place_count);
     g.right_columns = even_offsets(e->scratch, c.place_count, 1);
     for (int64_t i = 0; i < e->in[0]->sizes[0] * groups; i++) {
-        item.left = weights + i % groups * channels * rows, item.right = x + i * channels * c.place_count;
+        item.left = weights + i % groups * channels * rows;
+        item.right = x + i * channels * c.place_count;
         gemm_f32(&g, e->runner);
         for (int64_t f = 0; f < filters; f++, y += c.image)
             overlap_add(&c, item.out + f * c.tap_count * c.place_count, bias ? bias[i % groups * filters + f] : 0,

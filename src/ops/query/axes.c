@@ -33,30 +33,31 @@ static bool normalizes_last_axis(const Node *n) {
     return attr_int(n, "axis") == -1 || attr_int(n, "axis") == rank_of(n->in[0]) - 1;
 }
 
-#define REDUCTION(op) {&op_##op, IN_INPUT, 1, SPLITS, reduces_something}
+#define REDUCTION(name)                                                                                                \
+    {.op = &op_##name, .naming = IN_INPUT, .input = 1, .flags = SPLITS, .applies = reduces_something}
 
 static const AxisRule POINTWISE = {.flags = ALL_INPUTS | BROADCASTS};
 static const AxisRule RULES[] = {
-    {&op_Concat, IN_ATTRIBUTE, .flags = ALL_INPUTS},
-    {&op_Split, IN_ATTRIBUTE},
-    {&op_Gather, IN_ATTRIBUTE, .applies = gathers_along_one_axis},
-    {&op_ArgMax, IN_ATTRIBUTE},
-    {&op_ArgMin, IN_ATTRIBUTE},
-    {&op_LpNormalization, IN_ATTRIBUTE},
-    {&op_Softmax, IN_ATTRIBUTE, .flags = STAYS_LAST},
-    {&op_LogSoftmax, IN_ATTRIBUTE, .flags = STAYS_LAST},
-    {&op_TopK, IN_ATTRIBUTE, .flags = STAYS_LAST},
-    {&op_LayerNormalization, IN_ATTRIBUTE, .flags = STAYS_LAST, .applies = normalizes_last_axis},
-    {&op_RMSNormalization, IN_ATTRIBUTE, .flags = STAYS_LAST, .applies = normalizes_last_axis},
-    {&op_MatMul, ALWAYS_LAST, .flags = STAYS_LAST, .applies = multiplies_by_matrix},
-    {&op_QuantizeLinear, NOWHERE, .applies = is_per_tensor},
-    {&op_QuantizeLinear, IN_ATTRIBUTE, .applies = is_per_axis},
-    {&op_DequantizeLinear, NOWHERE, .applies = is_per_tensor},
-    {&op_DequantizeLinear, IN_ATTRIBUTE, .applies = is_per_axis},
-    {&op_Expand, NOWHERE, 1, BROADCASTS | SIZES_INPUT},
-    {&op_Slice, IN_INPUT, 3},
-    {&op_Pad, IN_INPUT, 3},
-    {&op_CumSum, IN_INPUT, 1},
+    {.op = &op_Concat, .naming = IN_ATTRIBUTE, .flags = ALL_INPUTS},
+    {.op = &op_Split, .naming = IN_ATTRIBUTE},
+    {.op = &op_Gather, .naming = IN_ATTRIBUTE, .applies = gathers_along_one_axis},
+    {.op = &op_ArgMax, .naming = IN_ATTRIBUTE},
+    {.op = &op_ArgMin, .naming = IN_ATTRIBUTE},
+    {.op = &op_LpNormalization, .naming = IN_ATTRIBUTE},
+    {.op = &op_Softmax, .naming = IN_ATTRIBUTE, .flags = STAYS_LAST},
+    {.op = &op_LogSoftmax, .naming = IN_ATTRIBUTE, .flags = STAYS_LAST},
+    {.op = &op_TopK, .naming = IN_ATTRIBUTE, .flags = STAYS_LAST},
+    {.op = &op_LayerNormalization, .naming = IN_ATTRIBUTE, .flags = STAYS_LAST, .applies = normalizes_last_axis},
+    {.op = &op_RMSNormalization, .naming = IN_ATTRIBUTE, .flags = STAYS_LAST, .applies = normalizes_last_axis},
+    {.op = &op_MatMul, .naming = ALWAYS_LAST, .flags = STAYS_LAST, .applies = multiplies_by_matrix},
+    {.op = &op_QuantizeLinear, .naming = NOWHERE, .applies = is_per_tensor},
+    {.op = &op_QuantizeLinear, .naming = IN_ATTRIBUTE, .applies = is_per_axis},
+    {.op = &op_DequantizeLinear, .naming = NOWHERE, .applies = is_per_tensor},
+    {.op = &op_DequantizeLinear, .naming = IN_ATTRIBUTE, .applies = is_per_axis},
+    {.op = &op_Expand, .naming = NOWHERE, .input = 1, .flags = BROADCASTS | SIZES_INPUT},
+    {.op = &op_Slice, .naming = IN_INPUT, .input = 3},
+    {.op = &op_Pad, .naming = IN_INPUT, .input = 3},
+    {.op = &op_CumSum, .naming = IN_INPUT, .input = 1},
     REDUCTION(ReduceL1),
     REDUCTION(ReduceL2),
     REDUCTION(ReduceLogSum),
@@ -98,7 +99,12 @@ Dims frame_dims(const Frame *f, const Value *v) {
     AxisSet lacking = f->rule->flags & BROADCASTS ? axis_bit(f->rank - rank_of(v)) - 1 : axis_set(f->named);
     if (rank_of(v) == f->rank) lacking = 0;
     Dims dims = {f->rank};
-    for (int i = 0, own = 0; i < f->rank; i++) dims.at[i] = has_axis(lacking, i) ? dim_of(1) : dim_at(v, own++);
+    for (int i = 0, own = 0; i < f->rank; i++) {
+        if (has_axis(lacking, i))
+            dims.at[i] = dim_of(1);
+        else
+            dims.at[i] = dim_at(v, own++);
+    }
     return dims;
 }
 
@@ -118,7 +124,7 @@ bool frame_of(Arena *a, const Node *n, Frame *f) {
     const AxisRule *rule = rule_for(n);
     if (!rule) return false;
     const Value *main = rule->flags & BROADCASTS ? n->out[0] : n->in[0];
-    *f = (Frame){rule, rank_of(main), rule->flags & ALL_INPUTS ? n->in_count : 1};
+    *f = (Frame){.rule = rule, .rank = rank_of(main), .input_count = rule->flags & ALL_INPUTS ? n->in_count : 1};
     if (f->rank < 1 || n->out[0]->elements || !find_named(a, n, f)) return false;
     if (!(rule->flags & SPLITS)) f->whole = axis_set(f->named);
     f->keeps_last = rule->flags & STAYS_LAST && f->named.at[0] == f->rank - 1;

@@ -21,12 +21,13 @@ static Value *split_pair(Builder *b, Node *n) {
     return grid_of(n, &g) ? dequantize_from_grid(b, quantize_to_grid(b, n->in[0], g), g) : NULL;
 }
 
-DEFINE_OP(FakeQuantize, "(x: f32) {dtype: dtype, step: float, zero: int} -> f32", same_shape, .decompose = split_pair,
-          .flags = OP_POINTWISE | OP_EXTENSION | OP_ANY_RANK | OP_UNFOLDED);
+DEFINE_OP(FakeQuantize, "(x: f32) {dtype: dtype, step: float, zero: int} -> f32", .shape = same_shape,
+          .decompose = split_pair, .flags = OP_POINTWISE | OP_EXTENSION | OP_ANY_RANK | OP_UNFOLDED);
 
 bool grid_of(const Node *n, Grid *g) {
     if (n && n->op == &op_FakeQuantize) {
-        *g = (Grid){attr_dtype(n, "dtype"), (float)attr_float(n, "step"), attr_int(n, "zero")};
+        *g =
+            (Grid){.dtype = attr_dtype(n, "dtype"), .scale = (float)attr_float(n, "step"), .zero = attr_int(n, "zero")};
         return true;
     }
     if (!n || (n->op != &op_QuantizeLinear && n->op != &op_DequantizeLinear)) return false;

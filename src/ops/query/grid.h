@@ -14,7 +14,7 @@ static inline double grid_min(Grid g) { return (dtype_min(g.dtype) - (double)g.z
 static inline double grid_max(Grid g) { return (dtype_max(g.dtype) - (double)g.zero) * g.scale; }
 /* The same values in another dtype of the same width. */
 static inline Grid grid_as(Grid g, DType dtype) {
-    return (Grid){dtype, g.scale, g.zero - dtype_min_int(g.dtype) + dtype_min_int(dtype)};
+    return (Grid){.dtype = dtype, .scale = g.scale, .zero = g.zero - dtype_min_int(g.dtype) + dtype_min_int(dtype)};
 }
 static inline bool same_grid(Grid a, Grid b) { return a.dtype == b.dtype && a.scale == b.scale && a.zero == b.zero; }
 

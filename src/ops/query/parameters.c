@@ -75,7 +75,9 @@ static AxisRange clamped_range(Dim size, Dim start, Dim end, int64_t step) {
         span = dim_sub(start, clamp_index(end, size, dim_of(-1), last));
     }
     if (!dim_equal(span, size)) span = dim_max(span, zero);
-    return (AxisRange){start, dim_ceil_div(span, dim_of(step > 0 ? step : -max_int(step, -INT64_MAX))), step};
+    return (AxisRange){.start = start,
+                       .count = dim_ceil_div(span, dim_of(step > 0 ? step : -max_int(step, -INT64_MAX))),
+                       .step = step};
 }
 
 bool slice_ranges(Arena *a, const Node *n, AxisRange ranges[static MAX_RANK]) {
@@ -86,7 +88,7 @@ bool slice_ranges(Arena *a, const Node *n, AxisRange ranges[static MAX_RANK]) {
         return false;
     if (!listed_axes(a, n->in[3], rank_of(x), starts.count, &axes)) return false;
     if (n->in[4] && (!known_ints(a, n->in[4], &steps) || steps.count != starts.count)) return false;
-    for (int i = 0; i < rank_of(x); i++) ranges[i] = (AxisRange){dim_of(0), dim_at(x, i), 1};
+    for (int i = 0; i < rank_of(x); i++) ranges[i] = (AxisRange){.start = dim_of(0), .count = dim_at(x, i), .step = 1};
     for (int64_t i = 0; i < axes.count; i++) {
         int64_t step = steps.count ? steps.at[i] : 1;
         if (!step) return false;
@@ -107,7 +109,8 @@ bool pad_amounts(Arena *a, const Node *n, AxisPads pads[static MAX_RANK]) {
 
 QuantParameters quant_parameters(const Node *n) {
     const Value *quantized = n->op == &op_QuantizeLinear ? n->out[0] : n->in[0];
-    QuantParameters q = {PER_TENSOR, .dtype = dtype_of(quantized), .scale = n->in[1], .zero_point = n->in[2]};
+    QuantParameters q = {
+        .granularity = PER_TENSOR, .dtype = dtype_of(quantized), .scale = n->in[1], .zero_point = n->in[2]};
     if (dim_is(count_of(q.scale), 1)) return q;
     q.axis = node_axis(n);
     q.block_size = attr_int(n, "block_size");

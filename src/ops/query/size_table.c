@@ -32,7 +32,7 @@ void offer_sizes(SizeTable *t, Value *v) {
     for (int i = 0; type_is_tensor(v->type) && i < rank_of(v); i++) {
         if (can_read_size(t, v->graph, dim_at(v, i))) continue;
         void **first = map_slot_int(&t->places, (uintptr_t)dim_at(v, i).expr);
-        *first = COPY(t->places.arena, Place, (&(Place){v, i, *first}), 1);
+        *first = COPY(t->places.arena, Place, (&(Place){.value = v, .axis = i, .next = *first}), 1);
     }
 }
 
@@ -81,7 +81,8 @@ bool fixed_shape(const Dims *dims, int64_t sizes[static MAX_RANK]) {
     bool empty = false;
     for (int i = 0; i < dims->rank; i++) {
         sizes[i] = dim_is_static(dims->at[i]) ? dims->at[i].value : -1;
-        symbolic += sizes[i] < 0, empty |= sizes[i] == 0;
+        symbolic += sizes[i] < 0;
+        empty |= sizes[i] == 0;
     }
     return symbolic <= !empty;
 }

@@ -171,8 +171,11 @@ static Value *number_or_zero(Builder *b, Dim d) { return scalar_int(b, I64, dim_
 
 WindowValues window_values(Builder *b, const Node *n, int axis) {
     WindowAxis a = window_of(n).at[axis];
-    WindowValues v = {number_or_zero(b, a.kernel), number_or_zero(b, a.out), number_or_zero(b, a.before),
-                      number_or_zero(b, a.after), number_or_zero(b, a.overhang)};
+    WindowValues v = {.kernel = number_or_zero(b, a.kernel),
+                      .out = number_or_zero(b, a.out),
+                      .before = number_or_zero(b, a.before),
+                      .after = number_or_zero(b, a.after),
+                      .overhang = number_or_zero(b, a.overhang)};
     if (!dim_is_static(a.kernel)) v.kernel = size_value(b, weights_of(n), 2 + axis);
     Value *in = size_value(b, n->in[0], 2 + axis), *span = Add(b, Mul(b, Sub(b, v.kernel, 1), a.dilation), 1);
     if (is_transposed(n))

@@ -109,7 +109,8 @@ static const char *source_line(Reader *r, char *traceback) {
 }
 
 const Origin *read_origin(Reader *r, Bytes node, const Op *op) {
-    Origin o = {name_field(r, node, NODE_NAME), op_full_name(r->keep, op),
+    Origin o = {.name = name_field(r, node, NODE_NAME),
+                .op = op_full_name(r->keep, op),
                 .source = COPY(r->keep, OnnxNode, &(OnnxNode){node}, 1)};
     ArenaMark mark = arena_mark(&r->work);
     EACH_FIELD (f, r->cx, node) {

@@ -6,9 +6,9 @@ enum { FIRST_IR_WITH_DEFAULTS = 4 };
 
 static Scope open_scope(Reader *r, const Scope *outer, Graph *g, Bytes message) {
     OnnxGraph *source = NEW(r->keep, OnnxGraph, 1);
-    *source = (OnnxGraph){message, .declared = {.arena = r->keep}};
+    *source = (OnnxGraph){.message = message, .declared = {.arena = r->keep}};
     g->source = source;
-    return (Scope){outer, g, source, {.arena = &r->work}};
+    return (Scope){.outer = outer, .graph = g, .source = source, .values = {.arena = &r->work}};
 }
 
 static Value *look_up(Reader *r, const Scope *scope, Bytes name) {
@@ -133,7 +133,7 @@ static Port read_input(Reader *r, Scope *scope, Bytes name) {
     if (initial && !types_compatible(v->type, known->type))
         fail(r->cx, BAD_INPUT, "input '%s' is %s, but its initializer is %s", v->name, type_text(&r->work, v->type),
              type_text(&r->work, known->type));
-    return (Port){v->name, .initial = initial};
+    return (Port){.name = v->name, .initial = initial};
 }
 
 static void drop_defaults_from_initializers(Scope *scope) {

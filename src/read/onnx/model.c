@@ -84,7 +84,7 @@ static void declare_function(Reader *r, Bytes message) {
     void **slot = map_slot_int(&r->functions, (uintptr_t)foreign_op(r->model, domain, name, 0));
     if (*slot) fail(r->cx, BAD_INPUT, "function '%s' is defined twice", op_full_name(&r->work, op));
     *slot = (void *)op;
-    PUSH(r->keep, r->model->functions, (Function){op, .source = source});
+    PUSH(r->keep, r->model->functions, (Function){.op = op, .source = source});
 }
 
 static void read_function(Reader *r, Function *function) {
@@ -125,7 +125,12 @@ static void read_contents(Reader *r) {
 }
 
 Model *read_embedded_onnx(Context *cx, const Mapping *file, Bytes message, const Mapping *data) {
-    Reader r = {cx, model_new(cx), &cx->arena, {.cx = cx}, NEW(&cx->arena, OnnxModel, 1), .only_data = data};
+    Reader r = {.cx = cx,
+                .model = model_new(cx),
+                .keep = &cx->arena,
+                .work = {.cx = cx},
+                .source = NEW(&cx->arena, OnnxModel, 1),
+                .only_data = data};
     r.functions = r.data_files = (Map){.arena = &r.work};
     *r.source = (OnnxModel){message, file};
     if (screen_model(cx, message, !data)) read_contents(&r);

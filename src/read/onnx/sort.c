@@ -69,7 +69,7 @@ static void visit(Reader *r, const Map *producers, Visit *root, Fields *order) {
 }
 
 Fields sort_nodes(Reader *r, Fields nodes) {
-    Fields order = {NEW(&r->work, Bytes, nodes.count), .capacity = nodes.count};
+    Fields order = {.at = NEW(&r->work, Bytes, nodes.count), .capacity = nodes.count};
     ArenaMark mark = arena_mark(&r->work);
     Map producers = {.arena = &r->work};
     Visit *visits = NEW(&r->work, Visit, nodes.count);

@@ -111,7 +111,7 @@ const Tensor *read_sparse_tensor(Reader *r, Bytes message) {
     const Tensor *indices = listed.size ? read_tensor(r, listed) : COPY(r->keep, Tensor, &none, 1);
     Tensor *t = NEW(r->keep, Tensor, 1);
     *t = tensor_of_sizes(r, values->dtype, pb_varints(&r->work, message, SPARSE_DIMS));
-    t->source = COPY(r->keep, OnnxTensor, &((OnnxTensor){message, .values = values, .indices = indices}), 1);
+    t->source = COPY(r->keep, OnnxTensor, &((OnnxTensor){.message = message, .values = values, .indices = indices}), 1);
     int64_t count = tensor_count(values);
     if (values->rank != 1 || dtype_kind(indices->dtype) != KIND_SIGNED ||
         !(ints_equal(tensor_sizes(indices), INTS(count)) || ints_equal(tensor_sizes(indices), INTS(count, t->rank))))

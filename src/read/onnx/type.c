@@ -12,9 +12,15 @@ static Dim read_dim(Reader *r, Bytes message, bool is_port) {
     int64_t size = -1;
     const char *name = "";
     EACH_FIELD (f, r->cx, message) {
-        if (f.number == DIM_VALUE) size = pb_int(&f), name = "";
+        if (f.number == DIM_VALUE) {
+            size = pb_int(&f);
+            name = "";
+        }
         r->met_negative_size |= f.number == DIM_VALUE && size < 0;
-        if (f.number == DIM_PARAM) name = keep_name(r, pb_bytes(&f)), size = -1;
+        if (f.number == DIM_PARAM) {
+            name = keep_name(r, pb_bytes(&f));
+            size = -1;
+        }
     }
     if (means_unknown(name)) return size < 0 ? dim_unknown() : dim_of(size);
     return is_port ? dim_namesake(&r->model->symbols, name) : dim_symbol(&r->model->symbols, name);

@@ -46,7 +46,10 @@ static bool give(Binding *b, const Key *key, Attr given) {
     for (int64_t i = 0; i < key->choices.count; i++)
         if (attrs_equal(b->reader->arena, &given, &key->choices.at[i])) given = int_attr(NULL, i);
     Fit fit = EXACT;
-    if (p->list && given.kind != ATTR_NONE && item_count(&given) < 0) given = as_list(b, key, given), fit = CONVERTIBLE;
+    if (p->list && given.kind != ATTR_NONE && item_count(&given) < 0) {
+        given = as_list(b, key, given);
+        fit = CONVERTIBLE;
+    }
     for (int64_t i = 0; p->list && i < item_count(&given); i++) {
         Attr item = item_of(&given, i);
         fit = (Fit)min_int(fit, fit_item(b->reader, p, &item));
@@ -125,7 +128,7 @@ static bool bind_line(Binding *b) {
 Values read_call(Reader *r, Line *line) {
     Binding best = {0};
     for (const Spelling *s = spellings_of_type(r->vocabulary, line->type); s; s = s->next_of_type) {
-        Binding b = {r, line, s};
+        Binding b = {.reader = r, .line = line, .spelling = s};
         if (bind_line(&b) && (!best.spelling || b.score > best.score)) best = b;
     }
     if (!best.spelling || failed(r->cx)) return (Values){0};

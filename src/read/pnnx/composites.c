@@ -9,7 +9,10 @@ static Values just(Reader *r, Value *v) { return (Values){COPY(r->arena, Value *
 
 Value *take_tensor(Reader *r, Line *line, const char *key) {
     Attr given = take(&line->arguments, key);
-    if (given.kind == ATTR_NONE && line->operands.count) given = *line->operands.at++, line->operands.count--;
+    if (given.kind == ATTR_NONE && line->operands.count) {
+        given = *line->operands.at++;
+        line->operands.count--;
+    }
     return value_of(r, &given);
 }
 
@@ -36,7 +39,8 @@ static Values convolution(Reader *r, Line *line) {
         return read_call(r, line);
     int64_t count = padding.list.count, *amounts = NEW(r->arena, int64_t, 2 * count);
     for (int64_t i = 0; i < 2 * count; i++) amounts[i] = padding.list.at[count - 1 - i / 2].i;
-    take(&line->arguments, "padding_mode"), take(&line->arguments, "padding");
+    take(&line->arguments, "padding_mode");
+    take(&line->arguments, "padding");
     Value *padded = CALL(&r->builder, "pad", value_of(r, &line->operands.at[0]), ((Ints){amounts, 2 * count}),
                          ATTR("mode", mode.s));
     line->operands.at[0] = operand_of(r, padded);
@@ -85,7 +89,10 @@ static Values multihead_attention(Reader *r, Line *line) {
         int_or(line, "add_zero_attn", 0) || peek(&line->arguments, "key_padding_mask").kind != ATTR_NONE ||
         (mask && rank_of(mask) < 2))
         return (Values){0};
-    k = k ? k : q, v = project(r, line, v ? v : k, 2), k = project(r, line, k, 1), q = project(r, line, q, 0);
+    k = k ? k : q;
+    v = project(r, line, v ? v : k, 2);
+    k = project(r, line, k, 1);
+    q = project(r, line, q, 0);
     double scale = sqrt((double)heads / (double)int_or(line, "embed_dim", 1));
     Value *scores = CALL(b, "mul.Tensor", CALL(b, "matmul", q, CALL(b, "transpose.int", k, -2, -1)), scale);
     Value *per_head = mask && rank_of(mask) == 3 ? CALL(b, "unflatten.int", mask, 0, INTS(-1, heads)) : mask;
@@ -101,7 +108,10 @@ static Values multihead_attention(Reader *r, Line *line) {
     return (Values){COPY(r->arena, Value *, results, 2), 2};
 }
 
-static Attr named(const char *name, Attr value) { return value.name = name, value; }
+static Attr named(const char *name, Attr value) {
+    value.name = name;
+    return value;
+}
 
 /* The lists of numbers in a literal index are tensors. */
 static Values index_by_lists(Reader *r, Line *line) {
@@ -198,17 +208,17 @@ static const struct {
     const char *types;
     CompositeFn *read;
 } composites[] = {
-    {" nn.Identity nn.Dropout nn.Dropout2d nn.Dropout3d nn.AlphaDropout ", unchanged},
-    {" nn.Conv1d nn.Conv2d nn.Conv3d ", convolution},
-    {" nn.LSTM nn.GRU nn.RNN ", recurrence},
-    {" nn.MultiheadAttention ", multihead_attention},
-    {" nn.AdaptiveAvgPool1d nn.AdaptiveAvgPool2d nn.AdaptiveAvgPool3d ", adaptive_pool},
-    {" nn.AdaptiveMaxPool1d nn.AdaptiveMaxPool2d nn.AdaptiveMaxPool3d ", adaptive_pool},
-    {" F.interpolate nn.Upsample ", resize},
-    {" Tensor.index ", index_by_lists},
-    {" Tensor.slice ", slice},
-    {" Tensor.slice_copy Tensor.copy ", overwrite},
-    {" Tensor.fill ", fill},
+    {.types = " nn.Identity nn.Dropout nn.Dropout2d nn.Dropout3d nn.AlphaDropout ", .read = unchanged},
+    {.types = " nn.Conv1d nn.Conv2d nn.Conv3d ", .read = convolution},
+    {.types = " nn.LSTM nn.GRU nn.RNN ", .read = recurrence},
+    {.types = " nn.MultiheadAttention ", .read = multihead_attention},
+    {.types = " nn.AdaptiveAvgPool1d nn.AdaptiveAvgPool2d nn.AdaptiveAvgPool3d ", .read = adaptive_pool},
+    {.types = " nn.AdaptiveMaxPool1d nn.AdaptiveMaxPool2d nn.AdaptiveMaxPool3d ", .read = adaptive_pool},
+    {.types = " F.interpolate nn.Upsample ", .read = resize},
+    {.types = " Tensor.index ", .read = index_by_lists},
+    {.types = " Tensor.slice ", .read = slice},
+    {.types = " Tensor.slice_copy Tensor.copy ", .read = overwrite},
+    {.types = " Tensor.fill ", .read = fill},
 };
 
 /* One of PyTorch's ops that has no schema here keeps its name, so that it can be written again. */

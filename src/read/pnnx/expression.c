@@ -42,7 +42,7 @@ static Value *call_on_tensors(Reader *r, const char *name, AttrList arguments) {
         {"lshift", "torch.bitwise_left_shift"},
         {"rshift", "torch.bitwise_right_shift"},
     };
-    Line line = {format(r->arena, "torch.%s", name), .operands = arguments};
+    Line line = {.type = format(r->arena, "torch.%s", name), .operands = arguments};
     for (int i = 0; i < COUNT_OF(others); i++)
         if (same_text(others[i][0], name)) line.type = others[i][1];
     Values results = read_call(r, &line);
@@ -85,7 +85,7 @@ static Attr parse_term(Parser *p, int depth) {
 }
 
 Attr read_expression(Reader *r, const Line *line, const char *text) {
-    Parser p = {r, line, text};
+    Parser p = {.reader = r, .line = line, .at = text};
     Attr result = parse_term(&p, 0);
     if (*p.at) fail(r->cx, BAD_INPUT, "its expression is followed by '%.20s'", p.at);
     return result;

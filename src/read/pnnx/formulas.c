@@ -56,9 +56,12 @@ static const struct Row {
     const char *function, *module;
     Value *(*build)(Builder *b, Formula *f, Value *x);
 } formulas[] = {
-    {"F.softsign", "nn.Softsign", softsign},   {"F.tanhshrink", "nn.Tanhshrink", tanhshrink},
-    {"F.softmin", "nn.Softmin", softmin},      {"F.rrelu", "nn.RReLU", rrelu},
-    {"F.normalize", "F.normalize", normalize}, {"F.local_response_norm", "nn.LocalResponseNorm", local_response_norm},
+    {.function = "F.softsign", .module = "nn.Softsign", .build = softsign},
+    {.function = "F.tanhshrink", .module = "nn.Tanhshrink", .build = tanhshrink},
+    {.function = "F.softmin", .module = "nn.Softmin", .build = softmin},
+    {.function = "F.rrelu", .module = "nn.RReLU", .build = rrelu},
+    {.function = "F.normalize", .module = "F.normalize", .build = normalize},
+    {.function = "F.local_response_norm", .module = "nn.LocalResponseNorm", .build = local_response_norm},
 };
 
 static const struct Row *row_for(const char *type) {

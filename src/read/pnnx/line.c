@@ -110,8 +110,12 @@ Line parse_line(Reader *r, char *text) {
     line.outputs = next_words(r, &text, out_count);
     for (char *field; !failed(r->cx) && *(field = next_word(&text));) {
         char *equals = strchr(field, '=');
-        if (!equals) fail(r->cx, BAD_INPUT, "'%.40s' is not KEY=VALUE", field);
-        if (equals) *equals = 0, add_field(r, &line, inputs, field, equals + 1);
+        if (equals) {
+            *equals = 0;
+            add_field(r, &line, inputs, field, equals + 1);
+        } else {
+            fail(r->cx, BAD_INPUT, "'%.40s' is not KEY=VALUE", field);
+        }
     }
     for (int64_t i = 0; i < inputs.count; i++)
         if (inputs.at[i]) PUSH(r->arena, line.operands, operand_named(r, inputs.at[i]));

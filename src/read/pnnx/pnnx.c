@@ -45,7 +45,7 @@ static void read_ranges(Reader *r, Attr ranges) {
 static void read_guards(Reader *r, Attr guards) {
     for (int64_t i = 0; guards.kind == ATTR_LIST && i < guards.list.count; i++) {
         const char *text = guards.list.at[i].kind == ATTR_STRING ? guards.list.at[i].s : "";
-        Scanner s = {r->cx, text, text};
+        Scanner s = {.cx = r->cx, .start = text, .at = text};
         Guard guard = {dim_parse(&r->model->symbols, &s)};
         guard.holds = scan_accept(&s, "==") ? GUARD_ZERO : scan_accept(&s, "!=") ? GUARD_NONZERO : GUARD_NOT_NEGATIVE;
         if (guard.holds == GUARD_NOT_NEGATIVE) scan_expect(&s, ">=");
@@ -76,7 +76,9 @@ static Attr read_input(Reader *r, Line *line) {
 static Tree read_result(Reader *r, const Attr *operand, const char *name) {
     if (r->outputs.count > MOST_ITEMS) fail(r->cx, BAD_INPUT, "it has too many outputs");
     if (operand->kind == ATTR_LIST && !failed(r->cx)) {
-        Tree tuple = {TREE_TUPLE, "builtins.tuple", .children = NEW(&r->cx->arena, Tree, operand->list.count),
+        Tree tuple = {.kind = TREE_TUPLE,
+                      .type = "builtins.tuple",
+                      .children = NEW(&r->cx->arena, Tree, operand->list.count),
                       .count = operand->list.count};
         for (int64_t i = 0; i < tuple.count && !failed(r->cx); i++) {
             tuple.children[i] = read_result(r, &operand->list.at[i], format(&r->cx->arena, "%s_%" PRId64, name, i));
@@ -85,10 +87,10 @@ static Tree read_result(Reader *r, const Attr *operand, const char *name) {
         return tuple;
     }
     Value *v = operand->kind == ATTR_INT ? python_int(&r->builder, operand->i) : value_of(r, operand);
-    if (!v) return (Tree){TREE_LITERAL, .literal = attr_keep(&r->cx->arena, *operand)};
+    if (!v) return (Tree){.kind = TREE_LITERAL, .literal = attr_keep(&r->cx->arena, *operand)};
     PUSH(r->arena, r->results, v);
     PUSH(r->arena, r->outputs, (Port){name});
-    return (Tree){TREE_PORT, .name = name, .port = (int)r->outputs.count - 1};
+    return (Tree){.kind = TREE_PORT, .name = name, .port = (int)r->outputs.count - 1};
 }
 
 static void read_output(Reader *r, const Line *line) {
@@ -141,7 +143,10 @@ static void define(Reader *r, const Line *line, int64_t output, Attr operand, in
 static const Origin *origin_of(Reader *r, const Line *line) {
     Arena *a = &r->cx->arena;
     Origin origin = {unescaped(a, bytes_of(line->name)), intern(r->cx, bytes_of(line->type))};
-    if (starts_with(line->type, "nn.")) origin.module = origin.name, origin.source = format(a, "torch.%s", line->type);
+    if (starts_with(line->type, "nn.")) {
+        origin.module = origin.name;
+        origin.source = format(a, "torch.%s", line->type);
+    }
     return COPY(a, Origin, &origin, 1);
 }
 
@@ -199,7 +204,8 @@ static Tree nesting_of(Reader *r, const Attr *field, int64_t ports, Tree otherwi
 static void finish_model(Reader *r) {
     Model *m = r->model;
     Program *program = r->program;
-    Tree all = {TREE_TUPLE, "builtins.tuple", .children = r->output_trees.at, .count = r->output_trees.count};
+    Tree all = {
+        .kind = TREE_TUPLE, .type = "builtins.tuple", .children = r->output_trees.at, .count = r->output_trees.count};
     program->inputs = nesting_of(r, &r->input_nesting, r->inputs.count, (Tree){TREE_PORT});
     program->outputs = nesting_of(r, &r->output_nesting, r->outputs.count, all.count == 1 ? all.children[0] : all);
     m->record = (Record){.kind = PROGRAM_RECORD, .at = program};

@@ -88,13 +88,15 @@ static bool find_packaged(Zip *zip, const char *root, const char *wanted, Archiv
     if (!names.count) return explain_contents(zip);
     const char *name = choose_program(zip->cx, names, wanted);
     if (!name) return false;
-    *archive = (Archive){zip, member(zip, root, "models/", name, ".json"),
-                         member(zip, root, "data/sample_inputs/", name, ".pt")};
+    *archive = (Archive){.zip = zip,
+                         .graph = member(zip, root, "models/", name, ".json"),
+                         .samples = member(zip, root, "data/sample_inputs/", name, ".pt")};
     for (int i = 0; i < COUNT_OF(kinds); i++) {
         const char *folder = format(a, "%sdata/%s/", root, kinds[i]);
         archive->payloads[i] =
-            (struct Payloads){folder, member(zip, folder, name, "_", format(a, "%s_config.json", kinds[i])),
-                              member(zip, folder, "", name, ".pt")};
+            (struct Payloads){.folder = folder,
+                              .config = member(zip, folder, name, "_", format(a, "%s_config.json", kinds[i])),
+                              .pickle = member(zip, folder, "", name, ".pt")};
     }
     ZipMember *order = member(zip, root, "", "byteorder", "");
     archive->big_endian = order && bytes_start_with(zip_read(zip, order), "big");
@@ -103,8 +105,9 @@ static bool find_packaged(Zip *zip, const char *root, const char *wanted, Archiv
 
 /* The layout of PyTorch 2.7 and older. */
 static bool find_flat(Zip *zip, const char *root, const char *wanted, Archive *archive) {
-    *archive = (Archive){zip, member(zip, root, "serialized_", "exported_program", ".json"),
-                         member(zip, root, "serialized_", "example_inputs", ".pt")};
+    *archive = (Archive){.zip = zip,
+                         .graph = member(zip, root, "serialized_", "exported_program", ".json"),
+                         .samples = member(zip, root, "serialized_", "example_inputs", ".pt")};
     archive->payloads[0].pickle = member(zip, root, "serialized_", "state_dict", ".pt");
     archive->payloads[1].pickle = member(zip, root, "serialized_", "constants", ".pt");
     return choose_program(zip->cx, (Strings){(const char *[]){"model"}, 1}, wanted);

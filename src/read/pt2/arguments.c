@@ -14,7 +14,8 @@ typedef Attr ReadFn(Arguments *a, const Json *j);
 static ReadFn read_union;
 
 static Attr read_none(Arguments *a, const Json *j) {
-    (void)a, (void)j;
+    (void)a;
+    (void)j;
     return (Attr){0};
 }
 
@@ -119,37 +120,37 @@ static Attr read_union(Arguments *a, const Json *j) {
         ReadFn *read;
         int list_depth;
     } kinds[] = {
-        {"as_tensor", read_tensor},
-        {"as_tensors", read_tensor, 1},
-        {"as_nested_tensors", read_tensor, 2},
-        {"as_int", read_int},
-        {"as_ints", read_int, 1},
-        {"as_int_lists", read_int, 2},
-        {"as_float", read_float},
-        {"as_floats", read_float, 1},
-        {"as_float_lists", read_float, 2},
-        {"as_none", read_none},
-        {"as_name", read_name},
-        {"as_bool", read_bool},
-        {"as_bools", read_bool, 1},
-        {"as_sym_int", read_union},
-        {"as_sym_ints", read_union, 1},
-        {"as_sym_bool", read_union},
-        {"as_sym_bools", read_union, 1},
-        {"as_sym_float", read_union},
-        {"as_sym_floats", read_union, 1},
-        {"as_optional_tensor", read_union},
-        {"as_optional_tensors", read_union, 1},
-        {"as_string", read_string},
-        {"as_strings", read_string, 1},
-        {"as_operator", read_string},
-        {"as_scalar_type", read_scalar_type},
-        {"as_device", read_device},
-        {"as_layout", read_layout},
-        {"as_memory_format", read_memory_format},
-        {"as_complex", read_complex},
-        {"as_graph", read_graph},
-        {"as_string_to_argument", read_dict},
+        {.key = "as_tensor", .read = read_tensor},
+        {.key = "as_tensors", .read = read_tensor, .list_depth = 1},
+        {.key = "as_nested_tensors", .read = read_tensor, .list_depth = 2},
+        {.key = "as_int", .read = read_int},
+        {.key = "as_ints", .read = read_int, .list_depth = 1},
+        {.key = "as_int_lists", .read = read_int, .list_depth = 2},
+        {.key = "as_float", .read = read_float},
+        {.key = "as_floats", .read = read_float, .list_depth = 1},
+        {.key = "as_float_lists", .read = read_float, .list_depth = 2},
+        {.key = "as_none", .read = read_none},
+        {.key = "as_name", .read = read_name},
+        {.key = "as_bool", .read = read_bool},
+        {.key = "as_bools", .read = read_bool, .list_depth = 1},
+        {.key = "as_sym_int", .read = read_union},
+        {.key = "as_sym_ints", .read = read_union, .list_depth = 1},
+        {.key = "as_sym_bool", .read = read_union},
+        {.key = "as_sym_bools", .read = read_union, .list_depth = 1},
+        {.key = "as_sym_float", .read = read_union},
+        {.key = "as_sym_floats", .read = read_union, .list_depth = 1},
+        {.key = "as_optional_tensor", .read = read_union},
+        {.key = "as_optional_tensors", .read = read_union, .list_depth = 1},
+        {.key = "as_string", .read = read_string},
+        {.key = "as_strings", .read = read_string, .list_depth = 1},
+        {.key = "as_operator", .read = read_string},
+        {.key = "as_scalar_type", .read = read_scalar_type},
+        {.key = "as_device", .read = read_device},
+        {.key = "as_layout", .read = read_layout},
+        {.key = "as_memory_format", .read = read_memory_format},
+        {.key = "as_complex", .read = read_complex},
+        {.key = "as_graph", .read = read_graph},
+        {.key = "as_string_to_argument", .read = read_dict},
     };
     const Json *member = json_first(json_expect(a->r->cx, j, JSON_OBJECT));
     if (!member) fail(a->r->cx, BAD_INPUT, "an argument is empty");
@@ -162,7 +163,7 @@ static Attr read_union(Arguments *a, const Json *j) {
 }
 
 Attr read_argument(Reader *r, Scope *s, const Json *argument, ValueList *inputs) {
-    return read_union(&(Arguments){r, s, inputs}, argument);
+    return read_union(&(Arguments){.r = r, .scope = s, .inputs = inputs}, argument);
 }
 
 Value *read_operand(Reader *r, Scope *s, const Json *argument) {

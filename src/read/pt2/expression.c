@@ -236,9 +236,21 @@ static Number parse_infix(Parser *p, int tightness) {
         int tightness;
         Operation op;
     } operators[] = {
-        {"and", 1, BOTH},   {"==", 2, EQUAL},        {"!=", 2, UNEQUAL}, {">=", 2, AT_LEAST}, {"<=", 2, AT_MOST},
-        {">", 2, ABOVE},    {"<", 2, BELOW},         {"+", 3, ADD},      {"-", 3, SUBTRACT},  {"**", 6, POWER},
-        {"*", 4, MULTIPLY}, {"//", 4, FLOOR_DIVIDE}, {"/", 4, DIVIDE},   {"%", 4, MODULO},    {0},
+        {.token = "and", .tightness = 1, .op = BOTH},
+        {.token = "==", .tightness = 2, .op = EQUAL},
+        {.token = "!=", .tightness = 2, .op = UNEQUAL},
+        {.token = ">=", .tightness = 2, .op = AT_LEAST},
+        {.token = "<=", .tightness = 2, .op = AT_MOST},
+        {.token = ">", .tightness = 2, .op = ABOVE},
+        {.token = "<", .tightness = 2, .op = BELOW},
+        {.token = "+", .tightness = 3, .op = ADD},
+        {.token = "-", .tightness = 3, .op = SUBTRACT},
+        {.token = "**", .tightness = 6, .op = POWER},
+        {.token = "*", .tightness = 4, .op = MULTIPLY},
+        {.token = "//", .tightness = 4, .op = FLOOR_DIVIDE},
+        {.token = "/", .tightness = 4, .op = DIVIDE},
+        {.token = "%", .tightness = 4, .op = MODULO},
+        {0},
     };
     if (p->lost || ++p->depth > DEEPEST) return give_up(p);
     Number result = parse_operand(p);
@@ -255,7 +267,7 @@ static Number parse_infix(Parser *p, int tightness) {
 }
 
 static Number parse(Parser *p, const char *text) {
-    p->s = (Scanner){p->r->cx, text, text};
+    p->s = (Scanner){.cx = p->r->cx, .start = text, .at = text};
     Number result = parse_infix(p, 0);
     return p->lost || scan_peek(&p->s) ? give_up(p) : result;
 }

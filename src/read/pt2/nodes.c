@@ -4,7 +4,7 @@
 
 Scope open_scope(Reader *r, Graph *into, const Json *graph) {
     static const char *const tables[] = {"tensor_values", "sym_int_values", "sym_bool_values", "sym_float_values"};
-    Scope s = {into, {.arena = r->temporary}, {.arena = r->temporary}};
+    Scope s = {.graph = into, .records = {.arena = r->temporary}, .values = {.arena = r->temporary}};
     for (int i = 0; i < COUNT_OF(tables); i++)
         EACH_JSON (record, json_get(graph, tables[i])) *map_slot(&s.records, json_key(record)) = (void *)record;
     return s;
@@ -116,7 +116,10 @@ static bool autocasts(const Json *node, const Json *graph) {
 static const struct Wrapper {
     const char *name;
     int graph, before_operands;
-} wrappers[] = {{"wrap_with_autocast", 4, 4}, {"wrap_with_set_grad_enabled", 1, 1}, {"invoke_subgraph", 0, 1}, {0}};
+} wrappers[] = {{.name = "wrap_with_autocast", .graph = 4, .before_operands = 4},
+                {.name = "wrap_with_set_grad_enabled", .graph = 1, .before_operands = 1},
+                {.name = "invoke_subgraph", .graph = 0, .before_operands = 1},
+                {0}};
 
 /* Reads a wrapper's graph in place of the node. */
 static bool inline_wrapper(Reader *r, Scope *outer, const Json *node, const Op *op) {
@@ -154,7 +157,8 @@ static const Callee *read_callee(Reader *r, const Json *target) {
     const char *dot = is_python ? strrchr(name, '.') : strchr(name, '.');
     const char *domain = format(r->temporary, "%.*s", dot ? (int)(dot - name) : 0, name);
     callee = NEW(r->temporary, Callee, 1);
-    *callee = (Callee){foreign_op(r->model, domain, dot ? dot + 1 : name, 0), name, is_python};
+    *callee =
+        (Callee){.op = foreign_op(r->model, domain, dot ? dot + 1 : name, 0), .name = name, .is_python = is_python};
     return *map_slot(&r->ops, json_raw(target)) = callee;
 }
 

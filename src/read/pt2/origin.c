@@ -61,7 +61,8 @@ static Bytes stack_trace(const Json *node) {
 const Origin *read_metadata(Reader *r, const Json *node, const char *op, Bytes name) {
     const Json *metadata = json_get(node, "metadata");
     Origin *origin = NEW(&r->cx->arena, Origin, 1);
-    *origin = (Origin){arena_text(&r->cx->arena, name), op, .location = read_location(r, stack_trace(node))};
+    *origin =
+        (Origin){.name = arena_text(&r->cx->arena, name), .op = op, .location = read_location(r, stack_trace(node))};
     Bytes modules = json_raw(json_get(metadata, "nn_module_stack")); /* `KEY,PATH,CLASS;...`, the outermost first */
     if (modules.size) {
         origin->source = keep(r, cut_last(&modules, ","));

@@ -97,7 +97,10 @@ static void read_input_spec(Main *m, const Json *spec) {
 static void read_user_output(Main *m, const Json *argument) {
     Tree *leaf = next_leaf(m, &m->outputs);
     Value *v = name_in(m->r, argument).size ? read_operand(m->r, &m->scope, argument) : NULL;
-    v ? add_port(m, &m->outputs, leaf, v) : add_literal(m, leaf, argument);
+    if (v)
+        add_port(m, &m->outputs, leaf, v);
+    else
+        add_literal(m, leaf, argument);
 }
 
 /* A floating call of `self`, or of `self` and `src`, whose result is like `self`. */
@@ -178,7 +181,8 @@ static bool is_aligned(const Archive *archive) {
 static void read_program(Reader *r, const Json *exported) {
     const Json *module = json_need(r->cx, exported, "graph_module", JSON_OBJECT);
     const Json *graph = json_need(r->cx, module, "graph", JSON_OBJECT), *signature = json_get(module, "signature");
-    Main m = {r, open_scope(r, r->model->graph, graph), .stored = {r->temporary}, .port_names = {r->temporary}};
+    Main m = {
+        .r = r, .scope = open_scope(r, r->model->graph, graph), .stored = {r->temporary}, .port_names = {r->temporary}};
     Program *program = read_trees(r, module);
     program->source = r->archive;
     program->is_as_saved = is_aligned(r->archive);

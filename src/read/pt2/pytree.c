@@ -39,7 +39,7 @@ static Tree read_tree(const Trees *t, const Json *spec) {
     if (json_get(spec, "type")->kind == JSON_NULL) return (Tree){TREE_PORT};
     const char *type = intern(r->cx, json_string(r->temporary, json_need(r->cx, spec, "type", JSON_STRING)));
     const Json *children = json_need(r->cx, spec, "children_spec", JSON_ARRAY), *context = json_get(spec, "context");
-    Tree tree = {kind_of(type), type, .children = NEW(&r->cx->arena, Tree, json_count(children))};
+    Tree tree = {.kind = kind_of(type), .type = type, .children = NEW(&r->cx->arena, Tree, json_count(children))};
     const Json *keys = keys_of(t, type, context);
     const Json *key = json_count(keys) == json_count(children) ? json_first(keys) : NULL;
     if (same_text(type, "collections.namedtuple")) tree.type = json_text(&r->cx->arena, context);

@@ -40,7 +40,8 @@ static bool is_list_of_tensors(const Side *s, const Tree *tree) {
 
 /* What all the items have in common. An empty list counts as one of floats. */
 static Type sequence_type(Values items, Dims *dims) {
-    Type type = {items.count ? dtype_of(items.at[0]) : F32, UNKNOWN_RANK, dims->at, .sequence = true};
+    Type type = {
+        .dtype = items.count ? dtype_of(items.at[0]) : F32, .rank = UNKNOWN_RANK, .dims = dims->at, .sequence = true};
     if (!items.count) return type;
     *dims = dims_of(items.at[0]);
     for (int i = 1; i < items.count; i++) {
@@ -87,11 +88,11 @@ static void group(Side *s, const Tree *tree) {
 static Side regroup(Job *job, const Tree *tree, bool are_inputs) {
     Model *m = job->model;
     Values old = are_inputs ? graph_inputs(m->graph) : graph_outputs(m->graph);
-    Side s = {job_builder(job, m->graph, NULL),
-              are_inputs,
-              {COPY(&m->arena, Value *, old.at, old.count), old.count},
-              are_inputs ? m->inputs : m->outputs,
-              m->graph->results->next,
+    Side s = {.b = job_builder(job, m->graph, NULL),
+              .are_inputs = are_inputs,
+              .old = {COPY(&m->arena, Value *, old.at, old.count), old.count},
+              .old_ports = are_inputs ? m->inputs : m->outputs,
+              .first = m->graph->results->next,
               .moved = NEW(&m->arena, int, old.count)};
     group(&s, tree);
     while (s.taken < old.count) keep_next(&s);

@@ -23,7 +23,7 @@ static void read_pickled_dict(Reader *r, ZipMember *member) {
 
 static void read_raw(Reader *r, Bytes name, ZipMember *member, const Json *meta) {
     Type type = read_tensor_type(r, meta);
-    Tensor t = {type.dtype, type.rank, .offset = type.offset.value, .swapped = r->archive->big_endian};
+    Tensor t = {.dtype = type.dtype, .rank = type.rank, .offset = type.offset.value, .swapped = r->archive->big_endian};
     if (!type.strides) fail(r->cx, UNSUPPORTED, "it is not a dense tensor");
     for (int i = 0; type.strides && i < type.rank; i++) {
         t.sizes[i] = dim_is_static(type.dims[i]) ? type.dims[i].value : -1;
@@ -68,7 +68,9 @@ void read_stored_tensors(Reader *r) {
 /* The same for tied tensors. */
 static Bytes identity_of(Arena *a, const Tensor *t) {
     int64_t *key = NEW(a, int64_t, 3 + 2 * t->rank);
-    key[0] = (int64_t)(uintptr_t)t->data, key[1] = t->offset, key[2] = t->dtype;
+    key[0] = (int64_t)(uintptr_t)t->data;
+    key[1] = t->offset;
+    key[2] = t->dtype;
     memcpy(key + 3, t->sizes, (size_t)t->rank * sizeof *key);
     memcpy(key + 3 + t->rank, t->strides, (size_t)t->rank * sizeof *key);
     return (Bytes){(const uint8_t *)key, (size_t)(3 + 2 * t->rank) * sizeof *key};

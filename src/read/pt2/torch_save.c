@@ -78,8 +78,10 @@ static bool rebuild_tensor(const Saved *saved, const Pickled *arguments, bool ty
     if (storage->kind != PICKLED_PERSISTENT || offset->kind != PICKLED_INT || sizes->items.count > MAX_RANK)
         return false;
     const Pickled *key = pickled_item(storage->arguments, 2);
-    *t = (Tensor){pickled_dtype(typed ? pickled_item(arguments, 6) : pickled_item(storage->arguments, 1)),
-                  (int)sizes->items.count, .offset = offset->i, .swapped = saved->big_endian};
+    *t = (Tensor){.dtype = pickled_dtype(typed ? pickled_item(arguments, 6) : pickled_item(storage->arguments, 1)),
+                  .rank = (int)sizes->items.count,
+                  .offset = offset->i,
+                  .swapped = saved->big_endian};
     if (!t->dtype || key->kind != PICKLED_STRING || pickled_item(arguments, 6 + typed)->items.count) return false;
     if (!pickled_ints(sizes, t->rank, t->sizes) || !pickled_ints(pickled_item(arguments, 3), t->rank, t->strides))
         return false;

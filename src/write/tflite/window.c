@@ -62,7 +62,8 @@ static Value *convolve_tap(Builder *b, const Node *n, Value *frames, int64_t tap
 /* A pool is separable. */
 static Value *to_two_axes(Builder *b, const Node *n, const Window *w) {
     if (w->rank == 1) return as_one_row(b, n);
-    if (axes_are_idle(w, 1, w->rank) && !has_attr(n, "output_shape")) return along_first_axis(b, n, n->in[0]);
+    if (axes_are_idle(w, 1, w->rank) && attr_if_any(n, "output_shape")->kind == ATTR_NONE)
+        return along_first_axis(b, n, n->in[0]);
     if (n->op == &op_ConvTranspose) return NULL;
     if (n->op == &op_Conv && w->at[0].kernel.value > MOST_TAPS)
         return refuse(b, "its kernel is too deep to be a sum of 2-D convolutions");

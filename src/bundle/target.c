@@ -12,6 +12,7 @@
 #include "passes/legalize/legalize.h"
 #include "passes/quant/quant.h"
 #include "passes/simplify/simplify.h"
+#include "passes/quant/storage.h"
 #include "write/onnx/rules.h"
 
 enum { LISTED_REASONS = 8 };
@@ -169,7 +170,7 @@ static const Pass *const stored_passes[] = {
     &(const Pass){.id = "bundle-settle", .judges = true, .run = settle},
     &fuse_decomposed_pass,
     &last_clean_up_pass,
-    &onnx_weights_pass,
+    &store_weights_pass,
     NULL,
 };
 
@@ -189,7 +190,7 @@ const Target nnf_target = {
     .profiles = profiles,
     .stages = stages,
     .keeps_state = true,
-    .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16),
+    .weights = &onnx_float_weights,
     .begin = begin,
     .cannot_hold = cannot_hold,
     .short_cuts = short_cuts,

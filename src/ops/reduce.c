@@ -115,12 +115,12 @@ static Value *decompose_extreme(Builder *b, Node *n) {
 #define REDUCTION(dtypes)                                                                                              \
     "(x: T, axes?: i64) {keepdims: int = 1, noop_with_empty_axes: int = 0} -> T; T: " dtypes, reduce_shape
 
-DEFINE_OP(ReduceSum, REDUCTION("number"), .shape = reduce_eval, .data = &SUM_REDUCER);
-DEFINE_OP(ReduceProd, REDUCTION("number"), .shape = reduce_eval, .data = &PRODUCT_REDUCER);
-DEFINE_OP(ReduceMean, REDUCTION("number"), .shape = reduce_eval, .eval = decompose_mean, .data = &SUM_REDUCER);
-DEFINE_OP(ReduceMax, REDUCTION("number|bool"), .shape = reduce_eval, .eval = decompose_extreme, .data = &MAX_REDUCER);
-DEFINE_OP(ReduceMin, REDUCTION("number|bool"), .shape = reduce_eval, .eval = decompose_extreme, .data = &MIN_REDUCER);
-DEFINE_OP(ReduceLogSumExp, REDUCTION("number"), .shape = reduce_eval, .eval = decompose_log_sum_exp,
+DEFINE_OP(ReduceSum, REDUCTION("number"), .eval = reduce_eval, .data = &SUM_REDUCER);
+DEFINE_OP(ReduceProd, REDUCTION("number"), .eval = reduce_eval, .data = &PRODUCT_REDUCER);
+DEFINE_OP(ReduceMean, REDUCTION("number"), .eval = reduce_eval, .decompose = decompose_mean, .data = &SUM_REDUCER);
+DEFINE_OP(ReduceMax, REDUCTION("number|bool"), .eval = reduce_eval, .decompose = decompose_extreme, .data = &MAX_REDUCER);
+DEFINE_OP(ReduceMin, REDUCTION("number|bool"), .eval = reduce_eval, .decompose = decompose_extreme, .data = &MIN_REDUCER);
+DEFINE_OP(ReduceLogSumExp, REDUCTION("number"), .eval = reduce_eval, .decompose = decompose_log_sum_exp,
           .data = &LOG_SUM_EXP_REDUCER);
 DEFINE_OP(ReduceL1, REDUCTION("number"), .decompose = decompose_l1);
 DEFINE_OP(ReduceL2, REDUCTION("number"), .decompose = decompose_l2);
@@ -207,7 +207,7 @@ static Value *decompose_running(Builder *b, Node *n) {
 
 #define RUNNING "(x: T, axis: i32|i64) {exclusive: int = 0, reverse: int = 0} -> T; T: number", running_shape
 
-DEFINE_OP(CumSum, RUNNING, .shape = running_eval, .eval = decompose_running, .data = &SUM_REDUCER);
-DEFINE_OP(CumProd, RUNNING, .shape = running_eval, .eval = decompose_running, .data = &PRODUCT_REDUCER);
+DEFINE_OP(CumSum, RUNNING, .eval = running_eval, .decompose = decompose_running, .data = &SUM_REDUCER);
+DEFINE_OP(CumProd, RUNNING, .eval = running_eval, .decompose = decompose_running, .data = &PRODUCT_REDUCER);
 DEFINE_OP(LogCumSumExp, "(x: T) {axis: int = 0} -> T; T: float", .shape = along_axis_shape, .eval = running_eval,
           .decompose = decompose_running, .data = &LOG_SUM_EXP_REDUCER);

@@ -84,6 +84,6 @@ static Value *decompose_hardmax(Builder *b, Node *n) {
 
 #define ALONG_AXIS "(x: T) {axis: int = -1} -> T; T: float", along_axis_shape
 
-DEFINE_OP(Softmax, ALONG_AXIS, .shape = softmax_eval, .eval = decompose_softmax);
-DEFINE_OP(LogSoftmax, ALONG_AXIS, .shape = softmax_eval, .eval = decompose_softmax);
+DEFINE_OP(Softmax, ALONG_AXIS, .eval = softmax_eval, .decompose = decompose_softmax);
+DEFINE_OP(LogSoftmax, ALONG_AXIS, .eval = softmax_eval, .decompose = decompose_softmax);
 DEFINE_OP(Hardmax, ALONG_AXIS, .decompose = decompose_hardmax);

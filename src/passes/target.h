@@ -8,6 +8,7 @@
 #include "passes/pass.h"
 
 typedef struct Quantizer Quantizer;
+typedef struct WeightStorage WeightStorage;
 
 struct Stage {
     /* Why it does not take the node, dtypes aside; null where it does. See `passes/refusal.h` for the wording. Asked
@@ -36,7 +37,7 @@ struct Target {
     bool keeps_defaults; /* an input may have a value for when it is left out; otherwise it becomes that constant */
     bool takes_bf16;     /* at its ports; otherwise they become f32, with a note */
     bool planar_pixels;  /* an image input holds its pixel values as floats, channels first */
-    DTypes weights;      /* what it honours as `--weights`; the rest is refused */
+    const WeightStorage *weights; /* see `passes/quant/storage.h` */
     const Quantizer *quantizer; /* see `passes/quant/quant.h`; null where it has no integer kernels */
 
     /* Called before the first pass, to check the options, to complete `Job.profile` and to set `Job.target_state`. May

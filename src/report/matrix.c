@@ -2,7 +2,7 @@
 
 #include "aten/aten.h"
 #include "ops/ops.h"
-#include "passes/legalize/eval_target.h"
+#include "passes/evaluate/target.h"
 #include "report/support.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "driver/driver.h"
 #include "ops/ops.h"
-#include "passes/legalize/eval_target.h"
+#include "passes/evaluate/target.h"
 #include "report/samples.h"
 #include "write/onnx/onnx.h"
 #include "write/onnx/runtime.h"

@@ -52,6 +52,27 @@ def test_weights_beyond_float16_stay_wide(tmp_path, target):
     assert_runs_as(output, target, [x], run(source, [x]), 2e-3)
 
 
+@pytest.mark.parametrize("target", [*TARGETS, "pnnx", "nnf"])
+def test_weights_that_would_vanish_in_float16_stay_wide(tmp_path, target):
+    graph = "(float[3,128] x) => (float[3,40] y) { y = MatMul(x, w) }"
+    source, x = saved(model(graph, w=filters(128, 40) * np.float32(1e-8)), tmp_path), noise(3, 128) * np.float32(1e8)
+    output = tmp_path / f"m{harness.SUFFIXES[target]}"
+    assert "kept in float32" in harness.nnferry("convert", source, "-o", output, "--weights", "fp16").stderr
+    assert_runs_as(output, target, [x], run(source, [x]), 1e-4)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_infinite_weight_is_halved_but_not_made_an_integer(tmp_path, target):
+    w = filters(128, 40)
+    w[5, 7] = -np.inf
+    source = saved(model("(float[3,128] x) => (float[3,40] y) { y = MatMul(x, w) }", w=w), tmp_path)
+    output = tmp_path / f"m{harness.SUFFIXES[target]}"
+    assert "kept" not in harness.nnferry("convert", source, "-o", output, "--weights", "fp16").stderr
+    assert size(output) < 0.6 * w.nbytes
+    assert "not finite" in harness.nnferry("convert", source, "-o", output, "--weights", "int8").stderr
+    assert size(output) >= w.nbytes
+
+
 @pytest.mark.parametrize("target", ["onnx", "tflite"])
 @pytest.mark.parametrize(("dtype", "width"), [("fp16", 2), ("int8", 1)])
 def test_tied_weights_stay_tied(tmp_path, target, dtype, width):

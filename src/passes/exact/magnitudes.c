@@ -2,6 +2,7 @@
 
 #include "ops/query/grid.h"
 #include "passes/quant/quant.h"
+#include "passes/quant/scan.h"
 
 #include <float.h>
 #include <math.h>

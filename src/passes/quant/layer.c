@@ -1,6 +1,7 @@
 /* The weights and the bias of a calibrated layer. */
 #include "ops/compose.h"
 #include "passes/quant/rules.h"
+#include "passes/quant/scan.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,10 +1,11 @@
 /* The passes of quantization, their options, and the ports. */
 #include "passes/ports/ports.h"
 #include "passes/quant/rules.h"
+#include "passes/quant/storage.h"
 
 #include <inttypes.h>
 
-enum { MOST_MOVES = 16, FEWEST_IN_TABLE = 1 << 16 };
+enum { MOST_MOVES = 16 };
 
 DType quantized_port_dtype(const Options *options, bool outputs) {
     DType own = outputs ? options->quantized_outputs : options->quantized_inputs,
@@ -16,13 +17,6 @@ bool has_integer_ports(const Job *job) {
     return quantized_port_dtype(job->options, false) || quantized_port_dtype(job->options, true);
 }
 
-DType storage_for(const Job *job, const Node *n, bool is_table) {
-    bool is_large = is_table && count_of(n->in[0]).value >= FEWEST_IN_TABLE;
-    return !job->options->weights && job->options->quantize && is_large && !is_kept_float(job, n)
-               ? I8
-               : job->options->weights;
-}
-
 static const char *spelled(DType dtype) {
     return dtype == F32 ? "fp32" : dtype == F16 ? "fp16" : dtype == I8 ? "int8" : dtype == U8 ? "uint8" : "int16";
 }
@@ -30,7 +24,7 @@ static const char *spelled(DType dtype) {
 static void check_target(Job *job) {
     const Options *o = job->options;
     const Target *t = job->target;
-    if (o->weights && !(t->weights & DTYPE_BIT(o->weights)))
+    if (o->weights && !(t->weights->dtypes & DTYPE_BIT(o->weights)))
         fail(job->cx, BAD_USAGE, "--weights: %s files cannot store %s weights", t->name, spelled(o->weights));
     if (o->quantize && !(t->quantizer && t->quantizer->activations & DTYPE_BIT(o->quantize)))
         fail(job->cx, BAD_USAGE, "--quantize: the target %s has no %s kernels", t->name, spelled(o->quantize));

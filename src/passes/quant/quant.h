@@ -46,8 +46,6 @@ bool has_integer_ports(const Job *job);
 
 /* Whether `--keep-float` names it. */
 bool is_kept_float(const Job *job, const Node *n);
-/* How the node's float weights are to be stored, or NO_DTYPE: `--weights`, but int8 for a table under `--quantize`. */
-DType storage_for(const Job *job, const Node *n, bool is_table);
 
 /* Whether the options fit each other, and a target that writes files. */
 void check_quantization_options(Job *job);

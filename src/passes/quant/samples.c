@@ -4,6 +4,7 @@
 #include "ops/query/parameters.h"
 #include "passes/ports/ports.h"
 #include "passes/quant/rules.h"
+#include "passes/quant/scan.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,4 +1,5 @@
 /* Layers for matrix products, attention and embeddings. */
+#include "passes/quant/scan.h"
 #include "write/ncnn/int8.h"
 #include "write/ncnn/rules.h"
 

@@ -1,5 +1,5 @@
-/* The param file and the weights. */
-#include "write/ncnn/int8.h"
+/* The param file, and the set of files that it leads. */
+#include "write/ncnn/plan.h"
 
 #include <inttypes.h>
 
@@ -56,32 +56,6 @@ static void write_param(Plan *p, Sink *sink) {
         text_add(&line, "\n");
         sink_write(sink, line.at, line.size);
     }
-}
-
-static void write_weights(Arena *scratch, Sink *sink, const Weights *w) {
-    uint32_t tag = w->stored == F16 ? F16_TAG : w->stored == I8 ? I8_TAG : w->stored == U8 ? TABLE_TAG : 0;
-    if (w->tagged) sink_write(sink, &tag, sizeof tag);
-    if (w->stored == U8) write_with_table(sink, w);
-    for (int i = 0; w->stored != U8 && i < w->count; i++) {
-        ArenaMark mark = arena_mark(scratch);
-        Tensor part = tensor_cast(scratch, &w->parts[i], w->stored);
-        tensor_stream(sink, &part);
-        arena_rewind(scratch, mark);
-    }
-    sink_zeros(sink, -sink->position % sizeof tag);
-}
-
-static uint64_t size_of(const Weights *w) {
-    return (uint64_t)tensor_count(w->parts) * (uint64_t)w->count * dtype_size(w->stored);
-}
-
-static void write_bin(Plan *p, Sink *sink) {
-    for (int64_t i = 0; i < p->layers.count; i++)
-        for (int k = 0; k < p->layers.at[i]->weights.count; k++)
-            sink->expected += size_of(&p->layers.at[i]->weights.at[k]);
-    for (int64_t i = 0; i < p->layers.count; i++)
-        for (int k = 0; k < p->layers.at[i]->weights.count; k++)
-            write_weights(&p->job->model->scratch, sink, &p->layers.at[i]->weights.at[k]);
 }
 
 void write_ncnn(Job *job, const char *path) {

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-enum { TABLE_ZERO = 128, FEWEST_FOR_TABLE = 512 };
-
 /* A grouped layer has one scale for each group, and only convolutions of up to two axes have int8 kernels. */
 static bool takes_layer(const Node *n) {
     if (n->op != &op_Conv) return n->op != &op_ConvTranspose && !attr_if_any(n, "transA")->i;
@@ -129,36 +127,4 @@ Blob *int8_linear(Plan *p, const Node *n, const Tensor *weights, const Value *bi
     if (bias) add_weights(p, y->layer, bias->tensor, 1, false);
     use_integers(p, y->layer, pair);
     return transposed(p, view(p, y, SHAPE(outputs, rows)));
-}
-
-/* Depthwise filters are few, and differ too much to share a table. */
-bool suits_table(const Layer *l, const Weights *w) {
-    return w->parts->rank > 1 && tensor_count(w->parts) >= FEWEST_FOR_TABLE && !ends_with(l->type, "DepthWise");
-}
-
-typedef struct {
-    Sink *sink;
-    float unit; /* entry `i` is `unit * i * |i|`, which leaves fine steps for the filters whose weights are small */
-} Table;
-
-static void write_indices(Context *cx, void *state, Bytes chunk) {
-    (void)cx;
-    const Table *t = state;
-    uint8_t indices[TABLE_SIZE];
-    float floats[TABLE_SIZE];
-    for (size_t done = 0, size; done < chunk.size; done += size) {
-        size = chunk.size - done < sizeof floats ? chunk.size - done : sizeof floats;
-        memcpy(floats, chunk.at + done, size);
-        for (size_t i = 0; i < size / sizeof *floats; i++)
-            indices[i] = (uint8_t)(TABLE_ZERO + 0.5F + copysignf(sqrtf(fabsf(floats[i]) / t->unit), floats[i]));
-        sink_write(t->sink, indices, size / sizeof *floats);
-    }
-}
-
-void write_with_table(Sink *sink, const Weights *w) {
-    Table t = {sink, fmaxf(w->largest / (INT8_MAX * INT8_MAX), 0x1p-100F)};
-    float entries[TABLE_SIZE];
-    for (int i = 0; i < TABLE_SIZE; i++) entries[i] = t.unit * (float)(i - TABLE_ZERO) * fabsf((float)(i - TABLE_ZERO));
-    sink_write(sink, entries, sizeof entries);
-    for (int i = 0; i < w->count; i++) stream_floats(sink->cx, &w->parts[i], write_indices, &t);
 }

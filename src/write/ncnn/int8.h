@@ -1,4 +1,4 @@
-/* Layers that compute in int8, and weights that are stored in 8 bits.
+/* Layers that compute in int8.
  *
  * An int8 layer takes floats and rounds them itself, with a scale but no zero point, so it stands for the pair before
  * it too. Its weights come as a float view of their integers, so any layer that cannot run in int8 still takes them. */
@@ -19,7 +19,3 @@ bool runs_in_int8(Plan *p, const Node *n, const Tensor *weights);
 Blob *make_int8(Plan *p, const Node *n, Blob *y);
 /* Of a MatMul or a Gemm. */
 Blob *int8_linear(Plan *p, const Node *n, const Tensor *weights, const Value *bias);
-
-/* `--weights int8`: a buffer may be bytes that index a table of floats, which the runtime looks up as it loads. */
-bool suits_table(const Layer *l, const Weights *w);
-void write_with_table(Sink *sink, const Weights *w);

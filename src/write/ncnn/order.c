@@ -1,9 +1,7 @@
 /* Puts the layers that the outputs need in order, and adds those that the runtime needs between them.
  *
  * The order follows the inputs of each layer, so it does not depend on the order in which they were made. */
-#include "write/ncnn/int8.h"
-
-#include <math.h>
+#include "write/ncnn/plan.h"
 
 enum { DEEPEST_CHAIN = 768 };
 
@@ -28,34 +26,6 @@ static void add_with_sources(Plan *p, Layers *order, Layer *last) {
         Layer *source = top->layer->in.at[top->next++]->layer;
         if (!source->ordered) PUSH(p->arena, stack, (Visit){source});
         source->ordered = true;
-    }
-}
-
-static float largest_weight(Plan *p, const Weights *w) {
-    double largest = 0;
-    for (int i = 0; i < w->count; i++) largest = fmax(largest, largest_magnitude(p->job->cx, &w->parts[i]));
-    return (float)largest;
-}
-
-/* Whether the largest weight is a normal float16, so that none is off by more than a small share of it. */
-static bool survives_f16(Plan *p, const Weights *w) {
-    float largest = largest_weight(p, w);
-    return largest == 0 || (largest >= 0x1p-14F && largest < 65520.0F);
-}
-
-static void choose_storage(Plan *p, Layer *l) {
-    DType asked = p->job->options->weights;
-    for (Weights *w = l->weights.at; w != l->weights.at + l->weights.count; w++) {
-        bool was_f16 = w->parts->stored == F16 && !w->parts->scale;
-        if (!w->tagged || w->stored == I8) continue;
-        if (asked == I8 && suits_table(l, w) && isfinite(w->largest = largest_weight(p, w))) w->stored = U8;
-        if (!(asked == F16 || (!asked && was_f16))) continue;
-        if (was_f16 || survives_f16(p, w)) {
-            w->stored = F16;
-        } else {
-            l->exact = true;
-            note_once(p->job, "layers whose weights would overflow or vanish in float16 are kept in float32");
-        }
     }
 }
 
@@ -142,7 +112,7 @@ void order_layers(Plan *p) {
     for (int64_t i = 0; i < needed.count; i++) p->oldest = (Release)max_int(p->oldest, needed.at[i]->release);
     for (int64_t i = 0; i < needed.count; i++) {
         avoid_quirks(needed.at[i], p->oldest);
-        choose_storage(p, needed.at[i]);
+        store_layer_weights(p, needed.at[i]);
         widen_inputs(p, &order, needed.at[i]);
         PUSH(p->arena, order, needed.at[i]);
     }

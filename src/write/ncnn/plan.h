@@ -10,6 +10,7 @@
 #include "ops/query/grouping.h"
 #include "ops/query/parameters.h"
 #include "passes/exact/magnitudes.h"
+#include "passes/target.h"
 #include "write/file_set.h"
 
 enum { BLOB_AXES = 4 };
@@ -181,7 +182,7 @@ extern const Op op_embed_by_bits;
 /* Whether the Gather takes rows of a constant that is too large to be copied on each run. */
 bool reads_large_table(const Node *n);
 
-/* The whole model: `plan.c`, `order.c`, `quirks.c`, `files.c` and `script.c`. */
+/* The whole model: `plan.c`, `order.c`, `quirks.c`, `weights.c`, `files.c` and `script.c`. */
 
 /* How a port's tensor is held. */
 Shape port_shape(const Model *m, const Value *v);
@@ -191,5 +192,8 @@ void plan_layers(Job *job);
 void avoid_quirks(Layer *l, Release oldest);
 void rule_out_empty_blobs(Model *m, Layer *const *layers, int64_t count);
 void order_layers(Plan *p);
+extern const WeightStorage ncnn_weights;
+void store_layer_weights(Plan *p, Layer *l);
+void write_bin(Plan *p, Sink *sink);
 void write_ncnn(Job *job, const char *path);
 const char *ncnn_script(Plan *p, const FileSet *files);

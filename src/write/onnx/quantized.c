@@ -1,7 +1,8 @@
-/* Quantized layers in the form that ONNX Runtime fuses, and weights that are stored in another dtype. */
+/* Quantized layers in the form that ONNX Runtime fuses. */
 #include "formats/onnx/source.h"
 #include "ops/query/parameters.h"
 #include "passes/quant/quant.h"
+#include "passes/quant/scan.h"
 #include "write/onnx/rules.h"
 
 /* Without VNNI, an x86 CPU adds each two products of u8 and i8 in 16 bits, with saturation. No two weights up to this
@@ -105,53 +106,3 @@ static void shield_float_layers(Job *job) {
 }
 
 const Pass onnx_float_pass = {.id = "onnx-float-layers", .applies = has_own_pairs, .run = shield_float_layers};
-
-/* The runtime folds a Cast and a Mul as it loads the model, while it would run a DequantizeLinear in every call. */
-static Value *stored_as(Builder *b, Map *known, const Value *w, int axis, DType dtype) {
-    Job *job = job_of(b);
-    if (dtype != I8) {
-        if (dtype == F16 && !fits_f16(job, w->tensor)) return NULL;
-        Tensor view = tensor_cast(b->arena, w->tensor, dtype);
-        return constant_new(b->model, &view, w->name);
-    }
-    const Quantized *q = int8_weights(job, known, w, axis);
-    if (!q) return NULL;
-    int64_t sizes[MAX_RANK];
-    for (int i = axis; i < rank_of(w); i++) sizes[i - axis] = i == axis ? q->scales.count : 1;
-    Value *scales = constant_floats(b, F32, (Ints){sizes, rank_of(w) - axis}, q->scales.at);
-    return Mul(b, cast_to(b, constant_new(b->model, &q->integers, w->name), F32), scales);
-}
-
-/* Tied weights reach a layer through a Transpose, and those that the runtime must widen through a Cast. */
-static void store_input(Job *job, Map *known, Value *v, int axis, DType dtype) {
-    Model *m = job->model;
-    for (; producer(v, &op_Transpose); v = v->producer->in[0])
-        axis = (int)transpose_perm(&m->arena, v->producer).at[axis];
-    const Value *w = producer(v, &op_Cast) ? v->producer->in[0] : v;
-    if (!is_constant(w) || !is_float(dtype_of(w)) || dtype_of(w) == dtype || tensor_count(w->tensor) < FEWEST_WEIGHTS)
-        return;
-    Builder b = job_builder(job, m->graph, NULL);
-    b.folding = FOLD_NOTHING;
-    Value *stored = stored_as(&b, known, w, axis, dtype);
-    if (!stored || failed(job->cx)) return;
-    Value *widened = cast_to(&b, stored, dtype_of(v));
-    node_place(widened->producer, m->graph->results->next);
-    replace_uses(v, widened);
-    if (v->producer) node_erase(v->producer);
-}
-
-static void store_weights(Job *job) {
-    Map known = {.arena = &job->cx->arena};
-    EACH_NODE_DEEP (n, job->model->graph) {
-        int axis, input = weights_input(n, &axis);
-        DType dtype = storage_for(job, n, input == 0);
-        if (!dtype) continue;
-        if (input >= 0) store_input(job, &known, n->in[input], axis, dtype);
-        bool recurs = n->op == &op_LSTM || n->op == &op_GRU || n->op == &op_RNN;
-        for (int i = 1; recurs && i <= 2; i++) store_input(job, &known, n->in[i], 1, dtype);
-    }
-}
-
-static bool stores_weights(const Job *job) { return job->options->weights || job->options->quantize; }
-
-const Pass onnx_weights_pass = {.id = "onnx-store-weights", .applies = stores_weights, .run = store_weights};

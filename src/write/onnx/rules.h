@@ -6,8 +6,10 @@
 #include "write/onnx/onnx.h"
 
 extern const Rule onnx_tensor_rules[], onnx_layer_rules[];
-extern const Pass onnx_integer_pass, onnx_float_pass, onnx_weights_pass;
+extern const Pass onnx_integer_pass, onnx_float_pass;
 extern const Quantizer onnx_quantizer;
+/* The second has no integers. */
+extern const WeightStorage onnx_weights, onnx_float_weights;
 
 static inline int opset_of(const Builder *b) { return onnx_opset(job_of(b)); }
 /* Rules are also tried on a node whose only trouble is a dtype, and most have nothing to offer then. */

@@ -8,6 +8,7 @@
 #include "passes/legalize/legalize.h"
 #include "passes/quant/quant.h"
 #include "passes/simplify/simplify.h"
+#include "passes/quant/storage.h"
 #include "write/onnx/rules.h"
 #include "write/onnx/runtime.h"
 
@@ -187,7 +188,7 @@ static const Pass *const passes[] = {
     &fuse_decomposed_pass,
     &last_clean_up_pass,
     &onnx_float_pass,
-    &onnx_weights_pass,
+    &store_weights_pass,
     &connect_size_check_pass,
     NULL,
 };
@@ -216,7 +217,7 @@ const Target onnx_target = {
     .profiles = profiles,
     .stages = stages,
     .keeps_defaults = true,
-    .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(I8),
+    .weights = &onnx_weights,
     .quantizer = &onnx_quantizer,
     .begin = begin,
     .cannot_hold = cannot_hold,

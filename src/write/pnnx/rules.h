@@ -1,7 +1,7 @@
 /* What turns a functional graph of calls into one that Python can run line by line. */
 #pragma once
 
-#include "passes/rules.h"
+#include "passes/target.h"
 
 /* `cond` becomes both branches and a choice; `scan` and `map` are unrolled. */
 extern const Rule pnnx_control_rules[];
@@ -11,7 +11,7 @@ extern const Rule pnnx_call_rules[];
 /* The layers of a decomposed program get their own calls back. */
 extern const Rule pnnx_layer_rules[];
 
-/* Honours `--weights`. */
-void store_weights_as_asked(Job *job);
+extern const WeightStorage pnnx_weights;
+
 /* Appends a `copy_` for each state and each written input. Nothing may erase unused nodes afterwards. */
 void carry_writes_back(Job *job);

@@ -2,6 +2,7 @@
 #include "aten/raise/raise.h"
 #include "passes/legalize/legalize.h"
 #include "passes/quant/quant.h"
+#include "passes/quant/storage.h"
 #include "passes/rewrites/unroll.h"
 #include "passes/simplify/simplify.h"
 #include "write/pnnx/listing.h"
@@ -114,7 +115,7 @@ static const Pass *const passes[] = {
     &legalize_pass,
     &fuse_decomposed_pass,
     &last_clean_up_pass,
-    &(const Pass){.id = "store-weights", .run = store_weights_as_asked},
+    &store_weights_pass,
     &(const Pass){.id = "carry-writes-back", .run = carry_writes_back},
     NULL,
 };
@@ -134,7 +135,7 @@ const Target pnnx_target = {
     .keeps_state = true,
     .writes_inputs = true,
     .takes_bf16 = true,
-    .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16),
+    .weights = &pnnx_weights,
     .begin = begin,
     .takes_calls = takes_calls,
     .cannot_hold = cannot_hold,

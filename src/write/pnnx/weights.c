@@ -1,28 +1,33 @@
-/* `--weights`: a weight is stored in another dtype, and cast back where it is used. */
-#include "passes/quant/weights.h"
-
+/* Weights that are stored in another dtype, and cast back where they are used. */
 #include "aten/build_call.h"
+#include "passes/quant/storage.h"
 #include "write/pnnx/rules.h"
 
-static void store_as(Job *job, Node *first_user, Value *v, DType dtype) {
+#define CASTABLE (DTYPE_BIT(F16) | DTYPE_BIT(BF16) | DTYPE_BIT(F32) | DTYPE_BIT(F64))
+
+/* A call does not say which of its arguments are weights, so every constant counts. */
+static bool find(Job *job, Node *n, int input, WeightUse *use) {
+    (void)job;
+    Value *v = n->in[input];
+    if (!is_constant(v) || !(DTYPE_BIT(dtype_of(v)) & CASTABLE)) return false;
+    *use = weight_use(n, input, v);
+    return true;
+}
+
+static void spell(Job *job, const WeightUse *use, const StoredWeights *stored) {
     Builder b = job_builder(job, job->model->graph, NULL);
-    Tensor cast = tensor_cast(b.arena, v->tensor, dtype);
-    Value *stored = constant_new(b.model, &cast, v->name);
-    set_value_kind(stored, value_kind(v));
-    Value *restored = CALL(&b, "to.dtype", stored, dtype_of(v));
+    Value *v = use->value;
+    Value *weights = stored_constant(&b, use, stored);
+    set_value_kind(weights, value_kind(v));
+    Value *restored = CALL(&b, "to.dtype", weights, dtype_of(v));
     value_set_type(b.model, restored, tensor_type(dtype_of(v), rank_of(v), v->type->dims));
-    node_place(restored->producer, first_user);
+    node_place(restored->producer, use->user);
     replace_uses(v, restored);
 }
 
-void store_weights_as_asked(Job *job) {
-    DType wanted = job->options->weights;
-    EACH_NODE (n, job->model->graph) {
-        for (int i = 0; wanted && i < n->in_count; i++) {
-            Value *v = n->in[i];
-            if (!is_constant(v) || dtype_of(v) < F16 || dtype_of(v) > F64 || dtype_of(v) == wanted) continue;
-            if (tensor_count(v->tensor) >= FEWEST_WEIGHTS && (wanted != F16 || fits_f16(job, v->tensor)))
-                store_as(job, n, v, wanted);
-        }
-    }
-}
+const WeightStorage pnnx_weights = {
+    .dtypes = DTYPE_BIT(F32) | DTYPE_BIT(F16),
+    .fewest = FEWEST_WEIGHTS,
+    .find = find,
+    .spell = spell,
+};

@@ -133,7 +133,7 @@ static Value *wrap_around(Builder *b, Node *n) {
     return may_saturate(b->arena, n) ? cast_to(b, cast_to(b, n->in[0], I32), dtype_of(n->out[0])) : NULL;
 }
 
-/* A widened constant is only a view, which `store_weights` may narrow again. */
+/* A widened constant is only a view, which `store_weights_pass` may narrow again. */
 static const char *cast_objects(Arena *a, const Node *n) {
     if (may_saturate(a, n)) return "CAST saturates, where the source wraps around";
     if (is_constant(n->in[0]) && is_float(dtype_of(n->in[0]))) return "its input is a constant";

@@ -9,6 +9,7 @@
 #include "write/tflite/rules.h"
 
 extern const Quantizer tflite_quantizer;
+extern const WeightStorage tflite_weights;
 /* A FakeQuantize, and a DequantizeLinear of constants, which stays a core node until `use_integer_kernels` is done. */
 extern const Row quantized_rows[];
 extern const Rule integer_kernel_rules[];

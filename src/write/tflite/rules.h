@@ -102,7 +102,6 @@ bool may_be_empty(const Job *job, Dim d);
 bool has_sizes_from_data(const Job *job);
 
 /* The last passes. */
-void store_weights(Job *job);
 void separate_outputs(Job *job);
 void protect_aliases(Job *job);
 void write_tflite(Job *job, const char *path);

@@ -3,6 +3,7 @@
 #include "passes/exact/size_checks.h"
 #include "passes/layout/layout.h"
 #include "passes/legalize/legalize.h"
+#include "passes/quant/storage.h"
 #include "write/tflite/quantized.h"
 #include "write/tflite/tflite.h"
 
@@ -141,7 +142,7 @@ static const Pass *const builtin_passes[] = {
                   .applies = uses_integers,
                   .run = use_integer_kernels,
                   .rules = RULE_TABLES(integer_kernel_rules)},
-    &(const Pass){.id = "tflite-store-weights", .run = store_weights},
+    &store_weights_pass,
     &(const Pass){.id = "tflite-add-barriers", .applies = is_for_gpu, .run = add_barriers},
     &(const Pass){.id = "tflite-separate-outputs", .run = separate_outputs},
     &(const Pass){.id = "tflite-protect-aliases", .run = protect_aliases},
@@ -168,7 +169,7 @@ const Target tflite_target = {
     .profiles = profiles,
     .stages = stages,
     .keeps_state = true,
-    .weights = DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(I8),
+    .weights = &tflite_weights,
     .quantizer = &tflite_quantizer,
     .begin = begin,
     .cannot_hold = cannot_hold,

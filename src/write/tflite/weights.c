@@ -1,5 +1,6 @@
 /* Weights that are stored in fewer bits, behind a DEQUANTIZE that the runtime does once, or for a kernel that takes
  * int8 weights with float inputs. */
+#include "passes/quant/storage.h"
 #include "write/tflite/quantized.h"
 
 enum { FEWEST_FOR_DYNAMIC_KERNEL = 1024 };
@@ -20,39 +21,42 @@ static bool has_dynamic_kernel(const Node *n) {
 }
 
 /* Behind a DEQUANTIZE of int8, the GPU delegate ignores a convolution's groups and rejects a linear layer's weights. */
-static bool needs_floats(Job *job, const Node *n) {
-    if (!may_run_on_gpu(job, n) || has_dynamic_kernel(n)) return false;
+static void keep_floats_for_gpu(Job *job, WeightUse *use) {
+    const Node *n = use->user;
+    if (!may_run_on_gpu(job, n) || has_dynamic_kernel(n)) return;
+    use->needs_floats = is_grouped(n) || n->op == &builtins[TFL_FULLY_CONNECTED];
     if (is_grouped(n))
-        note_once(job, "grouped convolutions keep float weights, for the GPU; --device cpu narrows them");
-    return is_grouped(n) || n->op == &builtins[TFL_FULLY_CONNECTED];
+        use->why_floats = "grouped convolutions keep float weights, for the GPU; --device cpu narrows them";
 }
 
-static Value *as_int8(Builder *b, Map *known, const Node *n, int input, Value *elements) {
-    if (rank_of(elements) < 2 || needs_floats(job_of(b), n)) return NULL;
-    Dims dims = dims_of(n->in[input]);
-    const Quantized *q = int8_weights(job_of(b), known, reshape_dims(b, NULL, elements, &dims), weights_axis(n, input));
-    if (!q) return NULL;
-    return has_dynamic_kernel(n) ? stored_integers(b, q) : dequantize_tensor(b, stored_integers(b, q));
+static bool find(Job *job, Node *n, int input, WeightUse *use) {
+    Value *w = n->in[input];
+    Value *elements = made_by(w, TFL_STORED) ? w->producer->in[0] : w;
+    if (!is_constant(elements) || dtype_of(w) != F32 || weights_axis(n, input) < 0) return false;
+    *use = weight_use(n, input, elements);
+    use->dtype = F32;
+    use->dims = dims_of(w);
+    use->axis = weights_axis(n, input);
+    use->is_table = n->op == &builtins[TFL_GATHER];
+    use->needs_floats = rank_of(elements) < 2;
+    if (!use->needs_floats) keep_floats_for_gpu(job, use);
+    return true;
 }
 
-static Value *as_f16(Builder *b, const Value *w, Value *elements) {
-    const Tensor *t = elements->tensor;
-    DType asked = job_of(b)->options->weights;
-    if (asked ? asked != F16 || !fits_f16(job_of(b), t) : t->stored != F16 || t->scale) return NULL;
-    return dequantize_tensor(b, TFL(b, STORED, with_dtype(w, F16), elements));
+static void spell(Job *job, const WeightUse *use, const StoredWeights *stored) {
+    Node *n = use->user;
+    Builder b = job_builder(job, n->graph, n->origin);
+    Value *weights = stored->integers
+                         ? stored_integers(&b, stored->integers)
+                         : TFL(&b, STORED, with_dtype(n->in[use->input], stored->format.dtype), use->value);
+    bool is_taken_as_stored = stored->integers && has_dynamic_kernel(n);
+    node_set_input(n, use->input, is_taken_as_stored ? weights : dequantize_tensor(&b, weights));
 }
 
-void store_weights(Job *job) {
-    Map known = {.arena = &job->cx->arena};
-    EACH_NODE_DEEP (n, job->model->graph) {
-        for (int i = 0; i < n->in_count; i++) {
-            Value *w = n->in[i], *elements = made_by(w, TFL_STORED) ? w->producer->in[0] : w;
-            if (!is_constant(elements) || dtype_of(w) != F32 || weights_axis(n, i) < 0) continue;
-            if (tensor_count(elements->tensor) < FEWEST_WEIGHTS) continue;
-            Builder b = job_builder(job, n->graph, n->origin);
-            DType dtype = storage_for(job, n, n->op == &builtins[TFL_GATHER]);
-            Value *stored = dtype == I8 ? as_int8(&b, &known, n, i, elements) : as_f16(&b, w, elements);
-            if (stored) node_set_input(n, i, stored);
-        }
-    }
-}
+const WeightStorage tflite_weights = {
+    .dtypes = DTYPE_BIT(F32) | DTYPE_BIT(F16) | DTYPE_BIT(I8),
+    .fewest = FEWEST_WEIGHTS,
+    .keeps_halves = true,
+    .find = find,
+    .spell = spell,
+};

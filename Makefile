@@ -14,7 +14,8 @@ RUN = PYTHONDONTWRITEBYTECODE= PATH="$(BIN):$$PATH" \
 	NNFERRY_BUILD="$(abspath $(BUILD))" PYTHONPATH="$(CURDIR)/python:$(CURDIR)/tests:$(CURDIR)/tests/support"
 C_FILES = $(shell find src include tests examples -name '*.c' -o -name '*.h' -o -name '*.cpp' -o -name '*.hpp')
 
-.PHONY: all demo install test ready packages rigs test-build lint format zoo sweeps differential bench peers sanitize fuzz test-aarch64 clean
+.PHONY: all demo install check test ready packages rigs test-build lint format zoo sweeps differential bench peers sanitize \
+	sanitize-threads fuzz test-aarch64 clean
 
 all:
 	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) --log-level=NOTICE
@@ -53,7 +54,8 @@ zoo: ready
 	$(RUN) python tests/sweeps/models.py
 
 sweeps: ready
-	for script in $(filter-out %/models.py,$(wildcard tests/sweeps/*.py)); do $(RUN) python $$script || exit; done
+	for script in $(filter-out %/models.py,$(wildcard tests/sweeps/*.py)); do $(RUN) python $$script || status=1; done; \
+	exit $$status
 
 differential: ready
 	for source in onnx torch; do $(RUN) python -m differential --source $$source --count 2000 || status=1; done; exit $$status
@@ -70,33 +72,39 @@ peers: $(VENV)/ready
 	$(BUILD)/peers/onnx2tf/bin/pip install --quiet onnx2tf==2.6.9
 
 # Adding 0 to a null pointer is harmless, and has been defined since, but older Clangs report it as an overflow.
-ASAN = -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=pointer-overflow -fno-sanitize-recover=all
+ASAN = -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize=pointer-overflow -fno-sanitize-recover=all
 TSAN = -O1 -g -fsanitize=thread
-CROSS = -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc
+CROSS = -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
+	-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64
 
-# $(call variant,FOLDER,CMAKE FLAGS,TARGETS) builds in a folder of its own.
+# $(call variant,FOLDER,CMAKE FLAGS,TARGETS) builds in a folder of its own, and $(call ctest,FOLDER) tests there.
 variant = cmake -S . -B $(BUILD)/$1 -DNNFERRY_TESTS=ON $2 $(CMAKE_FLAGS) --log-level=NOTICE && \
-	cmake --build $(BUILD)/$1 --parallel $(JOBS) --target $3
-clang = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='$1'
-SUITES = $(basename $(notdir $(wildcard tests/c/test_*.c)))
-# $(call run_suites,FOLDER,SUITES,EMULATOR)
-run_suites = cd $(BUILD)/$1 && rm -rf scratch && for suite in $2; do \
-	mkdir -p scratch/$$suite && (cd scratch/$$suite && $3 ../../tests/$$suite) || exit; done
+	cmake --build $(BUILD)/$1 --parallel $(JOBS) --target $3 -- -s
+ctest = cd $(BUILD)/$1 && ctest --output-on-failure --no-tests=error --parallel $(JOBS)
+clang = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DNNFERRY_WERROR=ON -DCMAKE_C_FLAGS='$1'
 
-sanitize:
-	$(call variant,asan,$(call clang,$(ASAN)),$(SUITES))
-	$(call run_suites,asan,$(SUITES))
-	$(call variant,tsan,$(call clang,$(TSAN)),test_threads)
-	$(call run_suites,tsan,test_threads)
+# The quick tier needs only a compiler, CMake and cmocka. Optimizing would take longer than the tests do.
+check:
+	@$(call variant,check,-DCMAKE_BUILD_TYPE=None,checks)
+	@$(call ctest,check)
+
+sanitize: ready
+	@$(call variant,asan,$(call clang,$(ASAN)),checks nnferry_command)
+	@$(call ctest,asan)
+	$(RUN) python tests/builds/compare.py $(BUILD)/asan/nnferry
+
+sanitize-threads:
+	@$(call variant,tsan,$(call clang,$(TSAN)),test_threads)
+	@$(call ctest,tsan) -R test_threads
 
 fuzz: ready
-	$(call variant,asan,$(call clang,$(ASAN)),$(addprefix fuzz_,$(FUZZERS)))
-	$(RUN) python tests/fuzz/run.py $(BUILD)/asan/fuzz $(FUZZ_SECONDS) $(FUZZERS)
+	@$(call variant,fuzzers,$(call clang,$(ASAN) -fsanitize=fuzzer-no-link),$(addprefix fuzz_,$(FUZZERS)))
+	$(RUN) python tests/fuzz/run.py $(BUILD)/fuzzers/fuzz $(FUZZ_SECONDS) $(FUZZERS)
 
 # The tests run on the system's arm64 libraries, which came with cmocka. Mixed with the cross compiler's, threads hang.
 test-aarch64:
-	$(call variant,aarch64,$(CROSS),$(SUITES))
-	$(call run_suites,aarch64,$(SUITES),qemu-aarch64)
+	@$(call variant,aarch64,$(CROSS),checks)
+	@$(call ctest,aarch64)
 
 lint: ready
 	$(RUN) clang-format --dry-run --Werror $(C_FILES)

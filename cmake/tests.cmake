@@ -12,11 +12,27 @@ foreach(source ${test_sources})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
 endforeach()
 
+# CTest runs the suites, each in an empty folder, and the golden cases. The target `checks` builds what it needs.
+enable_testing()
+add_custom_target(checks)
+file(GLOB suites CONFIGURE_DEPENDS tests/c/test_*.c)
+foreach(source ${suites})
+  get_filename_component(name ${source} NAME_WE)
+  add_dependencies(checks ${name})
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -DSUITE=$<TARGET_FILE:${name}> -DFOLDER=${PROJECT_BINARY_DIR}/scratch/${name}
+                                -DEMULATOR=${CMAKE_CROSSCOMPILING_EMULATOR} -P ${CMAKE_CURRENT_LIST_DIR}/run_suite.cmake)
+endforeach()
+add_dependencies(checks golden)
+add_test(NAME golden COMMAND ${CMAKE_COMMAND} -DGOLDEN=$<TARGET_FILE:golden> -DCASES=${PROJECT_SOURCE_DIR}/tests/golden
+                             -DEMULATOR=${CMAKE_CROSSCOMPILING_EMULATOR} -P ${CMAKE_CURRENT_LIST_DIR}/run_golden.cmake)
+
 # The same tool as a build without libdeflate has it.
-find_package(ZLIB REQUIRED)
-add_executable(show_pt2_zlib tests/c/show_pt2.c src/codec/deflate.c)
-target_link_libraries(show_pt2_zlib PRIVATE nnferry_internals ZLIB::ZLIB)
-set_target_properties(show_pt2_zlib PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+find_package(ZLIB)
+if(ZLIB_FOUND)
+  add_executable(show_pt2_zlib tests/c/show_pt2.c src/codec/deflate.c)
+  target_link_libraries(show_pt2_zlib PRIVATE nnferry_internals ZLIB::ZLIB)
+  set_target_properties(show_pt2_zlib PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+endif()
 
 target_link_options(test_faults PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=free,--wrap=write)
 
@@ -32,9 +48,15 @@ if(CMAKE_C_FLAGS MATCHES fuzzer-no-link)
 endif()
 
 # Each examples/NAME.c or NAME.cpp becomes examples/NAME_c or NAME_cpp, on the public library alone.
-enable_language(CXX)
-set(CMAKE_CXX_STANDARD 17)
-file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c examples/*.cpp)
+set(example_globs examples/*.c)
+include(CheckLanguage)
+check_language(CXX)
+if(CMAKE_CXX_COMPILER)
+  enable_language(CXX)
+  set(CMAKE_CXX_STANDARD 17)
+  list(APPEND example_globs examples/*.cpp)
+endif()
+file(GLOB example_sources CONFIGURE_DEPENDS ${example_globs})
 foreach(source ${example_sources})
   get_filename_component(name ${source} NAME)
   string(REPLACE . _ name ${name})

@@ -9,6 +9,7 @@ need() {
     "$@" >/dev/null 2>&1 || missing="$missing $package"
 }
 has_header() { printf '#include <%s>\n' stdarg.h stddef.h setjmp.h "$1" | cc -E -x c -; }
+has_sanitizers() { echo 'int main(void) {}' | clang -fsanitize=address,undefined -x c - -o /dev/null; }
 
 need build-essential c++ --version
 need cmake cmake --version
@@ -17,6 +18,8 @@ need time /usr/bin/time true
 need python3-venv python3 -c 'import ensurepip'
 need chromium chromium --version
 need qemu-user qemu-aarch64 --version
+need clang clang --version
+need libclang-rt-dev has_sanitizers
 need libdeflate-dev has_header libdeflate.h
 need zlib1g-dev has_header zlib.h
 need libcmocka-dev has_header cmocka.h

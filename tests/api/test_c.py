@@ -1,4 +1,4 @@
-"""The cmocka suites."""
+"""What `make check` runs: the cmocka suites, and the cases in `tests/golden`."""
 
 import subprocess
 
@@ -6,8 +6,11 @@ import pytest
 
 import harness
 
+SUITES = sorted(path.stem for path in (harness.ROOT / "tests/c").glob("test_*.c"))
 
-@pytest.mark.parametrize("suite", sorted(path.stem for path in (harness.ROOT / "tests/c").glob("test_*.c")))
-def test_suite(suite, tmp_path):
-    done = subprocess.run([harness.BUILD / "tests" / suite], cwd=tmp_path, capture_output=True, text=True, timeout=300)
+
+@pytest.mark.parametrize("name", [*SUITES, "golden"])
+def test_check(name):
+    command = ["ctest", "--output-on-failure", "--no-tests=error", "-R", f"^{name}$"]
+    done = subprocess.run(command, cwd=harness.BUILD, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -21,7 +21,9 @@ import numpy as np
 import torch
 from torch.utils import _pytree
 
+import archives
 import harness
+from program_limits import INEXACT, REFUSALS
 
 FEEDS = (1, 2)  # Feed 0 is the export example, on which nothing is checked.
 
@@ -56,6 +58,12 @@ def names():
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
     return sorted(MAKERS)
+
+
+def names_for(route):
+    """The programs of which the route computes some outputs, or all."""
+    refused = [name for name, refusal in REFUSALS.get(route, {}).items() if refusal.outputs is None]
+    return [name for name in names() if name not in refused + INEXACT.get(route, [])]
 
 
 def randomize(model):
@@ -112,25 +120,31 @@ def build(name):
     return path, *pickle.loads(stored.read_bytes())
 
 
+def build_for(name, route, folder):
+    """Like `build`, without the outputs that the route refuses."""
+    path, references, tolerance = build(name)
+    if not (refusal := REFUSALS.get(route.partition("@")[0], {}).get(name)):
+        return path, references, tolerance
+    kept = [i for i in range(len(references[0][1])) if i not in refusal.outputs]
+    references = [(inputs, [outputs[i] for i in kept]) for inputs, outputs in references]
+    return archives.keep_outputs(path, kept, folder / "kept.pt2"), references, tolerance
+
+
 def consent(name, target):
     """The flags without which the target refuses the program."""
     is_rounded = name in ("elementwise.division_and_rounding", "elementwise.floating_point", "elementwise.promotion")
     return ("--weights", "fp32") if is_rounded and target.startswith("ncnn") else ()
 
 
-def check(name, target, folder, *flags, refusals=None):
-    """`refusals` maps a program that the target cannot express to words of the message that it must give."""
-    path, references, tolerance = build(name)
-    if refusals and name in refusals:
-        assert refusals[name] in harness.refusal(path, folder, target, *flags)
-        return
+def check(name, target, folder, *flags):
+    path, references, tolerance = build_for(name, target, folder)
     flags += consent(name, target)
     for inputs, outputs in references:
         harness.assert_close(harness.converted(path, folder, target, *flags)(inputs), outputs, tolerance)
 
 
 def check_on_rig(name, rig, folder):
-    path, references, tolerance = build(name)
+    path, references, tolerance = build_for(name, rig, folder)
     inputs, outputs = references[0]
     harness.assert_close(
         harness.converted(path, folder, rig, *consent(name, rig))(inputs), outputs, max(tolerance, 1e-3)

@@ -66,7 +66,12 @@ def small_matrices():
 
 @program
 def large_matrices():
+    return Program(solutions, lambda k: [randn(2, 9, 9), randn(2, 9, 7)], tolerance=1e-3)
+
+
+@program
+def iterations_on_matrices():
     def function(a, b):
-        return solutions(a, b), linalg.pinv(b.mT), linalg.svdvals(a), linalg.eigvalsh(a), linalg.matrix_exp(a)
+        return linalg.pinv(b.mT), linalg.svdvals(a), linalg.eigvalsh(a), linalg.matrix_exp(a)
 
     return Program(function, lambda k: [randn(2, 9, 9), randn(2, 9, 7)], tolerance=1e-3)

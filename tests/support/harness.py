@@ -15,6 +15,15 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("NNFERRY_BUILD", ROOT / "build")).resolve()
 COMMAND = BUILD / "nnferry"
 SUFFIXES = {target.name: target.suffix for target in targets()}
+REFUSED = 3
+
+
+class Refused(AssertionError):
+    """The command said, where that was not expected, that the target cannot express the model."""
+
+
+class Fault(Exception):
+    """The command reported an internal error. No handler of a refusal or a mismatch catches this."""
 
 
 def nnferry(*arguments, status=0, **options):
@@ -22,8 +31,11 @@ def nnferry(*arguments, status=0, **options):
     done = subprocess.run(
         [COMMAND, *map(str, arguments)], capture_output=True, text=True, errors="replace", timeout=300, **options
     )
+    if "internal error" in done.stderr:
+        raise Fault(done.stderr)
+    if done.returncode == REFUSED and status != REFUSED:
+        raise Refused(f"exit {REFUSED}: {done.stderr}")
     assert done.returncode == status, f"exit {done.returncode}: {done.stderr}"
-    assert "internal error" not in done.stderr, done.stderr
     return done
 
 
@@ -33,7 +45,7 @@ def convert(source, folder, target="onnx", *flags):
     return output
 
 
-def refusal(source, folder, target="onnx", *flags, status=3):
+def refusal(source, folder, target="onnx", *flags, status=REFUSED):
     """The message of a conversion that has to fail, and to leave nothing behind."""
     output = Path(folder) / "refused" / f"converted{SUFFIXES[target.partition('@')[0]]}"
     message = nnferry("convert", source, "-o", output, *flags, status=status).stderr

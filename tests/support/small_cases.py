@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import onnx
+from onnx.reference import ReferenceEvaluator
 
 import harness
 from onnx_models import model, noise, run
@@ -39,6 +40,9 @@ class Case:
     def port(self, name, x):
         return f"{TYPE_NAMES.get(x.dtype.name, x.dtype.name)}{self.sizes.get(name, list(x.shape) or '')} {name}"
 
+    def compute(self, source):
+        return run(source.SerializeToString(), list(self.inputs.values()), optimize=False)
+
     def save(self, folder):
         """The model's path, and what ONNX Runtime makes of the inputs."""
         ports = ", ".join(self.port(*item) for item in self.inputs.items())
@@ -46,7 +50,7 @@ class Case:
         names = sorted(set(re.findall(r"\by\d?\b", self.nodes)))
         del source.graph.output[:]
         source.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-        want = run(source.SerializeToString(), list(self.inputs.values()), optimize=False)
+        want = self.compute(source)
         for port, y in zip(source.graph.output, want):
             dtype = onnx.helper.np_dtype_to_tensor_dtype(y.dtype)
             port.type.CopyFrom(onnx.helper.make_tensor_type_proto(dtype, [None] * y.ndim))
@@ -58,3 +62,10 @@ class Case:
         loaded = harness.converted(path, folder, target, *flags)
         harness.assert_close(loaded(list(self.inputs.values())), want, 2e-2 if target.endswith("16") else 2e-4)
         return loaded
+
+
+class StandardCase(Case):
+    """For what ONNX Runtime cannot run: onnx's own evaluator gives the outputs."""
+
+    def compute(self, source):
+        return ReferenceEvaluator(source).run(None, self.inputs)

@@ -1,22 +1,15 @@
 """Converts PyTorch's own operator samples (OpInfo), and compares each result, in the target's runtime, with eager.
 
-    python tests/sweeps/aten.py --to onnx --only 'scatter*' --dtype int64 --dynamic
+    python tests/sweeps/aten.py [--to onnx,ncnn] [--only 'scatter*'] [--dtype int64] [--dynamic] [--update]
 
-A refusal is counted, and anything else that is not right fails the sweep. Samples that are random, sparse or cannot be
-exported are left out. The archives are cached in the build folder.
+Each operator must be right, or a listed refusal. Samples that are random, sparse or cannot be exported are left out.
+The archives are cached in the build folder.
 """
 
-import argparse
-import fnmatch
-import multiprocessing
 import pickle
 import random
 import sys
-import tempfile
 import warnings
-from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 
 import torch
 from torch.testing._internal import common_methods_invocations as opinfo
@@ -24,8 +17,8 @@ from torch.utils import _pytree
 
 import harness
 import programs
+import sweeping
 
-VERDICTS = ("ok", "refused", "WRONG")  # An operator gets the last that any of its samples earns.
 UNDEFINED = ("*empty*", "resize_*", "jiterator*")  # uninitialised memory, or no CPU kernel
 TOLERANCE = 1e-3
 
@@ -75,7 +68,7 @@ def export(op, samples, path, options):
         return [case for i, half in enumerate(halves) for case in export(op, half, f"{path}-{i}", options)]
 
 
-def cases(info, options):
+def trials(info, options):
     recipe = (torch.__version__, options.dtype, options.samples, options.seed, options.dynamic, options.decompose)
     folder = harness.BUILD / "sweeps" / "-".join(map(str, ("aten", *recipe)))
     stored = folder / f"{info.full_name}.pickle"
@@ -89,62 +82,30 @@ def cases(info, options):
     return pickle.loads(stored.read_bytes())
 
 
-def check(archive, inputs, outputs, target):
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            harness.assert_close(harness.converted(archive, folder, target)(inputs), outputs, TOLERANCE)
-        except Exception as error:
-            return "refused" if str(error).startswith("exit 3") else "WRONG", f"{error} [{archive}]"
-    return "ok", ""
+def cases(options):
+    for info in opinfo.op_db:
+        wanted = sweeping.matches(info.full_name, options.only) and not sweeping.matches(info.full_name, UNDEFINED)
+        runs = getattr(torch, options.dtype) in info.supported_dtypes("cpu")
+        if wanted and runs and (found := trials(info, options)):
+            yield info.full_name, found
 
 
-class Checker:
-    """Checks in another process, which a runtime may crash."""
-
-    pool = None
-
-    def __call__(self, *arguments):
-        self.pool = self.pool or ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
-        try:
-            return self.pool.submit(check, *arguments).result()
-        except BrokenProcessPool:
-            self.pool = None
-            return "WRONG", f"the runtime crashed [{arguments[0]}]"
+def check(folder, target, archive, inputs, outputs):
+    harness.assert_close(harness.converted(archive, folder, target)(inputs), outputs, TOLERANCE)
 
 
-def parse_options():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--to", default="onnx", choices=[*harness.SUFFIXES, "run"])
-    parser.add_argument("--only", nargs="+", default=["*"], metavar="GLOB")
-    parser.add_argument("--skip", nargs="+", default=[], metavar="GLOB")
+def main():
+    parser = sweeping.parser(__doc__)
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--samples", type=int, default=6, help="for each operator")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--dynamic", action="store_true", help="leave every size symbolic that can be")
     parser.add_argument("--decompose", action="store_true", help="save after run_decompositions")
-    parser.add_argument("--at-least", type=int, default=0, metavar="N", help="fail where fewer operators are right")
-    return parser.parse_args()
-
-
-def main():
-    options, checker, tally = parse_options(), Checker(), Counter()
+    options = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     opinfo.wrapper_set_seed = lambda op, *args, **kwargs: op(*args, **kwargs)  # It would hide random draws.
-    for info in opinfo.op_db:
-        wanted, skipped = (
-            any(fnmatch.fnmatch(info.full_name, glob) for glob in globs)
-            for globs in (options.only, [*options.skip, *UNDEFINED])
-        )
-        if skipped or not wanted or getattr(torch, options.dtype) not in info.supported_dtypes("cpu"):
-            continue
-        if found := [checker(*case, options.to) for case in cases(info, options)]:
-            verdict, detail = max(found, key=lambda result: VERDICTS.index(result[0]))
-            tally[verdict] += 1
-            if verdict != "ok":
-                print(f"{info.full_name:40} {verdict:8} {' '.join(detail.split())}", flush=True)
-    print(", ".join(f"{tally[verdict]} {verdict}" for verdict in VERDICTS))
-    return int(tally["WRONG"] > 0 or tally["ok"] < options.at_least)
+    return sweeping.sweep(sweeping.title("aten", parser, options), cases(options), check, options)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,11 @@
-"""ONNX's own node tests, converted at several opsets and run in ONNX Runtime. Each must be right, or refused.
+"""ONNX's own node tests, converted at several opsets and run in ONNX Runtime. Each must be right, or a listed refusal.
 
-python tests/sweeps/onnx_opsets.py [--opsets 0,11,13] [--only GLOB] [--dtypes int8,float64]
+python tests/sweeps/onnx_opsets.py [--to 11,13] [--only GLOB] [--dtype int8] [--update]
 
 Opset 0 is the source's own. A failure is excused only where the converter warned of it, or where ONNX Runtime gives
 the source the same values.
 """
 
-import argparse
-import collections
-import fnmatch
-import subprocess
 import sys
 import tempfile
 import warnings
@@ -18,10 +14,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime as ort
-from onnx_nodes import REFUSED, catalogue, prepared
 
 import harness
-from onnx_models import run
+import onnx_node_tests
+import sweeping
 
 
 def retyped(test, dtype, source):
@@ -41,68 +37,28 @@ def retyped(test, dtype, source):
         return None
 
 
-def fault(output, inputs, reference, tolerance):
-    try:
-        onnx.checker.check_model(output, full_check=True)
-        harness.assert_close(run(output, inputs), reference(), tolerance)
-    except Exception as error:
-        return " ".join(str(error).split())[-240:] or "the shapes or dtypes differ"
-    return ""
+def cases(options, source):
+    for name, test in onnx_node_tests.selected(options.only, options.freeze):
+        if not options.dtype:
+            yield name, [test]
+        elif "_expanded" not in name and (changed := retyped(test, np.dtype(options.dtype), source)):
+            yield name, [changed]
 
 
-def verdict(source, opset, model, inputs, outputs, tolerance):
-    source.write_bytes(model)
-    output, flags = source.with_name("converted.onnx"), ["--opset", str(opset)] if opset else []
-    done = subprocess.run([harness.COMMAND, "convert", source, "-o", output, *flags], capture_output=True, text=True)
-    if done.returncode not in (0, REFUSED) or "internal error" in done.stderr:
-        return "FAILED", f"exit {done.returncode}: {done.stderr[:240]!r}"
-    if done.returncode:
-        return "refused", done.stderr.splitlines()[-1].split(": ", 1)[-1]
-    if not (why := fault(output, inputs, lambda: outputs, tolerance)):
-        return "ok", ""
-    if "ONNX Runtime loads" in done.stderr or "stays as the source has it" in done.stderr:
-        return "warned", why
-    return "WRONG" if fault(output, inputs, lambda: run(source, inputs), tolerance) else "as the source", why
-
-
-def selected(options, source):
-    tests = catalogue()
-    for name in sorted({name for glob in options.only.split(",") for name in fnmatch.filter(tests, glob)}):
-        test = prepared(name, *tests[name], options.freeze)
-        if not options.dtypes:
-            yield name, test
-        elif "_expanded" not in name:
-            changed = ((dtype, retyped(test, np.dtype(dtype), source)) for dtype in options.dtypes.split(","))
-            yield from ((f"{name} as {dtype}", other) for dtype, other in changed if other)
-
-
-def sweep(tests, opset, source):
-    """Prints each failure, and how often each reason for a refusal came up. Returns whether there was a failure."""
-    counts, reasons = collections.Counter(), collections.Counter()
-    for name, test in tests:
-        result, why = verdict(source, opset, *test)
-        counts[result] += 1
-        reasons.update([why] if result == "refused" else [])
-        if result.isupper():
-            print(f"{result} {name} at {opset}: {why}", flush=True)
-    print(*(f"  {count:4} refused: {why}\n" for why, count in reasons.most_common()), sep="", end="")
-    print(f"opset {opset}: {dict(counts)}", flush=True)
-    return any(result.isupper() for result in counts)
+def check(folder, opset, *test):
+    return onnx_node_tests.check(folder, "onnx", *test, flags=["--opset", opset] if int(opset) else [])
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--opsets", default="0,11,13,17,28")
-    parser.add_argument("--only", default="*", help="globs, with commas between them")
+    parser = sweeping.parser(__doc__, ["11", "13", "17", "28"])
     parser.add_argument("--freeze", action="store_true", help="make shapes, axes and indices constants")
-    parser.add_argument("--dtypes", help="run the float32 tests on these dtypes instead, against the evaluator")
+    parser.add_argument("--dtype", help="run the float32 tests on this dtype instead, against the evaluator")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     ort.set_default_logger_severity(4)
+    title = sweeping.title("onnx_opsets", parser, options)
     with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder, "source.onnx")
-        tests = list(selected(options, source))
-        return sum(sweep(tests, int(opset), source) for opset in options.opsets.split(",")) > 0
+        return sweeping.sweep(title, cases(options, Path(folder, "source.onnx")), check, options)
 
 
 if __name__ == "__main__":

@@ -1,25 +1,23 @@
 """ONNX's own node tests as bundles: checks the table of what OpenVINO takes. Run it on each new release of OpenVINO.
 
-PYTHONPATH=python:tests:tests/support python tests/sweeps/openvino_nodes.py [--only GLOB] [--freeze] [--random N]
+python tests/sweeps/openvino_nodes.py [--only GLOB] [--freeze] [--random N] [--update]
 
-Each test gains a node that OpenVINO takes, so that its own nodes join a part even where they only move data.
+Each test gains a node that OpenVINO takes, so that its own nodes join a part even where they only move data. A test
+that stays on the evaluator has to be right there, and counts as a refusal: the list says what OpenVINO does not get.
 """
 
-import argparse
-import collections
-import fnmatch
 import sys
 import tempfile
 import warnings
-from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import helper
-from onnx_nodes import catalogue, prepared
 
 import harness
 import nnferry
+import onnx_node_tests
+import sweeping
 from nnferry.runtimes.onnx import load
 from onnx_text import noise, save
 from random_graphs import RandomGraph
@@ -40,29 +38,17 @@ def with_extra_node(message):
     return model.SerializeToString()
 
 
-def verdict(folder, message, inputs, outputs, tolerance):
-    source, bundle = Path(folder, "source.onnx"), Path(folder, "bundle.nnf")
+def check(folder, target, message, inputs, outputs, tolerance):
+    source = folder / "source.onnx"
     source.write_bytes(with_extra_node(message))
-    try:
-        nnferry.convert(source, bundle)
-    except nnferry.UnsupportedError:
-        return "refused", ""
+    bundle = harness.convert(source, folder, target)
     steps = nnferry.inspect(bundle)["bundle"]["steps"]
     delegated = sum(len(step["nodes"]) for step in steps if step["runs_on"] == "openvino") > 1
-    try:
-        with nnferry.Model(bundle, threads=1, fallback=not delegated) as model:
-            if delegated and model.steps != steps:
-                return "BROKEN", "OpenVINO cannot compile it"
-            harness.assert_close(model(*inputs, EXTRA), [*outputs, EXTRA], tolerance)
-    except (AssertionError, nnferry.Error) as error:
-        return "WRONG" if delegated else "WRONG on the evaluator", str(error) or "the shapes or dtypes differ"
-    return "ok with OpenVINO" if delegated else "ok on the evaluator", ""
-
-
-def node_tests(globs, freeze):
-    tests = catalogue()
-    for name in sorted({name for glob in globs.split(",") for name in fnmatch.filter(tests, glob)} - {*KNOWN}):
-        yield name, prepared(name, *tests[name], freeze)
+    with nnferry.Model(bundle, threads=1, fallback=not delegated) as model:
+        if delegated and model.steps != steps:
+            return "BROKEN", "OpenVINO cannot compile it"
+        harness.assert_close(model(*inputs, EXTRA), [*outputs, EXTRA], tolerance)
+    return None if delegated else ("refused", "it stays on the evaluator")
 
 
 def random_tests(count, folder):
@@ -74,23 +60,17 @@ def random_tests(count, folder):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--only", default="*", help="globs, with commas between them")
+    parser = sweeping.parser(__doc__, ["nnf"])
     parser.add_argument("--freeze", action="store_true", help="make shapes, axes and indices constants")
     parser.add_argument("--random", type=int, metavar="N", help="instead, N random graphs, against ONNX Runtime")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    counts = collections.Counter()
-    resident = nnferry.Model(harness.ROOT / "tests/data/version_1.nnf")  # Keeps OpenVINO's plugin in memory.
-    with resident, tempfile.TemporaryDirectory() as folder:
-        tests = random_tests(options.random, folder) if options.random else node_tests(options.only, options.freeze)
-        for name, test in tests:
-            result, why = verdict(folder, *test)
-            counts[result] += 1
-            if why:
-                print(f"{result} {name}: {' '.join(why.split())[-240:]}", flush=True)
-    print(", ".join(f"{count} {result}" for result, count in counts.most_common()))
-    return any(result[0].isupper() for result in counts)
+    with tempfile.TemporaryDirectory() as folder:
+        tests = onnx_node_tests.selected(options.only, options.freeze)
+        if options.random:
+            tests = random_tests(options.random, folder)
+        cases = ((name, [test]) for name, test in tests)
+        return sweeping.sweep(sweeping.title("openvino_nodes", parser, options), cases, check, options, {"nnf": KNOWN})
 
 
 if __name__ == "__main__":

@@ -14,15 +14,14 @@ import programs
 from nn_cases import GENERATORS, Random, expected
 from onnx_models import model, noise, run, samples
 from onnx_text import save
-from program_limits import EXACT, REFUSALS
 from small_cases import ints
 from verifying import exported
 
 
 @pytest.mark.parametrize("flags", [(), ("-O", 0)], ids=["default", "only translated"])
-@pytest.mark.parametrize("name", EXACT)
+@pytest.mark.parametrize("name", programs.names_for("ncnn"))
 def test_programs(name, flags, tmp_path):
-    programs.check(name, "ncnn", tmp_path, *flags, refusals=REFUSALS["ncnn"])
+    programs.check(name, "ncnn", tmp_path, *flags)
 
 
 def test_special_values_are_recognised(tmp_path):

@@ -5,8 +5,10 @@ import pytest
 
 import programs
 import rigs
-from program_limits import EXACT, REFUSALS
 from small_cases import Case, ints, normal, positive
+
+# The one left out unrolls into 40,000 layers, and the time that ncnn takes to load grows with their square.
+PROGRAMS = [name for name in programs.names_for("ncnn") if name != "numerics.iterations_on_matrices"]
 
 IMAGE = {"a": normal(1, 8, 9, 12)}
 FOUR_AXES = {"a": normal(2, 3, 4, 5)}
@@ -36,7 +38,7 @@ CASES = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("name", [name for name in EXACT if name not in REFUSALS["ncnn"]])
+@pytest.mark.parametrize("name", PROGRAMS)
 @pytest.mark.parametrize("rig", ["ncnn@arm", "ncnn@vulkan", "ncnn@oldest"])
 def test_programs(rig, name, tmp_path):
     programs.check_on_rig(name, rig, tmp_path)

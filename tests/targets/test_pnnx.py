@@ -22,13 +22,6 @@ import harness
 import programs
 from nnferry.runtimes.pnnx import script_of
 
-REFUSALS = {"control.while_loop": "PNNX has no subgraphs"}
-ONNX_REFUSALS = {
-    "movement.sizes_from_data": "Unique",
-    "numerics.large_matrices": "a fixed number of times",
-    "reductions.symbolic": "a fixed number of times",
-}
-
 
 def export(model, inputs, folder, dynamic=None):
     model = model if isinstance(model, nn.Module) else programs.Function(model)
@@ -45,25 +38,19 @@ def check(run, model, *inputs, tolerance=1e-4):
     harness.assert_close(run(programs.leaves(inputs)), programs.leaves(model(*inputs)), tolerance)
 
 
-@pytest.mark.parametrize("name", programs.names())
+@pytest.mark.parametrize("name", programs.names_for("pnnx"))
 def test_programs(name, tmp_path):
     """The second reference is checked on what has been written, read and written again."""
-    source, references, tolerance = programs.build(name)
-    if name in REFUSALS:
-        assert REFUSALS[name] in harness.refusal(source, tmp_path, "pnnx")
-        return
+    source, references, tolerance = programs.build_for(name, "pnnx", tmp_path)
     for step, (inputs, outputs) in enumerate(references):
         source = harness.convert(source, tmp_path / str(step), "pnnx")
         harness.assert_close(harness.load(source, "pnnx")(inputs), outputs, tolerance)
 
 
-@pytest.mark.parametrize("name", [name for name in programs.names() if name not in REFUSALS])
+@pytest.mark.parametrize("name", programs.names_for("pnnx from onnx"))
 def test_programs_from_onnx(name, tmp_path):
-    source, references, tolerance = programs.build(name)
+    source, references, tolerance = programs.build_for(name, "pnnx from onnx", tmp_path)
     graph = harness.convert(source, tmp_path, "onnx")
-    if name in ONNX_REFUSALS:
-        assert ONNX_REFUSALS[name] in harness.refusal(graph, tmp_path, "pnnx")
-        return
     inputs, outputs = references[0]
     got = harness.converted(graph, tmp_path, "pnnx")([harness.as_pairs(x) for x in inputs])
     harness.assert_close(got, outputs, tolerance)

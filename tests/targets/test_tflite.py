@@ -13,19 +13,18 @@ from nn_cases import GENERATORS, Random, expected
 from nnferry.runtimes.tflite import load
 from onnx_models import model, noise, samples
 from onnx_text import save
-from program_limits import EXACT, REFUSALS
 from tflite_files import checked, highest_rank, operators, read, versions
 
 
-@pytest.mark.parametrize("name", EXACT)
+@pytest.mark.parametrize("name", programs.names_for("tflite"))
 def test_programs(name, tmp_path):
-    programs.check(name, "tflite", tmp_path, refusals=REFUSALS["tflite"])
+    programs.check(name, "tflite", tmp_path)
 
 
 @pytest.mark.parametrize("flags", [("-O", 0), ("--layout-seed", 1)], ids=["only translated", "random layouts"])
-@pytest.mark.parametrize("name", [name for name in EXACT if name not in REFUSALS["tflite"]])
+@pytest.mark.parametrize("name", programs.names_for("tflite"))
 def test_programs_on_builtin_kernels(name, flags, tmp_path):
-    path, references, tolerance = programs.build(name)
+    path, references, tolerance = programs.build_for(name, "tflite", tmp_path)
     inputs, outputs = references[0]
     run = load(harness.convert(path, tmp_path, "tflite", *flags), delegates=False)
     harness.assert_close(run(inputs), outputs, tolerance)

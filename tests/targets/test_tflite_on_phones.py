@@ -7,18 +7,18 @@ import torch
 import harness
 import programs
 import rigs
-from program_limits import EXACT, REFUSALS
 from small_cases import Case, ints, normal, positive
 from tflite_files import operators, read
 from verifying import Counter
 
-RUNNABLE = [name for name in EXACT if name not in REFUSALS["tflite"]]
+RUNNABLE = programs.names_for("tflite")
 # The accelerator says that it cannot take a model that computes the size of a tensor as it runs.
 SIZED_AT_RUN_TIME = """aliasing.through_views_of_free_size control.cond layers.embedding_bags layers.experts
 layers.interpolation_of_any_size layers.regions movement.creation movement.sizes_from_data movement.symbolic_views
 movement.symbolic_windows_and_reads movement.symbolic_writes reductions.symbolic sizes.arithmetic sizes.from_data
 sizes.shared_and_derived""".split()  # noqa: SIM905
-GPU_REFUSALS = dict.fromkeys(SIZED_AT_RUN_TIME, "Failed to modify graph") | {"elementwise.reinterpreted": "int16"}
+GPU_REFUSALS = dict.fromkeys(SIZED_AT_RUN_TIME, "Failed to modify graph")
+GPU_REFUSALS |= {"elementwise.promotion": "int16", "elementwise.reinterpreted": "int16"}
 
 IMAGE = {"a": normal(1, 4, 7, 8) - 1}
 MATRIX = {"a": normal(3, 5)}

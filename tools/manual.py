@@ -25,7 +25,7 @@ An output appears whole or not at all.
 """
 STATUSES = (
     "Done.",
-    "The input is unreadable or malformed, or a write failed.",
+    "The input is unreadable or malformed, or a write failed; or nnferry met an internal error, and says so.",
     "Wrong usage.",
     "The model is valid, but the target cannot express it.",
     "Verification failed.",

@@ -50,6 +50,9 @@ NNFERRY_API const char *nnferry_error(const nnferry_context *context);
 /* Sets an option by its name on the command line: `nnferry_set(context, "opset", "18")`. Leading dashes are optional,
  * and `_` serves for `-`. A switch takes null, "true" or "false". An option that may be repeated adds up. */
 NNFERRY_API nnferry_status nnferry_set(nnferry_context *context, const char *option, const char *value);
+/* Fails with NNFERRY_BAD_USAGE where an option is set that none of these outputs uses, such as `opset` without an ONNX
+ * output. Without this call, `nnferry_convert` gives a note about an option that its output does not use. */
+NNFERRY_API nnferry_status nnferry_check_options(nnferry_context *context, const char *const *outputs, size_t count);
 
 typedef struct nnferry_option {
     const char *name;

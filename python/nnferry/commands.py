@@ -8,17 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from .errors import Error, Note, UsageError, printable
+from .library import option_forms
 from .settings import Settings, texts_of
 from .testcase.folder import Layout, write_testcase
 from .verification.check import check, raise_unless_passed
 from .verification.request import Request
 from .verification.summary import summary_text
-
-# The rest are the library's.
-OWN_OPTIONS = {
-    *("output", "input", "json", "quiet", "verify", "reference", "samples", "tolerance"),
-    *("no-model-overwrite", "no-metadata", "user-meta", "strip-large-tensor-data", "large-tensor-threshold"),
-}
 
 
 def value_of(own: Settings, option: str, parse: Callable[[str], Any], wanted: str, default: Any = None) -> Any:
@@ -66,7 +61,7 @@ def show_note(message: Warning | str, category: type[Warning], *_: Any, **__: An
 def main(words: Sequence[str]) -> int:
     command, model, output, *rest = words
     options = list(zip(rest[::2], rest[1::2]))
-    own = [item for item in options if item[0] in OWN_OPTIONS]
+    own = [item for item in options if item[0] not in option_forms()]
     warnings.showwarning = show_note
     try:
         summary = run(command, Path(model), output, [item for item in options if item not in own], own)

@@ -38,6 +38,7 @@ def convert(
     request = Request(**asked)
     with arrays_as_files(options) as plain:
         context = Context(**plain)
+        context.check_options(output)
         with source_file(source, args if example_inputs is None else example_inputs, kwargs, dynamic_shapes) as path:
             context.call("convert", encode(path), encode(output))
             accuracy = {"accuracy": verify_files(path, output, plain, request, is_reported=True)} if verify else {}

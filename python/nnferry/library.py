@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import json
 import os
 import sys
@@ -40,6 +41,19 @@ def library() -> ctypes.CDLL:
     return native
 
 
+class Option(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_char_p) for name in ("name", "value", "commands", "help")]
+
+
+@functools.cache
+def option_forms() -> dict[str, str]:
+    """Each of the library's options, with what stands for its value in a usage line."""
+    option_at = library().nnferry_option_at
+    option_at.restype = ctypes.POINTER(Option)
+    rows = itertools.takewhile(bool, (option_at(ctypes.c_size_t(i)) for i in itertools.count()))
+    return {decode(row.contents.name): decode(row.contents.value or b"") for row in rows}
+
+
 def encode(text: Any) -> bytes:
     data = os.fsencode(text if isinstance(text, (str, bytes, os.PathLike)) else str(text))
     if b"\0" in data:
@@ -55,24 +69,23 @@ def is_list(value: Any) -> bool:
     return isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0
 
 
-def value_text(option: str, value: Any) -> str:
-    """What follows `NAME=`: sizes, a mean and a deviation, or a path."""
+def value_text(value: Any, has_parts: bool = False) -> str:
+    """What follows `NAME=`: sizes, a path, or parts such as a mean and a deviation."""
     if not is_list(value):
         return "?" if value is None else str(value)
-    if option == "image":
-        return "/".join(value_text("", part) for part in value)
-    return ",".join(value_text("", item) for item in value)
+    return ("/" if has_parts else ",").join(map(value_text, value))
 
 
 def option_texts(option: str, value: Any) -> Iterator[str]:
     """The values that the command line would take for one keyword argument."""
+    _, is_for_a_port, form = option_forms().get(option.replace("_", "-"), "").partition("=")
+    takes_numbers = is_for_a_port and not form.startswith("FILE")
     if isinstance(value, Mapping):
-        yield from (f"{name}={value_text(option, item)}" for name, item in value.items())
-    elif is_list(value) and option in ("input_shape", "image") and not any("=" in str(item) for item in value):
-        yield value_text(option, value)
+        yield from (f"{name}={value_text(item, '/' in form)}" for name, item in value.items())
+    elif is_list(value) and takes_numbers and not any("=" in str(item) for item in value):
+        yield value_text(value, "/" in form)
     elif is_list(value):
-        are_names = option not in ("input_shape", "image", "fix_input")
-        yield from (str(item).replace(",", "\\,") if are_names else str(item) for item in value)
+        yield from (str(item) if is_for_a_port else str(item).replace(",", "\\,") for item in value)
     elif value is not None:
         yield str(value)
 
@@ -117,6 +130,10 @@ class Context:
             except BaseException:
                 self.native.nnferry_interrupt(self.handle)
                 raise
+
+    def check_options(self, output: StrPath) -> None:
+        """Raises where an option is set that this output does not use."""
+        self.call("check_options", (ctypes.c_char_p * 1)(encode(output)), ctypes.c_size_t(1))
 
     def result(self) -> Any:
         return json.loads(self.native.nnferry_json(self.handle))

@@ -10,6 +10,7 @@ struct nnferry_context {
     Options options;
     Arena results; /* freed when the next result is made */
     const char *error, *text, *json;
+    bool options_checked;   /* since the last one was set, against all the outputs that they are meant for */
     bool keeps_conversions; /* even where no report is asked for */
     Strings conversions;    /* the reports' JSON for each conversion so far */
     atomic_bool *interrupted;

@@ -35,6 +35,8 @@ static void convert(Context *cx, void *state) {
     double start = now();
     const Target *target = choose_target(cx, r->output, options);
     if (!target) return;
+    const char *unused = unused_option(&cx->arena, options, (const Target *[]){target, NULL});
+    if (unused && !r->owner->options_checked) note(cx, "%s", unused);
     Model *m = read_model(cx, r->model, options);
     if (!m) return;
     bool reports = options->reports.count || r->owner->keeps_conversions;

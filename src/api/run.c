@@ -56,6 +56,11 @@ static Job *open_bundle(Context *cx, const Mapping *file, const Options *options
 }
 
 static Job *open_source(Context *cx, const char *path, const Options *options, Loaded *loaded) {
+    bool is_elsewhere = options->device && !same_in_any_case(options->device, "cpu");
+    if (is_elsewhere || (options->precision && options->precision != F32)) {
+        fail(cx, BAD_USAGE, "only a bundle runs on another device than the CPU, or in 16 bits; convert to .nnf first");
+        return NULL;
+    }
     Job *job = prepare_model(cx, path, options, &eval_target);
     if (!failed(cx)) loaded->executor = executor_new(job->model, options->threads, options->seed);
     return job;

@@ -100,6 +100,7 @@ static void run_files(Context *cx, void *state) {
     const Job *job = load_to_run(cx, r->model, &r->owner->options);
     if (failed(cx)) return;
     Loaded *loaded = job->target_state;
+    if (!loaded->bundle && !check_evaluator_options(cx, job->options)) return;
     Feed feed = {.cx = cx, .loaded = loaded, .in = NEW(&cx->arena, const Tensor *, loaded->input_count)};
     for (size_t i = 0; i < r->input_count; i++) feed_argument(&feed, r->inputs[i]);
     feed_in_order(&feed);

@@ -186,7 +186,7 @@ static const Profile profiles[] = {{.needs_one_window = true}, {.device = ANY_DE
 const Target nnf_target = {
     .name = "nnf",
     .suffix = ".nnf",
-    .options = "skip-op skip-node precision cache fallback layout-seed",
+    .options = "skip-op skip-node precision layout-seed",
     .profiles = profiles,
     .stages = stages,
     .keeps_state = true,

@@ -37,6 +37,8 @@ int convert_command(const Arguments *a) {
     if (!a->outputs.count) return complain(NNFERRY_BAD_USAGE, "convert needs an output, such as -o model.onnx");
     if (!a->verify && verifying_option(a))
         return complain(NNFERRY_BAD_USAGE, "convert takes --%s only with --verify", verifying_option(a));
+    nnferry_status checked = nnferry_check_options(a->context, a->outputs.at, (size_t)a->outputs.count);
+    if (checked) return report_status(a, checked);
     int first_failure = 0, *statuses = calloc((size_t)a->outputs.count, sizeof *statuses);
     if (!statuses) return complain(NNFERRY_BAD_INPUT, "out of memory");
     for (int i = 0; i < a->outputs.count; i++) statuses[i] = convert_to(a, a->outputs.at[i]);

@@ -14,45 +14,47 @@ typedef struct {
     const char *name, *usage, *help;
     int (*run)(const Arguments *a);
     int files;                    /* how many it takes */
-    const char *letters;          /* the groups of `own_options` that it takes */
-    int (*run_raw)(char **words); /* in place of the three above, for another tool's command line */
+    int (*run_raw)(char **words); /* in place of the two above, for another tool's command line */
 } Command;
 
 static const Command commands[] = {
-    {"convert", "MODEL -o OUT [-o OUT...]", "convert to the format that each name gives", convert_command, 1,
-     "ojqVirv"},
-    {"inspect", "MODEL", "show ports, ops, parameters, FLOPs, and which targets take it", inspect_command, 1, "j"},
-    {"run", "MODEL -i A.npy [-i B.npy...] -o DIR", "evaluate a model, and write DIR/output_0.npy...", run_command, 1,
-     "oiq"},
-    {"verify", "MODEL CONVERTED", "run both in their own runtimes, and compare; give it the options of the conversion",
-     verify_command, 2, "ijqrv"},
-    {"testcase", "MODEL -o DIR", "write an ONNX test case: model.onnx, test_data_set_N and meta.json", testcase_command,
-     1, "oiqrt"},
-    {"ops", "", "show the support matrix", ops_command, 0, "j"},
-    {"pnnx", .help = "convert to PNNX and ncnn, with pnnx's keys and file names", .run_raw = pnnx_command},
-    {"onnx2tf", .help = "convert to TFLite, with onnx2tf's flags and file names", .run_raw = onnx2tf_command},
+    {.name = "convert", .usage = "MODEL -o OUT [-o OUT...]", .help = "convert to the format that each name gives", .run = convert_command, .files = 1},
+    {.name = "inspect", .usage = "MODEL", .help = "show ports, ops, parameters, FLOPs, and which targets take it", .run = inspect_command, .files = 1},
+    {.name = "run", .usage = "MODEL -i A.npy [-i B.npy...] -o DIR", .help = "evaluate a model, and write DIR/output_0.npy...", .run = run_command, .files = 1},
+    {.name = "verify", .usage = "MODEL CONVERTED", .help = "run both in their own runtimes, and compare; give it the options of the conversion", .run = verify_command, .files = 2},
+    {.name = "testcase", .usage = "MODEL -o DIR", .help = "write an ONNX test case: model.onnx, test_data_set_N and meta.json", .run = testcase_command, .files = 1},
+    {.name = "ops", .usage = "", .help = "show the support matrix", .run = ops_command},
+    {.name = "pnnx", .help = "convert to PNNX and ncnn, with pnnx's keys and file names", .run_raw = pnnx_command},
+    {.name = "onnx2tf", .help = "convert to TFLite, with onnx2tf's flags and file names", .run_raw = onnx2tf_command},
     {0},
 };
 
-static const struct {
-    char letter;
-    const char *brief;
+/* Where an option of the command line's own goes. Python reads the others from `Arguments.options`. */
+typedef enum { FOR_PYTHON, OUTPUT, INPUT, AS_JSON, QUIET, VERIFY } Kind;
+
+typedef struct {
     nnferry_option about;
-} own_options[] = {
-    {'o', "-o", {"output", "PATH", "", "where to write (also -o)"}},
-    {'i', "-i", {"input", "[NAME=]FILE.npy", "", "an input's value (also -i)"}},
-    {'j', "--json", {"json", NULL, "", "print the result as JSON"}},
-    {'q', "-q", {"quiet", NULL, "", "print nothing but errors and notes (also -q)"}},
-    {'V', "", {"verify", NULL, "", "run the model and each output in their own runtimes, and compare"}},
-    {'r', "", {"reference", "framework|eval", "", "what runs the source; eval needs neither PyTorch nor ONNX Runtime"}},
-    {'r', "", {"samples", "N", "", "how many sets of inputs to run"}},
-    {'v', "", {"tolerance", "SHARE", "", "the largest error, as a share of an output's range; 1e-3 for float32"}},
-    {'t', "", {"no-model-overwrite", NULL, "", "keep an existing model, and add to its data sets"}},
-    {'t', "", {"no-metadata", NULL, "", "write no meta.json"}},
-    {'t', "", {"user-meta", "JSON", "", "an object to store in meta.json"}},
-    {'t', "", {"strip-large-tensor-data", NULL, "", "keep only the mean and variance of large tensors"}},
-    {'t', "", {"large-tensor-threshold", "N", "", "a tensor of more elements is large; by default, 100"}},
-    {0},
+    Kind kind;
+    const char *brief;
+} OwnOption;
+
+#define RUNNERS "convert run verify testcase"
+
+static const OwnOption own_options[] = {
+    {.about = {.name = "output", .value = "PATH", .commands = "convert run testcase", .help = "where to write (also -o)"}, .kind = OUTPUT, .brief = "-o"},
+    {.about = {.name = "input", .value = "[NAME=]FILE.npy", .commands = RUNNERS, .help = "an input's value (also -i)"}, .kind = INPUT, .brief = "-i"},
+    {.about = {.name = "json", .commands = "convert inspect verify ops", .help = "print the result as JSON"}, .kind = AS_JSON},
+    {.about = {.name = "quiet", .commands = RUNNERS, .help = "print nothing but errors and notes (also -q)"}, .kind = QUIET, .brief = "-q"},
+    {.about = {.name = "verify", .commands = "convert", .help = "run the model and each output in their own runtimes, and compare"}, .kind = VERIFY},
+    {.about = {.name = "reference", .value = "framework|eval", .commands = "convert verify testcase", .help = "what runs the source; eval needs neither PyTorch nor ONNX Runtime"}},
+    {.about = {.name = "samples", .value = "N", .commands = "convert verify testcase", .help = "how many sets of inputs to run"}},
+    {.about = {.name = "tolerance", .value = "SHARE", .commands = "convert verify", .help = "the largest error, as a share of an output's range; 1e-3 for float32"}},
+    {.about = {.name = "no-model-overwrite", .commands = "testcase", .help = "keep an existing model, and add to its data sets"}},
+    {.about = {.name = "no-metadata", .commands = "testcase", .help = "write no meta.json"}},
+    {.about = {.name = "user-meta", .value = "JSON", .commands = "testcase", .help = "an object to store in meta.json"}},
+    {.about = {.name = "strip-large-tensor-data", .commands = "testcase", .help = "keep only the mean and variance of large tensors"}},
+    {.about = {.name = "large-tensor-threshold", .value = "N", .commands = "testcase", .help = "a tensor of more elements is large; by default, 100"}},
+    {.about.name = NULL},
 };
 
 int complain(int status, const char *pattern, ...) {
@@ -82,6 +84,8 @@ static void print_option(FILE *to, const nnferry_option *o) {
     (void)fprintf(to, "%*s%s\n", width < 34 ? 34 - width : 1, "", o->help);
 }
 
+static bool takes(const Command *command, const nnferry_option *o) { return strstr(o->commands, command->name); }
+
 static int print_help(FILE *to, const Command *command) {
     if (!command) {
         (void)fputs("usage: nnferry COMMAND [options]\n\n", to);
@@ -90,10 +94,10 @@ static int print_help(FILE *to, const Command *command) {
         return 0;
     }
     (void)fprintf(to, "usage: nnferry %s %s [options]\n%s\n\n", command->name, command->usage, command->help);
-    for (int i = 0; own_options[i].letter; i++)
-        if (strchr(command->letters, own_options[i].letter)) print_option(to, &own_options[i].about);
+    for (const OwnOption *own = own_options; own->about.name; own++)
+        if (takes(command, &own->about)) print_option(to, &own->about);
     for (size_t i = 0; nnferry_option_at(i); i++)
-        if (strstr(nnferry_option_at(i)->commands, command->name)) print_option(to, nnferry_option_at(i));
+        if (takes(command, nnferry_option_at(i))) print_option(to, nnferry_option_at(i));
     return 0;
 }
 
@@ -116,31 +120,44 @@ static bool is_named(const nnferry_option *o, const Typed *t) {
     return !strcmp(o->name, t->name + strspn(t->name, "-"));
 }
 
-static int set_own(Arguments *a, char letter, const nnferry_option *o, const char *value) {
-    Words *list = letter == 'o' ? &a->outputs : letter == 'i' ? &a->inputs : NULL;
-    if (list) list->at[list->count++] = value;
-    a->json |= letter == 'j';
-    a->quiet |= letter == 'q';
-    a->verify |= letter == 'V';
-    return !o->value && value ? complain(NNFERRY_BAD_USAGE, "a switch takes no value, such as '%s'", value) : 0;
+static const OwnOption *find_own_option(const Typed *t) {
+    for (const OwnOption *own = own_options; own->about.name; own++)
+        if (is_named(&own->about, t) || (own->brief && !strcmp(own->brief, t->name))) return own;
+    return NULL;
 }
 
-/* Takes the option at `**words`, and its value. */
+static const nnferry_option *find_library_option(const Typed *t) {
+    for (size_t i = 0; nnferry_option_at(i); i++)
+        if (is_named(nnferry_option_at(i), t)) return nnferry_option_at(i);
+    return NULL;
+}
+
+static void add_word(Words *words, const char *word) { words->at[words->count++] = word; }
+
+static int set_own(Arguments *a, const OwnOption *own, const char *value) {
+    if (!own->about.value && value) return complain(NNFERRY_BAD_USAGE, "a switch takes no value, such as '%s'", value);
+    if (own->kind == OUTPUT) add_word(&a->outputs, value);
+    if (own->kind == INPUT) add_word(&a->inputs, value);
+    a->json |= own->kind == AS_JSON;
+    a->quiet |= own->kind == QUIET;
+    a->verify |= own->kind == VERIFY;
+    return 0;
+}
+
+/* Takes the option at `**words`, and its value. The library has the message for one that nobody knows. */
 static int take_option(const Command *command, Arguments *a, char ***words) {
     Typed t = split_option(**words);
-    const nnferry_option *o = NULL;
-    char letter = 0;
-    for (int i = 0; own_options[i].letter; i++)
-        if (is_named(&own_options[i].about, &t) || !strcmp(own_options[i].brief, t.name))
-            o = &own_options[i].about, letter = own_options[i].letter;
-    for (size_t i = 0; !o && nnferry_option_at(i); i++)
-        if (is_named(nnferry_option_at(i), &t)) o = nnferry_option_at(i);
-    if (o && !(letter ? strchr(command->letters, letter) : strstr(o->commands, command->name)))
-        return complain(NNFERRY_BAD_USAGE, "%s does not take %s", command->name, t.name);
-    if (o && o->value && !t.value && !(t.value = *++*words))
-        return complain(NNFERRY_BAD_USAGE, "%s needs a value: %s", t.name, o->value);
-    if (o) a->options.at[a->options.count++] = o->name, a->options.at[a->options.count++] = t.value ? t.value : "true";
-    return letter ? set_own(a, letter, o, t.value) : report_status(a, nnferry_set(a->context, t.name, t.value));
+    const OwnOption *own = find_own_option(&t);
+    const nnferry_option *o = own ? &own->about : find_library_option(&t);
+    if (o) {
+        if (!takes(command, o)) return complain(NNFERRY_BAD_USAGE, "%s does not take %s", command->name, t.name);
+        if (o->value && !t.value) t.value = *++*words;
+        if (o->value && !t.value) return complain(NNFERRY_BAD_USAGE, "%s needs a value: %s", t.name, o->value);
+        add_word(&a->options, o->name);
+        add_word(&a->options, t.value ? t.value : "true");
+    }
+    if (own) return set_own(a, own, t.value);
+    return report_status(a, nnferry_set(a->context, t.name, t.value));
 }
 
 static bool is_help(const char *word) { return !strcmp(word, "--help") || !strcmp(word, "-h"); }
@@ -154,7 +171,7 @@ static int parse_and_run(const Command *command, Arguments *a, char **words) {
         else if (options && **words == '-' && (*words)[1])
             status = take_option(command, a, &words);
         else
-            a->files.at[a->files.count++] = *words;
+            add_word(&a->files, *words);
         if (status) return status;
     }
     if (a->files.count > command->files)

@@ -49,11 +49,11 @@ static void choose_operators(const Flags *f) {
         if (k == COUNT_OF(names))
             fail(s->cx, BAD_USAGE, "-rtpo does not take '%s'; the nearest are %s", typed.at[i],
                  nearest_names(s->arena, typed.at[i], names, COUNT_OF(names)));
-        PUSH(s->arena, s->options.avoided_ops, !same_in_any_case(typed.at[i], "Power") ? typed.at[i] : "Pow");
+        PUSH(s->arena, s->options.avoided.ops, !same_in_any_case(typed.at[i], "Power") ? typed.at[i] : "Pow");
     }
-    s->options.splits_groups = flag_on(f, "-dgc");
-    s->options.unfolds_products = flag_on(f, "-ebu");
-    s->options.unrolls_loops = flag_on(f, "-eru");
+    s->options.avoided.grouped_convolutions = flag_on(f, "-dgc");
+    s->options.avoided.batched_products = flag_on(f, "-ebu");
+    s->options.avoided.loops = flag_on(f, "-eru");
 }
 
 static void check_evaluation(const Flags *f) {

@@ -4,15 +4,22 @@
 #include "ir/arrays.h"
 #include "write/ownership.h"
 
-const Target *choose_target(Context *cx, const char *output, const Options *options) {
-    if (options->suffix) output = options->suffix;
-    Text suffixes = {.arena = &cx->arena};
+const Target *find_target(const char *output) {
     size_t size = strlen(output);
     for (const Target *const *t = targets; *t; t++) {
         size_t tail = strlen((*t)->suffix);
         if (size >= tail && same_in_any_case(output + size - tail, (*t)->suffix)) return *t;
-        text_add(&suffixes, "%s%s", t == targets ? "" : t[1] ? ", " : " or ", (*t)->suffix);
     }
+    return NULL;
+}
+
+const Target *choose_target(Context *cx, const char *output, const Options *options) {
+    if (options->suffix) output = options->suffix;
+    const Target *target = find_target(output);
+    if (target) return target;
+    Text suffixes = {.arena = &cx->arena};
+    for (const Target *const *t = targets; *t; t++)
+        text_add(&suffixes, "%s%s", t == targets ? "" : t[1] ? ", " : " or ", (*t)->suffix);
     fail(cx, BAD_USAGE, "the name '%s' gives no format; end it with %s", output, text_of(&suffixes));
     return NULL;
 }

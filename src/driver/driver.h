@@ -12,7 +12,8 @@ Job *start_job(Model *m, const Options *options, const Target *target);
 /* Both of the above. Null where the file could not be read. */
 Job *prepare_model(Context *cx, const char *path, const Options *options, const Target *target);
 
-/* The target that the output's name asks for. Null after an error. */
+/* The target that the output's name asks for, or null. The second makes that an error. */
+const Target *find_target(const char *output);
 const Target *choose_target(Context *cx, const char *output, const Options *options);
 
 typedef struct {
@@ -28,9 +29,14 @@ Conversion convert_model(Model *m, const Options *options, const Target *target,
 void set_option(Context *cx, Options *options, const char *name, const char *value);
 /* Null past the last. */
 const nnferry_option *option_at(size_t index);
+/* Whether it has another value than its default. */
+bool is_option_set(const Options *options, const char *name);
 
-/* Whether it uses every option that only some sources do. */
+/* Each fails on an option that is set, but that only other sources use, or only the running of a bundle. */
 bool check_source_options(Context *cx, const Options *options, const Source *source);
+bool check_evaluator_options(Context *cx, const Options *options);
+/* Says which option none of the chosen targets uses; null where there is none. The list ends with null. */
+const char *unused_option(Arena *a, const Options *options, const Target *const *chosen);
 
 /* The formats that are read, and the targets that write files. Each list ends with null. */
 extern const Source *const sources[];

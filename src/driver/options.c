@@ -12,7 +12,7 @@ typedef void Setter(Context *cx, const Row *row, void *field, const char *value)
 struct Row {
     nnferry_option about;
     Setter *set;
-    size_t offset;
+    size_t offset, size; /* of its field */
     int64_t min, max;
 };
 
@@ -122,98 +122,45 @@ static void add_names(Context *cx, const Row *row, void *field, const char *valu
     }
 }
 
-#define FIELD(name) offsetof(Options, name)
+#define FIELD(name) .offset = offsetof(Options, name), .size = sizeof DEFAULT_OPTIONS.name
 #define READERS "convert inspect run verify testcase"
 #define WRITERS "convert verify testcase"
 
 static const Row rows[] = {
-    {{"O", "0|1|2", READERS, "0 only translates, 1 adds exact clean-up, 2 (default) adds fusions"},
-     set_int,
-     FIELD(level),
-     0,
-     2},
-    {{"opset", "N", WRITERS " inspect", "the ONNX opset; by default 20, or an ONNX source's own"},
-     set_int,
-     FIELD(opset),
-     1,
-     1000},
-    {{"input-shape", "NAME=1,3,224,224", READERS, "fix an input's sizes; ? leaves one free"},
-     add_string,
-     FIELD(input_shapes)},
-    {{"fix-input", "NAME=FILE.npy", READERS, "make an input a constant"}, add_string, FIELD(fixed_inputs)},
-    {{"image", "NAME=MEAN/STD", READERS, "the input takes uint8 pixels, channels last, and the model normalizes them"},
-     add_string,
-     FIELD(images)},
-    {{"input-names", "A,B", READERS, "rename the inputs, in order"}, add_names, FIELD(input_names)},
-    {{"output-names", "A,B", READERS, "rename the outputs, in order"}, add_names, FIELD(output_names)},
-    {{"cut-inputs", "T,U", READERS, "start the graph at these tensors"}, add_names, FIELD(cut_inputs)},
-    {{"cut-outputs", "T,U", READERS, "end the graph at these tensors"}, add_names, FIELD(cut_outputs)},
-    {{"channels-last", "NAME|all", READERS, "that port's axis 1 comes last"}, add_names, FIELD(channels_last)},
-    {{"state", "keep|io", READERS, "io makes inputs and outputs of what the model keeps between calls"},
-     set_either,
-     FIELD(state_io)},
-    {{"lists", "unroll|sequence", READERS, "sequence makes a list of tensors one ONNX Sequence port"},
-     set_either,
-     FIELD(lists_as_sequences)},
-    {{"training", NULL, READERS, "accept dropout and norms that were left in training mode"},
-     set_switch,
-     FIELD(training)},
-    {{"program", "NAME", READERS, "which program, where an archive holds several"}, set_string, FIELD(program)},
-    {{"weights", "fp32|fp16|int8", WRITERS, "how weights are stored; fp32 also accepts that wider numbers are rounded"},
-     set_dtype,
-     FIELD(weights)},
-    {{"external-data", NULL, WRITERS, "write ONNX weights to a file of their own, even below 2 GB"},
-     set_switch,
-     FIELD(external_data)},
-    {{"quantize", "int8|int16", WRITERS, "quantize the activations too; needs --calibrate"},
-     set_dtype,
-     FIELD(quantize)},
-    {{"report", "FILE", "convert verify", "write a report, as .json or .html"}, add_report, FIELD(reports)},
-    {{"calibrate", "FILE", WRITERS, "samples along axis 0, as .npy or .npz, in the source's layout"},
-     set_string,
-     FIELD(calibrate)},
-    {{"keep-float", "OP|MODULE", WRITERS, "leave these ops or module paths unquantized"}, add_names, FIELD(keep_float)},
-    {{"quantized-ports", "int8|uint8|int16", WRITERS, "make the ports integers too"},
-     set_dtype,
-     FIELD(quantized_ports)},
-    {{"weight-scales", "channel|tensor", WRITERS, "int8 weights have a scale for each channel, or only one"},
-     set_either,
-     FIELD(per_tensor)},
-    {{"device", "CPU|GPU|NPU", READERS,
-      "a bundle's OpenVINO device, by default CPU; for TFLite, CPU allows forms that a GPU gets wrong"},
-     set_string,
-     FIELD(device)},
-    {{"skip-op", "OP", "convert inspect", "keep these ops out of a bundle's parts"}, add_names, FIELD(skip_ops)},
-    {{"skip-node", "NAME", "convert inspect", "keep these nodes out of a bundle's parts"},
-     add_names,
-     FIELD(skip_nodes)},
-    {{"precision", "fp32|fp16|bf16", "convert run verify", "what a bundle's parts compute in; by default, fp32"},
-     set_dtype,
-     FIELD(precision)},
-    {{"cache", "DIR", "run verify", "keep the compiled parts of bundles in this folder"}, set_string, FIELD(cache)},
-    {{"fallback", NULL, "run verify", "run a bundle on the evaluator alone"}, set_switch, FIELD(fallback)},
-    {{"threads", "N", "convert run verify testcase", "threads for the evaluator; by default, one for each core"},
-     set_int,
-     FIELD(threads),
-     1,
-     1024},
-    {{"seed", "N", "convert run verify testcase", "the seed of random ops and inputs"},
-     set_int64,
-     FIELD(seed),
-     0,
-     INT64_MAX},
-    {{"disable", "ID", READERS, "leave out a pass or a rule"}, add_names, FIELD(disabled)},
-    {{"stop-after", "N", READERS, "make only the first N optional rewrites"},
-     set_int64,
-     FIELD(stop_after),
-     0,
-     INT64_MAX},
-    {{"dump-ir", NULL, READERS, "print the graph after each pass"}, set_switch, FIELD(dump_ir)},
-    {{"layout-seed", "N", WRITERS, "choose layouts at random, to test the solver"},
-     set_int64,
-     FIELD(layout_seed),
-     0,
-     INT64_MAX},
+    {.about = {.name = "O", .value = "0|1|2", .commands = READERS, .help = "0 only translates, 1 adds exact clean-up, 2 (default) adds fusions"}, .set = set_int, FIELD(level), .max = 2},
+    {.about = {.name = "opset", .value = "N", .commands = WRITERS " inspect", .help = "the ONNX opset; by default 20, or an ONNX source's own"}, .set = set_int, FIELD(opset), .min = 1, .max = 1000},
+    {.about = {.name = "input-shape", .value = "NAME=1,3,224,224", .commands = READERS, .help = "fix an input's sizes; ? leaves one free"}, .set = add_string, FIELD(input_shapes)},
+    {.about = {.name = "fix-input", .value = "NAME=FILE.npy", .commands = READERS, .help = "make an input a constant"}, .set = add_string, FIELD(fixed_inputs)},
+    {.about = {.name = "image", .value = "NAME=MEAN/STD", .commands = READERS, .help = "the input takes uint8 pixels, channels last, and the model normalizes them"}, .set = add_string, FIELD(images)},
+    {.about = {.name = "input-names", .value = "A,B", .commands = READERS, .help = "rename the inputs, in order"}, .set = add_names, FIELD(input_names)},
+    {.about = {.name = "output-names", .value = "A,B", .commands = READERS, .help = "rename the outputs, in order"}, .set = add_names, FIELD(output_names)},
+    {.about = {.name = "cut-inputs", .value = "T,U", .commands = READERS, .help = "start the graph at these tensors"}, .set = add_names, FIELD(cut_inputs)},
+    {.about = {.name = "cut-outputs", .value = "T,U", .commands = READERS, .help = "end the graph at these tensors"}, .set = add_names, FIELD(cut_outputs)},
+    {.about = {.name = "channels-last", .value = "NAME|all", .commands = READERS, .help = "that port's axis 1 comes last"}, .set = add_names, FIELD(channels_last)},
+    {.about = {.name = "state", .value = "keep|io", .commands = READERS, .help = "io makes inputs and outputs of what the model keeps between calls"}, .set = set_either, FIELD(state_io)},
+    {.about = {.name = "lists", .value = "unroll|sequence", .commands = READERS, .help = "sequence makes a list of tensors one ONNX Sequence port"}, .set = set_either, FIELD(lists_as_sequences)},
+    {.about = {.name = "training", .commands = READERS, .help = "accept dropout and norms that were left in training mode"}, .set = set_switch, FIELD(training)},
+    {.about = {.name = "program", .value = "NAME", .commands = READERS, .help = "which program, where an archive holds several"}, .set = set_string, FIELD(program)},
+    {.about = {.name = "weights", .value = "fp32|fp16|int8", .commands = WRITERS, .help = "how weights are stored; fp32 also accepts that wider numbers are rounded"}, .set = set_dtype, FIELD(weights)},
+    {.about = {.name = "external-data", .commands = WRITERS, .help = "write ONNX weights to a file of their own, even below 2 GB"}, .set = set_switch, FIELD(external_data)},
+    {.about = {.name = "quantize", .value = "int8|int16", .commands = WRITERS, .help = "quantize the activations too; needs --calibrate"}, .set = set_dtype, FIELD(quantize)},
+    {.about = {.name = "report", .value = "FILE", .commands = "convert verify", .help = "write a report, as .json or .html"}, .set = add_report, FIELD(reports)},
+    {.about = {.name = "calibrate", .value = "FILE", .commands = WRITERS, .help = "samples along axis 0, as .npy or .npz, in the source's layout"}, .set = set_string, FIELD(calibrate)},
+    {.about = {.name = "keep-float", .value = "OP|MODULE", .commands = WRITERS, .help = "leave these ops or module paths unquantized"}, .set = add_names, FIELD(keep_float)},
+    {.about = {.name = "quantized-ports", .value = "int8|uint8|int16", .commands = WRITERS, .help = "make the ports integers too"}, .set = set_dtype, FIELD(quantized_ports)},
+    {.about = {.name = "weight-scales", .value = "channel|tensor", .commands = WRITERS, .help = "int8 weights have a scale for each channel, or only one"}, .set = set_either, FIELD(per_tensor)},
+    {.about = {.name = "device", .value = "CPU|GPU|NPU", .commands = READERS, .help = "where the file will run: a bundle's OpenVINO device, or cpu for TFLite"}, .set = set_string, FIELD(device)},
+    {.about = {.name = "skip-op", .value = "OP", .commands = "convert inspect", .help = "keep these ops out of a bundle's parts"}, .set = add_names, FIELD(skip_ops)},
+    {.about = {.name = "skip-node", .value = "NAME", .commands = "convert inspect", .help = "keep these nodes out of a bundle's parts"}, .set = add_names, FIELD(skip_nodes)},
+    {.about = {.name = "precision", .value = "fp32|fp16|bf16", .commands = "convert run verify", .help = "what a bundle's parts compute in; by default, fp32"}, .set = set_dtype, FIELD(precision)},
+    {.about = {.name = "cache", .value = "DIR", .commands = "run verify", .help = "keep the compiled parts of bundles in this folder"}, .set = set_string, FIELD(cache)},
+    {.about = {.name = "fallback", .commands = "run verify", .help = "run a bundle on the evaluator alone"}, .set = set_switch, FIELD(fallback)},
+    {.about = {.name = "threads", .value = "N", .commands = "convert run verify testcase", .help = "threads for the evaluator; by default, one for each core"}, .set = set_int, FIELD(threads), .min = 1, .max = 1024},
+    {.about = {.name = "seed", .value = "N", .commands = "convert run verify testcase", .help = "the seed of random ops and inputs"}, .set = set_int64, FIELD(seed), .max = INT64_MAX},
+    {.about = {.name = "disable", .value = "ID", .commands = READERS, .help = "leave out a pass or a rule"}, .set = add_names, FIELD(disabled)},
+    {.about = {.name = "stop-after", .value = "N", .commands = READERS, .help = "make only the first N optional rewrites"}, .set = set_int64, FIELD(stop_after), .max = INT64_MAX},
+    {.about = {.name = "dump-ir", .commands = READERS, .help = "print the graph after each pass"}, .set = set_switch, FIELD(dump_ir)},
+    {.about = {.name = "layout-seed", .value = "N", .commands = WRITERS, .help = "choose layouts at random, to test the solver"}, .set = set_int64, FIELD(layout_seed), .max = INT64_MAX},
 };
 
 const nnferry_option *option_at(size_t index) { return index < COUNT_OF(rows) ? &rows[index].about : NULL; }
@@ -236,8 +183,10 @@ void set_option(Context *cx, Options *options, const char *name, const char *val
     row->set(cx, row, (char *)options + row->offset, value);
 }
 
-bool check_source_options(Context *cx, const Options *options, const Source *source) {
-    if (!source->options && options->program) fail(cx, BAD_USAGE, "--program applies to a .pt2 archive only");
-    if (!source->options && options->lists_as_sequences) fail(cx, BAD_USAGE, "--lists applies to a .pt2 archive only");
-    return !failed(cx);
+bool is_option_set(const Options *options, const char *name) {
+    Options usual = DEFAULT_OPTIONS;
+    for (const Row *row = rows; row < rows + COUNT_OF(rows); row++)
+        if (same_text(row->about.name, name))
+            return memcmp((const char *)options + row->offset, (const char *)&usual + row->offset, row->size) != 0;
+    return false;
 }

@@ -2,18 +2,30 @@
 
 #include "passes/target.h"
 
+static void add_avoided(Arena *a, Avoided *to, const Avoided *more) {
+    Strings ops = {0};
+    for (int64_t i = 0; i < to->ops.count; i++) PUSH(a, ops, to->ops.at[i]);
+    for (int64_t i = 0; i < more->ops.count; i++) PUSH(a, ops, more->ops.at[i]);
+    to->ops = ops;
+    to->grouped_convolutions |= more->grouped_convolutions;
+    to->batched_products |= more->batched_products;
+    to->loops |= more->loops;
+}
+
 /* A device that this target does not know is meant for another output of the command. */
-static Profile profile_for(const Target *target, const Options *options) {
+static Profile profile_for(Arena *a, const Target *target, const Options *options) {
     if (!target || !target->profiles) return (Profile){0};
     const Profile *row = find_profile(target, options->device);
-    return row ? *row : *target->profiles;
+    Profile profile = row ? *row : *target->profiles;
+    add_avoided(a, &profile.avoided, &options->avoided);
+    return profile;
 }
 
 Job *job_new(Model *m, const Options *options, const Target *target) {
     Job *job = NEW(&m->cx->arena, Job, 1);
     Map empty = {.arena = &m->cx->arena};
-    *job =
-        (Job){.cx = m->cx, .model = m, .options = options, .target = target, .profile = profile_for(target, options)};
+    *job = (Job){.cx = m->cx, .model = m, .options = options, .target = target};
+    job->profile = profile_for(&m->cx->arena, target, options);
     job->stage = target ? target->stages : NULL;
     job->counters_by_id = job->said = job->with_doubles = empty;
     job->refused = job->reasons = job->forbidden = job->faults = empty;

@@ -7,6 +7,12 @@
 typedef VEC(const char *) Strings;
 typedef struct Profile Profile;
 
+/* What is composed from other operators although the runtime has it, because a device may not. */
+typedef struct {
+    Strings ops; /* core ops */
+    bool grouped_convolutions, batched_products, loops;
+} Avoided;
+
 /* A string that was not given is null, and a number 0, unless its comment says otherwise. */
 typedef struct {
     /* Reading */
@@ -36,8 +42,7 @@ typedef struct {
     const char *weights_file, *script_file; /* see `file_set` */
     bool names_weights, names_script;       /* the user typed those, and so lets any file there be replaced */
     bool overwrites_sizes;                  /* `input_shapes` may contradict what an ONNX file declares */
-    Strings avoided_ops;                    /* for TFLite, as are the next three */
-    bool splits_groups, unfolds_products, unrolls_loops;
+    Avoided avoided;                        /* beyond what the profile avoids */
 
     /* Quantizing */
     DType quantized_inputs, quantized_outputs; /* where set, they override `quantized_ports`; F32 keeps a side float */

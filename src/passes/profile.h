@@ -15,7 +15,7 @@ struct Profile {
     int opset;          /* of ONNX; a target may settle it for each job */
     int release;        /* the oldest release that any file is written for, in the target's own numbering */
 
-    Strings denied_ops;         /* core ops that are composed from others, although the runtime has them */
+    Avoided avoided;
     const char *const *domains; /* of the foreign ops that are built into the runtime; ends with null */
     const Rule *const *tuning;  /* tables of optional rules that make a file faster there; ends with null */
 

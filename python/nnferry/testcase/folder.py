@@ -136,7 +136,9 @@ def stage_testcase(
     source: Path, stage: Path, folder: Path, settings: Settings, request: Request, layout: Layout
 ) -> list[DataSet]:
     model, keeps_model = stage / "model.onnx", not layout.model_overwrite and (folder / "model.onnx").exists()
-    context_with(settings).call("convert", encode(source), encode(model))
+    context = context_with(settings)
+    context.check_options(model)
+    context.call("convert", encode(source), encode(model))
     wiring = Wiring(source, settings)
     reference, sets = find_data_sets(wiring, request, stage / "model.state.npz")
     message = onnx_graphs.read_model(folder / model.name if keeps_model else model)

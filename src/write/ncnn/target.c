@@ -84,7 +84,7 @@ static const Pass *const passes[] = {
 static const Stage stages[] = {{.objects = objects, .rules = rules, .passes = passes}, {0}};
 
 static const Profile profiles[] = {
-    {.release = OLDEST_RELEASE, .on_gpu = true, .tuning = RULE_TABLES(ncnn_tuning_rules)}, {0}};
+    {.release = OLDEST_RELEASE, .tuning = RULE_TABLES(ncnn_tuning_rules)}, {0}};
 
 const Target ncnn_target = {
     .name = "ncnn",

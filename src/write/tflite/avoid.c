@@ -8,14 +8,14 @@
 enum { MOST_MATRICES = 1024, MOST_UNROLLED_STEPS = 32, MOST_UNROLLED_NODES = 2048 };
 
 bool is_named(const Job *job, const Op *op) {
-    for (int64_t i = 0; i < job->options->avoided_ops.count; i++)
-        if (names_op(job->options->avoided_ops.at[i], op)) return true;
+    for (int64_t i = 0; i < job->profile.avoided.ops.count; i++)
+        if (names_op(job->profile.avoided.ops.at[i], op)) return true;
     return false;
 }
 
 /* Of a product that is to be unfolded; else 0. A batch times one matrix is a single product already. */
 static int64_t matrix_count(Job *job, const Node *n) {
-    if (!job->options->unfolds_products || n->op != &op_MatMul || rank_of(n->in[0]) < 2 || rank_of(n->in[1]) < 3)
+    if (!job->profile.avoided.batched_products || n->op != &op_MatMul || rank_of(n->in[0]) < 2 || rank_of(n->in[1]) < 3)
         return 0;
     int64_t count = 1;
     for (int axis = 0; count && axis < rank_of(n->out[0]) - 2; axis++) {
@@ -50,7 +50,7 @@ static Value *part_of(Builder *b, Value *x, int64_t axis, int64_t group, int64_t
 /* A depthwise convolution is an operator of its own, and stays. */
 static Value *split_groups(Builder *b, Node *n) {
     int64_t groups = attr_int(n, "group"), inputs = size_at(n->in[1], 1), outputs = size_at(n->in[1], 0);
-    if (!job_of(b)->options->splits_groups || groups < 2 || inputs < 2 || outputs < groups) return NULL;
+    if (!job_of(b)->profile.avoided.grouped_convolutions || groups < 2 || inputs < 2 || outputs < groups) return NULL;
     Value **parts = NEW(b->arena, Value *, groups);
     for (int64_t i = 0; i < groups; i++)
         parts[i] = OP(b, Conv, part_of(b, n->in[0], 1, i, inputs), part_of(b, n->in[1], 0, i, outputs / groups),
@@ -61,7 +61,7 @@ static Value *split_groups(Builder *b, Node *n) {
 /* No delegate may enter a loop, so a short one is better written out. */
 static Value *unroll_loop(Builder *b, Node *n) {
     const Job *job = job_of(b);
-    bool is_asked = job->options->unrolls_loops;
+    bool is_asked = job->profile.avoided.loops;
     if (!is_asked && !(may_run_on_gpu(job, n) && unrolls_to_few(b, n, MOST_UNROLLED_STEPS, MOST_UNROLLED_NODES)))
         return NULL;
     Value *result = unroll(b, n);

@@ -111,7 +111,7 @@ lint: ready
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
-	printf '%s\n' $(filter %.c,$(C_FILES)) | $(RUN) xargs -P $(JOBS) -n 8 clang-tidy -p $(BUILD) --quiet
+	printf '%s\n' $(filter %.c,$(C_FILES)) | $(RUN) xargs -P $(JOBS) -n 8 clang-tidy -p $(BUILD) --quiet --experimental-custom-checks
 
 format: $(VENV)/ready
 	$(RUN) clang-format -i $(C_FILES)

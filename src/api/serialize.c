@@ -71,8 +71,13 @@ static DataPlace ask_for_place(Request *r, const char *name, const Tensor *t, Da
     Arena arena = {.cx = r->cx};
     Bytes payload = payload_of(&arena, t);
     nnferry_location original = {old.location, old.offset}, chosen = {0};
-    nnferry_initializer tensor = {name,         onnx_dtype_code(t->dtype),      t->rank, t->sizes, payload.at,
-                                  payload.size, old.location ? &original : NULL};
+    nnferry_initializer tensor = {.name = name,
+                                  .dtype = onnx_dtype_code(t->dtype),
+                                  .rank = t->rank,
+                                  .sizes = t->sizes,
+                                  .data = payload.at,
+                                  .size = payload.size,
+                                  .original = old.location ? &original : NULL};
     check_callback(r, "location", r->options.locate(r->options.state, &tensor, &chosen));
     if (payload.size && lies_as_written(t)) mapping_release(t->file, payload);
     arena_free(&arena);
@@ -152,7 +157,10 @@ static void serialize(Context *cx, void *state) {
     if (!check_request(r)) return;
     View view = resolve_view(r);
     bool as_read = !r->job->target;
-    Encoding how = {as_read ? source_opset(r->job->model) : onnx_opset(r->job), as_read, place_by_policy, r};
+    Encoding how = {.opset = as_read ? source_opset(r->job->model) : onnx_opset(r->job),
+                    .as_read = as_read,
+                    .place = place_by_policy,
+                    .state = r};
     PbDraft draft = failed(cx) ? (PbDraft){0} : encode_view(&cx->arena, &view, &how);
     if (draft.size > PB_MAX_SIZE) fail(cx, UNSUPPORTED, "the view passes 2 GB; repackage its tensors");
     if (!failed(cx)) deliver(r, &draft);

@@ -213,8 +213,8 @@ static void read_fields(Reader *r, Bytes header) {
 
 Bundle *read_bundle(Context *cx, const Mapping *file) {
     Bundle *bundle = NEW(&cx->arena, Bundle, 1);
-    *bundle = (Bundle){model_new(cx), .file = file};
-    Reader r = {cx, bundle, builder_in(bundle->model->graph, NULL)};
+    *bundle = (Bundle){.model = model_new(cx), .file = file};
+    Reader r = {.cx = cx, .bundle = bundle, .builder = builder_in(bundle->model->graph, NULL)};
     r.builder.folding = FOLD_NOTHING;
     Bytes header = read_preamble(&r, file->bytes);
     if (!failed(cx)) read_fields(&r, header);

@@ -4,11 +4,11 @@
 #include "bundle/openvino/openvino.h"
 #include "eval/order.h"
 #include "formats/onnx/fields.h"
+#include "formats/onnx/source.h"
 #include "formats/onnx/upgrade.h"
 #include "ops/ops.h"
 #include "passes/evaluate/target.h"
 #include "read/onnx/onnx.h"
-#include "formats/onnx/source.h"
 
 enum { NO_PORT = -1 };
 
@@ -137,7 +137,7 @@ static void compile_part(Loader *l, Step *step, const Model *own, Ready *ready) 
     const Bundle *b = l->bundle;
     Arena a = {.cx = cx};
     View view = view_of_graph(&a, own->graph);
-    PbDraft draft = encode_view(&a, &view, &(Encoding){source_opset(own), .as_read = true});
+    PbDraft draft = encode_view(&a, &view, &(Encoding){.opset = source_opset(own), .as_read = true});
     if (draft.size > PB_MAX_SIZE) fail(cx, BAD_INPUT, "the part passes 2 GB");
     Bytes onnx = pb_flatten(&a, &draft);
     nnferry_part part = {.onnx = onnx.at,

@@ -11,8 +11,8 @@
 #include "passes/layout/layout.h"
 #include "passes/legalize/legalize.h"
 #include "passes/quant/quant.h"
-#include "passes/simplify/simplify.h"
 #include "passes/quant/storage.h"
+#include "passes/simplify/simplify.h"
 #include "write/onnx/rules.h"
 
 enum { LISTED_REASONS = 8 };
@@ -31,7 +31,10 @@ static void begin(Job *job) {
     const Options *options = job->options;
     const nnferry_delegate *delegate = options->delegate ? options->delegate : openvino_delegate(job->cx);
     BundleState *s = job->target_state = NEW(a, BundleState, 1);
-    *s = (BundleState){delegate, {job->model, delegate->name}, source_orders(job), skips_for(job)};
+    *s = (BundleState){.delegate = delegate,
+                       .bundle = {job->model, delegate->name},
+                       .orders = source_orders(job),
+                       .skips = skips_for(job)};
     s->bundle.device = options->device ? options->device : "CPU";
     s->bundle.precision = options->precision ? options->precision : F32;
     if (!options->delegate) check_openvino_device(job->cx, s->bundle.device, s->bundle.precision, BAD_USAGE);

@@ -70,7 +70,9 @@ static void lay_out(Writer *w, int part_opset) {
         const Step *step = &w->bundle->steps.at[i];
         Encoding how = {.opset = step->delegated ? part_opset : NEWEST_OPSET, .place = place_weight, .state = w};
         w->drafts[i] = encode_view(&w->arena, &step->view, &how);
-        if (w->drafts[i].size > PB_MAX_SIZE) fail(m->cx, UNSUPPORTED, "the graph passes 2 GB even without its weights");
+        if (w->drafts[i].size > PB_MAX_SIZE)
+            fail(m->cx, UNSUPPORTED,
+                 "the graph passes 2 GB even without its weights; split the model with --cut-outputs");
         for (int64_t k = 0; k < step->view.outputs.count; k++) w->numbers[step->view.outputs.at[k]->id] = count++;
     }
     for (int64_t i = 0; i < w->bundle->steps.count; i++)

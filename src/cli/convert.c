@@ -7,7 +7,12 @@
 
 static int print_result(const Arguments *a, nnferry_status status) {
     clear_progress();
-    if (!status) a->json ? (void)puts(nnferry_json(a->context)) : (void)fputs(nnferry_text(a->context), stdout);
+    if (!status) {
+        if (a->json)
+            puts(nnferry_json(a->context));
+        else
+            fputs(nnferry_text(a->context), stdout);
+    }
     return report_status(a, status);
 }
 

@@ -18,11 +18,31 @@ typedef struct {
 } Command;
 
 static const Command commands[] = {
-    {.name = "convert", .usage = "MODEL -o OUT [-o OUT...]", .help = "convert to the format that each name gives", .run = convert_command, .files = 1},
-    {.name = "inspect", .usage = "MODEL", .help = "show ports, ops, parameters, FLOPs, and which targets take it", .run = inspect_command, .files = 1},
-    {.name = "run", .usage = "MODEL -i A.npy [-i B.npy...] -o DIR", .help = "evaluate a model, and write DIR/output_0.npy...", .run = run_command, .files = 1},
-    {.name = "verify", .usage = "MODEL CONVERTED", .help = "run both in their own runtimes, and compare; give it the options of the conversion", .run = verify_command, .files = 2},
-    {.name = "testcase", .usage = "MODEL -o DIR", .help = "write an ONNX test case: model.onnx, test_data_set_N and meta.json", .run = testcase_command, .files = 1},
+    {.name = "convert",
+     .usage = "MODEL -o OUT [-o OUT...]",
+     .help = "convert to the format that each name gives",
+     .run = convert_command,
+     .files = 1},
+    {.name = "inspect",
+     .usage = "MODEL",
+     .help = "show ports, ops, parameters, FLOPs, and which targets take it",
+     .run = inspect_command,
+     .files = 1},
+    {.name = "run",
+     .usage = "MODEL -i A.npy [-i B.npy...] -o DIR",
+     .help = "evaluate a model, and write DIR/output_0.npy...",
+     .run = run_command,
+     .files = 1},
+    {.name = "verify",
+     .usage = "MODEL CONVERTED",
+     .help = "run both in their own runtimes, and compare; give it the options of the conversion",
+     .run = verify_command,
+     .files = 2},
+    {.name = "testcase",
+     .usage = "MODEL -o DIR",
+     .help = "write an ONNX test case: model.onnx, test_data_set_N and meta.json",
+     .run = testcase_command,
+     .files = 1},
     {.name = "ops", .usage = "", .help = "show the support matrix", .run = ops_command},
     {.name = "pnnx", .help = "convert to PNNX and ncnn, with pnnx's keys and file names", .run_raw = pnnx_command},
     {.name = "onnx2tf", .help = "convert to TFLite, with onnx2tf's flags and file names", .run_raw = onnx2tf_command},
@@ -41,19 +61,47 @@ typedef struct {
 #define RUNNERS "convert run verify testcase"
 
 static const OwnOption own_options[] = {
-    {.about = {.name = "output", .value = "PATH", .commands = "convert run testcase", .help = "where to write (also -o)"}, .kind = OUTPUT, .brief = "-o"},
-    {.about = {.name = "input", .value = "[NAME=]FILE.npy", .commands = RUNNERS, .help = "an input's value (also -i)"}, .kind = INPUT, .brief = "-i"},
-    {.about = {.name = "json", .commands = "convert inspect verify ops", .help = "print the result as JSON"}, .kind = AS_JSON},
-    {.about = {.name = "quiet", .commands = RUNNERS, .help = "print nothing but errors and notes (also -q)"}, .kind = QUIET, .brief = "-q"},
-    {.about = {.name = "verify", .commands = "convert", .help = "run the model and each output in their own runtimes, and compare"}, .kind = VERIFY},
-    {.about = {.name = "reference", .value = "framework|eval", .commands = "convert verify testcase", .help = "what runs the source; eval needs neither PyTorch nor ONNX Runtime"}},
-    {.about = {.name = "samples", .value = "N", .commands = "convert verify testcase", .help = "how many sets of inputs to run"}},
-    {.about = {.name = "tolerance", .value = "SHARE", .commands = "convert verify", .help = "the largest error, as a share of an output's range; 1e-3 for float32"}},
-    {.about = {.name = "no-model-overwrite", .commands = "testcase", .help = "keep an existing model, and add to its data sets"}},
+    {.about =
+         {.name = "output", .value = "PATH", .commands = "convert run testcase", .help = "where to write (also -o)"},
+     .kind = OUTPUT,
+     .brief = "-o"},
+    {.about = {.name = "input", .value = "[NAME=]FILE.npy", .commands = RUNNERS, .help = "an input's value (also -i)"},
+     .kind = INPUT,
+     .brief = "-i"},
+    {.about = {.name = "json", .commands = "convert inspect verify ops", .help = "print the result as JSON"},
+     .kind = AS_JSON},
+    {.about = {.name = "quiet", .commands = RUNNERS, .help = "print nothing but errors and notes (also -q)"},
+     .kind = QUIET,
+     .brief = "-q"},
+    {.about = {.name = "verify",
+               .commands = "convert",
+               .help = "run the model and each output in their own runtimes, and compare"},
+     .kind = VERIFY},
+    {.about = {.name = "reference",
+               .value = "framework|eval",
+               .commands = "convert verify testcase",
+               .help = "what runs the source; eval needs neither PyTorch nor ONNX Runtime"}},
+    {.about = {.name = "samples",
+               .value = "N",
+               .commands = "convert verify testcase",
+               .help = "how many sets of inputs to run"}},
+    {.about = {.name = "tolerance",
+               .value = "SHARE",
+               .commands = "convert verify",
+               .help = "the largest error, as a share of an output's range; 1e-3 for float32"}},
+    {.about = {.name = "no-model-overwrite",
+               .commands = "testcase",
+               .help = "keep an existing model, and add to its data sets"}},
     {.about = {.name = "no-metadata", .commands = "testcase", .help = "write no meta.json"}},
-    {.about = {.name = "user-meta", .value = "JSON", .commands = "testcase", .help = "an object to store in meta.json"}},
-    {.about = {.name = "strip-large-tensor-data", .commands = "testcase", .help = "keep only the mean and variance of large tensors"}},
-    {.about = {.name = "large-tensor-threshold", .value = "N", .commands = "testcase", .help = "a tensor of more elements is large; by default, 100"}},
+    {.about =
+         {.name = "user-meta", .value = "JSON", .commands = "testcase", .help = "an object to store in meta.json"}},
+    {.about = {.name = "strip-large-tensor-data",
+               .commands = "testcase",
+               .help = "keep only the mean and variance of large tensors"}},
+    {.about = {.name = "large-tensor-threshold",
+               .value = "N",
+               .commands = "testcase",
+               .help = "a tensor of more elements is large; by default, 100"}},
     {.about.name = NULL},
 };
 
@@ -186,7 +234,11 @@ static int parse_and_run(const Command *command, Arguments *a, char **words) {
 static int run(const Command *command, int count, char **words) {
     const char **room = (const char **)calloc(5 * (size_t)count, sizeof *room);
     Arguments a = {nnferry_create(), {room}};
-    if (room) a.outputs.at = room + count, a.inputs.at = a.outputs.at + count, a.options.at = a.inputs.at + count;
+    if (room) {
+        a.outputs.at = room + count;
+        a.inputs.at = a.outputs.at + count;
+        a.options.at = a.inputs.at + count;
+    }
     int status = room && a.context ? parse_and_run(command, &a, words) : complain(NNFERRY_BAD_INPUT, "out of memory");
     nnferry_destroy(a.context);
     free((void *)room);

@@ -8,7 +8,9 @@ enum { FIRST_WORDS = 3 };
 static int hand_over(const Arguments *a, const char *command, const char *output) {
     const char **words = (const char **)calloc(FIRST_WORDS + (size_t)a->options.count + 1, sizeof *words);
     if (!words) return complain(NNFERRY_BAD_INPUT, "out of memory");
-    words[0] = command, words[1] = a->files.at[0], words[2] = output;
+    words[0] = command;
+    words[1] = a->files.at[0];
+    words[2] = output;
     for (int i = 0; i < a->options.count; i++) words[FIRST_WORDS + i] = a->options.at[i];
     int status = run_python("commands", words);
     free((void *)words);

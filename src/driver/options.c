@@ -22,7 +22,10 @@ static void wrong_value(Context *cx, const Row *row, const char *wanted, const c
 }
 
 static const char *trimmed(Context *cx, Bytes text) {
-    while (text.size && isspace(text.at[0])) text.at++, text.size--;
+    while (text.size && isspace(text.at[0])) {
+        text.at++;
+        text.size--;
+    }
     while (text.size && isspace(text.at[text.size - 1])) text.size--;
     return arena_text(&cx->arena, text);
 }
@@ -56,8 +59,10 @@ static void set_dtype(Context *cx, const Row *row, void *field, const char *valu
     static const struct {
         DType dtype;
         const char *name, *other;
-    } dtypes[] = {{F32, "fp32", "float32"}, {F16, "fp16", "float16"}, {BF16, "bf16", "bfloat16"},
-                  {I8, "int8", "i8"},       {I16, "int16", "i16"},    {U8, "uint8", "u8"}};
+    } dtypes[] = {
+        {.dtype = F32, .name = "fp32", .other = "float32"},   {.dtype = F16, .name = "fp16", .other = "float16"},
+        {.dtype = BF16, .name = "bf16", .other = "bfloat16"}, {.dtype = I8, .name = "int8", .other = "i8"},
+        {.dtype = I16, .name = "int16", .other = "i16"},      {.dtype = U8, .name = "uint8", .other = "u8"}};
     const char *word = trimmed(cx, bytes_of(value));
     for (int i = 0; i < COUNT_OF(dtypes); i++) {
         bool named = same_in_any_case(word, dtypes[i].name) || same_in_any_case(word, dtypes[i].other);
@@ -101,8 +106,10 @@ static void add_string(Context *cx, const Row *row, void *field, const char *val
 
 static void add_report(Context *cx, const Row *row, void *field, const char *value) {
     bool has_format = ends_with(value, ".json") || ends_with(value, ".html");
-    has_format ? add_string(cx, row, field, value)
-               : wrong_value(cx, row, "a name that ends with .json or .html", value);
+    if (has_format)
+        add_string(cx, row, field, value);
+    else
+        wrong_value(cx, row, "a name that ends with .json or .html", value);
 }
 
 /* Names with commas between them. A backslash keeps a comma in a name. */
@@ -115,8 +122,10 @@ static void add_names(Context *cx, const Row *row, void *field, const char *valu
             continue;
         }
         const char *item = trimmed(cx, bytes_of(text_of(&name)));
-        if (*item || *at || at == value)
-            *item ? add_string(cx, row, field, item) : wrong_value(cx, row, row->about.value, value);
+        if (*item)
+            add_string(cx, row, field, item);
+        else if (*at || at == value)
+            wrong_value(cx, row, row->about.value, value);
         name = (Text){.arena = &cx->arena};
         if (!*at) return;
     }
@@ -127,40 +136,186 @@ static void add_names(Context *cx, const Row *row, void *field, const char *valu
 #define WRITERS "convert verify testcase"
 
 static const Row rows[] = {
-    {.about = {.name = "O", .value = "0|1|2", .commands = READERS, .help = "0 only translates, 1 adds exact clean-up, 2 (default) adds fusions"}, .set = set_int, FIELD(level), .max = 2},
-    {.about = {.name = "opset", .value = "N", .commands = WRITERS " inspect", .help = "the ONNX opset; by default 20, or an ONNX source's own"}, .set = set_int, FIELD(opset), .min = 1, .max = 1000},
-    {.about = {.name = "input-shape", .value = "NAME=1,3,224,224", .commands = READERS, .help = "fix an input's sizes; ? leaves one free"}, .set = add_string, FIELD(input_shapes)},
-    {.about = {.name = "fix-input", .value = "NAME=FILE.npy", .commands = READERS, .help = "make an input a constant"}, .set = add_string, FIELD(fixed_inputs)},
-    {.about = {.name = "image", .value = "NAME=MEAN/STD", .commands = READERS, .help = "the input takes uint8 pixels, channels last, and the model normalizes them"}, .set = add_string, FIELD(images)},
-    {.about = {.name = "input-names", .value = "A,B", .commands = READERS, .help = "rename the inputs, in order"}, .set = add_names, FIELD(input_names)},
-    {.about = {.name = "output-names", .value = "A,B", .commands = READERS, .help = "rename the outputs, in order"}, .set = add_names, FIELD(output_names)},
-    {.about = {.name = "cut-inputs", .value = "T,U", .commands = READERS, .help = "start the graph at these tensors"}, .set = add_names, FIELD(cut_inputs)},
-    {.about = {.name = "cut-outputs", .value = "T,U", .commands = READERS, .help = "end the graph at these tensors"}, .set = add_names, FIELD(cut_outputs)},
-    {.about = {.name = "channels-last", .value = "NAME|all", .commands = READERS, .help = "that port's axis 1 comes last"}, .set = add_names, FIELD(channels_last)},
-    {.about = {.name = "state", .value = "keep|io", .commands = READERS, .help = "io makes inputs and outputs of what the model keeps between calls"}, .set = set_either, FIELD(state_io)},
-    {.about = {.name = "lists", .value = "unroll|sequence", .commands = READERS, .help = "sequence makes a list of tensors one ONNX Sequence port"}, .set = set_either, FIELD(lists_as_sequences)},
-    {.about = {.name = "training", .commands = READERS, .help = "accept dropout and norms that were left in training mode"}, .set = set_switch, FIELD(training)},
-    {.about = {.name = "program", .value = "NAME", .commands = READERS, .help = "which program, where an archive holds several"}, .set = set_string, FIELD(program)},
-    {.about = {.name = "weights", .value = "fp32|fp16|int8", .commands = WRITERS, .help = "how weights are stored; fp32 also accepts that wider numbers are rounded"}, .set = set_dtype, FIELD(weights)},
-    {.about = {.name = "external-data", .commands = WRITERS, .help = "write ONNX weights to a file of their own, even below 2 GB"}, .set = set_switch, FIELD(external_data)},
-    {.about = {.name = "quantize", .value = "int8|int16", .commands = WRITERS, .help = "quantize the activations too; needs --calibrate"}, .set = set_dtype, FIELD(quantize)},
-    {.about = {.name = "report", .value = "FILE", .commands = "convert verify", .help = "write a report, as .json or .html"}, .set = add_report, FIELD(reports)},
-    {.about = {.name = "calibrate", .value = "FILE", .commands = WRITERS, .help = "samples along axis 0, as .npy or .npz, in the source's layout"}, .set = set_string, FIELD(calibrate)},
-    {.about = {.name = "keep-float", .value = "OP|MODULE", .commands = WRITERS, .help = "leave these ops or module paths unquantized"}, .set = add_names, FIELD(keep_float)},
-    {.about = {.name = "quantized-ports", .value = "int8|uint8|int16", .commands = WRITERS, .help = "make the ports integers too"}, .set = set_dtype, FIELD(quantized_ports)},
-    {.about = {.name = "weight-scales", .value = "channel|tensor", .commands = WRITERS, .help = "int8 weights have a scale for each channel, or only one"}, .set = set_either, FIELD(per_tensor)},
-    {.about = {.name = "device", .value = "CPU|GPU|NPU", .commands = READERS, .help = "where the file will run: a bundle's OpenVINO device, or cpu for TFLite"}, .set = set_string, FIELD(device)},
-    {.about = {.name = "skip-op", .value = "OP", .commands = "convert inspect", .help = "keep these ops out of a bundle's parts"}, .set = add_names, FIELD(skip_ops)},
-    {.about = {.name = "skip-node", .value = "NAME", .commands = "convert inspect", .help = "keep these nodes out of a bundle's parts"}, .set = add_names, FIELD(skip_nodes)},
-    {.about = {.name = "precision", .value = "fp32|fp16|bf16", .commands = "convert run verify", .help = "what a bundle's parts compute in; by default, fp32"}, .set = set_dtype, FIELD(precision)},
-    {.about = {.name = "cache", .value = "DIR", .commands = "run verify", .help = "keep the compiled parts of bundles in this folder"}, .set = set_string, FIELD(cache)},
-    {.about = {.name = "fallback", .commands = "run verify", .help = "run a bundle on the evaluator alone"}, .set = set_switch, FIELD(fallback)},
-    {.about = {.name = "threads", .value = "N", .commands = "convert run verify testcase", .help = "threads for the evaluator; by default, one for each core"}, .set = set_int, FIELD(threads), .min = 1, .max = 1024},
-    {.about = {.name = "seed", .value = "N", .commands = "convert run verify testcase", .help = "the seed of random ops and inputs"}, .set = set_int64, FIELD(seed), .max = INT64_MAX},
-    {.about = {.name = "disable", .value = "ID", .commands = READERS, .help = "leave out a pass or a rule"}, .set = add_names, FIELD(disabled)},
-    {.about = {.name = "stop-after", .value = "N", .commands = READERS, .help = "make only the first N optional rewrites"}, .set = set_int64, FIELD(stop_after), .max = INT64_MAX},
-    {.about = {.name = "dump-ir", .commands = READERS, .help = "print the graph after each pass"}, .set = set_switch, FIELD(dump_ir)},
-    {.about = {.name = "layout-seed", .value = "N", .commands = WRITERS, .help = "choose layouts at random, to test the solver"}, .set = set_int64, FIELD(layout_seed), .max = INT64_MAX},
+    {.about = {.name = "O",
+               .value = "0|1|2",
+               .commands = READERS,
+               .help = "0 only translates, 1 adds exact clean-up, 2 (default) adds fusions"},
+     .set = set_int,
+     FIELD(level),
+     .max = 2},
+    {.about = {.name = "opset",
+               .value = "N",
+               .commands = WRITERS " inspect",
+               .help = "the ONNX opset; by default 20, or an ONNX source's own"},
+     .set = set_int,
+     FIELD(opset),
+     .min = 1,
+     .max = 1000},
+    {.about = {.name = "input-shape",
+               .value = "NAME=1,3,224,224",
+               .commands = READERS,
+               .help = "fix an input's sizes; ? leaves one free"},
+     .set = add_string,
+     FIELD(input_shapes)},
+    {.about = {.name = "fix-input", .value = "NAME=FILE.npy", .commands = READERS, .help = "make an input a constant"},
+     .set = add_string,
+     FIELD(fixed_inputs)},
+    {.about = {.name = "image",
+               .value = "NAME=MEAN/STD",
+               .commands = READERS,
+               .help = "the input takes uint8 pixels, channels last, and the model normalizes them"},
+     .set = add_string,
+     FIELD(images)},
+    {.about = {.name = "input-names", .value = "A,B", .commands = READERS, .help = "rename the inputs, in order"},
+     .set = add_names,
+     FIELD(input_names)},
+    {.about = {.name = "output-names", .value = "A,B", .commands = READERS, .help = "rename the outputs, in order"},
+     .set = add_names,
+     FIELD(output_names)},
+    {.about = {.name = "cut-inputs", .value = "T,U", .commands = READERS, .help = "start the graph at these tensors"},
+     .set = add_names,
+     FIELD(cut_inputs)},
+    {.about = {.name = "cut-outputs", .value = "T,U", .commands = READERS, .help = "end the graph at these tensors"},
+     .set = add_names,
+     FIELD(cut_outputs)},
+    {.about =
+         {.name = "channels-last", .value = "NAME|all", .commands = READERS, .help = "that port's axis 1 comes last"},
+     .set = add_names,
+     FIELD(channels_last)},
+    {.about = {.name = "state",
+               .value = "keep|io",
+               .commands = READERS,
+               .help = "io makes inputs and outputs of what the model keeps between calls"},
+     .set = set_either,
+     FIELD(state_io)},
+    {.about = {.name = "lists",
+               .value = "unroll|sequence",
+               .commands = READERS,
+               .help = "sequence makes a list of tensors one ONNX Sequence port"},
+     .set = set_either,
+     FIELD(lists_as_sequences)},
+    {.about = {.name = "training",
+               .commands = READERS,
+               .help = "accept dropout and norms that were left in training mode"},
+     .set = set_switch,
+     FIELD(training)},
+    {.about = {.name = "program",
+               .value = "NAME",
+               .commands = READERS,
+               .help = "which program, where an archive holds several"},
+     .set = set_string,
+     FIELD(program)},
+    {.about = {.name = "weights",
+               .value = "fp32|fp16|int8",
+               .commands = WRITERS,
+               .help = "how weights are stored; fp32 also accepts that wider numbers are rounded"},
+     .set = set_dtype,
+     FIELD(weights)},
+    {.about = {.name = "external-data",
+               .commands = WRITERS,
+               .help = "write ONNX weights to a file of their own, even below 2 GB"},
+     .set = set_switch,
+     FIELD(external_data)},
+    {.about = {.name = "quantize",
+               .value = "int8|int16",
+               .commands = WRITERS,
+               .help = "quantize the activations too; needs --calibrate"},
+     .set = set_dtype,
+     FIELD(quantize)},
+    {.about =
+         {.name = "report", .value = "FILE", .commands = "convert verify", .help = "write a report, as .json or .html"},
+     .set = add_report,
+     FIELD(reports)},
+    {.about = {.name = "calibrate",
+               .value = "FILE",
+               .commands = WRITERS,
+               .help = "samples along axis 0, as .npy or .npz, in the source's layout"},
+     .set = set_string,
+     FIELD(calibrate)},
+    {.about = {.name = "keep-float",
+               .value = "OP|MODULE",
+               .commands = WRITERS,
+               .help = "leave these ops or module paths unquantized"},
+     .set = add_names,
+     FIELD(keep_float)},
+    {.about = {.name = "quantized-ports",
+               .value = "int8|uint8|int16",
+               .commands = WRITERS,
+               .help = "make the ports integers too"},
+     .set = set_dtype,
+     FIELD(quantized_ports)},
+    {.about = {.name = "weight-scales",
+               .value = "channel|tensor",
+               .commands = WRITERS,
+               .help = "int8 weights have a scale for each channel, or only one"},
+     .set = set_either,
+     FIELD(per_tensor)},
+    {.about = {.name = "device",
+               .value = "CPU|GPU|NPU",
+               .commands = READERS,
+               .help = "where the file will run: a bundle's OpenVINO device, or cpu for TFLite"},
+     .set = set_string,
+     FIELD(device)},
+    {.about = {.name = "skip-op",
+               .value = "OP",
+               .commands = "convert inspect",
+               .help = "keep these ops out of a bundle's parts"},
+     .set = add_names,
+     FIELD(skip_ops)},
+    {.about = {.name = "skip-node",
+               .value = "NAME",
+               .commands = "convert inspect",
+               .help = "keep these nodes out of a bundle's parts"},
+     .set = add_names,
+     FIELD(skip_nodes)},
+    {.about = {.name = "precision",
+               .value = "fp32|fp16|bf16",
+               .commands = "convert run verify",
+               .help = "what a bundle's parts compute in; by default, fp32"},
+     .set = set_dtype,
+     FIELD(precision)},
+    {.about = {.name = "cache",
+               .value = "DIR",
+               .commands = "run verify",
+               .help = "keep the compiled parts of bundles in this folder"},
+     .set = set_string,
+     FIELD(cache)},
+    {.about = {.name = "fallback", .commands = "run verify", .help = "run a bundle on the evaluator alone"},
+     .set = set_switch,
+     FIELD(fallback)},
+    {.about = {.name = "threads",
+               .value = "N",
+               .commands = "convert run verify testcase",
+               .help = "threads for the evaluator; by default, one for each core"},
+     .set = set_int,
+     FIELD(threads),
+     .min = 1,
+     .max = 1024},
+    {.about = {.name = "seed",
+               .value = "N",
+               .commands = "convert run verify testcase",
+               .help = "the seed of random ops and inputs"},
+     .set = set_int64,
+     FIELD(seed),
+     .max = INT64_MAX},
+    {.about = {.name = "disable", .value = "ID", .commands = READERS, .help = "leave out a pass or a rule"},
+     .set = add_names,
+     FIELD(disabled)},
+    {.about =
+         {.name = "stop-after", .value = "N", .commands = READERS, .help = "make only the first N optional rewrites"},
+     .set = set_int64,
+     FIELD(stop_after),
+     .max = INT64_MAX},
+    {.about = {.name = "dump-ir", .commands = READERS, .help = "print the graph after each pass"},
+     .set = set_switch,
+     FIELD(dump_ir)},
+    {.about = {.name = "layout-seed",
+               .value = "N",
+               .commands = WRITERS,
+               .help = "choose layouts at random, to test the solver"},
+     .set = set_int64,
+     FIELD(layout_seed),
+     .max = INT64_MAX},
 };
 
 const nnferry_option *option_at(size_t index) { return index < COUNT_OF(rows) ? &rows[index].about : NULL; }

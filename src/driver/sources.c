@@ -18,26 +18,46 @@ static const struct {
     size_t offset;
     const char *magic, *what;
 } impostors[] = {
-    {0, "version https://git-lfs", "a Git LFS pointer, not the model itself; fetch that with `git lfs pull`"},
-    {0, "<!doctype html", "an HTML page, not a model; the download probably saved the page that links to it"},
-    {0, "<html", "an HTML page, not a model; the download probably saved the page that links to it"},
-    {0, "<head", "an HTML page, not a model; the download probably saved the page that links to it"},
-    {0, "<?xml", "an XML document, not a model that nnferry reads"},
-    {0, "{\"", "a JSON document, not a model"},
-    {0, "\x1f\x8b", "compressed with gzip; unpack it first"},
-    {0, "\x80\x02", "a pickled PyTorch checkpoint, which holds weights but no graph. " EXPORT_LINES},
-    {0, "\x80\x04", "a Python pickle, not an exported model. " EXPORT_LINES},
-    {8, "{\"", "a safetensors checkpoint, which holds weights but no graph. " EXPORT_LINES},
-    {4, "TFL3", "a TFLite model, which nnferry writes but does not read"},
-    {0, "\x89NNF", "a bundle, which nnferry runs and inspects but does not convert; convert its source"},
-    {0, "GGUF", "a GGUF model, which nnferry does not read"},
-    {0, "\x89HDF", "an HDF5 (Keras) model, which nnferry does not read; export it to ONNX first"},
+    {.offset = 0,
+     .magic = "version https://git-lfs",
+     .what = "a Git LFS pointer, not the model itself; fetch that with `git lfs pull`"},
+    {.offset = 0,
+     .magic = "<!doctype html",
+     .what = "an HTML page, not a model; the download probably saved the page that links to it"},
+    {.offset = 0,
+     .magic = "<html",
+     .what = "an HTML page, not a model; the download probably saved the page that links to it"},
+    {.offset = 0,
+     .magic = "<head",
+     .what = "an HTML page, not a model; the download probably saved the page that links to it"},
+    {.offset = 0, .magic = "<?xml", .what = "an XML document, not a model that nnferry reads"},
+    {.offset = 0, .magic = "{\"", .what = "a JSON document, not a model"},
+    {.offset = 0, .magic = "\x1f\x8b", .what = "compressed with gzip; unpack it first"},
+    {.offset = 0,
+     .magic = "\x80\x02",
+     .what = "a pickled PyTorch checkpoint, which holds weights but no graph. " EXPORT_LINES},
+    {.offset = 0, .magic = "\x80\x04", .what = "a Python pickle, not an exported model. " EXPORT_LINES},
+    {.offset = 8, .magic = "{\"", .what = "a safetensors checkpoint, which holds weights but no graph. " EXPORT_LINES},
+    {.offset = 4, .magic = "TFL3", .what = "a TFLite model, which nnferry writes but does not read"},
+    {.offset = 0,
+     .magic = "\x89NNF",
+     .what = "a bundle, which nnferry runs and inspects but does not convert; convert its source"},
+    {.offset = 0, .magic = "GGUF", .what = "a GGUF model, which nnferry does not read"},
+    {.offset = 0,
+     .magic = "\x89HDF",
+     .what = "an HDF5 (Keras) model, which nnferry does not read; export it to ONNX first"},
 };
 
 static const char *impostor(Bytes bytes) {
     Bytes text = bytes;
-    if (bytes_start_with(text, "\xef\xbb\xbf")) text.at += 3, text.size -= 3;
-    while (text.size && isspace(*text.at)) text.at++, text.size--;
+    if (bytes_start_with(text, "\xef\xbb\xbf")) {
+        text.at += 3;
+        text.size -= 3;
+    }
+    while (text.size && isspace(*text.at)) {
+        text.at++;
+        text.size--;
+    }
     for (int i = 0; i < COUNT_OF(impostors); i++) {
         size_t size = strlen(impostors[i].magic), offset = impostors[i].offset;
         Bytes b = isprint((uint8_t)impostors[i].magic[0]) && !offset ? text : bytes;

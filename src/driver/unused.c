@@ -13,7 +13,9 @@ static bool lists(const char *words, const char *name) {
     return false;
 }
 
-static void add_choice(Text *choices, const char *choice) { text_add(choices, "%s%s", choices->size ? " or " : "", choice); }
+static void add_choice(Text *choices, const char *choice) {
+    text_add(choices, "%s%s", choices->size ? " or " : "", choice);
+}
 
 bool check_source_options(Context *cx, const Options *options, const Source *source) {
     for (size_t i = 0; option_at(i); i++) {

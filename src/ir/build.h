@@ -34,8 +34,11 @@ Builder builder_for_body(const Builder *outer);
 
 /* Asks the driver of a rule to replace one more value. A null `with` is ignored. */
 void also_replace(Builder *b, Value *old, Value *with);
-/* Records why this valid node cannot be expressed, and returns poison. */
+/* Records why this valid node cannot be expressed, as `CAUSE; REMEDY`, and returns poison. */
 Value *refuse(Builder *b, const char *pattern, ...) PRINTF_LIKE(2, 3);
+/* The remedies that many reasons share. */
+#define FIX_SIZES "; export with fixed sizes, or give them with --input-shape"
+#define FIX_OPERAND "; make that a constant in the model, or with --fix-input"
 
 /* Constants. The elements are copied, except those of `constant`. */
 Value *constant(Builder *b, const Tensor *tensor);

@@ -5,7 +5,7 @@
 /* After an error it gives 0, and the caller must not index by it unless there is an axis. */
 static int64_t axis_of(Builder *b, int64_t axis, int rank) {
     if (axis >= -rank && axis < rank) return axis < 0 ? axis + rank : axis;
-    if (rank == UNKNOWN_RANK) refuse(b, "the rank of a tensor is not known");
+    if (rank == UNKNOWN_RANK) refuse(b, "the rank of a tensor is not known" FIX_SIZES);
     fail(b->cx, BAD_INPUT, "axis %" PRId64 " is out of range for %d axes", axis, rank);
     return 0;
 }

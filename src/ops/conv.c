@@ -169,7 +169,7 @@ static Value *causal_conv(Builder *b, Node *n) {
     if (!inputs_are_known(b, n)) return NULL;
     Value *x = n->in[0];
     int64_t dilation = attr_int(n, "dilation"), channels = max_int(size_at(x, 1), size_at(n->in[1], 0));
-    if (channels < 0) return refuse(b, "the number of channels is not known");
+    if (channels < 0) return refuse(b, "the number of channels is not known" FIX_SIZES);
     Value *history = Mul(b, Sub(b, size_value(b, n->in[1], 2), 1), dilation);
     Value *all = n->in[3] ? concat(b, VALUES(n->in[3], x), 2) : pad_along(b, x, 2, history, scalar_int(b, I64, 0), 0);
     also_replace(b, n->out[1], slice_axis(b, all, 2, size_value(b, x, 2), NULL, 1));
@@ -202,7 +202,7 @@ static Value *col2im(Builder *b, Node *n) {
     Ints block;
     DimList image;
     if (!inputs_are_known(b, n) || !known_ints(b->arena, n->in[2], &block) || !known_dims(b->arena, n->in[1], &image))
-        return refuse(b, "the block's shape is not constant");
+        return refuse(b, "the block's shape is not constant" FIX_OPERAND);
     Value *x = n->in[0], *sizes = n->in[1], *places = NULL;
     Dim kernel[MAX_SPATIAL];
     for (int i = 0; i < block.count; i++) kernel[i] = dim_of(block.at[i]);

@@ -108,7 +108,8 @@ static void det_eval(Eval *e) {
 static Value *det(Builder *b, Node *n) {
     enum { LARGEST_UNROLLED = 64 };
     int64_t size = max_int(size_at(n->in[0], -1), size_at(n->in[0], -2));
-    if (size < 0 || size > LARGEST_UNROLLED) return refuse(b, "it needs a fixed size of at most %d", LARGEST_UNROLLED);
+    if (size < 0 || size > LARGEST_UNROLLED)
+        return refuse(b, "it needs a fixed size of at most %d" FIX_SIZES, LARGEST_UNROLLED);
     Value *m = to_working_dtype(b, n->in[0]), *product = NULL;
     if (!size) return filled(b, dtype_of(n->in[0]), sizes_value(b, m, 0, -2), 1);
     for (; size > 1; size--) {

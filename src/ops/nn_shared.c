@@ -67,7 +67,7 @@ bool expect_choice(Infer *s, const char *attribute, const char *const *names) {
 bool inputs_are_known(Builder *b, const Node *n) {
     for (int i = 0; i < n->in_count; i++)
         if (n->in[i] && (!dtype_of(n->in[i]) || rank_of(n->in[i]) == UNKNOWN_RANK))
-            refuse(b, "the rank or the dtype of input %d is not known", i);
+            refuse(b, "the rank or the dtype of input %d is not known" FIX_SIZES, i);
     return !failed(b->cx);
 }
 

@@ -42,7 +42,10 @@ static Feed source_of(Arena *scratch, const Tensor *given, Ints sizes) {
     Tensor t = tensor_unbroadcast(given);
     if (t.scale || t.packed || t.swapped || t.stored != t.dtype) t = tensor_copy(scratch, &t);
     t = tensor_broadcast(scratch, &t, sizes);
-    Feed s = {(const uint8_t *)t.data + t.offset * (int64_t)dtype_size(t.dtype), t.dtype, 1, .sizes = {1}};
+    Feed s = {.data = (const uint8_t *)t.data + t.offset * (int64_t)dtype_size(t.dtype),
+              .dtype = t.dtype,
+              .rank = 1,
+              .sizes = {1}};
     for (int i = t.rank - 1; i >= 0; i--) {
         int last = s.rank - 1;
         if (t.sizes[i] == 1) continue;

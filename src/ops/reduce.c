@@ -118,8 +118,10 @@ static Value *decompose_extreme(Builder *b, Node *n) {
 DEFINE_OP(ReduceSum, REDUCTION("number"), .eval = reduce_eval, .data = &SUM_REDUCER);
 DEFINE_OP(ReduceProd, REDUCTION("number"), .eval = reduce_eval, .data = &PRODUCT_REDUCER);
 DEFINE_OP(ReduceMean, REDUCTION("number"), .eval = reduce_eval, .decompose = decompose_mean, .data = &SUM_REDUCER);
-DEFINE_OP(ReduceMax, REDUCTION("number|bool"), .eval = reduce_eval, .decompose = decompose_extreme, .data = &MAX_REDUCER);
-DEFINE_OP(ReduceMin, REDUCTION("number|bool"), .eval = reduce_eval, .decompose = decompose_extreme, .data = &MIN_REDUCER);
+DEFINE_OP(ReduceMax, REDUCTION("number|bool"), .eval = reduce_eval, .decompose = decompose_extreme,
+          .data = &MAX_REDUCER);
+DEFINE_OP(ReduceMin, REDUCTION("number|bool"), .eval = reduce_eval, .decompose = decompose_extreme,
+          .data = &MIN_REDUCER);
 DEFINE_OP(ReduceLogSumExp, REDUCTION("number"), .eval = reduce_eval, .decompose = decompose_log_sum_exp,
           .data = &LOG_SUM_EXP_REDUCER);
 DEFINE_OP(ReduceL1, REDUCTION("number"), .decompose = decompose_l1);

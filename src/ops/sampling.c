@@ -115,7 +115,7 @@ static void affine_grid_shape(Infer *s) {
 /* Each axis adds its own column of `theta`, times its coordinate, to the translation. */
 static Value *affine_grid(Builder *b, Node *n) {
     int spatial = (int)size_at(n->in[1], 0) - 2;
-    if (!inputs_are_known(b, n) || spatial < 0) return refuse(b, "the number of axes is not known");
+    if (!inputs_are_known(b, n) || spatial < 0) return refuse(b, "the number of axes is not known" FIX_SIZES);
     Value *theta = Unsqueeze(b, to_working_dtype(b, n->in[0]), axes_between(b, 1, 1 + spatial));
     Value *grid = select_index(b, theta, -1, spatial);
     for (int i = 0; i < spatial; i++) {

@@ -6,10 +6,6 @@
 
 #include "passes/job.h"
 
-/* The remedies that many reasons share. */
-#define FIX_SIZES "; export with fixed sizes, or give them with --input-shape"
-#define FIX_OPERAND "; make that a constant in the model, or with --fix-input"
-
 /* Adds to the list. Each of the source's nodes is listed once, with its first reason. */
 void refuse_node(Job *job, const Node *n, const char *reason);
 /* The same for a cause that lies in the ports, or in the model as a whole. */

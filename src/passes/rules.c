@@ -45,14 +45,18 @@ static bool rewrites_left(const Job *job) {
 
 bool take_rewrite(Job *job, Counters *counters) {
     if (!rewrites_left(job)) return false;
-    job->rewrites++, counters->changes++;
+    job->rewrites++;
+    counters->changes++;
     return true;
 }
 
 static void add_rules(Driver *d, const Rule *const *tables, bool if_objected) {
     for (; tables && *tables; tables++) {
         for (const Rule *rule = *tables; rule->id; rule++) {
-            Entry e = {rule, counters_for(d->job, rule->id), if_objected || rule->flags & RULE_REQUIRED, if_objected};
+            Entry e = {.rule = rule,
+                       .counters = counters_for(d->job, rule->id),
+                       .required = if_objected || rule->flags & RULE_REQUIRED,
+                       .if_objected = if_objected};
             e.counters->is_rule = true;
             if (rule->level <= d->job->options->level && (e.required || !is_disabled(d->job, rule->id)))
                 PUSH(&d->arena, d->entries, e);
@@ -276,7 +280,10 @@ static void seed(Driver *d) {
     EACH_NODE_DEEP (n, d->job->model->graph) PUSH(&d->arena, all, n);
     while (all.count) {
         Node *n = all.at[--all.count];
-        is_dead(n) ? node_erase(n) : enqueue(d, n, 0);
+        if (is_dead(n))
+            node_erase(n);
+        else
+            enqueue(d, n, 0);
     }
 }
 

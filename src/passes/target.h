@@ -38,7 +38,7 @@ struct Target {
     bool takes_bf16;     /* at its ports; otherwise they become f32, with a note */
     bool planar_pixels;  /* an image input holds its pixel values as floats, channels first */
     const WeightStorage *weights; /* see `passes/quant/storage.h` */
-    const Quantizer *quantizer; /* see `passes/quant/quant.h`; null where it has no integer kernels */
+    const Quantizer *quantizer;   /* see `passes/quant/quant.h`; null where it has no integer kernels */
 
     /* Called before the first pass, to check the options, to complete `Job.profile` and to set `Job.target_state`. May
      * be null. */

@@ -1,7 +1,7 @@
 /* What became of the source's nodes and tensors. Nodes are matched by their origin, and tensors by their names. */
 #include "bundle/target.h"
-#include "report/report.h"
 #include "formats/onnx/source.h"
+#include "report/report.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

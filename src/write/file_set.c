@@ -48,8 +48,12 @@ FileSet file_set(Job *job, const char *graph) {
     const char *base = format(a, "%.*s", (int)size, graph), *name = job->target->name;
     const char *weights = o->weights_file ? o->weights_file : format(a, "%s.%s.bin", base, name);
     const char *script = o->script_file ? o->script_file : format(a, "%s_%s.py", base, name);
-    return (FileSet){
-        graph, weights, script, last_part(base), relative_path(a, graph, script), relative_path(a, weights, script)};
+    return (FileSet){.graph = graph,
+                     .weights = weights,
+                     .script = script,
+                     .stem = last_part(base),
+                     .graph_from_script = relative_path(a, graph, script),
+                     .weights_from_script = relative_path(a, weights, script)};
 }
 
 /* Weights have no room for a mark, so they count as ours beside the graph that is to be replaced, or beside our script.
@@ -58,7 +62,9 @@ FileSinks open_file_set(Job *job, const FileSet *files, const char *head) {
     Context *cx = job->cx;
     bool has_weights = os_exists(files->weights), has_script = os_exists(files->script);
     bool own_script = has_script && is_own_script(&cx->arena, existing_bytes(cx, files->script), head);
-    FileSinks sinks = {sink_file(cx, files->graph), sink_file(cx, files->weights), sink_file(cx, files->script)};
+    FileSinks sinks = {.graph = sink_file(cx, files->graph),
+                       .weights = sink_file(cx, files->weights),
+                       .script = sink_file(cx, files->script)};
     if (has_script && !own_script && !job->options->names_script) keep_users_file(cx, files->script);
     if (has_weights && !own_script && !job->options->names_weights && !os_exists(files->graph))
         keep_users_file(cx, files->weights);

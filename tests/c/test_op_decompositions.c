@@ -213,7 +213,7 @@ TABLE_TEST(sequences_and_control_flow, check_close,
     GRAPH(MATRIX, "o = Optional(x) y = OptionalHasElement(o)"))
 // clang-format on
 
-#define CASES(name) {name##_cases, COUNT_OF(name##_cases)}
+#define CASES(name) {.at = name##_cases, .count = COUNT_OF(name##_cases)}
 #define LISTED(name) &op_##name,
 
 static void every_decomposition_has_a_case(void **state) {

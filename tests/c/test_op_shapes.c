@@ -5,7 +5,7 @@
 static const char *check_type(Context *cx, const Case *c) {
     Model *m = parse_case(cx, c->inputs, c->nodes);
     if (!m) return cx->message;
-    Type want = type_parse(&m->symbols, &(Scanner){cx, c->expected, c->expected}, &(Dims){0});
+    Type want = type_parse(&m->symbols, &(Scanner){.cx = cx, .start = c->expected, .at = c->expected}, &(Dims){0});
     const char *got = type_text(&cx->arena, m->graph->results->in[0]->type);
     return same_text(got, type_text(&cx->arena, &want)) ? NULL : got;
 }

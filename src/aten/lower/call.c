@@ -90,7 +90,7 @@ static bool choose_row(Call *c, const Op *op) {
     if (!c->row)
         refuse(c->builder, "this operator is not supported");
     else if (complex && !(c->row->flags & (TAKES_COMPLEX | BY_PARTS | AS_PAIRS | FOR_COMPLEX)))
-        refuse(c->builder, "it is not supported on complex numbers");
+        refuse(c->builder, "it is not supported on complex numbers; work on the parts, from torch.view_as_real");
     else if (complex && c->row->flags & BY_PARTS)
         c->part = REAL_PARTS;
     return c->row && !failed(c->builder->cx);
@@ -171,7 +171,8 @@ static Values run_call(Call *c, const Op *op) {
     Values made = run_on_parts(c);
     for (int i = 0; i < c->argument_count; i++)
         if (!c->arguments[i].read && !may_go_unread(b, &c->arguments[i]))
-            refuse(b, "its argument '%s' is supported only at its default", c->arguments[i].name);
+            refuse(b, "its argument '%s' is supported only at its default; leave that argument out",
+                   c->arguments[i].name);
     return made;
 }
 

@@ -35,7 +35,8 @@ Value *complex_from_pairs(Builder *b, Value *pairs) {
 
 static Value *form_of(Builder *b, const Value *z, int form) {
     const Node *n = producer(z, &COMPLEX);
-    return n ? n->in[form] : refuse(b, "it is not supported on complex numbers");
+    return n ? n->in[form]
+             : refuse(b, "it is not supported on complex numbers; work on the parts, from torch.view_as_real");
 }
 
 Value *real_part(Builder *b, Value *z) { return is_complex(dtype_of(z)) ? form_of(b, z, REAL) : z; }

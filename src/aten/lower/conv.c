@@ -17,7 +17,7 @@ static Ints named_padding(Builder *b, Call *c, const Value *weight, Ints dilatio
     int64_t *pads = NEW(b->arena, int64_t, 2 * dilations.count);
     for (int64_t i = 0; arg_is(c, "padding", "same") && i < dilations.count; i++) {
         Dim total = dim_times(dim_plus(dim_at(weight, i + 2), -1), dilations.at[i]);
-        if (!dim_is_static(total)) refuse(b, "padding=\"same\" needs a kernel of a fixed size");
+        if (!dim_is_static(total)) refuse(b, "padding=\"same\" needs a kernel of a fixed size" FIX_SIZES);
         pads[i] = total.value / 2;
         pads[i + dilations.count] = total.value - pads[i];
     }

@@ -93,10 +93,12 @@ Indexing resolve_strides(Builder *b, Call *c, Value *x) {
     bool recorded = t && t->strides && t->rank == rank_of(x);
     Ints perm = axes_between(b, 0, rank_of(x));
     int64_t *order = COPY(b->arena, int64_t, perm.at, perm.count);
-    if (recorded && !storage_order(t, order)) refuse(b, "its input has gaps or repeats in its storage");
+    if (recorded && !storage_order(t, order))
+        refuse(b, "its input has gaps or repeats in its storage; call contiguous() on it first");
     Value *first = size_or(c, "storage_offset", 0);
     if (recorded && has_arg(c, "storage_offset"))
-        first = dim_is_static(t->offset) ? Sub(b, first, t->offset.value) : refuse(b, "its input's offset is symbolic");
+        first = dim_is_static(t->offset) ? Sub(b, first, t->offset.value)
+                                         : refuse(b, "its input's offset is symbolic" FIX_SIZES);
     Values sizes = arg_list(c, "size"), strides = arg_list(c, "stride");
     if (sizes.count != strides.count) refuse(b, "it needs a stride for each size");
     Indexing at = {.index = first, .perm = {order, perm.count}};

@@ -124,7 +124,7 @@ static int piece_count(Builder *b, Call *c, Value *count) {
     int64_t known;
     if (c->node) return c->node->out_count;
     if (known_int(b->arena, count, &known) && known >= 0 && known <= INT32_MAX) return (int)known;
-    refuse(b, "the number of pieces is not known");
+    refuse(b, "the number of pieces is not known" FIX_SIZES);
     return 0;
 }
 

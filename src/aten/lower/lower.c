@@ -2,8 +2,8 @@
  * only makes floating nodes, so one that fails leaves nothing to take back. */
 #include "aten/lower/call.h"
 #include "aten/lower/record.h"
-#include "passes/target.h"
 #include "aten/program.h"
+#include "passes/target.h"
 
 static void mark_wanted(Lowerer *l, const Node *n) {
     for (int i = 0; i < n->in_count; i++)
@@ -107,8 +107,8 @@ static void check_result(Builder *b, const Value *v, const Value *source) {
     if (!v)
         refuse(b, "result %d cannot be computed", source->index);
     else if (!types_compatible(v->type, source->type))
-        fail(b->cx, BAD_INPUT, "result %d would be %s, but the source recorded %s", source->index, type_text(b->arena, v->type),
-               type_text(b->arena, source->type));
+        fail(b->cx, BAD_INPUT, "result %d would be %s, but the source recorded %s", source->index,
+             type_text(b->arena, v->type), type_text(b->arena, source->type));
 }
 
 static Values copy_node(Builder *b, const Node *n) {

@@ -18,7 +18,7 @@ static Value *stride_or_offset(Builder *b, Call *c) {
     ignore_args(c, "self");
     if (!t || !t->strides) return refuse(b, "the source did not record the tensor's strides");
     Dim d = has_arg(c, "dim") && t->rank > 0 ? t->strides[arg_axis(c, "dim", t->rank)] : t->offset;
-    return dim_is_static(d) ? scalar_int(b, I64, d.value) : refuse(b, "the tensor's strides are symbolic");
+    return dim_is_static(d) ? scalar_int(b, I64, d.value) : refuse(b, "the tensor's strides are symbolic" FIX_SIZES);
 }
 
 static Value *item(Builder *b, Call *c) {

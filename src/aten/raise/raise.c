@@ -28,8 +28,9 @@ Value *raise_node(Builder *b, Node *n) {
         const Value *v = i < n->in_count ? n->in[i] : n->out[i - n->in_count];
         if (!is_used(v)) continue;
         if (!type_is_tensor(v->type) || !has_kernels(dtype_of(v), n->op))
-            return refuse(b, "PyTorch cannot compute it on %s", type_text(b->arena, v->type));
-        if (rank_of(v) == UNKNOWN_RANK) return refuse(b, "the number of its axes is not known");
+            return refuse(b, "PyTorch cannot compute it on %s; cast to another dtype in the model",
+                          type_text(b->arena, v->type));
+        if (rank_of(v) == UNKNOWN_RANK) return refuse(b, "the number of its axes is not known" FIX_SIZES);
     }
     return row ? row->raise(b, n, row) : NULL;
 }
@@ -100,7 +101,7 @@ Value *number_at(Builder *b, const Node *n, Value *v, int64_t index) {
 Values numbers_in(Builder *b, const Node *n, Value *v) {
     Dim count = count_of(v);
     if (!dim_is_static(count) || count.value > MOST_NUMBERS) {
-        refuse(b, "the length of its list of sizes is not known");
+        refuse(b, "the length of its list of sizes is not known" FIX_SIZES);
         return (Values){0};
     }
     Ints known = {0};

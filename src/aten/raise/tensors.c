@@ -89,7 +89,7 @@ static Value *reduce(Builder *b, Node *n, const Raising *row) {
     Value *x = n->in[0];
     Ints axes;
     int64_t keep = attr_int(n, "keepdims");
-    if (!reduction_axes(b->arena, n, &axes)) return refuse(b, "its axes are not known");
+    if (!reduction_axes(b->arena, n, &axes)) return refuse(b, "its axes are not known" FIX_OPERAND);
     if (!axes.count) return x;
     if (n->op == &op_ReduceSum) return CALL(b, row->call, x, axes, keep, kept_dtype(x));
     if (n->op == &op_ReduceProd) {
@@ -203,7 +203,7 @@ static Value *slice(Builder *b, Node *n, const Raising *row) {
     Ints axes = axes_between(b, 0, max_int(size_at(n->in[1], 0), 0)), steps = {0};
     if (size_at(n->in[1], 0) < 0 || (n->in[3] && !known_ints(b->arena, n->in[3], &axes)) ||
         (n->in[4] && !known_ints(b->arena, n->in[4], &steps)))
-        return refuse(b, "its axes or its steps are not known");
+        return refuse(b, "its axes or its steps are not known" FIX_OPERAND);
     for (int64_t i = 0; i < axes.count; i++) {
         int64_t step = steps.count ? max_int(steps.at[i], -INT64_MAX) : 1, known;
         Value *limits[] = {number_at(b, n, n->in[1], i), number_at(b, n, n->in[2], i)};

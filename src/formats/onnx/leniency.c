@@ -126,7 +126,7 @@ static void pad_without_dilation(Call *c, int rank, bool is_lower) {
     if (c->op == &op_AveragePool) refuse(c->b, "ONNX's own tests and ONNX Runtime give it different sizes");
     for (int i = 0; i < rank; i++) {
         if (!known_int(c->b->arena, same_padding(c, i), &total) || total < 0)
-            refuse(c->b, "ONNX Runtime pads a dilated pool in its own way, which needs fixed sizes here");
+            refuse(c->b, "ONNX Runtime pads a dilated pool in its own way, which needs fixed sizes here" FIX_SIZES);
         pads[i] = (total + is_lower) / 2;
         pads[rank + i] = total - pads[i];
     }

@@ -19,7 +19,7 @@ static bool has_inputs(Call *c, int count) {
 
 static bool knows_rank(Call *c, const Value *v) {
     if (rank_of(v) == UNKNOWN_RANK)
-        refuse(c->b, "its form at opset %d needs inputs of known rank", c->node->op->version);
+        refuse(c->b, "its form at opset %d needs inputs of known rank" FIX_SIZES, c->node->op->version);
     return !failed(c->b->cx);
 }
 
@@ -106,7 +106,7 @@ static void drop_early_attributes(Call *c) {
     take(c, "consumed_inputs", ATTR_INTS);
     take(c, "output_sequence", ATTR_INT);
     Attr is_test = take(c, "is_test", ATTR_INT);
-    if (is_test.kind && !is_test.i) refuse(c->b, "it is in training mode");
+    if (is_test.kind && !is_test.i) refuse(c->b, "it is in training mode; export the model for inference");
     if (!take(c, "broadcast", ATTR_INT).i || !has_inputs(c, 2)) return;
     Attr axis = take(c, "axis", ATTR_INT);
     if (!axis.kind || !knows_rank(c, c->in[0]) || !knows_rank(c, c->in[1])) return;
@@ -154,7 +154,8 @@ static void batch_norm_9(Call *c) {
     Attr spatial = take(c, "spatial", ATTR_INT);
     for (int i = 1; i < c->node->out_count; i++) {
         if (*c->node->out[i]->name) put(c, ATTR("training_mode", 1));
-        if (i > 2 && is_used(c->node->out[i])) refuse(c->b, "the saved mean and variance are for training only");
+        if (i > 2 && is_used(c->node->out[i]))
+            refuse(c->b, "the saved mean and variance are for training only; export the model for inference");
     }
     c->out_count = (int)min_int(c->out_count, 3);
     if (!spatial.kind || spatial.i || !has_inputs(c, 5) || rank_of(c->in[1]) == 1) return;
@@ -402,7 +403,8 @@ static void check_form(Call *c) {
     Context *cx = c->b->cx;
     const Op *op = c->node->op;
     if (op->version > NEWEST_OPSET)
-        refuse(c->b, "opset %d is newer than %d, the last known", op->version, NEWEST_OPSET);
+        refuse(c->b, "opset %d is newer than %d, the last known; export the model at an older opset", op->version,
+               NEWEST_OPSET);
     if (op->version < OLDEST_OPSET) return;
     const Schema *schema = schema_at(op->name, op->version);
     if (!schema && !is_tolerated(op->name))

@@ -62,7 +62,8 @@ static Value *read_parts(Builder *b, const SizeTable *t, const Expr *e) {
 /* A vector of one element. */
 static Value *read_size(Builder *b, const SizeTable *t, Dim d) {
     if (dim_is_static(d)) return constant_ints(b, INTS(d.value));
-    if (!can_read_size(t, b->graph, d)) return refuse(b, "no tensor gives the size %s", dim_text(b->arena, d));
+    if (!can_read_size(t, b->graph, d))
+        return refuse(b, "no tensor gives the size %s" FIX_SIZES, dim_text(b->arena, d));
     const Place *place = find_place(t, b->graph, d.expr);
     if (place && place->axis < 0) return Add(b, place->value, INTS(d.value));
     Value *size = place ? sizes_value(b, place->value, place->axis, place->axis + 1) : read_parts(b, t, d.expr);

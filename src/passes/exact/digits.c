@@ -19,13 +19,13 @@ typedef struct {
 } Series;
 
 static const Series SERIES[] = {
-    {&op_Tanh, {1, 0, -1.0 / 3}},
-    {&op_Sinh, {1, 0, 1.0 / 6}},
-    {&op_Asinh, {1, 0, -1.0 / 6}},
-    {&op_Atanh, {1, 0, 1.0 / 3}},
-    {&op_Log1p, {1, -0.5, 1.0 / 3}},
-    {&op_Expm1, {1, 0.5, 1.0 / 6}},
-    {&op_Erf, {M_2_SQRTPI, 0, -M_2_SQRTPI / 3}},
+    {.op = &op_Tanh, .terms = {1, 0, -1.0 / 3}},
+    {.op = &op_Sinh, .terms = {1, 0, 1.0 / 6}},
+    {.op = &op_Asinh, .terms = {1, 0, -1.0 / 6}},
+    {.op = &op_Atanh, .terms = {1, 0, 1.0 / 3}},
+    {.op = &op_Log1p, .terms = {1, -0.5, 1.0 / 3}},
+    {.op = &op_Expm1, .terms = {1, 0.5, 1.0 / 6}},
+    {.op = &op_Erf, .terms = {M_2_SQRTPI, 0, -M_2_SQRTPI / 3}},
 };
 
 /* `op` of `x`; null where it has no series. A product with a flag is a choice that every target has. */
@@ -146,7 +146,7 @@ static Value *window_mean(Builder *b, Node *n) {
 /* Its parts can then be given forms that keep a NaN. */
 static Value *recurrence(Builder *b, Node *n) { return unmet_looks(b, n) & LOOK_NAN ? n->op->decompose(b, n) : NULL; }
 
-#define FORM(op, apply) {"keep-digits", op, apply, 0, RULE_REQUIRED}
+#define FORM(of, rule) {.id = "keep-digits", .op = of, .apply = rule, .flags = RULE_REQUIRED}
 
 const Rule digit_rules[] = {
     FORM(NULL, keep_tail),

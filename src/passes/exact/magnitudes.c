@@ -22,7 +22,7 @@ static bool is_guard(Magnitude x) {
     return x.bounded && x.range.min >= 0 && x.range.max > 0 && x.range.max < LEAST_HALF;
 }
 static bool is_variable(const Value *v) { return v && !is_constant(v) && is_float(dtype_of(v)); }
-static Magnitude within(Interval range) { return (Magnitude){range, .bounded = true}; }
+static Magnitude within(Interval range) { return (Magnitude){.range = range, .bounded = true}; }
 
 static Magnitude *slot_at(Magnitudes *m, int64_t id) {
     while (m->by_id.count <= id) PUSH(&m->arena, m->by_id, ORDINARY);
@@ -37,7 +37,8 @@ Magnitude magnitude_of(const Magnitudes *m, const Value *v) {
 
 void pin_magnitudes(Magnitudes *m, int64_t first, const Value *result, double guard) {
     for (int64_t id = first; id < m->job->model->value_ids; id++) slot_at(m, id)->pinned = true;
-    if (guard && result->id >= first) *slot_of(m, result) = (Magnitude){POSITIVE, guard, RISK_GUARD, .pinned = true};
+    if (guard && result->id >= first)
+        *slot_of(m, result) = (Magnitude){.range = POSITIVE, .guard = guard, .risks = RISK_GUARD, .pinned = true};
 }
 
 /* Each constant is read once. */
@@ -52,8 +53,12 @@ static Magnitude operand(Magnitudes *m, const Value *v) {
 /* Risks, from the inputs to the outputs. */
 
 static Magnitude either(Magnitude a, Magnitude b) {
-    return (Magnitude){interval_hull(a.range, b.range),   fmax(a.guard, b.guard), a.risks | b.risks,
-                       .bounded = a.bounded && b.bounded, a.extreme || b.extreme, a.inverse || b.inverse};
+    return (Magnitude){.range = interval_hull(a.range, b.range),
+                       .guard = fmax(a.guard, b.guard),
+                       .risks = a.risks | b.risks,
+                       .bounded = a.bounded && b.bounded,
+                       .extreme = a.extreme || b.extreme,
+                       .inverse = a.inverse || b.inverse};
 }
 
 static Magnitude guarded(Magnitude x, Magnitude other) {
@@ -137,7 +142,8 @@ static Magnitude of_product(Magnitudes *m, const Node *n) {
     y.inverse = false;
     y.risks &= ~RISK_FADING;
     if (!y.extreme && !a.bounded && !b.bounded) y.range = (Interval){y.range.min < 0 ? -USUAL : 0, USUAL};
-    if (is_inverse(n->in[0]) || is_inverse(n->in[1])) return (Magnitude){y.range, .risks = y.risks & RISK_DIGITS};
+    if (is_inverse(n->in[0]) || is_inverse(n->in[1]))
+        return (Magnitude){.range = y.range, .risks = y.risks & RISK_DIGITS};
     if (!a.bounded && !b.bounded) y.risks |= RISK_PRODUCT;
     return y;
 }
@@ -145,7 +151,8 @@ static Magnitude of_product(Magnitudes *m, const Node *n) {
 /* One over `x` to that power. */
 static Magnitude inverted(Magnitude x, double power) {
     bool overflows = x.guard && pow(x.guard, -power) > MOST_HALF;
-    return (Magnitude){x.range.min >= 0 ? POSITIVE : ORDINARY.range, .risks = x.risks & RISK_DIGITS,
+    return (Magnitude){.range = x.range.min >= 0 ? POSITIVE : ORDINARY.range,
+                       .risks = x.risks & RISK_DIGITS,
                        .inverse = overflows || (power == 1 && (x.risks & RISK_SQUARE || size_of(x) > MOST_HALF))};
 }
 
@@ -167,7 +174,9 @@ static Magnitude of_quotient(Magnitudes *m, const Node *n) {
         return a;
     }
     bool positive = a.range.min >= 0 && b.range.min >= 0;
-    return (Magnitude){positive ? POSITIVE : ORDINARY.range, a.guard, .risks = (a.risks | b.risks) & RISK_DIGITS,
+    return (Magnitude){.range = positive ? POSITIVE : ORDINARY.range,
+                       .guard = a.guard,
+                       .risks = (a.risks | b.risks) & RISK_DIGITS,
                        .strained = is_constant(n->in[1]) && b.extreme};
 }
 
@@ -315,7 +324,7 @@ static Magnitude of_norm(Magnitudes *m, const Node *n) {
 static Magnitude of_attention(Magnitudes *m, const Node *n) { return either(ORDINARY, operand(m, n->in[2])); }
 
 static Magnitude of_logarithm(Magnitudes *m, const Node *n) {
-    return (Magnitude){ORDINARY.range, .risks = operand(m, n->in[0]).risks & RISK_DIGITS};
+    return (Magnitude){.range = ORDINARY.range, .risks = operand(m, n->in[0]).risks & RISK_DIGITS};
 }
 
 enum { UNDONE = RISK_SQUARE | RISK_PRODUCT, DIVIDED = UNDONE | RISK_GUARD };
@@ -333,29 +342,29 @@ static Magnitude of_first(Magnitudes *m, const Node *n) { return n->in_count ? o
 
 // clang-format off
 static const Row ROWS[] = {
-    {&op_Add, of_sum}, {&op_Sub, of_sum}, {&op_Mul, of_product},
-    {&op_Div, of_quotient, {UNDONE, DIVIDED}},
-    {&op_Reciprocal, of_inverse, {DIVIDED}}, {&op_Rsqrt, of_inverse, {DIVIDED}},
-    {&op_Sqrt, of_root, {UNDONE}}, {&op_Pow, of_power, {DIVIDED}},
-    {&op_Log, of_logarithm, {DIVIDED | RISK_FADING}}, {&op_LogSoftmax, of_logarithm},
-    {&op_Exp, of_exponential}, {&op_Expm1, of_exponential}, {&op_Sinh, of_exponential}, {&op_Cosh, of_exponential},
-    {&op_Max, of_clip}, {&op_Min, of_clip}, {&op_Clip, of_clip},
-    {&op_Abs, of_signs}, {&op_Neg, of_signs}, {&op_Relu, of_signs},
-    {&op_Where, of_choice}, {&op_Concat, of_choice}, {&op_Pad, of_choice}, {&op_ScatterND, of_choice},
-    {&op_ReduceSum, of_total}, {&op_CumSum, of_total}, {&op_ReduceProd, of_exponential},
-    {&op_Cast, of_cast}, {&op_Range, of_range}, {&op_FakeQuantize, of_pair},
-    {&op_Conv, of_layer}, {&op_ConvTranspose, of_layer}, {&op_DeformConv, of_layer}, {&op_Gemm, of_layer},
-    {&op_MatMul, of_layer}, {&op_Attention, of_attention},
-    {&op_BatchNormalization, of_norm}, {&op_GroupNormalization, of_norm}, {&op_InstanceNormalization, of_norm},
-    {&op_LayerNormalization, of_norm}, {&op_RMSNormalization, of_norm}, {&op_DequantizeLinear, of_norm},
-    {&op_LSTM, of_norm}, {&op_GRU, of_norm}, {&op_RNN, of_norm},
-    {&op_Floor, of_first, {RISK_DIGITS}}, {&op_Ceil, of_first, {RISK_DIGITS}}, {&op_Round, of_first, {RISK_DIGITS}},
-    {&op_Trunc, of_first, {RISK_DIGITS}}, {&op_Mod, of_first, {RISK_DIGITS}}, {&op_Tan, of_logarithm, {RISK_DIGITS}},
-    {&op_Sin, NULL, {RISK_DIGITS}, {-1, 1}}, {&op_Cos, NULL, {RISK_DIGITS}, {-1, 1}},
-    {&op_Sigmoid, .range = {0, 1}, RISK_FADING}, {&op_Softmax, .range = {0, 1}, RISK_FADING},
-    {&op_HardSigmoid, .range = {0, 1}}, {&op_Tanh, .range = {-1, 1}}, {&op_Erf, .range = {-1, 1}},
-    {&op_Sign, .range = {-1, 1}}, {&op_Asin, .range = {-2, 2}}, {&op_Atan, .range = {-2, 2}},
-    {&op_Acos, .range = {0, 4}}, {&op_Atan2, NULL, {UNDONE, UNDONE}, {-4, 4}},
+    {.op = &op_Add, .estimate = of_sum}, {.op = &op_Sub, .estimate = of_sum}, {.op = &op_Mul, .estimate = of_product},
+    {.op = &op_Div, .estimate = of_quotient, .shows = {UNDONE, DIVIDED}},
+    {.op = &op_Reciprocal, .estimate = of_inverse, .shows = {DIVIDED}}, {.op = &op_Rsqrt, .estimate = of_inverse, .shows = {DIVIDED}},
+    {.op = &op_Sqrt, .estimate = of_root, .shows = {UNDONE}}, {.op = &op_Pow, .estimate = of_power, .shows = {DIVIDED}},
+    {.op = &op_Log, .estimate = of_logarithm, .shows = {DIVIDED | RISK_FADING}}, {.op = &op_LogSoftmax, .estimate = of_logarithm},
+    {.op = &op_Exp, .estimate = of_exponential}, {.op = &op_Expm1, .estimate = of_exponential}, {.op = &op_Sinh, .estimate = of_exponential}, {.op = &op_Cosh, .estimate = of_exponential},
+    {.op = &op_Max, .estimate = of_clip}, {.op = &op_Min, .estimate = of_clip}, {.op = &op_Clip, .estimate = of_clip},
+    {.op = &op_Abs, .estimate = of_signs}, {.op = &op_Neg, .estimate = of_signs}, {.op = &op_Relu, .estimate = of_signs},
+    {.op = &op_Where, .estimate = of_choice}, {.op = &op_Concat, .estimate = of_choice}, {.op = &op_Pad, .estimate = of_choice}, {.op = &op_ScatterND, .estimate = of_choice},
+    {.op = &op_ReduceSum, .estimate = of_total}, {.op = &op_CumSum, .estimate = of_total}, {.op = &op_ReduceProd, .estimate = of_exponential},
+    {.op = &op_Cast, .estimate = of_cast}, {.op = &op_Range, .estimate = of_range}, {.op = &op_FakeQuantize, .estimate = of_pair},
+    {.op = &op_Conv, .estimate = of_layer}, {.op = &op_ConvTranspose, .estimate = of_layer}, {.op = &op_DeformConv, .estimate = of_layer}, {.op = &op_Gemm, .estimate = of_layer},
+    {.op = &op_MatMul, .estimate = of_layer}, {.op = &op_Attention, .estimate = of_attention},
+    {.op = &op_BatchNormalization, .estimate = of_norm}, {.op = &op_GroupNormalization, .estimate = of_norm}, {.op = &op_InstanceNormalization, .estimate = of_norm},
+    {.op = &op_LayerNormalization, .estimate = of_norm}, {.op = &op_RMSNormalization, .estimate = of_norm}, {.op = &op_DequantizeLinear, .estimate = of_norm},
+    {.op = &op_LSTM, .estimate = of_norm}, {.op = &op_GRU, .estimate = of_norm}, {.op = &op_RNN, .estimate = of_norm},
+    {.op = &op_Floor, .estimate = of_first, .shows = {RISK_DIGITS}}, {.op = &op_Ceil, .estimate = of_first, .shows = {RISK_DIGITS}}, {.op = &op_Round, .estimate = of_first, .shows = {RISK_DIGITS}},
+    {.op = &op_Trunc, .estimate = of_first, .shows = {RISK_DIGITS}}, {.op = &op_Mod, .estimate = of_first, .shows = {RISK_DIGITS}}, {.op = &op_Tan, .estimate = of_logarithm, .shows = {RISK_DIGITS}},
+    {.op = &op_Sin, .shows = {RISK_DIGITS}, .range = {-1, 1}}, {.op = &op_Cos, .shows = {RISK_DIGITS}, .range = {-1, 1}},
+    {.op = &op_Sigmoid, .range = {0, 1}, .risks = RISK_FADING}, {.op = &op_Softmax, .range = {0, 1}, .risks = RISK_FADING},
+    {.op = &op_HardSigmoid, .range = {0, 1}}, {.op = &op_Tanh, .range = {-1, 1}}, {.op = &op_Erf, .range = {-1, 1}},
+    {.op = &op_Sign, .range = {-1, 1}}, {.op = &op_Asin, .range = {-2, 2}}, {.op = &op_Atan, .range = {-2, 2}},
+    {.op = &op_Acos, .range = {0, 4}}, {.op = &op_Atan2, .shows = {UNDONE, UNDONE}, .range = {-4, 4}},
 };
 // clang-format on
 
@@ -373,7 +382,8 @@ static void estimate(Magnitudes *m, const Node *n) {
     bool gives_floats = false;
     for (int i = 0; i < n->out_count; i++) gives_floats |= is_variable(n->out[i]);
     if (!gives_floats) return;
-    Magnitude y = row->estimate ? row->estimate(m, n) : (Magnitude){row->range, .risks = row->risks, .bounded = true};
+    Magnitude y =
+        row->estimate ? row->estimate(m, n) : (Magnitude){.range = row->range, .risks = row->risks, .bounded = true};
     if (!AMONG(n->op, &op_Mul, &op_Div) && row->estimate != of_layer && row->estimate != of_norm) y.strained = false;
     y = guarded(y, y);
     y.risks = y.guard ? y.risks | RISK_GUARD : y.risks & ~RISK_GUARD;
@@ -421,7 +431,7 @@ static void find_live(Magnitudes *m, const Graph *g) {
 void find_magnitudes(Magnitudes *m) {
     Model *model = m->job->model;
     for (int i = 0; i < model->graph->in_count; i++)
-        *slot_of(m, model->graph->in[i]) = (Magnitude){ORDINARY.range, .risks = RISK_DIGITS | RISK_SCALE};
+        *slot_of(m, model->graph->in[i]) = (Magnitude){.range = ORDINARY.range, .risks = RISK_DIGITS | RISK_SCALE};
     EACH_NODE_DEEP (n, model->graph) {
         ArenaMark mark = arena_mark(&model->scratch);
         estimate(m, n);

@@ -129,4 +129,4 @@ static Value *keep_non_finite(Builder *b, Node *n) {
     return is_group && is_ranked(n) ? of_group(b, n) : NULL;
 }
 
-const Rule non_finite_rules[] = {{"keep-non-finite", NULL, keep_non_finite, 0, RULE_REQUIRED}, {0}};
+const Rule non_finite_rules[] = {{.id = "keep-non-finite", .apply = keep_non_finite, .flags = RULE_REQUIRED}, {0}};

@@ -104,7 +104,7 @@ static Reach reach_of(const Reaches *r, const Value *v) {
 }
 
 static Reach either(Reach a, Reach b) {
-    return (Reach){fmax(a.most, b.most), fmax(a.usual, b.usual), a.is_open || b.is_open};
+    return (Reach){.most = fmax(a.most, b.most), .usual = fmax(a.usual, b.usual), .is_open = a.is_open || b.is_open};
 }
 
 static double count_terms(const Node *n) {
@@ -119,16 +119,19 @@ static double count_terms(const Node *n) {
 
 static Reach product(Reach a, Reach b) {
     double most = a.is_open && b.is_open ? fmin(a.most * b.usual, a.usual * b.most) : a.most * b.most;
-    return (Reach){most, a.usual * b.usual, a.is_open || b.is_open};
+    return (Reach){.most = most, .usual = a.usual * b.usual, .is_open = a.is_open || b.is_open};
 }
 
-static Reach usually(Reach a, double usual) { return (Reach){fmax(a.most, usual), usual, a.is_open}; }
+static Reach usually(Reach a, double usual) {
+    return (Reach){.most = fmax(a.most, usual), .usual = usual, .is_open = a.is_open};
+}
 
 /* Negative where the op does no arithmetic that makes numbers larger. */
 static Reach arithmetic(const Reaches *r, const Node *n) {
     const Op *op = n->op;
     Reach a = reach_of(r, n->in[0]), b = reach_of(r, n->in_count > 1 ? n->in[1] : NULL);
-    if (AMONG(op, &op_Add, &op_Sub)) return (Reach){a.most + b.most, a.usual + b.usual, a.is_open || b.is_open};
+    if (AMONG(op, &op_Add, &op_Sub))
+        return (Reach){.most = a.most + b.most, .usual = a.usual + b.usual, .is_open = a.is_open || b.is_open};
     if (op == &op_Mul) return product(a, b);
     if (op == &op_Pow)
         return usually(a, pow(a.usual, is_float(dtype_of(n->in[1])) ? largest_of(r->scratch, n->in[1]) : b.usual));
@@ -154,7 +157,7 @@ static Reach without_arithmetic(const Reaches *r, const Node *n) {
     if (n->op == &op_Mod) return reach_of(r, n->in[1]);
     if (AMONG(n->op, &op_Div, &op_FloorDiv) && is_constant(n->in[1])) {
         double divisor = fmax(interval_of(r->scratch, n->in[1]).min, 1);
-        return (Reach){y.most / divisor, y.usual / divisor, y.is_open};
+        return (Reach){.most = y.most / divisor, .usual = y.usual / divisor, .is_open = y.is_open};
     }
     if (n->op == &op_Cast && is_float(dtype_of(n->in[0]))) return of_float(r, n->in[0]);
     if (is_float(dtype_of(n->in[0])) || n->op == &op_Range) return (Reach){USUAL_SIZE, USUAL_NUMBER};
@@ -199,7 +202,10 @@ static Reach within_bounds(const Reaches *r, const Value *v, Reach y) {
 static Reach of_input(const Reaches *r, Model *m, const Value *v, const Tensor *sample) {
     bool is_known = sample && is_integer(sample->dtype);
     double usual = is_known ? fmax(largest_of(r->scratch, constant_new(m, sample, NULL)), 1) : USUAL_NUMBER;
-    return within_bounds(r, v, (Reach){fmax(LARGEST_ID, usual), dtype_bits(dtype_of(v)) > 16 ? usual : INFINITY, true});
+    return within_bounds(r, v,
+                         (Reach){.most = fmax(LARGEST_ID, usual),
+                                 .usual = dtype_bits(dtype_of(v)) > 16 ? usual : INFINITY,
+                                 .is_open = true});
 }
 
 void check_integers(Job *job, NarrowingFn *narrows, double limit, const Tensor *const *samples) {

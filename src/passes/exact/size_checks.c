@@ -55,7 +55,7 @@ static Dim excess_over(const Guard *guard, Dim difference) {
 }
 
 SizeChecks size_checks(Arena *a, Model *m, int64_t shortest) {
-    Finder f = {a, .measured = {a}};
+    Finder f = {.arena = a, .measured = {a}};
     for (int i = 0; i < m->graph->in_count; i++) measure_input(&f, m, i, shortest);
     for (int64_t i = 0; i < f.checks.measures.count; i++) {
         const Measure *measure = &f.checks.measures.at[i];

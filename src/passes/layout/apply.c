@@ -24,7 +24,10 @@ static Value *shuffled(Rewriter *w, Builder *b, Value *x, const Shuffle *s, cons
         before = laid_dims(&label, result);
         for (int i = 0; i < before.rank; i++) perm[label.parts.perm[i]] = i;
     } else {
-        for (int i = 0; i < before.rank; i++) before.at[i] = s->sizes[i], perm[i] = s->perm[i];
+        for (int i = 0; i < before.rank; i++) {
+            before.at[i] = s->sizes[i];
+            perm[i] = s->perm[i];
+        }
     }
     return permute_view(b, reshape_dims(b, &w->sizes, x, &before), (Ints){perm, before.rank});
 }
@@ -73,8 +76,10 @@ static void name_after(Model *m, Value *stored, const Value *source, const Shuff
     Dims split = split_dims(&label, &dims);
     Text t = {.arena = &m->arena};
     text_add(&t, "%s", source->name);
-    for (int i = 0; split.rank > dims.rank && i < split.rank; i++)
-        text_add(&t, i ? "," : "|"), dim_print(&t, split.at[i]);
+    for (int i = 0; split.rank > dims.rank && i < split.rank; i++) {
+        text_add(&t, i ? "," : "|");
+        dim_print(&t, split.at[i]);
+    }
     for (int i = 0; order && i < split.rank; i++) text_add(&t, "%c%" PRId64, i ? ',' : '|', label.parts.perm[i]);
     value_set_name(m, stored, text_of(&t));
 }
@@ -159,7 +164,8 @@ static void rebuild(Rewriter *w, const Step *step, const Edge *leader) {
     node_place(copy, n);
     for (int i = 0; i < n->out_count; i++) {
         Root *root = root_of(w->l, n->out[i]);
-        result = frame_dims(frame, root->value), laid = laid_dims(&label, &result);
+        result = frame_dims(frame, root->value);
+        laid = laid_dims(&label, &result);
         if (!adopts && rank_of(copy->out[i]) == laid.rank)
             value_set_type(b.model, copy->out[i], tensor_type(dtype_of(root->value), laid.rank, laid.at));
         name_after(b.model, root->stored = copy->out[i], root->value, root->layout);
@@ -190,7 +196,10 @@ static void apply_step(Rewriter *w, const Step *step) {
     }
     if (step->kind == STEP_LABELLED) {
         const Edge *leader = leading_edge(w, step);
-        step->label || leader ? rebuild(w, step, leader) : redirect(w, step, 0);
+        if (step->label || leader)
+            rebuild(w, step, leader);
+        else
+            redirect(w, step, 0);
     }
     if (step->kind != STEP_PINNED && step->kind != STEP_ENTRY) return;
     redirect(w, step, 0);

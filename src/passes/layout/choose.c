@@ -80,7 +80,11 @@ static bool meets(Region *r, const Root *root, bool answer, const Demand *d) {
 }
 
 static Demand *touch(const Region *r, Demand *d) {
-    if (d->region != r->id) d->region = r->id, d->inside = 0, d->vertices[0] = d->vertices[1] = NO_VERTEX;
+    if (d->region != r->id) {
+        d->region = r->id;
+        d->inside = 0;
+        d->vertices[0] = d->vertices[1] = NO_VERTEX;
+    }
     return d;
 }
 
@@ -135,7 +139,10 @@ static void try_move(Region *r) {
     ArenaMark mark = arena_mark(scratch);
     r->net = (Network){scratch};
     for (int64_t i = 0; i < r->steps.count; i++) count_inside(r, r->steps.at[i]);
-    for (int64_t i = 0; i < r->steps.count; i++) charge_inputs(r, r->steps.at[i]), charge_outputs(r, r->steps.at[i]);
+    for (int64_t i = 0; i < r->steps.count; i++) {
+        charge_inputs(r, r->steps.at[i]);
+        charge_outputs(r, r->steps.at[i]);
+    }
     find_cut(&r->net);
     Cost before = r->l->cost;
     const Label **old = NEW(scratch, const Label *, r->steps.count);
@@ -186,7 +193,8 @@ static Label random_label(const Step *step, uint64_t *state) {
         int64_t factor = 2 + draw(state, 4);
         bool splits = !has_axis(frame->whole, axis) && count + frame->rank - axis < MOST_FACTORS;
         if (splits && dim_is_static(size) && size.value > factor && size.value % factor == 0) {
-            label.parts.sizes[count] = dim_of(factor), label.parts.sizes[count + 1] = dim_of(size.value / factor);
+            label.parts.sizes[count] = dim_of(factor);
+            label.parts.sizes[count + 1] = dim_of(size.value / factor);
             label.axis[count++] = axis;
         }
         label.axis[count++] = axis;
@@ -194,7 +202,8 @@ static Label random_label(const Step *step, uint64_t *state) {
     label.parts.count = count;
     for (int64_t i = 0; i < count; i++) {
         int64_t j = i == count - 1 && frame->keeps_last ? i : draw(state, i + 1);
-        label.parts.perm[i] = label.parts.perm[j], label.parts.perm[j] = i;
+        label.parts.perm[i] = label.parts.perm[j];
+        label.parts.perm[j] = i;
     }
     return label;
 }

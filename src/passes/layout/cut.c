@@ -11,7 +11,7 @@ int add_vertex(Network *net) {
 void charge(Network *net, int v, bool answer, int64_t cost) { net->vertices.at[v].excess += answer ? -cost : cost; }
 
 static void add_arc(Network *net, int from, int to, int64_t room) {
-    PUSH(net->arena, net->arcs, (Arc){to, net->vertices.at[from].first_arc, room});
+    PUSH(net->arena, net->arcs, (Arc){.to = to, .next = net->vertices.at[from].first_arc, .room = room});
     net->vertices.at[from].first_arc = (int)net->arcs.count - 1;
 }
 
@@ -46,8 +46,10 @@ static bool push_on(Network *net, Vertex *v) {
         Vertex *to = &net->vertices.at[arc->to];
         if (to->distance != v->distance - 1 || !arc->room) continue;
         int64_t flow = min_int(v->excess, arc->room);
-        v->excess -= flow, to->excess += flow;
-        arc->room -= flow, net->arcs.at[a ^ 1].room += flow;
+        v->excess -= flow;
+        to->excess += flow;
+        arc->room -= flow;
+        net->arcs.at[a ^ 1].room += flow;
         pushed = true;
     }
     return pushed;

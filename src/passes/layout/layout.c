@@ -16,10 +16,13 @@ static void solve(Job *job, bool only_removes) {
     Model *m = job->model;
     uint64_t seed = job->options->layout_seed;
     int64_t before = count_transposes(m->graph);
-    Layout l = {job, {.cx = job->cx}, .only_removes = only_removes};
+    Layout l = {.job = job, .arena = {.cx = job->cx}, .only_removes = only_removes};
     Mark mark = edit_begin(m);
     state_problem(&l);
-    seed ? choose_random_labels(&l, seed) : choose_labels(&l);
+    if (seed)
+        choose_random_labels(&l, seed);
+    else
+        choose_labels(&l);
     apply_labels(&l);
     arena_free(&l.arena);
     if (failed(job->cx) || (only_removes && !seed && count_transposes(m->graph) >= before)) {

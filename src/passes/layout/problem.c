@@ -18,7 +18,7 @@ static int64_t weight_of(const Value *v, int depth) {
 
 static void add_root(Layout *l, Value *v, Step *step, int depth) {
     Root *root = NEW(&l->arena, Root, 1);
-    *root = (Root){v, step, .weight = weight_of(v, depth), .depth = depth, .stored = v};
+    *root = (Root){.value = v, .step = step, .weight = weight_of(v, depth), .depth = depth, .stored = v};
     l->readings[v->id] = (Reading){root};
 }
 
@@ -95,7 +95,8 @@ static StepKind classify(Layout *l, const SizeTable *sizes, Step *step) {
     const Shuffle *view = view_after(l, n);
     if (view != &TANGLED) {
         Reading from = reading_of(l, n->in[0]);
-        l->readings[n->out[0]->id] = (Reading){from.root, view, from.transposes + (n->op == &op_Transpose)};
+        l->readings[n->out[0]->id] =
+            (Reading){.root = from.root, .view = view, .transposes = from.transposes + (n->op == &op_Transpose)};
         return STEP_VIEW;
     }
     Frame frame;
@@ -112,7 +113,7 @@ static int add_edges(Layout *l, Step *step) {
         Edge *e = &step->edges[i];
         if (!step->node->in[i]) continue;
         Reading reading = reading_of(l, step->node->in[i]);
-        *e = (Edge){step, step->node->in[i], reading, .next = reading.root->edges};
+        *e = (Edge){.step = step, .value = step->node->in[i], .reading = reading, .next = reading.root->edges};
         reading.root->edges = e;
         e->demand = demand_under(l, e, NULL);
         add_demand(l, e, 1);
@@ -133,8 +134,12 @@ static void add_node(Layout *l, SizeTable *sizes, Node *n) {
     step->kind = classify(l, sizes, step);
     if (step->kind == STEP_VIEW || step->kind == STEP_SIZES) return;
     int depth = add_edges(l, step);
-    for (int i = 0; i < n->out_count; i++)
-        step->kind == STEP_LABELLED ? add_root(l, n->out[i], step, depth + 1) : offer_sizes(sizes, n->out[i]);
+    for (int i = 0; i < n->out_count; i++) {
+        if (step->kind == STEP_LABELLED)
+            add_root(l, n->out[i], step, depth + 1);
+        else
+            offer_sizes(sizes, n->out[i]);
+    }
 }
 
 static void add_graph(Layout *l, SizeTable *sizes, Graph *g) {

@@ -12,12 +12,18 @@ static const void *interned(Map *pool, const void *item, size_t size) {
 Shuffle merged_shuffle(const Dims *dims, const int64_t *perm, int64_t factor_of[static MAX_RANK]) {
     int64_t follows[MAX_RANK], last = -1;
     for (int i = 0; i < dims->rank; i++)
-        if (!dim_is(dims->at[perm[i]], 1)) follows[perm[i]] = last, last = perm[i];
+        if (!dim_is(dims->at[perm[i]], 1)) {
+            follows[perm[i]] = last;
+            last = perm[i];
+        }
     Shuffle s = {0};
     AxisSet leading = 0;
     for (int axis = 0; axis < dims->rank; axis++) {
         if (!dim_is(dims->at[axis], 1)) {
-            if (!s.count || follows[axis] != last) s.sizes[s.count++] = dim_of(1), leading |= axis_bit(axis);
+            if (!s.count || follows[axis] != last) {
+                s.sizes[s.count++] = dim_of(1);
+                leading |= axis_bit(axis);
+            }
             s.sizes[s.count - 1] = dim_mul(s.sizes[s.count - 1], dims->at[axis]);
             last = axis;
         }
@@ -38,7 +44,10 @@ const Shuffle *shuffle_of(Map *pool, const Dims *dims, const int64_t *perm) {
 const Shuffle *shuffle_inverse(Map *pool, const Shuffle *s) {
     if (!s || s == &TANGLED) return s;
     Shuffle inverse = {s->count};
-    for (int i = 0; i < s->count; i++) inverse.sizes[i] = s->sizes[s->perm[i]], inverse.perm[s->perm[i]] = i;
+    for (int i = 0; i < s->count; i++) {
+        inverse.sizes[i] = s->sizes[s->perm[i]];
+        inverse.perm[s->perm[i]] = i;
+    }
     return interned(pool, &inverse, sizeof inverse);
 }
 
@@ -61,7 +70,10 @@ static bool refine(DimList first, DimList second, Refinement *r) {
         Dim factor = divides(left[0], left[1]) ? left[0] : left[1];
         if (r->factors.rank == MAX_RANK || !divides(factor, left[0])) return false;
         r->factors.at[r->factors.rank] = factor;
-        for (int k = 0; k < 2; k++) r->within[k][r->factors.rank] = piece[k], left[k] = dim_floor_div(left[k], factor);
+        for (int k = 0; k < 2; k++) {
+            r->within[k][r->factors.rank] = piece[k];
+            left[k] = dim_floor_div(left[k], factor);
+        }
     }
 }
 
@@ -82,7 +94,10 @@ const Shuffle *shuffle_then(Map *pool, const Shuffle *first, const Shuffle *seco
     Dims dims = {r.factors.rank};
     arrange(back, r.within[0], dims.rank, before);
     arrange(second, r.within[1], dims.rank, after);
-    for (int i = 0; i < dims.rank; i++) dims.at[i] = r.factors.at[before[i]], place[before[i]] = i;
+    for (int i = 0; i < dims.rank; i++) {
+        dims.at[i] = r.factors.at[before[i]];
+        place[before[i]] = i;
+    }
     for (int i = 0; i < dims.rank; i++) after[i] = place[after[i]];
     return shuffle_of(pool, &dims, after);
 }
@@ -103,7 +118,10 @@ bool label_from(const Shuffle *s, const Dims *dims, Label *label) {
         int end = k;
         while (end < r.factors.rank && r.within[1][end] == axis) end++;
         if (count + max_int(end - k, 1) > MAX_RANK) return false;
-        if (end == k) label->parts.perm[count] = count, label->axis[count++] = axis;
+        if (end == k) {
+            label->parts.perm[count] = count;
+            label->axis[count++] = axis;
+        }
         for (bool splits = end > k + 1; k < end; k++) {
             label->parts.sizes[count] = splits ? r.factors.at[k] : dim_of(0);
             label->axis[part[k] = count++] = axis;

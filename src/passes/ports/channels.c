@@ -55,8 +55,10 @@ void move_channels_last(Job *job) {
         if (!is_chosen(&p, item, matched)) continue;
         if (i < p.inputs.count)
             redefine(&p, old, move_axis(b, channels_last_input(&p, item, dtype_of(old), last), last, 1));
-        else
-            item->value = move_axis(b, old, 1, last), item->port.channels_last = true;
+        else {
+            item->value = move_axis(b, old, 1, last);
+            item->port.channels_last = true;
+        }
     }
     for (int64_t i = 0; i < typed.count; i++)
         if (!matched[i]) unknown_name(job, "--channels-last", "port", typed.at[i], names);
@@ -76,8 +78,12 @@ static Floats parse_numbers(Arena *a, const char **text) {
 }
 
 static bool parse_statistics(Arena *a, const char *text, Floats *mean, Floats *deviation) {
-    *mean = parse_numbers(a, &text), *deviation = (Floats){0};
-    if (*text == '/') text++, *deviation = parse_numbers(a, &text);
+    *mean = parse_numbers(a, &text);
+    *deviation = (Floats){0};
+    if (*text == '/') {
+        text++;
+        *deviation = parse_numbers(a, &text);
+    }
     return mean->count && deviation->count && !*text;
 }
 

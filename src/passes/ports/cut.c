@@ -34,7 +34,8 @@ static Values find_tensors(Ports *p, const char *option, Strings names) {
     for (int64_t i = 0; i < names.count && !failed(p->job->cx); i++) {
         values[i] = find_tensor(p, option, names.at[i]);
         if (values[i] && !dtype_of(values[i]))
-            fail(p->job->cx, UNSUPPORTED, "%s: the type of '%s' is not known, so it cannot be a port", option,
+            fail(p->job->cx, UNSUPPORTED,
+                 "%s: the type of '%s' is not known, so it cannot be a port; cut at another tensor", option,
                  names.at[i]);
         for (int64_t k = 0; k < i; k++)
             if (same_text(names.at[k], names.at[i]))
@@ -47,7 +48,7 @@ static void replace_outputs(Ports *p, Values values, Strings names) {
     for (int64_t i = 0; i < p->outputs.count; i++)
         if (p->outputs.at[i].port.role != PORT_STATE) p->outputs.at[i].value = NULL;
     for (int i = 0; i < values.count; i++)
-        PUSH(p->builder.arena, p->outputs, (PortItem){{names.at[i]}, values.at[i], -1});
+        PUSH(p->builder.arena, p->outputs, (PortItem){.port = {names.at[i]}, .value = values.at[i], .old_index = -1});
 }
 
 /* The new inputs come first, in the order given. */
@@ -55,7 +56,7 @@ static void add_inputs(Ports *p, Values values, Strings names) {
     PortItems inputs = {0};
     for (int i = 0; i < values.count; i++) {
         Value *old = values.at[i];
-        PortItem item = {{names.at[i]}, old, -1};
+        PortItem item = {.port = {names.at[i]}, .value = old, .old_index = -1};
         if (old->graph && !old->producer && p->inputs.at[old->index].value) {
             item = p->inputs.at[old->index];
             p->inputs.at[old->index].value = NULL;

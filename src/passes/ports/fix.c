@@ -37,7 +37,7 @@ static void claim_sizes(Bindings *b, const PortItem *item, Ints sizes) {
     if (rank_of(v) == UNKNOWN_RANK) {
         Dims open = {(int)sizes.count};
         for (int i = 0; i < open.rank; i++) open.at[i] = dim_unknown();
-        value_refine_type(m, v, &(Type){NO_DTYPE, open.rank, open.at});
+        value_refine_type(m, v, &(Type){.dtype = NO_DTYPE, .rank = open.rank, .dims = open.at});
     }
     int rank = rank_of(v) - is_complex(item->port.source_dtype);
     if (sizes.count != rank && sizes.count != rank_of(v))

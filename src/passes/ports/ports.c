@@ -8,14 +8,17 @@
 
 static PortItems load_side(Arena *a, const Port *ports, Values values) {
     PortItems items = {0};
-    for (int i = 0; i < values.count; i++) PUSH(a, items, (PortItem){ports[i], values.at[i], i});
+    for (int i = 0; i < values.count; i++)
+        PUSH(a, items, (PortItem){.port = ports[i], .value = values.at[i], .old_index = i});
     return items;
 }
 
 Ports load_ports(Job *job) {
     Model *m = job->model;
-    return (Ports){job, job_builder(job, m->graph, NULL), load_side(&m->arena, m->inputs, graph_inputs(m->graph)),
-                   load_side(&m->arena, m->outputs, graph_outputs(m->graph))};
+    return (Ports){.job = job,
+                   .builder = job_builder(job, m->graph, NULL),
+                   .inputs = load_side(&m->arena, m->inputs, graph_inputs(m->graph)),
+                   .outputs = load_side(&m->arena, m->outputs, graph_outputs(m->graph))};
 }
 
 /* `moved` takes each item's new index, plus one, by its old one. */
@@ -26,7 +29,8 @@ static Values store_side(Arena *a, PortItems items, Port *ports, int *moved) {
         for (int64_t i = 0; i < items.count; i++) {
             const PortItem *item = &items.at[i];
             if (!item->value || (item->port.role == PORT_PLAIN) != plain) continue;
-            ports[count] = item->port, values[count++] = item->value;
+            ports[count] = item->port;
+            values[count++] = item->value;
             if (moved && item->old_index >= 0) moved[item->old_index] = count;
         }
     }
@@ -83,9 +87,15 @@ PortItem *named_input(Ports *p, const char *option, const char *typed, const cha
         PortItem *item = &p->inputs.at[i % p->inputs.count];
         if (!item->value) continue;
         size_t size = match_name(typed, i < p->inputs.count ? item->port.name : item->value->name);
-        if (size > longest) best = item, longest = size;
+        if (size > longest) {
+            best = item;
+            longest = size;
+        }
         if (i < p->inputs.count) PUSH(a, names, item->port.name);
-        if (i < p->inputs.count && item->port.role == PORT_PLAIN) only = item, plain++;
+        if (i < p->inputs.count && item->port.role == PORT_PLAIN) {
+            only = item;
+            plain++;
+        }
     }
     const char *equals = strrchr(typed, '=');
     *value = typed + longest + strspn(typed + longest, " ");
@@ -167,7 +177,9 @@ static void expose_state(Ports *p) {
     for (int64_t i = 0; i < p->inputs.count; i++) {
         Port *port = &p->inputs.at[i].port;
         if (port->role != PORT_STATE) continue;
-        port->role = PORT_PLAIN, port->first_value = port->initial, port->initial = NULL;
+        port->role = PORT_PLAIN;
+        port->first_value = port->initial;
+        port->initial = NULL;
     }
 }
 
@@ -211,7 +223,10 @@ static void widen_bf16_ports(Job *job) {
         redefine(&p, old,
                  cast_to(&p.builder, swap_input(&p, item, tensor_type(F32, rank_of(old), old->type->dims)), BF16));
         Tensor *wide = item->port.initial ? NEW(p.builder.arena, Tensor, 1) : NULL;
-        if (wide) *wide = tensor_cast(p.builder.arena, item->port.initial, F32), item->port.initial = wide;
+        if (wide) {
+            *wide = tensor_cast(p.builder.arena, item->port.initial, F32);
+            item->port.initial = wide;
+        }
     }
     for (int64_t i = 0; i < p.outputs.count; i++)
         if (widen_port(&p, &p.outputs.at[i])) p.outputs.at[i].value = cast_to(&p.builder, p.outputs.at[i].value, F32);

@@ -49,8 +49,10 @@ static Grid measured_grid(const Calibration *c, const Value *v) {
 
 /* These are the grids that TFLite's kernels demand, and they suit any other. */
 static Grid fixed_grid(const Calibration *c, const Node *n) {
-    if (dtype_bits(c->dtype) == 16) return (Grid){c->dtype, 0x1p-15F, 0};
-    return grid_as(n->op == &op_Tanh ? (Grid){I8, 0x1p-7F, 0} : (Grid){U8, 0x1p-8F, 0}, c->dtype);
+    if (dtype_bits(c->dtype) == 16) return (Grid){.dtype = c->dtype, .scale = 0x1p-15F, .zero = 0};
+    return grid_as(n->op == &op_Tanh ? (Grid){.dtype = I8, .scale = 0x1p-7F, .zero = 0}
+                                     : (Grid){.dtype = U8, .scale = 0x1p-8F, .zero = 0},
+                   c->dtype);
 }
 
 /* A part of a concatenation is made on the grid of the whole, so that it is rounded only once. */
@@ -68,7 +70,9 @@ static Grid result_grid(const Calibration *c, const Node *n) {
 static Grid input_grid(Calibration *c, const Value *v) {
     const Node *cast = producer(v, &op_Cast);
     bool is_bytes = cast && dtype_of(cast->in[0]) == U8 && !c->symmetric;
-    if (!c->grids[v->id].dtype) c->grids[v->id] = is_bytes ? grid_as((Grid){U8, 1, 0}, c->dtype) : measured_grid(c, v);
+    if (!c->grids[v->id].dtype)
+        c->grids[v->id] =
+            is_bytes ? grid_as((Grid){.dtype = U8, .scale = 1, .zero = 0}, c->dtype) : measured_grid(c, v);
     return c->grids[v->id];
 }
 
@@ -124,8 +128,11 @@ static void quantize_operands(Calibration *c, Node *n) {
     if (role != LAYER) return;
     Node *next = trailing_node(c, n), *last = n;
     while (trailing_node(c, last)) last = trailing_node(c, last);
-    Layer layer = {n, next && next->op == &op_Add ? next : n, &c->ranges[n->in[0]->id], c->grids[n->in[0]->id],
-                   c->grids[last->out[0]->id]};
+    Layer layer = {.node = n,
+                   .bias_node = next && next->op == &op_Add ? next : n,
+                   .seen = &c->ranges[n->in[0]->id],
+                   .input = c->grids[n->in[0]->id],
+                   .output = c->grids[last->out[0]->id]};
     quantize_layer(c->job, &c->rounded, &layer);
 }
 
@@ -162,12 +169,16 @@ static void choose_port_grids(Calibration *c, Values ports, bool outputs) {
 
 static void quantize_graph(Calibration *c, Graph *g) {
     int64_t layers = 0;
-    EACH_NODE (n, g) choose_grids(c, n), layers += role_of(c, n) == LAYER;
+    EACH_NODE (n, g) {
+        choose_grids(c, n);
+        layers += role_of(c, n) == LAYER;
+    }
     choose_port_grids(c, graph_inputs(g), false);
     choose_port_grids(c, graph_outputs(g), true);
     if (!layers && !has_integer_ports(c->job))
         fail(c->job->cx, UNSUPPORTED,
-             "--quantize: the model has no layer with float weights that %s can run on integers", c->job->target->name);
+             "--quantize: the model has no layer with float weights that %s can run on integers; leave --quantize out",
+             c->job->target->name);
     EACH_NODE (n, g)
         if (!failed(c->job->cx)) quantize_operands(c, n);
     if (failed(c->job->cx)) return;
@@ -198,7 +209,8 @@ void calibrate(Job *job) {
     Model *m = job->model;
     const Quantizer *q = job->target->quantizer;
     bool wide = job->options->quantize == I16;
-    Calibration c = {job, {.cx = job->cx}, wide ? I16 : q->carrier, wide || q->layers_only};
+    Calibration c = {
+        .job = job, .arena = {.cx = job->cx}, .dtype = wide ? I16 : q->carrier, .symmetric = wide || q->layers_only};
     Samples samples = read_samples(job);
     if (!failed(job->cx)) prepare_for_calibration(job);
     c.rounded.arena = &c.arena;

@@ -30,7 +30,8 @@ Quantized quantized_on(Arena *a, const Tensor *t, Grid g) {
     for (int64_t i = 0; i < count; i++) at[i] = fmin(fmax(rint(at[i] / scale) + (double)g.zero, low), high);
     Tensor integers = tensor_from_floats(a, g.dtype, tensor_sizes(t), at);
     arena_free(&work);
-    return (Quantized){integers, {COPY(a, double, &scale, 1), 1}, {COPY(a, int64_t, &g.zero, 1), 1}};
+    return (Quantized){
+        .integers = integers, .scales = {COPY(a, double, &scale, 1), 1}, .zeros = {COPY(a, int64_t, &g.zero, 1), 1}};
 }
 
 bool quantized_bias(Arena *a, const Tensor *bias, Grid input, Floats weight_scales, DType dtype, Quantized *q) {
@@ -43,8 +44,8 @@ bool quantized_bias(Arena *a, const Tensor *bias, Grid input, Floats weight_scal
         steps[i] = rint(values[i] / scales[i % scale_count]);
         if (!(fabs(steps[i]) < dtype_max(dtype))) return false;
     }
-    *q = (Quantized){tensor_from_floats(a, dtype, INTS(count), steps),
-                     {scales, scale_count},
-                     {NEW(a, int64_t, scale_count), scale_count}};
+    *q = (Quantized){.integers = tensor_from_floats(a, dtype, INTS(count), steps),
+                     .scales = {scales, scale_count},
+                     .zeros = {NEW(a, int64_t, scale_count), scale_count}};
     return true;
 }

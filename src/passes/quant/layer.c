@@ -111,7 +111,10 @@ void quantize_layer(Job *job, Map *rounded, const Layer *l) {
                  describe_node(&a, l->node));
     if (!failed(job->cx)) {
         Tensor errors = round_weights(job, &a, w->tensor, &q, limit);
-        if (takes_bias(l)) correct_bias(job, &a, l, &errors, bias), set_bias(&b, l, bias, size_at(w, q.axis));
+        if (takes_bias(l)) {
+            correct_bias(job, &a, l, &errors, bias);
+            set_bias(&b, l, bias, size_at(w, q.axis));
+        }
         node_set_input(l->node, 1, *map_slot_int(rounded, key) = dequantized(&b, &q));
     }
     arena_free(&a);

@@ -38,9 +38,9 @@ static Value *drop_covered_clip(Builder *b, Node *n) {
 }
 
 const Rule redundant_pair_rules[] = {
-    {"drop-redundant-pair", &op_QuantizeLinear, drop_round_trip, 1},
-    {"drop-redundant-pair", &op_FakeQuantize, drop_second_pair, 1},
-    {"drop-covered-clip", &op_FakeQuantize, drop_covered_clip, 0},
+    {.id = "drop-redundant-pair", .op = &op_QuantizeLinear, .apply = drop_round_trip, .level = 1},
+    {.id = "drop-redundant-pair", .op = &op_FakeQuantize, .apply = drop_second_pair, .level = 1},
+    {.id = "drop-covered-clip", .op = &op_FakeQuantize, .apply = drop_covered_clip, .level = 0},
     {0},
 };
 
@@ -82,14 +82,14 @@ static Value *dequantize_before_move(Builder *b, Node *n) {
 }
 
 const Rule pair_rules[] = {
-    {"quantized-to-pairs", &op_QLinearConv, decompose, 0, RULE_REQUIRED},
-    {"quantized-to-pairs", &op_QLinearMatMul, decompose, 0, RULE_REQUIRED},
+    {.id = "quantized-to-pairs", .op = &op_QLinearConv, .apply = decompose, .flags = RULE_REQUIRED},
+    {.id = "quantized-to-pairs", .op = &op_QLinearMatMul, .apply = decompose, .flags = RULE_REQUIRED},
 
-    {"quantized-to-pairs", &op_QuantizeLinear, fold_quantized_weights, 0, RULE_REQUIRED},
-    {"quantized-to-pairs", &op_DequantizeLinear, fold_parameters, 0, RULE_REQUIRED},
-    {"quantized-to-pairs", &op_DequantizeLinear, dequantize_before_move, 0, RULE_REQUIRED},
-    {"quantized-to-pairs", &op_DequantizeLinear, join_pair, 0, RULE_REQUIRED},
-    {"quantized-to-pairs", NULL, quantize_after_move, 0, RULE_REQUIRED},
+    {.id = "quantized-to-pairs", .op = &op_QuantizeLinear, .apply = fold_quantized_weights, .flags = RULE_REQUIRED},
+    {.id = "quantized-to-pairs", .op = &op_DequantizeLinear, .apply = fold_parameters, .flags = RULE_REQUIRED},
+    {.id = "quantized-to-pairs", .op = &op_DequantizeLinear, .apply = dequantize_before_move, .flags = RULE_REQUIRED},
+    {.id = "quantized-to-pairs", .op = &op_DequantizeLinear, .apply = join_pair, .flags = RULE_REQUIRED},
+    {.id = "quantized-to-pairs", .apply = quantize_after_move, .flags = RULE_REQUIRED},
     {0},
 };
 
@@ -99,7 +99,8 @@ static Value *transpose_weights(Builder *b, Node *n) {
     Ints perm = transpose_perm(b->arena, n);
     int axis = 0;
     while (axis < perm.count && perm.at[axis] != q.axis) axis++;
-    q.integers = tensor_permute(&q.integers, perm.at), q.axis = axis;
+    q.integers = tensor_permute(&q.integers, perm.at);
+    q.axis = axis;
     return dequantized(b, &q);
 }
 
@@ -112,15 +113,16 @@ static Value *reshape_weights(Builder *b, Node *n) {
     for (int i = 0; i < rank; i++) sizes[i] = size_at(n->out[0], i);
     while (axis < rank && (sizes[axis] != q.scales.count || checked_count((Ints){sizes, axis}) != before)) axis++;
     if (axis == rank && q.scales.count != 1) return NULL;
-    q.integers = tensor_reshape(b->arena, &q.integers, (Ints){sizes, rank}), q.axis = axis;
+    q.integers = tensor_reshape(b->arena, &q.integers, (Ints){sizes, rank});
+    q.axis = axis;
     return dequantized(b, &q);
 }
 
 const Rule weight_view_rules[] = {
-    {"view-quantized-weights", &op_Transpose, transpose_weights, 0, RULE_REQUIRED},
-    {"view-quantized-weights", &op_Reshape, reshape_weights, 0, RULE_REQUIRED},
-    {"view-quantized-weights", &op_Squeeze, reshape_weights, 0, RULE_REQUIRED},
-    {"view-quantized-weights", &op_Unsqueeze, reshape_weights, 0, RULE_REQUIRED},
-    {"view-quantized-weights", &op_Flatten, reshape_weights, 0, RULE_REQUIRED},
+    {.id = "view-quantized-weights", .op = &op_Transpose, .apply = transpose_weights, .flags = RULE_REQUIRED},
+    {.id = "view-quantized-weights", .op = &op_Reshape, .apply = reshape_weights, .flags = RULE_REQUIRED},
+    {.id = "view-quantized-weights", .op = &op_Squeeze, .apply = reshape_weights, .flags = RULE_REQUIRED},
+    {.id = "view-quantized-weights", .op = &op_Unsqueeze, .apply = reshape_weights, .flags = RULE_REQUIRED},
+    {.id = "view-quantized-weights", .op = &op_Flatten, .apply = reshape_weights, .flags = RULE_REQUIRED},
     {0},
 };

@@ -16,15 +16,32 @@ static const struct {
     Role role;
     bool fragile;
 } KERNELS[] = {
-    {&op_Add, COMPUTES},           {&op_Sub, COMPUTES},          {&op_Mul, COMPUTES},
-    {&op_Concat, COMPUTES},        {&op_Relu, COMPUTES},         {&op_Clip, COMPUTES},
-    {&op_LeakyRelu, COMPUTES},     {&op_HardSwish, COMPUTES},    {&op_Sigmoid, COMPUTES},
-    {&op_Tanh, COMPUTES},          {&op_ReduceMean, COMPUTES},   {&op_GlobalAveragePool, COMPUTES},
-    {&op_AveragePool, KEEPS_GRID}, {&op_Resize, KEEPS_GRID},     {&op_Pad, KEEPS_GRID},
-    {&op_ReduceMax, KEEPS_GRID},   {&op_MatMul, COMPUTES, true}, {&op_Softmax, COMPUTES, true},
-    {&op_Gelu, COMPUTES, true},    {&op_PRelu, COMPUTES, true},  {&op_Rsqrt, COMPUTES, true},
-    {&op_Exp, COMPUTES, true},     {&op_Abs, COMPUTES, true},    {&op_ReduceSum, COMPUTES, true},
-    {&op_Max, COMPUTES, true},     {&op_Min, COMPUTES, true},
+    {.op = &op_Add, .role = COMPUTES},
+    {.op = &op_Sub, .role = COMPUTES},
+    {.op = &op_Mul, .role = COMPUTES},
+    {.op = &op_Concat, .role = COMPUTES},
+    {.op = &op_Relu, .role = COMPUTES},
+    {.op = &op_Clip, .role = COMPUTES},
+    {.op = &op_LeakyRelu, .role = COMPUTES},
+    {.op = &op_HardSwish, .role = COMPUTES},
+    {.op = &op_Sigmoid, .role = COMPUTES},
+    {.op = &op_Tanh, .role = COMPUTES},
+    {.op = &op_ReduceMean, .role = COMPUTES},
+    {.op = &op_GlobalAveragePool, .role = COMPUTES},
+    {.op = &op_AveragePool, .role = KEEPS_GRID},
+    {.op = &op_Resize, .role = KEEPS_GRID},
+    {.op = &op_Pad, .role = KEEPS_GRID},
+    {.op = &op_ReduceMax, .role = KEEPS_GRID},
+    {.op = &op_MatMul, .role = COMPUTES, .fragile = true},
+    {.op = &op_Softmax, .role = COMPUTES, .fragile = true},
+    {.op = &op_Gelu, .role = COMPUTES, .fragile = true},
+    {.op = &op_PRelu, .role = COMPUTES, .fragile = true},
+    {.op = &op_Rsqrt, .role = COMPUTES, .fragile = true},
+    {.op = &op_Exp, .role = COMPUTES, .fragile = true},
+    {.op = &op_Abs, .role = COMPUTES, .fragile = true},
+    {.op = &op_ReduceSum, .role = COMPUTES, .fragile = true},
+    {.op = &op_Max, .role = COMPUTES, .fragile = true},
+    {.op = &op_Min, .role = COMPUTES, .fragile = true},
 };
 
 static Role kernel_role(const Job *job, const Node *n) {
@@ -101,12 +118,12 @@ static Value *widen_halves(Builder *b, Node *n) {
 
 void prepare_for_calibration(Job *job) {
     static const Rule RULES[] = {
-        {"prepare-for-calibration", NULL, widen_halves, 0, RULE_REQUIRED},
-        {"prepare-for-calibration", NULL, fold_operand, 0, RULE_REQUIRED},
-        {"prepare-for-calibration", NULL, split_composite, 0, RULE_REQUIRED},
-        {"prepare-for-calibration", &op_Div, multiply_instead, 0, RULE_REQUIRED},
-        {"prepare-for-calibration", &op_Pow, multiply_instead, 0, RULE_REQUIRED},
-        {"prepare-for-calibration", &op_Neg, multiply_instead, 0, RULE_REQUIRED},
+        {.id = "prepare-for-calibration", .apply = widen_halves, .flags = RULE_REQUIRED},
+        {.id = "prepare-for-calibration", .apply = fold_operand, .flags = RULE_REQUIRED},
+        {.id = "prepare-for-calibration", .apply = split_composite, .flags = RULE_REQUIRED},
+        {.id = "prepare-for-calibration", .op = &op_Div, .apply = multiply_instead, .flags = RULE_REQUIRED},
+        {.id = "prepare-for-calibration", .op = &op_Pow, .apply = multiply_instead, .flags = RULE_REQUIRED},
+        {.id = "prepare-for-calibration", .op = &op_Neg, .apply = multiply_instead, .flags = RULE_REQUIRED},
         {0},
     };
     for (int64_t i = 0; i < job->options->keep_float.count; i++) check_kept_name(job, job->options->keep_float.at[i]);
@@ -194,7 +211,7 @@ static Role role_of(const Plan *p, const Node *n) {
 }
 
 Role *plan_roles(Job *job, Arena *a, const Range *ranges) {
-    Plan p = {job, ranges, NEW(a, Role, job->model->node_ids)};
+    Plan p = {.job = job, .ranges = ranges, .roles = NEW(a, Role, job->model->node_ids)};
     EACH_NODE (n, job->model->graph) p.roles[n->id] = role_of(&p, n);
     return p.roles;
 }

@@ -18,7 +18,9 @@ bool has_integer_ports(const Job *job) {
 }
 
 static const char *spelled(DType dtype) {
-    return dtype == F32 ? "fp32" : dtype == F16 ? "fp16" : dtype == I8 ? "int8" : dtype == U8 ? "uint8" : "int16";
+    static const char *const names[DTYPE_COUNT] = {
+        [F32] = "fp32", [F16] = "fp16", [I8] = "int8", [U8] = "uint8", [I16] = "int16"};
+    return names[dtype];
 }
 
 static void check_target(Job *job) {

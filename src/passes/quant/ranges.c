@@ -27,9 +27,13 @@ void observe(Arena *a, Range *r, const float *elements, int64_t count) {
     float min = 0, max = 0, lowest = 0;
     for (int64_t i = 0; i < count; i++) {
         float x = elements[i], plain = x > MASK_LEVEL && x < 0x1p100F ? x : 0;
-        lowest = x < lowest ? x : lowest, min = plain < min ? plain : min, max = plain > max ? plain : max;
+        lowest = x < lowest ? x : lowest;
+        min = plain < min ? plain : min;
+        max = plain > max ? plain : max;
     }
-    r->min = fmin(r->min, min), r->max = fmax(r->max, max), r->lowest = fmin(r->lowest, lowest);
+    r->min = fmin(r->min, min);
+    r->max = fmax(r->max, max);
+    r->lowest = fmin(r->lowest, lowest);
     if (min == max) return;
     if (!r->bins) r->bins = NEW(a, int64_t, BINS);
     widen_bins(r, fmaxf(-min, max));
@@ -79,28 +83,34 @@ static void watch(void *state, const Value *v, const Tensor *t) {
 
 Range *measure_ranges(Job *job, Arena *a, const Samples *samples) {
     Model *m = job->model;
-    Observer o = {m->graph, a, {.cx = job->cx}, NEW(a, Range, m->value_ids)};
+    Observer o = {.graph = m->graph, .arena = a, .scratch = {.cx = job->cx}, .ranges = NEW(a, Range, m->value_ids)};
     Executor *e = executor_new(m, job->options->threads, job->options->seed);
     Arena runs[] = {{.cx = job->cx}, {.cx = job->cx}};
-    e->watch = watch, e->watch_state = &o;
+    e->watch = watch;
+    e->watch_state = &o;
     for (int64_t i = 0; i < samples->count && !failed(job->cx); i++) {
         Arena *run = &runs[i % 2]; /* The state lies in the run before. */
         arena_free(run);
         const Tensor *out = execute(e, sample_at(job, run, samples, i), run);
-        out ? advance_state(e, out) : blame(job->cx, "--calibrate, sample %d", (int)i);
+        if (out)
+            advance_state(e, out);
+        else
+            blame(job->cx, "--calibrate, sample %d", (int)i);
 
         progress(job->cx, "calibrating", (uint64_t)i + 1, (uint64_t)samples->count);
     }
-    arena_free(&o.scratch), arena_free(&runs[0]), arena_free(&runs[1]);
+    arena_free(&o.scratch);
+    arena_free(&runs[0]);
+    arena_free(&runs[1]);
     return o.ranges;
 }
 
 static Grid grid_over(double low, double high, DType dtype, bool symmetric) {
     double first = dtype_min(dtype), last = dtype_max(dtype);
     if (high - low < 0x1p-40) high = 1;
-    if (symmetric) return (Grid){dtype, (float)(fmax(-low, high) / last), 0};
+    if (symmetric) return (Grid){.dtype = dtype, .scale = (float)(fmax(-low, high) / last), .zero = 0};
     double scale = (high - low) / (last - first);
-    return (Grid){dtype, (float)scale, (int64_t)(first + rint(-low / scale))};
+    return (Grid){.dtype = dtype, .scale = (float)scale, .zero = (int64_t)(first + rint(-low / scale))};
 }
 
 static double squared_error(const Range *r, Grid g) {
@@ -120,7 +130,11 @@ static void draw_in(const Range *r, double ends[static 2], int end, DType dtype,
         double share = (double)i / CANDIDATES, low = given[0] * (symmetric || !end ? share : 1),
                high = given[1] * (symmetric || end ? share : 1);
         double error = squared_error(r, grid_over(low, high, dtype, symmetric));
-        if (error < least) least = error, ends[0] = low, ends[1] = high;
+        if (error < least) {
+            least = error;
+            ends[0] = low;
+            ends[1] = high;
+        }
     }
 }
 

@@ -17,7 +17,7 @@ typedef struct {
 } Input;
 
 static Input input_at(Job *job, int index) {
-    Input in = {job, &job->model->inputs[index], job->model->graph->in[index]};
+    Input in = {.job = job, .port = &job->model->inputs[index], .value = job->model->graph->in[index]};
     image_statistics(job, index, &in.mean, &in.deviation);
     return in;
 }
@@ -42,7 +42,8 @@ static bool split_samples(Arena *a, const Type *type, const Tensor *t, Tensor *s
         int64_t batch = type->rank > 0 ? max_int(dim_bounds(type->dims[0]).min, 1) : 1;
         if (t->sizes[0] % batch) return false;
         memcpy(sizes + 1, t->sizes, (size_t)t->rank * sizeof *sizes);
-        sizes[0] = t->sizes[0] / batch, sizes[1] = batch;
+        sizes[0] = t->sizes[0] / batch;
+        sizes[1] = batch;
         *samples = tensor_reshape(a, t, (Ints){sizes, t->rank + 1});
     }
     for (int i = 0; i < type->rank && samples->rank == type->rank + 1; i++)
@@ -53,7 +54,10 @@ static bool split_samples(Arena *a, const Type *type, const Tensor *t, Tensor *s
 static const char *layout_hint(Arena *a, const Type *type, const Tensor *t) {
     if (t->rank < 3) return "";
     int64_t first[MAX_RANK] = {0, t->rank - 1}, last[MAX_RANK] = {0};
-    for (int i = 1; i < t->rank; i++) first[i] = i > 1 ? i - 1 : first[i], last[i] = i < t->rank - 1 ? i + 1 : 1;
+    for (int i = 1; i < t->rank; i++) {
+        first[i] = i > 1 ? i - 1 : first[i];
+        last[i] = i < t->rank - 1 ? i + 1 : 1;
+    }
     Tensor moved = tensor_permute(t, first), samples;
     if (split_samples(a, type, &moved, &samples))
         return ". They seem to have their channels last; move those to axis 1";

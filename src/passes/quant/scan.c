@@ -39,7 +39,8 @@ static void scan_chunk(Context *cx, void *state, Bytes chunk) {
 
 void stream_floats(Context *cx, const Tensor *t, SinkFn *read, void *state) {
     Arena a = {.cx = cx};
-    Sink sink = {cx, read, state, arena_buffer(&a, CHUNK_BYTES, 1), .chunk_size = CHUNK_BYTES};
+    Sink sink = {
+        .cx = cx, .write = read, .state = state, .buffer = arena_buffer(&a, CHUNK_BYTES, 1), .chunk_size = CHUNK_BYTES};
     Tensor floats = tensor_cast(&a, t, F32);
     tensor_stream(&sink, &floats);
     sink_flush(&sink);
@@ -63,7 +64,7 @@ static Tensor in_memory_order(const Tensor *t, int *axis) {
 double *largest_magnitudes(Arena *a, const Tensor *t, int axis) {
     Tensor ordered = in_memory_order(t, &axis);
     int64_t channels = ordered.sizes[axis], run = checked_count((Ints){ordered.sizes + axis + 1, t->rank - axis - 1});
-    Scan s = {NEW(a, int32_t, channels), channels, run};
+    Scan s = {.largest = NEW(a, int32_t, channels), .channels = channels, .run = run};
     stream_floats(a->cx, &ordered, scan_chunk, &s);
     double *largest = NEW(a, double, channels);
     load_floats(F32, s.largest, 1, channels, largest);
@@ -73,7 +74,7 @@ double *largest_magnitudes(Arena *a, const Tensor *t, int axis) {
 
 double largest_magnitude(Context *cx, const Tensor *t) {
     Tensor ordered = in_memory_order(t, &(int){0});
-    Scan s = {&(int32_t){0}, 1, INT64_MAX};
+    Scan s = {.largest = &(int32_t){0}, .channels = 1, .run = INT64_MAX};
     double largest;
     stream_floats(cx, &ordered, scan_chunk, &s);
     load_floats(F32, s.largest, 1, 1, &largest);

@@ -13,11 +13,11 @@ bool quantized_constant(Arena *a, const Value *v, Quantized *q) {
     int64_t count = tensor_count(p.scale->tensor);
     if (!count) return false;
     const int64_t *zeros = p.zero_point ? tensor_ints(a, p.zero_point->tensor) : NEW(a, int64_t, count);
-    *q = (Quantized){*n->in[0]->tensor,
-                     {tensor_floats(a, p.scale->tensor), count},
-                     {zeros, count},
-                     p.granularity == PER_AXIS ? p.axis : 0,
-                     n->in[0]->name};
+    *q = (Quantized){.integers = *n->in[0]->tensor,
+                     .scales = {tensor_floats(a, p.scale->tensor), count},
+                     .zeros = {zeros, count},
+                     .axis = p.granularity == PER_AXIS ? p.axis : 0,
+                     .name = n->in[0]->name};
     return true;
 }
 

@@ -10,8 +10,11 @@ bool has_fixed_taps(const Node *n, Window *w) {
 
 Value *convolve_with(Builder *b, const Node *n, const Window *w, const Tensor *weights, Value *bias) {
     int64_t pads[2 * MAX_SPATIAL], dilations[MAX_SPATIAL];
-    for (int i = 0; i < w->rank; i++)
-        pads[i] = w->at[i].before.value, pads[w->rank + i] = w->at[i].after.value, dilations[i] = w->at[i].dilation;
+    for (int i = 0; i < w->rank; i++) {
+        pads[i] = w->at[i].before.value;
+        pads[w->rank + i] = w->at[i].after.value;
+        dilations[i] = w->at[i].dilation;
+    }
     return OP(b, Conv, n->in[0], constant_new(b->model, weights, n->in[1]->name), bias, n->attrs,
               ATTR("auto_pad", "NOTSET"), ATTR("pads", (Ints){pads, 2 * w->rank}),
               ATTR("dilations", (Ints){dilations, w->rank}), ((Attr){.name = "kernel_shape"}));
@@ -31,7 +34,8 @@ Value *drop_idle_taps(Builder *b, Node *n) {
         int64_t last = min_int(max_int(beyond, 0), a->after.value / a->dilation), kept = a->kernel.value - first - last;
         if (kept < 1) continue;
         weights = tensor_slice(b->arena, &weights, 2 + i, first, kept, 1);
-        a->before.value -= first * a->dilation, a->after.value -= last * a->dilation;
+        a->before.value -= first * a->dilation;
+        a->after.value -= last * a->dilation;
         if (kept == 1) a->dilation = 1;
     }
     return tensor_count(&weights) < tensor_count(n->in[1]->tensor) ? convolve_with(b, n, &w, &weights, n->in[2]) : NULL;

@@ -40,7 +40,10 @@ bool unrolls_to_few(Builder *b, const Node *n, int64_t most_steps, int64_t most_
 Value *unroll_steps(Builder *b, Node *n, const Unrolling *loop) {
     int64_t steps = loop->steps;
     if ((double)steps * loop->step_nodes > MOST_UNROLLED_NODES)
-        return refuse(b, "the format has no loops, and %" PRId64 " steps are too many to unroll", steps);
+        return refuse(b,
+                      "the format has no loops, and %" PRId64
+                      " steps are too many to unroll; export one step, and loop in the app",
+                      steps);
     Values carried = loop->carried;
     Value **piles = NEW(b->arena, Value *, (n->out_count - carried.count) * steps);
     for (int64_t step = 0; step < steps; step++) {
@@ -72,7 +75,8 @@ Value *unroll(Builder *b, Node *n) {
     int64_t trips;
     if (!n->in[LOOP_TRIPS] || !known_int(b->arena, n->in[LOOP_TRIPS], &trips) || !runs_all_trips(b, n, body) ||
         trips < 1)
-        return refuse(b, "the format has no loops, and this one does not run a fixed number of times");
+        return refuse(b, "the format has no loops, and this one does not run a fixed number of times; fix its length "
+                         "with --input-shape, or export one step and loop in the app");
     Unrolling loop = {
         .steps = trips,
         .step_nodes = unrolled_nodes(b, body),
@@ -89,10 +93,13 @@ static Value *select_branch(Builder *b, Node *n) {
     Value *condition = reshape_ints(b, n->in[0], (Ints){0});
     for (int i = 0; i < n->out_count && !failed(b->cx); i++) {
         if (!type_is_tensor(yes.at[i]->type) || !types_equal(yes.at[i]->type, no.at[i]->type))
-            return refuse(b, "the format has no branches, and these two give results of different shapes");
+            return refuse(b, "the format has no branches, and these two give results of different shapes; pad them to "
+                             "one shape, or export a model for each branch");
         also_replace(b, n->out[i], Where(b, condition, yes.at[i], no.at[i]));
     }
     return NULL;
 }
 
-const Rule unroll_rules[] = {{"unroll-loop", &op_Loop, unroll}, {"select-branch", &op_If, select_branch}, {0}};
+const Rule unroll_rules[] = {{.id = "unroll-loop", .op = &op_Loop, .apply = unroll},
+                             {.id = "select-branch", .op = &op_If, .apply = select_branch},
+                             {0}};

@@ -138,7 +138,8 @@ static Value *absorb_arithmetic(Builder *b, Node *n) {
     for (int64_t i = 0; i < tensor_count(c->tensor); i++)
         values[i] = n->op == &op_Div ? 1 / given[i] : n->op == &op_Sub ? -given[i] : given[i];
     bool scales = n->op == &op_Mul || n->op == &op_Div;
-    return absorb_if_moderate(b, x, (Affine){axis, scales ? values : NULL, scales ? NULL : values});
+    return absorb_if_moderate(b, x,
+                              (Affine){.axis = axis, .scale = scales ? values : NULL, .shift = scales ? NULL : values});
 }
 
 static Value *absorb_batch_norm(Builder *b, Node *n) {
@@ -155,7 +156,7 @@ static Value *absorb_batch_norm(Builder *b, Node *n) {
         scale[i] = given[0][i] / sqrt(given[3][i] + epsilon);
         shift[i] = given[1][i] - given[2][i] * scale[i];
     }
-    return absorb_if_moderate(b, n->in[0], (Affine){1, scale, shift});
+    return absorb_if_moderate(b, n->in[0], (Affine){.axis = 1, .scale = scale, .shift = shift});
 }
 
 static Value *add_into_gemm(Builder *b, Node *n) {
@@ -169,11 +170,11 @@ static Value *add_into_gemm(Builder *b, Node *n) {
 }
 
 const Rule affine_rules[] = {
-    {"absorb-batch-norm", &op_BatchNormalization, absorb_batch_norm, 2},
-    {"absorb-scale", &op_Mul, absorb_arithmetic, 2},
-    {"absorb-scale", &op_Div, absorb_arithmetic, 2},
-    {"absorb-shift", &op_Add, absorb_arithmetic, 2},
-    {"absorb-shift", &op_Sub, absorb_arithmetic, 2},
-    {"add-into-gemm", &op_Add, add_into_gemm, 2, RULE_IF_TAKEN},
+    {.id = "absorb-batch-norm", .op = &op_BatchNormalization, .apply = absorb_batch_norm, .level = 2},
+    {.id = "absorb-scale", .op = &op_Mul, .apply = absorb_arithmetic, .level = 2},
+    {.id = "absorb-scale", .op = &op_Div, .apply = absorb_arithmetic, .level = 2},
+    {.id = "absorb-shift", .op = &op_Add, .apply = absorb_arithmetic, .level = 2},
+    {.id = "absorb-shift", .op = &op_Sub, .apply = absorb_arithmetic, .level = 2},
+    {.id = "add-into-gemm", .op = &op_Add, .apply = add_into_gemm, .level = 2, .flags = RULE_IF_TAKEN},
     {0},
 };

@@ -42,7 +42,8 @@ static Value *simplify_where(Builder *b, Node *n) {
 
 /* Of a Relu, or of a Clip with constant limits. */
 static bool limits_of(Builder *b, const Node *n, double limits[2]) {
-    limits[0] = n && n->op == &op_Relu ? 0 : -INFINITY, limits[1] = INFINITY;
+    limits[0] = n && n->op == &op_Relu ? 0 : -INFINITY;
+    limits[1] = INFINITY;
     if (!n || n->op != &op_Clip || !is_float(dtype_of(n->in[0]))) return n && n->op == &op_Relu;
     for (int i = 0; i < 2; i++)
         if (n->in[i + 1] && !known_float(b->arena, n->in[i + 1], &limits[i])) return false;
@@ -99,24 +100,24 @@ static Value *transpose_into_gemm(Builder *b, Node *n) {
 }
 
 const Rule algebra_rules[] = {
-    {"drop-neutral-operand", &op_Add, drop_neutral, 1},
-    {"drop-neutral-operand", &op_Sub, drop_neutral, 1},
-    {"drop-neutral-operand", &op_Mul, drop_neutral, 1},
-    {"drop-neutral-operand", &op_Div, drop_neutral, 1},
-    {"drop-neutral-operand", &op_Pow, drop_neutral, 1},
-    {"drop-neutral-operand", &op_And, drop_neutral, 1},
-    {"drop-neutral-operand", &op_Or, drop_neutral, 1},
-    {"drop-involution", &op_Not, drop_involution, 1},
-    {"drop-involution", &op_Neg, drop_involution, 1},
-    {"simplify-where", &op_Where, simplify_where, 1},
-    {"merge-clips", &op_Clip, merge_clips, 1, RULE_IF_TAKEN},
-    {"merge-clips", &op_Relu, merge_clips, 1, RULE_IF_TAKEN},
-    {"merge-casts", &op_Cast, merge_casts, 1},
-    {"merge-casts", &op_CastLike, merge_casts, 1},
-    {"merge-into-reduction", &op_Reshape, merge_into_reduction, 1},
-    {"merge-into-reduction", &op_Flatten, merge_into_reduction, 1},
-    {"merge-into-reduction", &op_Squeeze, merge_into_reduction, 1},
-    {"merge-into-reduction", &op_Unsqueeze, merge_into_reduction, 1},
-    {"transpose-into-gemm", &op_Gemm, transpose_into_gemm, 1, RULE_IF_TAKEN},
+    {.id = "drop-neutral-operand", .op = &op_Add, .apply = drop_neutral, .level = 1},
+    {.id = "drop-neutral-operand", .op = &op_Sub, .apply = drop_neutral, .level = 1},
+    {.id = "drop-neutral-operand", .op = &op_Mul, .apply = drop_neutral, .level = 1},
+    {.id = "drop-neutral-operand", .op = &op_Div, .apply = drop_neutral, .level = 1},
+    {.id = "drop-neutral-operand", .op = &op_Pow, .apply = drop_neutral, .level = 1},
+    {.id = "drop-neutral-operand", .op = &op_And, .apply = drop_neutral, .level = 1},
+    {.id = "drop-neutral-operand", .op = &op_Or, .apply = drop_neutral, .level = 1},
+    {.id = "drop-involution", .op = &op_Not, .apply = drop_involution, .level = 1},
+    {.id = "drop-involution", .op = &op_Neg, .apply = drop_involution, .level = 1},
+    {.id = "simplify-where", .op = &op_Where, .apply = simplify_where, .level = 1},
+    {.id = "merge-clips", .op = &op_Clip, .apply = merge_clips, .level = 1, .flags = RULE_IF_TAKEN},
+    {.id = "merge-clips", .op = &op_Relu, .apply = merge_clips, .level = 1, .flags = RULE_IF_TAKEN},
+    {.id = "merge-casts", .op = &op_Cast, .apply = merge_casts, .level = 1},
+    {.id = "merge-casts", .op = &op_CastLike, .apply = merge_casts, .level = 1},
+    {.id = "merge-into-reduction", .op = &op_Reshape, .apply = merge_into_reduction, .level = 1},
+    {.id = "merge-into-reduction", .op = &op_Flatten, .apply = merge_into_reduction, .level = 1},
+    {.id = "merge-into-reduction", .op = &op_Squeeze, .apply = merge_into_reduction, .level = 1},
+    {.id = "merge-into-reduction", .op = &op_Unsqueeze, .apply = merge_into_reduction, .level = 1},
+    {.id = "transpose-into-gemm", .op = &op_Gemm, .apply = transpose_into_gemm, .level = 1, .flags = RULE_IF_TAKEN},
     {0},
 };

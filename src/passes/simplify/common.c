@@ -107,7 +107,7 @@ static void merge_node(Merger *m, Node *n) {
 }
 
 int64_t merge_common_nodes(Job *job) {
-    Merger m = {job, counters_for(job, "merge-common-nodes"), {.cx = job->cx}};
+    Merger m = {.job = job, .counters = counters_for(job, "merge-common-nodes"), .arena = {.cx = job->cx}};
     m.by_hash.arena = &m.arena;
     m.counters->is_rule = true;
     if (job->options->level < 1 || is_disabled(job, m.counters->id) || failed(job->cx)) return 0;

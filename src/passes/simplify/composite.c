@@ -39,7 +39,8 @@ static void add_factors(Builder *b, Product *p, Value *v, bool inverse, int dept
                 add_factors(b, p, n->in[i], below, depth + 1);
         }
     } else if (p->count++ < MOST_FACTORS) {
-        p->at[p->count - 1] = v, p->inverse[p->count - 1] = inverse;
+        p->at[p->count - 1] = v;
+        p->inverse[p->count - 1] = inverse;
     }
 }
 
@@ -65,8 +66,12 @@ typedef struct {
 static Polynomial multiply(Polynomial p, Polynomial q) {
     Polynomial r = {p.valid && q.valid};
     for (int i = 0; i < DEGREES; i++)
-        for (int k = 0; k < DEGREES; k++)
-            i + k < DEGREES ? (void)(r.at[i + k] += p.at[i] * q.at[k]) : (void)(r.valid &= !p.at[i] || !q.at[k]);
+        for (int k = 0; k < DEGREES; k++) {
+            if (i + k < DEGREES)
+                r.at[i + k] += p.at[i] * q.at[k];
+            else
+                r.valid &= !p.at[i] || !q.at[k];
+        }
     return r;
 }
 
@@ -215,7 +220,8 @@ static bool same_batches(const Value *x, const Value *y) {
 static const Node *scores_product(Builder *b, Value *scores, Value **mask, double *scale) {
     const Node *add = producer(scores, &op_Add);
     for (int i = 0; i < (add ? 2 : 1); i++) {
-        *scale = 1, *mask = add ? add->in[!i] : NULL;
+        *scale = 1;
+        *mask = add ? add->in[!i] : NULL;
         Value *raw = unscaled(b, add ? add->in[i] : scores, scale);
         if (producer(raw, &op_MatMul) && has_one_use(raw) && (!add || fits_scores(*mask, raw))) return raw->producer;
     }
@@ -262,7 +268,8 @@ static Value *share_heads(Builder *b, Node *n) {
     Value *k = under_repeated_heads(in[1]), *v = under_repeated_heads(in[2]);
     if (!k || !v || !dim_equal(dim_at(k, 1), dim_at(v, 1)) || in[4] || is_used(n->out[1]) || is_used(n->out[2]))
         return NULL;
-    in[1] = Squeeze(b, k, INTS(2)), in[2] = Squeeze(b, v, INTS(2));
+    in[1] = Squeeze(b, k, INTS(2));
+    in[2] = Squeeze(b, v, INTS(2));
     Values out =
         OUTPUTS(b, 4, Attention, ((Values){in, n->in_count}), n->attrs, (Attr){"kv_num_heads"}, (Attr){"q_num_heads"});
     also_replace(b, n->out[3], out.at[3]);
@@ -271,12 +278,12 @@ static Value *share_heads(Builder *b, Node *n) {
 
 /* A norm is recognised for every target, since runtimes look for the form that its decomposition has. */
 const Rule composite_rules[] = {
-    {"recognise-activation", &op_Mul, recognise_activation, 2, RULE_IF_TAKEN},
-    {"recognise-activation", &op_Div, recognise_activation, 2, RULE_IF_TAKEN},
-    {"recognise-norm", &op_Mul, recognise_norm, 2},
-    {"recognise-norm", &op_Div, recognise_norm, 2},
-    {"recognise-attention", &op_MatMul, recognise_attention, 2, RULE_IF_TAKEN},
-    {"recognise-attention", &op_MatMul, recognise_guarded_attention, 2},
-    {"share-heads", &op_Attention, share_heads, 2},
+    {.id = "recognise-activation", .op = &op_Mul, .apply = recognise_activation, .level = 2, .flags = RULE_IF_TAKEN},
+    {.id = "recognise-activation", .op = &op_Div, .apply = recognise_activation, .level = 2, .flags = RULE_IF_TAKEN},
+    {.id = "recognise-norm", .op = &op_Mul, .apply = recognise_norm, .level = 2},
+    {.id = "recognise-norm", .op = &op_Div, .apply = recognise_norm, .level = 2},
+    {.id = "recognise-attention", .op = &op_MatMul, .apply = recognise_attention, .level = 2, .flags = RULE_IF_TAKEN},
+    {.id = "recognise-attention", .op = &op_MatMul, .apply = recognise_guarded_attention, .level = 2},
+    {.id = "share-heads", .op = &op_Attention, .apply = share_heads, .level = 2},
     {0},
 };

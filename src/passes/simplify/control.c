@@ -103,15 +103,15 @@ static Value *read_known_optional(Builder *b, Node *n) {
 }
 
 const Rule control_rules[] = {
-    {"inline-decided-if", &op_If, inline_decided_if, 1},
-    {"drop-idle-loop", &op_Loop, drop_idle_loop, 1},
-    {"read-known-sequence", &op_SequenceAt, read_known_sequence, 1},
-    {"read-known-sequence", &op_SequenceLength, read_known_sequence, 1},
-    {"read-known-sequence", &op_ConcatFromSequence, read_known_sequence, 1},
-    {"edit-known-sequence", &op_SequenceInsert, edit_known_sequence, 1},
-    {"edit-known-sequence", &op_SequenceErase, edit_known_sequence, 1},
-    {"split-to-known-sequence", &op_SplitToSequence, split_to_known_sequence, 1},
-    {"read-known-optional", &op_OptionalHasElement, read_known_optional, 1},
-    {"read-known-optional", &op_OptionalGetElement, read_known_optional, 1},
+    {.id = "inline-decided-if", .op = &op_If, .apply = inline_decided_if, .level = 1},
+    {.id = "drop-idle-loop", .op = &op_Loop, .apply = drop_idle_loop, .level = 1},
+    {.id = "read-known-sequence", .op = &op_SequenceAt, .apply = read_known_sequence, .level = 1},
+    {.id = "read-known-sequence", .op = &op_SequenceLength, .apply = read_known_sequence, .level = 1},
+    {.id = "read-known-sequence", .op = &op_ConcatFromSequence, .apply = read_known_sequence, .level = 1},
+    {.id = "edit-known-sequence", .op = &op_SequenceInsert, .apply = edit_known_sequence, .level = 1},
+    {.id = "edit-known-sequence", .op = &op_SequenceErase, .apply = edit_known_sequence, .level = 1},
+    {.id = "split-to-known-sequence", .op = &op_SplitToSequence, .apply = split_to_known_sequence, .level = 1},
+    {.id = "read-known-optional", .op = &op_OptionalHasElement, .apply = read_known_optional, .level = 1},
+    {.id = "read-known-optional", .op = &op_OptionalGetElement, .apply = read_known_optional, .level = 1},
     {0},
 };

@@ -133,7 +133,7 @@ static Value *fold_known(Builder *b, Node *n) {
 }
 
 const Rule fold_rules[] = {
-    {"fold-known-values", NULL, fold_known, 1},
-    {"fold-constants", NULL, fold_constants, 1},
+    {.id = "fold-known-values", .apply = fold_known, .level = 1},
+    {.id = "fold-constants", .apply = fold_constants, .level = 1},
     {0},
 };

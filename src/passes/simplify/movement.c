@@ -67,7 +67,9 @@ static Value *slice_by(Builder *b, Value *x, const AxisRange *ranges) {
         if (r.step < 1 || dim_is(r.count, 0) || !fixed_position(r.start, dim_at(x, i), &starts[count]) ||
             !fixed_position(end, dim_at(x, i), &ends[count]))
             return NULL;
-        strided |= r.step != 1, steps[count] = r.step, axes[count++] = i;
+        strided |= r.step != 1;
+        steps[count] = r.step;
+        axes[count++] = i;
     }
     if (!count) return x;
     return OP(b, Slice, x, ((Ints){starts, count}), ((Ints){ends, count}), ((Ints){axes, count}),
@@ -146,7 +148,9 @@ static Value *simplify_gather(Builder *b, Node *n) {
     const Node *joined = producer(x, &op_Concat);
     if (rank_of(n->in[1]) || !joined || rank_of(joined->in[0]) == UNKNOWN_RANK || node_axis(joined) != axis)
         return NULL;
-    AxisRange r = {dim_add(dim_of(indices.at[0]), indices.at[0] < 0 ? dim_at(x, axis) : dim_of(0)), dim_of(1), 1};
+    AxisRange r = {.start = dim_add(dim_of(indices.at[0]), indices.at[0] < 0 ? dim_at(x, axis) : dim_of(0)),
+                   .count = dim_of(1),
+                   .step = 1};
     Value *part = part_holding(joined, &r);
     return part && dim_is_static(r.start) ? select_index(b, part, axis, r.start.value) : NULL;
 }
@@ -259,25 +263,25 @@ static Value *pad_into_conv(Builder *b, Node *n) {
 }
 
 const Rule movement_rules[] = {
-    {"drop-no-op", &op_Identity, first_input, 1},
-    {"drop-no-op", &op_Dropout, drop_dropout, 1},
-    {"drop-no-op", &op_Expand, drop_if_same_type, 1},
-    {"drop-no-op", &op_Tile, drop_if_same_type, 1},
-    {"drop-no-op", &op_Split, drop_if_same_type, 1},
-    {"drop-no-op", &op_GlobalAveragePool, drop_if_same_type, 1},
-    {"drop-no-op", &op_GlobalMaxPool, drop_if_same_type, 1},
-    {"drop-no-op", &op_Pad, drop_empty_pad, 1},
-    {"drop-no-op", &op_Resize, drop_idle_resize, 1},
-    {"drop-no-op", &op_MaxPool, drop_idle_pool, 1},
-    {"drop-no-op", &op_AveragePool, drop_idle_pool, 1},
-    {"simplify-slice", &op_Slice, simplify_slice, 1},
-    {"merge-slices", &op_Slice, merge_slices, 1},
-    {"slice-of-concat", &op_Slice, slice_of_concat, 1},
-    {"simplify-gather", &op_Gather, simplify_gather, 1},
-    {"simplify-concat", &op_Concat, simplify_concat, 1},
-    {"fix-computed-shape", &op_Expand, fix_computed_expand, 1},
-    {"expand-to-reshape", &op_Expand, expand_to_reshape, 1},
-    {"leave-broadcast-to-user", NULL, leave_broadcast_to_user, 1},
-    {"pad-into-conv", &op_Conv, pad_into_conv, 1, RULE_IF_TAKEN},
+    {.id = "drop-no-op", .op = &op_Identity, .apply = first_input, .level = 1},
+    {.id = "drop-no-op", .op = &op_Dropout, .apply = drop_dropout, .level = 1},
+    {.id = "drop-no-op", .op = &op_Expand, .apply = drop_if_same_type, .level = 1},
+    {.id = "drop-no-op", .op = &op_Tile, .apply = drop_if_same_type, .level = 1},
+    {.id = "drop-no-op", .op = &op_Split, .apply = drop_if_same_type, .level = 1},
+    {.id = "drop-no-op", .op = &op_GlobalAveragePool, .apply = drop_if_same_type, .level = 1},
+    {.id = "drop-no-op", .op = &op_GlobalMaxPool, .apply = drop_if_same_type, .level = 1},
+    {.id = "drop-no-op", .op = &op_Pad, .apply = drop_empty_pad, .level = 1},
+    {.id = "drop-no-op", .op = &op_Resize, .apply = drop_idle_resize, .level = 1},
+    {.id = "drop-no-op", .op = &op_MaxPool, .apply = drop_idle_pool, .level = 1},
+    {.id = "drop-no-op", .op = &op_AveragePool, .apply = drop_idle_pool, .level = 1},
+    {.id = "simplify-slice", .op = &op_Slice, .apply = simplify_slice, .level = 1},
+    {.id = "merge-slices", .op = &op_Slice, .apply = merge_slices, .level = 1},
+    {.id = "slice-of-concat", .op = &op_Slice, .apply = slice_of_concat, .level = 1},
+    {.id = "simplify-gather", .op = &op_Gather, .apply = simplify_gather, .level = 1},
+    {.id = "simplify-concat", .op = &op_Concat, .apply = simplify_concat, .level = 1},
+    {.id = "fix-computed-shape", .op = &op_Expand, .apply = fix_computed_expand, .level = 1},
+    {.id = "expand-to-reshape", .op = &op_Expand, .apply = expand_to_reshape, .level = 1},
+    {.id = "leave-broadcast-to-user", .apply = leave_broadcast_to_user, .level = 1},
+    {.id = "pad-into-conv", .op = &op_Conv, .apply = pad_into_conv, .level = 1, .flags = RULE_IF_TAKEN},
     {0},
 };

@@ -105,10 +105,13 @@ typedef struct {
 } Runs;
 
 static void add_run(Runs *r, int64_t size, int64_t stride) {
-    if (r->count && r->at[r->count - 1].stride == size * stride)
-        r->at[r->count - 1].size *= size, r->at[r->count - 1].stride = stride;
-    else if (size > 1)
-        r->at[r->count].size = size, r->at[r->count++].stride = stride;
+    if (r->count && r->at[r->count - 1].stride == size * stride) {
+        r->at[r->count - 1].size *= size;
+        r->at[r->count - 1].stride = stride;
+    } else if (size > 1) {
+        r->at[r->count].size = size;
+        r->at[r->count++].stride = stride;
+    }
 }
 
 /* False where an axis of the Transpose's input ends inside a run that it does not divide. */
@@ -141,7 +144,10 @@ static bool is_permutation(const Runs *r, const Value *x, const Value *v, int64_
     for (int i = 0, next = 0; i < rank_of(v); i++) {
         int64_t size = size_at(v, i), stride = 0;
         if (size > 1 && rest.at[next].size % size) return false;
-        if (size > 1) stride = (rest.at[next].size /= size) * rest.at[next].stride, next += rest.at[next].size == 1;
+        if (size > 1) {
+            stride = (rest.at[next].size /= size) * rest.at[next].stride;
+            next += rest.at[next].size == 1;
+        }
         for (perm[i] = 0; perm[i] < rank_of(x); perm[i]++)
             if (!has_axis(taken, perm[i]) && size_at(x, perm[i]) == size && (size == 1 || strides[perm[i]] == stride))
                 break;
@@ -168,7 +174,8 @@ static Value *merge_chain(Builder *b, Node *n) {
     int length = 0, transposes = 0, highest_rank = 4;
     for (const Node *m = n; length < LONGEST_CHAIN && (is_reshape(m) || (m && m->op == &op_Transpose));) {
         if (!is_static(m->in[0]) || !is_static(m->out[0]) || (m != n && !has_one_use(m->out[0]))) break;
-        chain[length++] = m, transposes += m->op == &op_Transpose;
+        chain[length++] = m;
+        transposes += m->op == &op_Transpose;
         highest_rank = (int)max_int(highest_rank, m->op == &op_Transpose ? rank_of(m->out[0]) : 0);
         m = m->in[0]->producer;
     }
@@ -186,14 +193,14 @@ static Value *merge_chain(Builder *b, Node *n) {
 }
 
 const Rule reshape_rules[] = {
-    {"merge-reshapes", &op_Reshape, merge_reshapes, 1},
-    {"merge-reshapes", &op_Flatten, merge_reshapes, 1},
-    {"merge-reshapes", &op_Squeeze, merge_reshapes, 1},
-    {"merge-reshapes", &op_Unsqueeze, merge_reshapes, 1},
-    {"fix-computed-shape", &op_Reshape, fix_computed_shape, 1},
-    {"merge-transposes", &op_Transpose, merge_transposes, 1},
-    {"transpose-to-reshape", &op_Transpose, transpose_to_reshape, 1},
-    {"merge-movement-chain", &op_Transpose, merge_chain, 1},
-    {"merge-movement-chain", &op_Reshape, merge_chain, 1},
+    {.id = "merge-reshapes", .op = &op_Reshape, .apply = merge_reshapes, .level = 1},
+    {.id = "merge-reshapes", .op = &op_Flatten, .apply = merge_reshapes, .level = 1},
+    {.id = "merge-reshapes", .op = &op_Squeeze, .apply = merge_reshapes, .level = 1},
+    {.id = "merge-reshapes", .op = &op_Unsqueeze, .apply = merge_reshapes, .level = 1},
+    {.id = "fix-computed-shape", .op = &op_Reshape, .apply = fix_computed_shape, .level = 1},
+    {.id = "merge-transposes", .op = &op_Transpose, .apply = merge_transposes, .level = 1},
+    {.id = "transpose-to-reshape", .op = &op_Transpose, .apply = transpose_to_reshape, .level = 1},
+    {.id = "merge-movement-chain", .op = &op_Transpose, .apply = merge_chain, .level = 1},
+    {.id = "merge-movement-chain", .op = &op_Reshape, .apply = merge_chain, .level = 1},
     {0},
 };

@@ -220,13 +220,13 @@ static Model *read_pnnx(Context *cx, Mapping *file, const Options *options) {
     Model *m = model_new(cx);
     const char *dot = strrchr(file->path, '.');
     int stem = (int)(dot && !strchr(dot, '/') ? (size_t)(dot - file->path) : strlen(file->path));
-    Reader r = {cx,
-                m,
-                &arena,
-                builder_in(m->graph, NULL),
-                NEW(&cx->arena, Program, 1),
-                vocabulary_new(m),
-                format(&cx->arena, "%.*s.bin", stem, file->path),
+    Reader r = {.cx = cx,
+                .model = m,
+                .arena = &arena,
+                .builder = builder_in(m->graph, NULL),
+                .program = NEW(&cx->arena, Program, 1),
+                .vocabulary = vocabulary_new(m),
+                .weights_path = format(&cx->arena, "%.*s.bin", stem, file->path),
                 .operands = {&arena}};
     read_lines(&r, arena_text(&arena, file->bytes));
     if (!failed(cx)) finish_model(&r);

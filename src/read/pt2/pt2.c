@@ -220,7 +220,16 @@ static Model *read_pt2(Context *cx, Mapping *file, const Options *options) {
     if (!find_program(cx, file, options->program, archive)) return NULL;
     Arena temporary = {.cx = cx};
     Map empty = {.arena = &temporary};
-    Reader r = {cx, model_new(cx), &temporary, archive, empty, empty, empty, empty, empty, empty};
+    Reader r = {.cx = cx,
+                .model = model_new(cx),
+                .temporary = &temporary,
+                .archive = archive,
+                .stored = empty,
+                .constants = empty,
+                .ranges = empty,
+                .expressions = empty,
+                .guards = empty,
+                .ops = empty};
     read_stored_tensors(&r); /* first, so that their checksums are computed while the graph is read */
     Bytes text = zip_read(archive->zip, archive->graph);
     read_versioned(&r, json_parse(&temporary, text));

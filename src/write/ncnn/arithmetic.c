@@ -131,13 +131,14 @@ static Value *sign(Builder *b, Node *n) {
 static Value *leaky(Builder *b, Node *n) { return Add(b, Relu(b, n->in[0]), Mul(b, Min(b, n->in[0], 0), n->in[1])); }
 
 const Rule arithmetic_rules[] = {
-    {"ncnn-divide", &op_Div, divide}, {"ncnn-divide", &op_FloorDiv, divide}, {"ncnn-divide", &op_Mod, divide},
-    {"ncnn-sign", &op_Sign, sign},    {"ncnn-leaky", &op_PRelu, leaky},      {0},
+    {.id = "ncnn-divide", .op = &op_Div, .apply = divide}, {.id = "ncnn-divide", .op = &op_FloorDiv, .apply = divide},
+    {.id = "ncnn-divide", .op = &op_Mod, .apply = divide}, {.id = "ncnn-sign", .op = &op_Sign, .apply = sign},
+    {.id = "ncnn-leaky", .op = &op_PRelu, .apply = leaky}, {0},
 };
 
 const Rule quotient_rules[] = {
-    {"ncnn-exact-quotient", &op_Div, exact_quotient, 0, RULE_REQUIRED},
-    {"ncnn-exact-quotient", &op_Reciprocal, exact_quotient, 0, RULE_REQUIRED},
+    {.id = "ncnn-exact-quotient", .op = &op_Div, .apply = exact_quotient, .flags = RULE_REQUIRED},
+    {.id = "ncnn-exact-quotient", .op = &op_Reciprocal, .apply = exact_quotient, .flags = RULE_REQUIRED},
     {0},
 };
 
@@ -147,8 +148,8 @@ void correct_new_quotients(Job *job) {
 }
 
 const Rule zero_divisor_rules[] = {
-    {"ncnn-guard-division", &op_Div, guard_division, 0, RULE_REQUIRED},
-    {"ncnn-guard-division", &op_Reciprocal, guard_division, 0, RULE_REQUIRED},
-    {"ncnn-guard-division", &op_Rsqrt, guard_division, 0, RULE_REQUIRED},
+    {.id = "ncnn-guard-division", .op = &op_Div, .apply = guard_division, .flags = RULE_REQUIRED},
+    {.id = "ncnn-guard-division", .op = &op_Reciprocal, .apply = guard_division, .flags = RULE_REQUIRED},
+    {.id = "ncnn-guard-division", .op = &op_Rsqrt, .apply = guard_division, .flags = RULE_REQUIRED},
     {0},
 };

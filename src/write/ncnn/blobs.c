@@ -15,7 +15,10 @@ void decline(Plan *p, const char *pattern, ...) {
 }
 
 Layer *new_layer(Plan *p, const char *type) {
-    Layer l = {type, p->name, .parameters = {.arena = p->arena}, .release = (Release)p->job->profile.release,
+    Layer l = {.type = type,
+               .name = p->name,
+               .parameters = {.arena = p->arena},
+               .release = (Release)p->job->profile.release,
                .exact = p->exact};
     return COPY(p->arena, Layer, &l, 1);
 }
@@ -25,8 +28,9 @@ void add_input(Plan *p, Layer *l, Blob *x) { PUSH(p->arena, l->in, x); }
 Blob *add_output(Plan *p, Layer *l, Shape shape) {
     Blob *y = COPY(p->arena, Blob, (&(Blob){shape, l}), 1);
     Dim count = dim_product(shape.at, shape.rank);
-    if (dim_is(count, 0)) decline(p, "ncnn has no empty tensors");
-    if (dim_is_static(count) && count.value > INT32_MAX) decline(p, "it needs a tensor of more than 2^31 elements");
+    if (dim_is(count, 0)) decline(p, "ncnn has no empty tensors; leave the empty part out of the model");
+    if (dim_is_static(count) && count.value > INT32_MAX)
+        decline(p, "it needs a tensor of more than 2^31 elements; use smaller inputs");
     if (shape.batched) need_release(l, WITH_BATCHES);
     y->root = y;
     PUSH(p->arena, l->out, y);
@@ -55,7 +59,8 @@ void set_array(Layer *l, int id, Ints values) {
 
 /* The parser takes at most 15 characters. */
 const char *real(Plan *p, double x) {
-    if (!is_spellable(x)) decline(p, "a layer's parameter has to be a finite float32");
+    if (!is_spellable(x))
+        decline(p, "a layer's parameter has to be a finite float32; use a large finite number in the model");
     return format(p->arena, "%.8e", round_to_dtype(F32, x));
 }
 
@@ -64,8 +69,10 @@ bool is_spellable(double x) { return isfinite(round_to_dtype(F32, x)); }
 void need_release(Layer *l, Release release) { l->release = release > l->release ? release : l->release; }
 
 void add_weights(Plan *p, Layer *l, const Tensor *parts, int count, bool tagged) {
-    if (tensor_count(parts) > INT32_MAX / count) decline(p, "ncnn cannot load 2^31 weights into one layer");
-    PUSH(p->arena, l->weights, (Weights){COPY(p->arena, Tensor, parts, count), count, tagged, F32});
+    if (tensor_count(parts) > INT32_MAX / count)
+        decline(p, "ncnn cannot load 2^31 weights into one layer; split the layer in the model");
+    PUSH(p->arena, l->weights,
+         (Weights){.parts = COPY(p->arena, Tensor, parts, count), .count = count, .tagged = tagged, .stored = F32});
 }
 
 /* The ids of w, h, d and c in MemoryData and Reshape. A symbolic size is -1. */
@@ -100,7 +107,10 @@ static Blob *reshape(Plan *p, Blob *x, Shape shape) {
     for (int i = 0; i < shape.rank; i++) symbolic += !dim_is_static(shape.at[i]);
     l->exact = x->layer->exact;
     add_input(p, l, x);
-    symbolic > 1 || shape.rank > BLOB_AXES ? set_shape_expression(p, l, &shape) : set_sizes(l, &shape);
+    if (symbolic > 1 || shape.rank > BLOB_AXES)
+        set_shape_expression(p, l, &shape);
+    else
+        set_sizes(l, &shape);
     if (x->shape.batched) set_parameters(l, "12=0");
     if (shape.batched) set_parameters(l, "13=0");
     return add_output(p, l, shape);
@@ -112,7 +122,8 @@ Blob *view(Plan *p, Blob *x, Shape shape) {
         if (shapes_equal(&known->shape, &shape)) return known;
     Blob *y = reshape(p, root, shape);
     if (p->problem) return y;
-    y->root = root, y->next_view = root->next_view;
+    y->root = root;
+    y->next_view = root->next_view;
     return root->next_view = y;
 }
 

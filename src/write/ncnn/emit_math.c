@@ -168,7 +168,8 @@ static Blob *activate(Plan *p, const Node *n, int count, double first, double se
     if (p->row->code && host->activates && !x->shared) {
         set_parameters(host, "9=%d", p->row->code);
         if (count) set_parameters(host, "-23310=2,%s,%s", real(p, first), real(p, second));
-        host->activates = false, x->name = NULL;
+        host->activates = false;
+        x->name = NULL;
         host->exact |= p->exact;
         return x;
     }
@@ -198,7 +199,8 @@ static Blob *emit_gelu(Plan *p, const Node *n) {
 }
 
 static bool clip_bounds(Arena *a, const Node *n, double *low, double *high) {
-    *low = -INFINITY, *high = INFINITY;
+    *low = -INFINITY;
+    *high = INFINITY;
     return (!n->in[1] || known_float(a, n->in[1], low)) && (!n->in[2] || known_float(a, n->in[2], high)) &&
            *low <= *high;
 }
@@ -257,54 +259,81 @@ static bool has_usual_alpha(Arena *a, const Node *n) {
     return is_real(a, n) && (n->op == &op_Swish ? attr_float(n, "alpha") == 1 : attr_float(n, "alpha") > 0);
 }
 
+#define ON_FLOATS_ONLY "ncnn's layer takes only floats; cast to float32 before it"
+#define TWO_INPUTS "ncnn's layer takes two inputs; combine them in pairs"
+#define USUAL_ALPHA "ncnn's layer takes only floats, and not this alpha; write out the formula in the model"
+
 const Row pointwise_layers[] = {
-    {&op_Add, emit_binary, .code = BINARY_ADD},
-    {&op_Sub, emit_binary, .code = BINARY_SUB},
-    {&op_Mul, emit_binary, .code = BINARY_MUL},
-    {&op_Div, emit_binary, is_real, .code = BINARY_DIV},
-    {&op_Max, emit_binary, is_pair, .code = BINARY_MAX},
-    {&op_Min, emit_binary, is_pair, .code = BINARY_MIN},
-    {&op_Pow, emit_binary, fits_power, .code = BINARY_POW},
-    {&op_Atan2, emit_angle},
-    {&op_And, emit_binary, .code = BINARY_MUL},
-    {&op_Or, emit_binary, .code = BINARY_MAX},
-    {&op_Not, emit_not},
-    {&op_Greater, emit_greater},
-    {&op_Cast, emit_cast, casts_number},
-    {&op_Abs, emit_unary, .code = UNARY_ABS},
-    {&op_Neg, emit_unary, .code = UNARY_NEG},
-    {&op_Floor, emit_unary, .code = UNARY_FLOOR},
-    {&op_Ceil, emit_unary, .code = UNARY_CEIL},
-    {&op_Sqrt, emit_unary, .code = UNARY_SQRT},
-    {&op_Rsqrt, emit_unary, .code = UNARY_RSQRT},
-    {&op_Exp, emit_unary, .code = UNARY_EXP},
-    {&op_Log, emit_unary, has_positive_input, .code = UNARY_LOG},
-    {&op_Sin, emit_unary, .code = UNARY_SIN},
-    {&op_Cos, emit_unary, .code = UNARY_COS},
-    {&op_Tan, emit_unary, .code = UNARY_TAN},
-    {&op_Asin, emit_unary, .code = UNARY_ASIN},
-    {&op_Acos, emit_unary, .code = UNARY_ACOS},
-    {&op_Atan, emit_unary, .code = UNARY_ATAN},
-    {&op_Reciprocal, emit_unary, .code = UNARY_RECIPROCAL},
-    {&op_Round, emit_unary, .code = UNARY_ROUND},
-    {&op_Trunc, emit_unary, .code = UNARY_TRUNC},
-    {&op_Expm1, emit_unary, .code = UNARY_EXPM1, .release = WITH_HYPERBOLICS},
-    {&op_Sinh, emit_unary, .code = UNARY_SINH, .release = WITH_HYPERBOLICS},
-    {&op_Asinh, emit_unary, .code = UNARY_ASINH, .release = WITH_HYPERBOLICS},
-    {&op_Cosh, emit_unary, .code = UNARY_COSH, .release = WITH_HYPERBOLICS},
-    {&op_Relu, emit_activation, NULL, "ReLU", FUSED_RELU},
-    {&op_LeakyRelu, emit_activation, NULL, "ReLU", FUSED_LEAKY_RELU},
-    {&op_Sigmoid, emit_activation, NULL, "Sigmoid", FUSED_SIGMOID},
-    {&op_Mish, emit_activation, NULL, "Mish"},
-    {&op_HardSwish, emit_hard_swish, NULL, "HardSwish", FUSED_HARD_SWISH},
-    {&op_Clip, emit_clip, has_fixed_bounds, "Clip", FUSED_CLIP},
-    {&op_HardSigmoid, emit_activation, has_usual_alpha, "HardSigmoid"},
-    {&op_Swish, emit_activation, has_usual_alpha, "Swish"},
-    {&op_Elu, emit_activation, NULL, "ELU"},
-    {&op_Selu, emit_activation, NULL, "SELU"},
-    {&op_Tanh, emit_activation, NULL, "TanH"},
-    {&op_Erf, emit_erf, is_real},
-    {&op_Gelu, emit_gelu, NULL, "GELU"},
-    {&op_PRelu, emit_prelu, has_channel_slopes},
+    {.op = &op_Add, .emit = emit_binary, .code = BINARY_ADD},
+    {.op = &op_Sub, .emit = emit_binary, .code = BINARY_SUB},
+    {.op = &op_Mul, .emit = emit_binary, .code = BINARY_MUL},
+    {.op = &op_Div, .emit = emit_binary, .fits = is_real, .otherwise = ON_FLOATS_ONLY, .code = BINARY_DIV},
+    {.op = &op_Max, .emit = emit_binary, .fits = is_pair, .otherwise = TWO_INPUTS, .code = BINARY_MAX},
+    {.op = &op_Min, .emit = emit_binary, .fits = is_pair, .otherwise = TWO_INPUTS, .code = BINARY_MIN},
+    {.op = &op_Pow,
+     .emit = emit_binary,
+     .fits = fits_power,
+     .otherwise = "ncnn's layer needs a positive base; clamp the base in the model",
+     .code = BINARY_POW},
+    {.op = &op_Atan2, .emit = emit_angle},
+    {.op = &op_And, .emit = emit_binary, .code = BINARY_MUL},
+    {.op = &op_Or, .emit = emit_binary, .code = BINARY_MAX},
+    {.op = &op_Not, .emit = emit_not},
+    {.op = &op_Greater, .emit = emit_greater},
+    {.op = &op_Cast,
+     .emit = emit_cast,
+     .fits = casts_number,
+     .otherwise = "ncnn's layer has no floats narrower than 16 bits; keep this value in float32"},
+    {.op = &op_Abs, .emit = emit_unary, .code = UNARY_ABS},
+    {.op = &op_Neg, .emit = emit_unary, .code = UNARY_NEG},
+    {.op = &op_Floor, .emit = emit_unary, .code = UNARY_FLOOR},
+    {.op = &op_Ceil, .emit = emit_unary, .code = UNARY_CEIL},
+    {.op = &op_Sqrt, .emit = emit_unary, .code = UNARY_SQRT},
+    {.op = &op_Rsqrt, .emit = emit_unary, .code = UNARY_RSQRT},
+    {.op = &op_Exp, .emit = emit_unary, .code = UNARY_EXP},
+    {.op = &op_Log,
+     .emit = emit_unary,
+     .fits = has_positive_input,
+     .otherwise = "ncnn's layer needs a positive input; clamp it in the model",
+     .code = UNARY_LOG},
+    {.op = &op_Sin, .emit = emit_unary, .code = UNARY_SIN},
+    {.op = &op_Cos, .emit = emit_unary, .code = UNARY_COS},
+    {.op = &op_Tan, .emit = emit_unary, .code = UNARY_TAN},
+    {.op = &op_Asin, .emit = emit_unary, .code = UNARY_ASIN},
+    {.op = &op_Acos, .emit = emit_unary, .code = UNARY_ACOS},
+    {.op = &op_Atan, .emit = emit_unary, .code = UNARY_ATAN},
+    {.op = &op_Reciprocal, .emit = emit_unary, .code = UNARY_RECIPROCAL},
+    {.op = &op_Round, .emit = emit_unary, .code = UNARY_ROUND},
+    {.op = &op_Trunc, .emit = emit_unary, .code = UNARY_TRUNC},
+    {.op = &op_Expm1, .emit = emit_unary, .code = UNARY_EXPM1, .release = WITH_HYPERBOLICS},
+    {.op = &op_Sinh, .emit = emit_unary, .code = UNARY_SINH, .release = WITH_HYPERBOLICS},
+    {.op = &op_Asinh, .emit = emit_unary, .code = UNARY_ASINH, .release = WITH_HYPERBOLICS},
+    {.op = &op_Cosh, .emit = emit_unary, .code = UNARY_COSH, .release = WITH_HYPERBOLICS},
+    {.op = &op_Relu, .emit = emit_activation, .layer = "ReLU", .code = FUSED_RELU},
+    {.op = &op_LeakyRelu, .emit = emit_activation, .layer = "ReLU", .code = FUSED_LEAKY_RELU},
+    {.op = &op_Sigmoid, .emit = emit_activation, .layer = "Sigmoid", .code = FUSED_SIGMOID},
+    {.op = &op_Mish, .emit = emit_activation, .layer = "Mish"},
+    {.op = &op_HardSwish, .emit = emit_hard_swish, .layer = "HardSwish", .code = FUSED_HARD_SWISH},
+    {.op = &op_Clip,
+     .emit = emit_clip,
+     .fits = has_fixed_bounds,
+     .otherwise = "ncnn's layer needs constant bounds" FIX_OPERAND,
+     .layer = "Clip",
+     .code = FUSED_CLIP},
+    {.op = &op_HardSigmoid,
+     .emit = emit_activation,
+     .fits = has_usual_alpha,
+     .otherwise = USUAL_ALPHA,
+     .layer = "HardSigmoid"},
+    {.op = &op_Swish, .emit = emit_activation, .fits = has_usual_alpha, .otherwise = USUAL_ALPHA, .layer = "Swish"},
+    {.op = &op_Elu, .emit = emit_activation, .layer = "ELU"},
+    {.op = &op_Selu, .emit = emit_activation, .layer = "SELU"},
+    {.op = &op_Tanh, .emit = emit_activation, .layer = "TanH"},
+    {.op = &op_Erf, .emit = emit_erf, .fits = is_real, .otherwise = ON_FLOATS_ONLY},
+    {.op = &op_Gelu, .emit = emit_gelu, .layer = "GELU"},
+    {.op = &op_PRelu,
+     .emit = emit_prelu,
+     .fits = has_channel_slopes,
+     .otherwise = "ncnn's layer needs one constant slope, or one for each channel" FIX_OPERAND},
     {0},
 };

@@ -15,9 +15,12 @@ Blob *crop(Plan *p, Blob *x, int axis, Dim start, Dim count) {
     Layer *l = new_layer(p, "Crop");
     add_input(p, l, x);
     if (dim_is_static(start) && dim_is_static(end)) {
-        set_array(l, 9, INTS(start.value)), set_array(l, 10, INTS(end.value)), set_array(l, 11, INTS(axis));
+        set_array(l, 9, INTS(start.value));
+        set_array(l, 10, INTS(end.value));
+        set_array(l, 11, INTS(axis));
     } else {
-        set_expression(p, l, 19, &start, 1), set_expression(p, l, 20, &end, 1);
+        set_expression(p, l, 19, &start, 1);
+        set_expression(p, l, 20, &end, 1);
         set_expression(p, l, 21, (Dim[]){dim_of(axis)}, 1);
     }
     return add_output(p, l, resized(x->shape, axis, count));
@@ -56,7 +59,8 @@ static Blob *slice_along(Plan *p, Blob *x, int axis, AxisRange r) {
         x = apply(p, "Flip", x, x->shape);
         set_array(x->layer, 0, INTS(axis));
         need_release(x->layer, WITH_FLIP);
-        r.start = dim_sub(dim_plus(x->shape.at[axis], -1), r.start), r.step = -r.step;
+        r.start = dim_sub(dim_plus(x->shape.at[axis], -1), r.start);
+        r.step = -r.step;
     }
     return r.step == 1 ? crop(p, x, axis, r.start, r.count) : every_nth(p, x, axis, r.start, r.count, r.step);
 }
@@ -238,7 +242,10 @@ static Blob *emit_tile(Plan *p, const Node *n) {
 static Blob *filling(Plan *p, const Node *n, Shape shape, int axis, Dim amount) {
     Dims from = {shape.rank}, to = {shape.rank};
     shape.at[axis] = dim_plus(dim_max(amount, dim_of(0)), 1);
-    for (int i = 0; i < shape.rank; i++) from.at[i] = dim_of(1), to.at[i] = shape.at[i];
+    for (int i = 0; i < shape.rank; i++) {
+        from.at[i] = dim_of(1);
+        to.at[i] = shape.at[i];
+    }
     Blob *fill = n->in[2] ? whole(p, n->in[2]) : with_scalar(p, BINARY_MUL, ones(p, dim_of(1)), 0);
     return view(p, stretched(p, fill, from, &to), shape);
 }
@@ -247,7 +254,8 @@ static Blob *pad_by_joining(Plan *p, const Node *n, Blob *x, int axis, AxisPads 
     Blob *before = filling(p, n, x->shape, axis, pads.before), *after = filling(p, n, x->shape, axis, pads.after);
     Dim size = x->shape.at[axis], lead = before->shape.at[axis];
     Blob *y = apply(p, "Concat", before, resized(x->shape, axis, dim_add(dim_add(lead, size), after->shape.at[axis])));
-    add_input(p, y->layer, x), add_input(p, y->layer, after);
+    add_input(p, y->layer, x);
+    add_input(p, y->layer, after);
     set_parameters(y->layer, "0=%d", axis);
     return crop(p, y, axis, dim_sub(lead, pads.before), dim_add(size, dim_add(pads.before, pads.after)));
 }
@@ -290,12 +298,26 @@ static Blob *emit_range(Plan *p, const Node *n) {
 }
 
 const Row movement_layers[] = {
-    {&op_Slice, emit_slice, has_known_ranges},
-    {&op_Split, emit_split, has_fixed_parts},
-    {&op_Concat, emit_concat},
-    {&op_Pad, emit_pad, fits_pad},
-    {&op_Expand, emit_expand},
-    {&op_Tile, emit_tile, has_known_repeats},
-    {&op_Range, emit_range},
+    {.op = &op_Slice,
+     .emit = emit_slice,
+     .fits = has_known_ranges,
+     .otherwise = "ncnn's layer needs bounds and steps that are constants or come from sizes; multiply by a mask in "
+                  "place of a slice that depends on the data"},
+    {.op = &op_Split,
+     .emit = emit_split,
+     .fits = has_fixed_parts,
+     .otherwise = "ncnn's layer needs parts of fixed sizes" FIX_SIZES},
+    {.op = &op_Concat, .emit = emit_concat},
+    {.op = &op_Pad,
+     .emit = emit_pad,
+     .fits = fits_pad,
+     .otherwise = "ncnn's layer needs amounts that do not depend on the data, and fixed ones unless it pads with a "
+                  "constant" FIX_SIZES},
+    {.op = &op_Expand, .emit = emit_expand},
+    {.op = &op_Tile,
+     .emit = emit_tile,
+     .fits = has_known_repeats,
+     .otherwise = "ncnn's layer needs counts that are constants or come from sizes" FIX_OPERAND},
+    {.op = &op_Range, .emit = emit_range},
     {0},
 };

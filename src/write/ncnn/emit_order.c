@@ -32,7 +32,8 @@ static void grouped_order(const Grouping *f, const Dims *dims, const int64_t *pe
     for (int i = dims->rank - 1; i >= 0; i--) {
         int place = f->of[perm[i]];
         if (dim_is(dims->at[perm[i]], 1) || has_axis(placed, place)) continue;
-        order[--left] = place, placed |= axis_bit(place);
+        order[--left] = place;
+        placed |= axis_bit(place);
     }
     for (int place = f->rank - 1; place >= 0; place--)
         if (!has_axis(placed, place)) order[--left] = place;
@@ -52,7 +53,10 @@ static Blob *shuffle_channels(Plan *p, Blob *x, const Shape *from, const int *or
 /* The same Gemm once more, writing its result the other way round. */
 static Blob *transposed_product(Plan *p, Blob *x, Shape shape) {
     Layer *l = new_layer(p, "Gemm");
-    l->name = x->layer->name, l->exact = x->layer->exact, l->in = x->layer->in, l->weights = x->layer->weights;
+    l->name = x->layer->name;
+    l->exact = x->layer->exact;
+    l->in = x->layer->in;
+    l->weights = x->layer->weights;
     text_add(&l->parameters, "%s 14=1", text_of(&x->layer->parameters));
     Blob *y = add_output(p, l, shape);
     y->turned = x;
@@ -66,7 +70,8 @@ static Blob *permute_in(Plan *p, Blob *x, const Grouping *f, const Dims *dims, c
     bool moves = false;
     grouped_order(f, dims, perm, order);
     for (int i = 0; i < f->rank; i++) {
-        to.at[i] = from.at[order[i]], code *= f->rank - i;
+        to.at[i] = from.at[order[i]];
+        code *= f->rank - i;
         for (int later = i + 1; later < f->rank; later++) {
             code += order[later] < order[i];
             moves |= order[later] < order[i] && !dim_is(to.at[i], 1) && !dim_is(from.at[order[later]], 1);
@@ -100,7 +105,10 @@ static Blob *transposed(Plan *p, Blob *x, const Dims *dims, const int64_t *perm)
     int64_t move[MAX_RANK], place[MAX_RANK], rest[MAX_RANK];
     Dims moved = *dims;
     first_move(perm, dims->rank, move);
-    for (int i = 0; i < dims->rank; i++) moved.at[i] = dims->at[move[i]], place[move[i]] = i;
+    for (int i = 0; i < dims->rank; i++) {
+        moved.at[i] = dims->at[move[i]];
+        place[move[i]] = i;
+    }
     for (int i = 0; i < dims->rank; i++) rest[i] = place[perm[i]];
     return transposed(p, transposed(p, x, dims, move), &moved, rest);
 }
@@ -122,12 +130,15 @@ static Blob *emit_pixel_shuffle(Plan *p, const Node *n) {
 }
 
 const Row reordering_layers[] = {
-    {&op_Reshape, emit_alias},
-    {&op_Flatten, emit_alias},
-    {&op_Squeeze, emit_alias},
-    {&op_Unsqueeze, emit_alias},
-    {&op_Identity, emit_alias},
-    {&op_Transpose, emit_transpose},
-    {&op_DepthToSpace, emit_pixel_shuffle, is_one_image},
+    {.op = &op_Reshape, .emit = emit_alias},
+    {.op = &op_Flatten, .emit = emit_alias},
+    {.op = &op_Squeeze, .emit = emit_alias},
+    {.op = &op_Unsqueeze, .emit = emit_alias},
+    {.op = &op_Identity, .emit = emit_alias},
+    {.op = &op_Transpose, .emit = emit_transpose},
+    {.op = &op_DepthToSpace,
+     .emit = emit_pixel_shuffle,
+     .fits = is_one_image,
+     .otherwise = "ncnn's layer takes a batch of 1; fix the batch with --input-shape"},
     {0},
 };

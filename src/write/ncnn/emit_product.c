@@ -105,7 +105,10 @@ static Blob *emit_matmul(Plan *p, const Node *n) {
     Grouping f = group_by_kinds(NULL, &y, kinds, BLOB_AXES);
     bool fits = f.rank <= BLOB_AXES;
     if (!fits) {
-        for (int i = 0; i < rank - 2; i++) x.at[i] = w.at[i] = y.at[i], kinds[i] = 0;
+        for (int i = 0; i < rank - 2; i++) {
+            x.at[i] = w.at[i] = y.at[i];
+            kinds[i] = 0;
+        }
         f = group_by_kinds(NULL, &y, kinds, BLOB_AXES);
     }
     Shape left_shape = shape_in(&f, &x), right_shape = shape_in(&f, &w);
@@ -202,10 +205,20 @@ static Blob *emit_embed(Plan *p, const Node *n) {
 }
 
 const Row product_layers[] = {
-    {&op_Gemm, emit_gemm, fits_gemm},
-    {&op_MatMul, emit_matmul},
-    {&op_Attention, emit_attention, fits_attention},
-    {&op_Gather, emit_embed, fits_embed},
-    {&op_embed_by_bits, emit_embed},
+    {.op = &op_Gemm,
+     .emit = emit_gemm,
+     .fits = fits_gemm,
+     .otherwise = "ncnn's layer needs constant weights and a constant bias" FIX_OPERAND},
+    {.op = &op_MatMul, .emit = emit_matmul},
+    {.op = &op_Attention,
+     .emit = emit_attention,
+     .fits = fits_attention,
+     .otherwise = "ncnn's layer takes only a query, a key, a value and a finite mask; write the attention out as "
+                  "products and a softmax"},
+    {.op = &op_Gather,
+     .emit = emit_embed,
+     .fits = fits_embed,
+     .otherwise = "ncnn's layer looks up an input's indices in a constant table" FIX_OPERAND},
+    {.op = &op_embed_by_bits, .emit = emit_embed},
     {0},
 };

@@ -63,7 +63,10 @@ static void add_states(Plan *p, Layer *l, const Node *n, const Recurrence *r) {
     Shape shape = per_sample(SHAPE(r->batch, dim_of(r->directions), r->hidden));
     int states = n->out_count - 1;
     bool takes = false, gives = false;
-    for (int i = 0; i < states; i++) takes |= n->in[RNN_INITIAL_H + i] != NULL, gives |= is_used(n->out[1 + i]);
+    for (int i = 0; i < states; i++) {
+        takes |= n->in[RNN_INITIAL_H + i] != NULL;
+        gives |= is_used(n->out[1 + i]);
+    }
     for (int i = 0; takes && i < states; i++) {
         const Value *given = n->in[RNN_INITIAL_H + i];
         Blob *x = given ? blob_as(p, given, shape)
@@ -86,9 +89,13 @@ static Blob *emit_recurrent(Plan *p, const Node *n) {
     return y;
 }
 
+#define PLAIN_RECURRENCE                                                                                               \
+    "ncnn's layer needs constant weights, the usual activations, and no lengths; pad the sequences to one length, "    \
+    "and keep the defaults"
+
 const Row recurrent_layers[] = {
-    {&op_LSTM, emit_recurrent, fits_recurrent},
-    {&op_GRU, emit_recurrent, fits_recurrent},
-    {&op_RNN, emit_recurrent, fits_recurrent},
+    {.op = &op_LSTM, .emit = emit_recurrent, .fits = fits_recurrent, .otherwise = PLAIN_RECURRENCE},
+    {.op = &op_GRU, .emit = emit_recurrent, .fits = fits_recurrent, .otherwise = PLAIN_RECURRENCE},
+    {.op = &op_RNN, .emit = emit_recurrent, .fits = fits_recurrent, .otherwise = PLAIN_RECURRENCE},
     {0},
 };

@@ -167,8 +167,12 @@ static Blob *emit_pool(Plan *p, const Node *n) {
     Blob *x = blob_as(p, n->in[0], planes_shape(n->in[0]));
     bool counts_pads = attr_if_any(n, "count_include_pad")->i;
     if (counts_pads && !(dim_is(w.rows.overhang, 0) && dim_is(w.columns.overhang, 0))) {
-        x = pad(p, x, (AxisPads[3]){[1] = {w.rows.before, w.rows.after}, {w.columns.before, w.columns.after}}, 0, 0);
-        w.rows.before = w.rows.after = w.columns.before = w.columns.after = dim_of(0), counts_pads = false;
+        x = pad(p, x,
+                (AxisPads[3]){[1] = {.before = w.rows.before, .after = w.rows.after},
+                              {.before = w.columns.before, .after = w.columns.after}},
+                0, 0);
+        w.rows.before = w.rows.after = w.columns.before = w.columns.after = dim_of(0);
+        counts_pads = false;
     }
     Blob *y = apply(p, "Pooling", x, planes_shape(n->out[0]));
     set_parameters(y->layer, "0=%d 1=%d 11=%d 2=%d 12=%d 3=%d 14=%d 13=%d 15=%d 5=%d 6=%d", p->row->code,
@@ -238,7 +242,10 @@ static bool fits_resize(Arena *a, const Node *n) {
 static Blob *emit_resize(Plan *p, const Node *n) {
     Resizing r = resizing_of(p->arena, n);
     Shape from = planes_shape(n->in[0]), to = planes_shape(n->out[0]);
-    if (r.rank == 3) from = SHAPE(from.at[0], from.at[2]), to = SHAPE(to.at[0], to.at[2]);
+    if (r.rank == 3) {
+        from = SHAPE(from.at[0], from.at[2]);
+        to = SHAPE(to.at[0], to.at[2]);
+    }
     Dim sizes[] = {to.at[to.rank - 1], to.at[to.rank - 2]};
     Layer *l = new_layer(p, "Interp");
     add_input(p, l, blob_as(p, n->in[0], from));
@@ -288,15 +295,42 @@ static Blob *emit_grid_sample(Plan *p, const Node *n) {
     return y;
 }
 
+#define PLAIN_POOL                                                                                                     \
+    "ncnn's layer pools over one or two axes, with fixed padding, and without dilation or indices" FIX_SIZES
+#define FIXED_RESULT "ncnn's layer pools over one or two axes to a fixed size, and gives no indices" FIX_SIZES
+
 const Row window_layers[] = {
-    {&op_Conv, emit_conv, fits_conv},
-    {&op_ConvTranspose, emit_transposed, fits_transposed},
-    {&op_DeformConv, emit_deformable, fits_deformable},
-    {&op_MaxPool, emit_pool, fits_pool, .code = POOL_MAX},
-    {&op_AveragePool, emit_pool, fits_pool, .code = POOL_MEAN},
-    {&op_AdaptiveMaxPool, emit_adaptive, fits_adaptive, .code = POOL_MAX},
-    {&op_AdaptiveAveragePool, emit_adaptive, fits_adaptive, .code = POOL_MEAN},
-    {&op_Resize, emit_resize, fits_resize},
-    {&op_GridSample, emit_grid_sample, samples_images},
+    {.op = &op_Conv,
+     .emit = emit_conv,
+     .fits = fits_conv,
+     .otherwise = "ncnn's layer convolves over one or two axes, with filters and padding of fixed sizes" FIX_SIZES},
+    {.op = &op_ConvTranspose,
+     .emit = emit_transposed,
+     .fits = fits_transposed,
+     .otherwise = "ncnn's layer needs constant filters and fixed padding, over one or two axes" FIX_SIZES},
+    {.op = &op_DeformConv,
+     .emit = emit_deformable,
+     .fits = fits_deformable,
+     .otherwise = "ncnn's layer needs images, constant filters and one group; split the groups in the model"},
+    {.op = &op_MaxPool, .emit = emit_pool, .fits = fits_pool, .otherwise = PLAIN_POOL, .code = POOL_MAX},
+    {.op = &op_AveragePool, .emit = emit_pool, .fits = fits_pool, .otherwise = PLAIN_POOL, .code = POOL_MEAN},
+    {.op = &op_AdaptiveMaxPool,
+     .emit = emit_adaptive,
+     .fits = fits_adaptive,
+     .otherwise = FIXED_RESULT,
+     .code = POOL_MAX},
+    {.op = &op_AdaptiveAveragePool,
+     .emit = emit_adaptive,
+     .fits = fits_adaptive,
+     .otherwise = FIXED_RESULT,
+     .code = POOL_MEAN},
+    {.op = &op_Resize,
+     .emit = emit_resize,
+     .fits = fits_resize,
+     .otherwise = "ncnn's layer resizes one or two axes in PyTorch's usual ways, without antialiasing" FIX_SIZES},
+    {.op = &op_GridSample,
+     .emit = emit_grid_sample,
+     .fits = samples_images,
+     .otherwise = "ncnn's layer samples only images; sample each plane of the volume by itself"},
     {0},
 };

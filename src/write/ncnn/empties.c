@@ -80,7 +80,7 @@ typedef struct {
 } Filler;
 
 static Filler filler_for(Builder *b, Dim size) {
-    Filler f = {b, size, {{.arena = b->arena}}, {b->arena}};
+    Filler f = {.b = b, .size = size, .sizes = {{.arena = b->arena}}, .done = {b->arena}};
     for (int i = 0; i < b->model->graph->in_count; i++) offer_sizes(&f.sizes, b->model->graph->in[i]);
     return f;
 }
@@ -126,7 +126,7 @@ static Value *fill_slice(Filler *f, const Node *n, const Dims *dims, int steps) 
     Value *x = fill(f, n->in[0], steps);
     if (!x || !slice_ranges(f->b->arena, n, ranges)) return NULL;
     for (int i = 0; i < dims->rank; i++) {
-        AxisRange r = {ranges[i].start, dims->at[i], ranges[i].step};
+        AxisRange r = {.start = ranges[i].start, .count = dims->at[i], .step = ranges[i].step};
         if (range_is_whole(ranges[i], dim_at(n->in[0], i))) continue;
         if (r.step < 0 || r.step > INT32_MAX) return NULL;
         if (may_be_zero(ranges[i].count)) r.start = dim_min(r.start, dim_plus(dim_at(x, i), -1));
@@ -187,7 +187,9 @@ static Value *join_filled(Builder *b, int axis, Value *first, Dim first_size, Va
     Value *both = concat(b, VALUES(first, second), axis);
     if (!may_be_zero(first_size) && !may_be_zero(second_size)) return both;
     Filler f = filler_for(b, first_size);
-    AxisRange r = {dim_sub(dim_at(first, axis), first_size), at_least_one(dim_add(first_size, second_size)), 1};
+    AxisRange r = {.start = dim_sub(dim_at(first, axis), first_size),
+                   .count = at_least_one(dim_add(first_size, second_size)),
+                   .step = 1};
     return part_of(&f, both, axis, r);
 }
 
@@ -217,7 +219,7 @@ static Value *pad_filled(Builder *b, Value *x, int axis, int64_t before, int64_t
     if (!part) return NULL;
     Value *y = OP(b, Pad, part, before ? INTS(before, 0) : INTS(0, after), filling, INTS(axis));
     Dim start = before ? dim_of(0) : dim_sub(dim_at(part, axis), size);
-    y = part_of(&f, y, axis, (AxisRange){start, dim_plus(size, before ? before : after), 1});
+    y = part_of(&f, y, axis, (AxisRange){.start = start, .count = dim_plus(size, before ? before : after), .step = 1});
     return before && after ? OP(b, Pad, y, INTS(0, after), filling, INTS(axis)) : y;
 }
 
@@ -253,9 +255,9 @@ static Value *sum_part(Builder *b, Node *n) {
 }
 
 const Rule empty_part_rules[] = {
-    {"ncnn-fill-empty-parts", &op_Concat, join_parts, 0, RULE_REQUIRED},
-    {"ncnn-fill-empty-parts", &op_Pad, pad_part, 0, RULE_REQUIRED},
-    {"ncnn-fill-empty-parts", &op_ReduceSum, sum_part, 0, RULE_REQUIRED},
-    {"ncnn-fill-empty-parts", &op_ReduceMean, sum_part, 0, RULE_REQUIRED},
+    {.id = "ncnn-fill-empty-parts", .op = &op_Concat, .apply = join_parts, .flags = RULE_REQUIRED},
+    {.id = "ncnn-fill-empty-parts", .op = &op_Pad, .apply = pad_part, .flags = RULE_REQUIRED},
+    {.id = "ncnn-fill-empty-parts", .op = &op_ReduceSum, .apply = sum_part, .flags = RULE_REQUIRED},
+    {.id = "ncnn-fill-empty-parts", .op = &op_ReduceMean, .apply = sum_part, .flags = RULE_REQUIRED},
     {0},
 };

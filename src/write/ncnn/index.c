@@ -80,7 +80,8 @@ static Value *prepare_grid(Builder *b, Node *n) {
     return OP(b, GridSample, x, grid, n->attrs);
 }
 
-const Rule grid_rules[] = {{"ncnn-prepare-grid", &op_GridSample, prepare_grid, 0, RULE_REQUIRED}, {0}};
+const Rule grid_rules[] = {
+    {.id = "ncnn-prepare-grid", .op = &op_GridSample, .apply = prepare_grid, .flags = RULE_REQUIRED}, {0}};
 
 /* Null where the indices are not a few runs with even steps. A run does not pass from the end to the start. */
 static Value *gather_by_slices(Builder *b, Value *x, Ints indices, int axis) {
@@ -223,11 +224,11 @@ static Value *top_k(Builder *b, Node *n) {
 }
 
 const Rule gather_rules[] = {
-    {"ncnn-gather", &op_Gather, gather},
-    {"ncnn-scatter", &op_ScatterND, scatter},
-    {"ncnn-scatter", &op_ScatterElements, add_along_axis},
-    {"ncnn-search", &op_ArgMax, search_extreme},
-    {"ncnn-search", &op_ArgMin, search_extreme},
-    {"ncnn-search", &op_TopK, top_k},
+    {.id = "ncnn-gather", .op = &op_Gather, .apply = gather},
+    {.id = "ncnn-scatter", .op = &op_ScatterND, .apply = scatter},
+    {.id = "ncnn-scatter", .op = &op_ScatterElements, .apply = add_along_axis},
+    {.id = "ncnn-search", .op = &op_ArgMax, .apply = search_extreme},
+    {.id = "ncnn-search", .op = &op_ArgMin, .apply = search_extreme},
+    {.id = "ncnn-search", .op = &op_TopK, .apply = top_k},
     {0},
 };

@@ -10,7 +10,11 @@ static bool takes_layer(const Node *n) {
     return rank_of(n->in[1]) <= 4 && (attr_int(n, "group") == 1 || is_depthwise(n));
 }
 
-const Quantizer ncnn_quantizer = {DTYPE_BIT(I8), I8, INT8_MAX, true, takes_layer};
+const Quantizer ncnn_quantizer = {.activations = DTYPE_BIT(I8),
+                                  .carrier = I8,
+                                  .weight_limit = INT8_MAX,
+                                  .layers_only = true,
+                                  .takes_layer = takes_layer};
 
 static void note_float_layers(Job *job) {
     note_once(job, "ncnn's int8 layers need inputs and weights with fixed scales and no zero points, so some quantized "
@@ -36,8 +40,8 @@ static Value *note_integer_product(Builder *b, Node *n) {
 }
 
 const Rule int8_weight_rules[] = {
-    {"ncnn-int8", &op_DequantizeLinear, view_weights, 0, RULE_REQUIRED},
-    {"ncnn-int8", NULL, note_integer_product, 0, RULE_REQUIRED},
+    {.id = "ncnn-int8", .op = &op_DequantizeLinear, .apply = view_weights, .flags = RULE_REQUIRED},
+    {.id = "ncnn-int8", .apply = note_integer_product, .flags = RULE_REQUIRED},
     {0},
 };
 
@@ -49,7 +53,7 @@ static Value *move_before_pair(Builder *b, Node *n) {
     return fake_quantize(b, on_other_input(b, n, pair->in[0]).at[0], g);
 }
 
-const Rule int8_input_rules[] = {{"ncnn-int8", NULL, move_before_pair, 0, RULE_REQUIRED}, {0}};
+const Rule int8_input_rules[] = {{.id = "ncnn-int8", .apply = move_before_pair, .flags = RULE_REQUIRED}, {0}};
 
 /* For the readers of a pair that are not int8 layers. */
 static Blob *emit_pair(Plan *p, const Node *n) {
@@ -63,7 +67,7 @@ static Blob *emit_pair(Plan *p, const Node *n) {
     return with_scalar(p, BINARY_MUL, clipped, g.scale);
 }
 
-const Row int8_layers[] = {{&op_FakeQuantize, emit_pair}, {0}};
+const Row int8_layers[] = {{.op = &op_FakeQuantize, .emit = emit_pair}, {0}};
 
 static bool has_scale_for_each_output(const Tensor *w) {
     for (int64_t i = 0; i < w->sizes[w->scale_axis]; i++)
@@ -92,8 +96,9 @@ static void use_integers(Plan *p, Layer *l, const Node *pair) {
     Grid g;
     grid_of(pair, &g);
     Tensor w = *l->weights.at[0].parts, *integers = COPY(p->arena, Tensor, &w, 1);
-    integers->dtype = I8, integers->scale = NULL;
-    l->weights.at[0] = (Weights){integers, 1, true, I8};
+    integers->dtype = I8;
+    integers->scale = NULL;
+    l->weights.at[0] = (Weights){.parts = integers, .count = 1, .tagged = true, .stored = I8};
     set_parameters(l, "8=1");
     need_release(l, WITH_FLIP);
     if (1 / g.scale > dtype_max(F16)) l->avoids |= HALF_ARITHMETIC;

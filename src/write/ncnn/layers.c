@@ -98,15 +98,15 @@ static Value *resample_by_shapes(Builder *b, Node *n) {
 }
 
 const Rule layer_rules[] = {
-    {"ncnn-resample", &op_Interpolate, resample_by_shapes},
-    {"ncnn-planes", &op_Conv, conv_by_planes},
-    {"ncnn-pad", &op_Conv, pad_beforehand},
-    {"ncnn-planes", &op_MaxPool, pool_by_planes},
-    {"ncnn-planes", &op_AveragePool, pool_by_planes},
-    {"ncnn-attention", &op_Attention, add_mask},
-    {"ncnn-recurrent", &op_LSTM, put_batch_first},
-    {"ncnn-recurrent", &op_GRU, put_batch_first},
-    {"ncnn-recurrent", &op_RNN, put_batch_first},
+    {.id = "ncnn-resample", .op = &op_Interpolate, .apply = resample_by_shapes},
+    {.id = "ncnn-planes", .op = &op_Conv, .apply = conv_by_planes},
+    {.id = "ncnn-pad", .op = &op_Conv, .apply = pad_beforehand},
+    {.id = "ncnn-planes", .op = &op_MaxPool, .apply = pool_by_planes},
+    {.id = "ncnn-planes", .op = &op_AveragePool, .apply = pool_by_planes},
+    {.id = "ncnn-attention", .op = &op_Attention, .apply = add_mask},
+    {.id = "ncnn-recurrent", .op = &op_LSTM, .apply = put_batch_first},
+    {.id = "ncnn-recurrent", .op = &op_GRU, .apply = put_batch_first},
+    {.id = "ncnn-recurrent", .op = &op_RNN, .apply = put_batch_first},
     {0},
 };
 
@@ -116,12 +116,15 @@ static Value *fold_weights(Builder *b, Node *n) {
     bool changed = false;
     for (int i = n->op != &op_Gather; i < n->in_count; i++) {
         Value *fixed = in[i] && !is_constant(in[i]) ? as_constant(b, in[i]) : NULL;
-        if (fixed) in[i] = fixed, changed = true;
+        if (fixed) {
+            in[i] = fixed;
+            changed = true;
+        }
     }
     return changed ? rebuild(b, n, (Values){in, n->in_count}, (Attrs){0}) : NULL;
 }
 
-#define WITH_WEIGHTS(op) {"ncnn-fold-weights", &op_##op, fold_weights, 0, RULE_REQUIRED}
+#define WITH_WEIGHTS(of) {.id = "ncnn-fold-weights", .op = &op_##of, .apply = fold_weights, .flags = RULE_REQUIRED}
 
 const Rule weight_rules[] = {
     WITH_WEIGHTS(Conv),   WITH_WEIGHTS(ConvTranspose), WITH_WEIGHTS(Gemm),
@@ -129,4 +132,5 @@ const Rule weight_rules[] = {
     WITH_WEIGHTS(GRU),    WITH_WEIGHTS(RNN),           {0},
 };
 
-const Rule ncnn_tuning_rules[] = {{"ncnn-drop-idle-taps", &op_Conv, drop_idle_taps, 2}, {0}};
+const Rule ncnn_tuning_rules[] = {{.id = "ncnn-drop-idle-taps", .op = &op_Conv, .apply = drop_idle_taps, .level = 2},
+                                  {0}};

@@ -61,7 +61,9 @@ Value *only_where(Builder *b, Value *condition, DType dtype, double value) {
 static bool is_single_number(Builder *b, const Value *v, double *number) {
     if (!is_constant(v)) return false;
     Tensor distinct = tensor_unbroadcast(v->tensor);
-    return tensor_count(&distinct) == 1 && (*number = *tensor_floats(b->arena, &distinct), true);
+    if (tensor_count(&distinct) != 1) return false;
+    *number = *tensor_floats(b->arena, &distinct);
+    return true;
 }
 
 static bool can_be_masked(Builder *b, const Value *v) {
@@ -117,15 +119,15 @@ static Value *where(Builder *b, Node *n) {
 }
 
 const Rule logic_rules[] = {
-    {"ncnn-compare", &op_Less, less},
-    {"ncnn-compare", &op_LessOrEqual, at_most},
-    {"ncnn-compare", &op_GreaterOrEqual, at_least},
-    {"ncnn-compare", &op_Equal, equal},
-    {"ncnn-compare", &op_Xor, exclusive_or},
-    {"ncnn-compare", &op_IsNaN, is_nan},
-    {"ncnn-compare", &op_Cast, cast_to_bool},
-    {"ncnn-reach-infinity", &op_ReduceMax, reach_infinity},
-    {"ncnn-reach-infinity", &op_ReduceMin, reach_infinity},
-    {"ncnn-select", &op_Where, where},
+    {.id = "ncnn-compare", .op = &op_Less, .apply = less},
+    {.id = "ncnn-compare", .op = &op_LessOrEqual, .apply = at_most},
+    {.id = "ncnn-compare", .op = &op_GreaterOrEqual, .apply = at_least},
+    {.id = "ncnn-compare", .op = &op_Equal, .apply = equal},
+    {.id = "ncnn-compare", .op = &op_Xor, .apply = exclusive_or},
+    {.id = "ncnn-compare", .op = &op_IsNaN, .apply = is_nan},
+    {.id = "ncnn-compare", .op = &op_Cast, .apply = cast_to_bool},
+    {.id = "ncnn-reach-infinity", .op = &op_ReduceMax, .apply = reach_infinity},
+    {.id = "ncnn-reach-infinity", .op = &op_ReduceMin, .apply = reach_infinity},
+    {.id = "ncnn-select", .op = &op_Where, .apply = where},
     {0},
 };

@@ -1,7 +1,7 @@
 /* Walks the legal graph from its inputs to its outputs, and has each node's row emit its layers. */
+#include "ir/verify.h"
 #include "passes/target.h"
 #include "write/ncnn/rules.h"
-#include "ir/verify.h"
 
 static bool is_input_batch(const Model *m, Dim d) {
     for (int i = 0; !dim_is_static(d) && i < m->graph->in_count; i++)
@@ -47,7 +47,10 @@ static void emit_node(Plan *p, const Node *n) {
     for (int i = 0; i < n->in_count; i++)
         if (!is_available(p, n->in[i])) return;
     if (why_refused(p->job, n)) return;
-    p->row = layer_row(n->op), p->name = n->origin->name, p->exact = is_exact(p, n), p->problem = NULL;
+    p->row = layer_row(n->op);
+    p->name = n->origin->name;
+    p->exact = is_exact(p, n);
+    p->problem = NULL;
     Blob *y = as_result_of(p, n, p->row->emit(p, n));
     if (p->problem)
         refuse_node(p->job, n, p->problem);
@@ -104,7 +107,8 @@ static void refuse_if_no_size_is_left(Plan *p) {
     Problems problems = m->symbols.named.count ? find_problems(p->arena, m) : (Problems){0};
     for (int64_t i = 0; i < problems.count; i++)
         if (problems.at[i].status == BAD_INPUT)
-            refuse_node(p->job, problems.at[i].node, "ncnn would compute all of the model at once, and no size suits every part of it" FIX_SIZES);
+            refuse_node(p->job, problems.at[i].node,
+                        "ncnn would compute all of the model at once, and no size suits every part of it" FIX_SIZES);
 }
 
 void plan_layers(Job *job) {
@@ -113,7 +117,8 @@ void plan_layers(Job *job) {
     Values outputs = graph_outputs(m->graph);
     p->magnitudes = (Magnitudes){job, {.cx = job->cx}};
     find_magnitudes(&p->magnitudes);
-    p->inputs = NEW(p->arena, Blob *, m->graph->in_count), p->outputs = NEW(p->arena, Blob *, outputs.count);
+    p->inputs = NEW(p->arena, Blob *, m->graph->in_count);
+    p->outputs = NEW(p->arena, Blob *, outputs.count);
     for (int i = 0; i < m->graph->in_count && !failed(job->cx); i++) {
         if (fits_blob(m->graph->in[i])) p->inputs[i] = emit_input(p, m->graph->in[i]);
         refuse_port_on_problem(p, "input", &m->inputs[i]);

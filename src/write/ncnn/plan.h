@@ -84,6 +84,7 @@ struct Row {
     const Op *op;
     Blob *(*emit)(Plan *p, const Node *n); /* gives the first output, and may `define` others */
     bool (*fits)(Arena *a, const Node *n); /* null for always */
+    const char *otherwise;                 /* the reason, where it does not fit */
     const char *layer;                     /* these three are for an emitter that several rows share */
     int code;
     Release release;

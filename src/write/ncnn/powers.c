@@ -88,9 +88,9 @@ static Value *power(Builder *b, Node *n) {
 }
 
 const Rule power_rules[] = {
-    {"ncnn-logarithm", &op_Log, logarithm},
-    {"ncnn-logarithm", &op_LogSoftmax, log_softmax},
-    {"ncnn-logarithm", &op_ReduceLogSumExp, log_sum_exp},
-    {"ncnn-power", &op_Pow, power},
+    {.id = "ncnn-logarithm", .op = &op_Log, .apply = logarithm},
+    {.id = "ncnn-logarithm", .op = &op_LogSoftmax, .apply = log_softmax},
+    {.id = "ncnn-logarithm", .op = &op_ReduceLogSumExp, .apply = log_sum_exp},
+    {.id = "ncnn-power", .op = &op_Pow, .apply = power},
     {0},
 };

@@ -51,27 +51,27 @@ static const struct {
     Release mended; /* 0 where no release is right yet */
 } QUIRKS[] = {
     /* Wrong results. */
-    {"ConvolutionDepthWise", has_strided_tail, HALF_ARITHMETIC},
-    {"Softmax", is_across_channels, THREADS, WITH_SDPA},
-    {"Permute", keeps_odd_channels, VULKAN},
-    {"InnerProduct", is_int8, VULKAN},
-    {"Reduction", has_four_axes, VULKAN, WITH_BATCHES},
-    {"HardSwish", has_four_axes, VULKAN, WITH_FLIP},
-    {"HardSigmoid", has_four_axes, VULKAN, WITH_FLIP},
+    {.layer = "ConvolutionDepthWise", .applies = has_strided_tail, .features = HALF_ARITHMETIC},
+    {.layer = "Softmax", .applies = is_across_channels, .features = THREADS, .mended = WITH_SDPA},
+    {.layer = "Permute", .applies = keeps_odd_channels, .features = VULKAN},
+    {.layer = "InnerProduct", .applies = is_int8, .features = VULKAN},
+    {.layer = "Reduction", .applies = has_four_axes, .features = VULKAN, .mended = WITH_BATCHES},
+    {.layer = "HardSwish", .applies = has_four_axes, .features = VULKAN, .mended = WITH_FLIP},
+    {.layer = "HardSigmoid", .applies = has_four_axes, .features = VULKAN, .mended = WITH_FLIP},
     /* Formulas that overflow or cancel. */
-    {"UnaryOp", is_hyperbolic, VULKAN},
-    {"LayerNorm", NULL, VULKAN, WITH_BATCHES},
-    {"RMSNorm", NULL, VULKAN, WITH_BATCHES},
-    {"TanH", NULL, HALF_ARITHMETIC, WITH_BATCHES},
-    {"Mish", NULL, HALF_ARITHMETIC, WITH_BATCHES},
-    {"Erf", NULL, HALF_ARITHMETIC, WITH_BATCHES},
-    {"GELU", uses_tanh, HALF_ARITHMETIC, WITH_BATCHES},
+    {.layer = "UnaryOp", .applies = is_hyperbolic, .features = VULKAN},
+    {.layer = "LayerNorm", .features = VULKAN, .mended = WITH_BATCHES},
+    {.layer = "RMSNorm", .features = VULKAN, .mended = WITH_BATCHES},
+    {.layer = "TanH", .features = HALF_ARITHMETIC, .mended = WITH_BATCHES},
+    {.layer = "Mish", .features = HALF_ARITHMETIC, .mended = WITH_BATCHES},
+    {.layer = "Erf", .features = HALF_ARITHMETIC, .mended = WITH_BATCHES},
+    {.layer = "GELU", .applies = uses_tanh, .features = HALF_ARITHMETIC, .mended = WITH_BATCHES},
     /* Sums and coordinates in float16. */
-    {"Pooling", averages_windows, HALF_ARITHMETIC},
-    {"Reduction", NULL, HALF_ARITHMETIC},
-    {"Interp", NULL, HALF_ARITHMETIC},
-    {"Softmax", has_long_axis, ALL_BUT_FLOAT32},
-    {"SDPA", has_many_keys, ALL_BUT_FLOAT32},
+    {.layer = "Pooling", .applies = averages_windows, .features = HALF_ARITHMETIC},
+    {.layer = "Reduction", .features = HALF_ARITHMETIC},
+    {.layer = "Interp", .features = HALF_ARITHMETIC},
+    {.layer = "Softmax", .applies = has_long_axis, .features = ALL_BUT_FLOAT32},
+    {.layer = "SDPA", .applies = has_many_keys, .features = ALL_BUT_FLOAT32},
 };
 
 void avoid_quirks(Layer *l, Release oldest) {

@@ -45,7 +45,8 @@ static const char *lacks_integers(Job *job, const Node *n) {
 }
 
 static const char *lacks_doubles(Job *job, const Node *n) {
-    (void)job, (void)n;
+    (void)job;
+    (void)n;
     return "ncnn has no float64";
 }
 

@@ -49,12 +49,14 @@ Value *safe_quotient(Builder *b, const Op *op, Value *x, Value *y);
 Value *only_where(Builder *b, Value *condition, DType dtype, double value);
 
 static inline WindowAxis unit_window(void) {
-    return (WindowAxis){dim_of(1), dim_of(1), dim_of(1), .stride = 1, .dilation = 1};
+    return (WindowAxis){.in = dim_of(1), .out = dim_of(1), .kernel = dim_of(1), .stride = 1, .dilation = 1};
 }
 
 /* What values can be: `ranges.c`. */
 
-#define TOO_WIDE "ncnn computes in float32, which holds integers exactly only up to 2^24"
+#define TOO_WIDE                                                                                                       \
+    "ncnn computes in float32, which holds integers exactly only up to 2^24; keep the numbers below that, or convert " \
+    "to TFLite or ONNX"
 
 bool fits_float(Arena *a, const Value *v);
 /* Refuses the nodes that would visibly lose digits in float32. */

@@ -31,7 +31,7 @@ void offer_blob(Plan *p, Blob *x) {
         Dim d = x->shape.at[i];
         if (is_readable(p, d) || dim_is_unknown(d)) continue;
         Term term = dim_term(d);
-        Place place = {x, i, term.coefficient, d.value};
+        Place place = {.blob = x, .axis = i, .factor = term.coefficient, .offset = d.value};
         *map_slot_int(&p->places, (uintptr_t)term.expr) = COPY(p->arena, Place, &place, 1);
     }
 }
@@ -57,7 +57,7 @@ static int reference_to(Plan *p, Layer *l, Blob *x) {
     int index = 0;
     while (index < l->in.count && l->in.at[index] != x) index++;
     if (index == l->in.count) add_input(p, l, x);
-    if (index >= MOST_REFERENCES) decline(p, "its sizes come from more than %d tensors", MOST_REFERENCES);
+    if (index >= MOST_REFERENCES) decline(p, "its sizes come from more than %d tensors" FIX_SIZES, MOST_REFERENCES);
     return index;
 }
 
@@ -82,8 +82,10 @@ static void print_terms(Plan *p, Layer *l, Text *t, const Expr *e) {
     for (int i = 0; i < e->count; i++) {
         Dim term = {e->terms[i].expr, 0};
         if (i) text_add(t, ",");
-        e->terms[i].coefficient == 1 ? print_size(p, l, t, term)
-                                     : print_pair(p, l, t, "*(", term, dim_of(e->terms[i].coefficient), ")");
+        if (e->terms[i].coefficient == 1)
+            print_size(p, l, t, term);
+        else
+            print_pair(p, l, t, "*(", term, dim_of(e->terms[i].coefficient), ")");
         if (i) text_add(t, ")");
     }
 }
@@ -92,7 +94,10 @@ static void print_place(Plan *p, Layer *l, Text *t, Place *place) {
     if (!place->line) cut_line(p, place);
     const char *size = format(p->arena, "%d%c", reference_to(p, l, place->line), place->letter);
     if (place->offset) size = format(p->arena, "-(%s,%" PRId64 ")", size, place->offset);
-    place->factor == 1 ? text_add(t, "%s", size) : text_add(t, "//(%s,%" PRId64 ")", size, place->factor);
+    if (place->factor == 1)
+        text_add(t, "%s", size);
+    else
+        text_add(t, "//(%s,%" PRId64 ")", size, place->factor);
 }
 
 /* Only a Reshape sees the batch of its own input. */
@@ -109,7 +114,8 @@ static bool print_own_size(const Layer *l, Text *t, Dim d) {
 static void print_size(Plan *p, Layer *l, Text *t, Dim d) {
     const Expr *e = d.expr;
     if (t->size > LONGEST_EXPRESSION || (e && print_own_size(l, t, d))) return;
-    if (!e && (d.value > INT32_MAX || d.value < -INT32_MAX)) decline(p, "a size does not fit in 32 bits");
+    if (!e && (d.value > INT32_MAX || d.value < -INT32_MAX))
+        decline(p, "a size does not fit in 32 bits; use smaller inputs");
     if (!e)
         text_add(t, "%" PRId64, d.value);
     else if (d.value)
@@ -123,7 +129,8 @@ static void print_size(Plan *p, Layer *l, Text *t, Dim d) {
     else if (e->kind == EXPR_MIN || e->kind == EXPR_MAX)
         print_pair(p, l, t, e->kind == EXPR_MIN ? "min(" : "max(", e->a, e->b, ")");
     else
-        decline(p, "one of its sizes depends on the data, and ncnn takes sizes only from shapes");
+        decline(p, "one of its sizes depends on the data, and ncnn takes sizes only from shapes; give a result of a "
+                   "fixed size, with a mask or a count beside it");
 }
 
 void set_expression(Plan *p, Layer *l, int id, const Dim *dims, int count) {
@@ -133,7 +140,7 @@ void set_expression(Plan *p, Layer *l, int id, const Dim *dims, int count) {
         print_size(p, l, &t, dims[i]);
     }
     if (!strchr(text_of(&t), ',')) text_add(&t, ","); /* Releases of 2025 misread a quoted string without one. */
-    if (t.size > LONGEST_EXPRESSION) decline(p, "its sizes need an expression longer than ncnn reads");
+    if (t.size > LONGEST_EXPRESSION) decline(p, "its sizes need an expression longer than ncnn reads" FIX_SIZES);
     set_parameters(l, "%d=\"%s\"", id, text_of(&t));
     need_release(l, WITH_EXPRESSIONS);
 }
@@ -199,7 +206,8 @@ static void offer_measure(Plan *p, const Measure *measure) {
     for (int i = 0; i < measure->axis; i++) earlier += dim_equal(dim_at(v, i), dim_at(v, measure->axis));
     for (int i = 0; measure->axis >= 0 && i < x->shape.rank; i++)
         if (dim_equal(x->shape.at[i], dim_at(v, measure->axis)) && !earlier--)
-            *map_slot_int(&p->places, (uintptr_t)measure->size.expr) = COPY(p->arena, Place, (&(Place){x, i, 1}), 1);
+            *map_slot_int(&p->places, (uintptr_t)measure->size.expr) =
+                COPY(p->arena, Place, (&(Place){.blob = x, .axis = i, .factor = 1}), 1);
 }
 
 /* A layer fails where its result would be empty. */

@@ -32,12 +32,12 @@ static const char *objects(Job *job, const Node *n) {
     Arena *scratch = &job->model->scratch;
     if (n->out_count == 1 && is_only_sizes(n->out[0])) return NULL;
     const Row *row = layer_row(n->op);
-    if (!row)
-        return n->body_count ? "ncnn has no control flow" : format(scratch, "ncnn has no layer for %s", n->op->name);
+    if (!row && n->body_count) return "ncnn has no control flow; write the loop or the branch out in the model";
+    if (!row) return format(scratch, "ncnn has no layer for %s", n->op->name);
     for (int i = 0; i < n->in_count; i++)
         if (n->in[i] && !fits_blob(n->in[i])) return NULL;
     if (!fits_blob(n->out[0]) || !row->fits || row->fits(scratch, n)) return NULL;
-    return "ncnn's layer does not take these arguments";
+    return row->otherwise;
 }
 
 static const Rule *const rules[] = {logic_rules, arithmetic_rules, power_rules, gather_rules,
@@ -51,7 +51,7 @@ static unsigned short_cuts(const Job *job, const Op *op) {
 
 static void begin(Job *job) {
     Arena *a = &job->cx->arena;
-    Plan plan = {job, a, .blobs = {.arena = a}, .places = {.arena = a}};
+    Plan plan = {.job = job, .arena = a, .blobs = {.arena = a}, .places = {.arena = a}};
     job->target_state = COPY(a, Plan, &plan, 1);
     /* Known this early, it simplifies more sizes. But an option may yet make an empty constant of an input. */
     if (!job->options->fixed_inputs.count) rule_out_empty_inputs(job);
@@ -83,8 +83,7 @@ static const Pass *const passes[] = {
 
 static const Stage stages[] = {{.objects = objects, .rules = rules, .passes = passes}, {0}};
 
-static const Profile profiles[] = {
-    {.release = OLDEST_RELEASE, .tuning = RULE_TABLES(ncnn_tuning_rules)}, {0}};
+static const Profile profiles[] = {{.release = OLDEST_RELEASE, .tuning = RULE_TABLES(ncnn_tuning_rules)}, {0}};
 
 const Target ncnn_target = {
     .name = "ncnn",

@@ -30,7 +30,7 @@ static DataPlace place_in_file(void *state, const char *name, const Tensor *t) {
     uint64_t offset = (file->size + alignment - 1) / alignment * alignment;
     PUSH(file->arena, file->extents, (Extent){t, offset});
     file->size = offset + length;
-    return (DataPlace){file->location, offset, length};
+    return (DataPlace){.location = file->location, .offset = offset, .length = length};
 }
 
 static void write_data(Sink *sink, const DataFile *file) {
@@ -58,8 +58,11 @@ void write_onnx(Job *job, const char *path) {
     PbDraft draft = {0};
     if (!job->options->external_data) draft = encode_view(&arena, &view, &(Encoding){onnx_opset(job)});
     if (job->options->external_data || draft.size > PB_MAX_SIZE)
-        draft = encode_view(&arena, &view, &(Encoding){onnx_opset(job), .place = place_in_file, .state = &data});
-    if (draft.size > PB_MAX_SIZE) fail(job->cx, UNSUPPORTED, "the graph passes 2 GB even without its weights");
+        draft =
+            encode_view(&arena, &view, &(Encoding){.opset = onnx_opset(job), .place = place_in_file, .state = &data});
+    if (draft.size > PB_MAX_SIZE)
+        fail(job->cx, UNSUPPORTED,
+             "the graph passes 2 GB even without its weights; split the model with --cut-outputs");
 
     Sink *sink = sink_file(job->cx, path), *data_sink = data.size ? sink_file(job->cx, data_path) : NULL;
     if (data.size && !may_replace_data(job->cx, path, data_path, data.location)) keep_users_file(job->cx, data_path);

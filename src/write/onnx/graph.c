@@ -5,8 +5,8 @@
 
 static void put_identity(Encoder *e, const Value *v, const char *name) {
     if (identity_opset(v->type) > e->how.opset)
-        fail(e->cx, UNSUPPORTED, "output '%s' passes on a value of type %s, which needs opset %d", name,
-             type_text(e->arena, v->type), identity_opset(v->type));
+        fail(e->cx, UNSUPPORTED, "output '%s' passes on a value of type %s, which needs opset %d; give that --opset",
+             name, type_text(e->arena, v->type), identity_opset(v->type));
     int64_t node = pb_open(&e->out, GRAPH_NODE);
     pb_put_text(&e->out, NODE_INPUT, name_of(e, v));
     pb_put_text(&e->out, NODE_OUTPUT, name);

@@ -73,7 +73,8 @@ static Value *conv_with_explicit_pads(Builder *b, Node *n) {
     Pads pads = {.rank = w.rank};
     for (int i = 0; i < w.rank; i++) {
         if (window_is_fixed(&w)) {
-            pads.at[i] = w.at[i].before.value, pads.at[w.rank + i] = w.at[i].after.value;
+            pads.at[i] = w.at[i].before.value;
+            pads.at[w.rank + i] = w.at[i].after.value;
         } else if (n->op == &op_Conv) {
             WindowValues v = window_values(b, n, i);
             x = pad_along(b, x, 2 + i, v.before, v.after, 0);
@@ -93,7 +94,8 @@ static Value *conv_transpose_with_explicit_pads(Builder *b, Node *n) {
     for (int i = 0; i < 2 * w.rank; i++) {
         const WindowAxis *a = &w.at[i % w.rank];
         int64_t amount = i < w.rank ? a->before.value : a->after.value - a->overhang.value;
-        cut.at[i] = max_int(amount, 0), added.at[i] = max_int(-amount, 0);
+        cut.at[i] = max_int(amount, 0);
+        added.at[i] = max_int(-amount, 0);
     }
     Value *y = OP(b, ConvTranspose, n->in[0], n->in[1], n->attrs, absent("auto_pad"), absent("output_shape"),
                   absent("output_padding"), pads_attr(&cut));
@@ -164,18 +166,18 @@ static Value *statistics_in_one_dtype(Builder *b, Node *n) {
 }
 
 const Rule onnx_layer_rules[] = {
-    {"onnx-pool-padding", &op_AveragePool, pool_in_floor_mode},
-    {"onnx-pool-padding", &op_LpPool, pool_in_floor_mode},
-    {"onnx-pool-padding", &op_MaxPool, pool_in_floor_mode},
-    {"onnx-conv-padding", &op_Conv, conv_with_explicit_pads},
-    {"onnx-conv-padding", &op_ConvInteger, conv_with_explicit_pads},
-    {"onnx-conv-padding", &op_ConvTranspose, conv_transpose_with_explicit_pads},
-    {"onnx-vector-product", &op_MatMul, product_with_column},
-    {"onnx-recurrence-layout", &op_GRU, recurrence_by_time},
-    {"onnx-recurrence-layout", &op_LSTM, recurrence_by_time},
-    {"onnx-recurrence-layout", &op_RNN, recurrence_by_time},
-    {"onnx-resize-axes", &op_Resize, resize_all_axes},
-    {"onnx-attention-mask", &op_Attention, attention_with_full_mask},
-    {"onnx-norm-dtypes", &op_BatchNormalization, statistics_in_one_dtype},
+    {.id = "onnx-pool-padding", .op = &op_AveragePool, .apply = pool_in_floor_mode},
+    {.id = "onnx-pool-padding", .op = &op_LpPool, .apply = pool_in_floor_mode},
+    {.id = "onnx-pool-padding", .op = &op_MaxPool, .apply = pool_in_floor_mode},
+    {.id = "onnx-conv-padding", .op = &op_Conv, .apply = conv_with_explicit_pads},
+    {.id = "onnx-conv-padding", .op = &op_ConvInteger, .apply = conv_with_explicit_pads},
+    {.id = "onnx-conv-padding", .op = &op_ConvTranspose, .apply = conv_transpose_with_explicit_pads},
+    {.id = "onnx-vector-product", .op = &op_MatMul, .apply = product_with_column},
+    {.id = "onnx-recurrence-layout", .op = &op_GRU, .apply = recurrence_by_time},
+    {.id = "onnx-recurrence-layout", .op = &op_LSTM, .apply = recurrence_by_time},
+    {.id = "onnx-recurrence-layout", .op = &op_RNN, .apply = recurrence_by_time},
+    {.id = "onnx-resize-axes", .op = &op_Resize, .apply = resize_all_axes},
+    {.id = "onnx-attention-mask", .op = &op_Attention, .apply = attention_with_full_mask},
+    {.id = "onnx-norm-dtypes", .op = &op_BatchNormalization, .apply = statistics_in_one_dtype},
     {0},
 };

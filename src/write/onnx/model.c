@@ -136,7 +136,13 @@ PbDraft encode_view(Arena *a, const View *view, const Encoding *how) {
     const Model *m = view->graph->model;
     const OnnxModel *source = onnx_model_of(m);
     Map empty = {a};
-    Encoder e = {a->cx, a, m, source, *how, {{a}}, .ir_version = least_ir_version(source, how)};
+    Encoder e = {.cx = a->cx,
+                 .arena = a,
+                 .model = m,
+                 .source = source,
+                 .how = *how,
+                 .out = {{a}},
+                 .ir_version = least_ir_version(source, how)};
     e.value_names = e.node_names = (Names){empty, empty};
     e.names = e.constants = e.origins = e.open_graphs = e.imported = e.functions = e.listed = empty;
     e.keeps_traces = how->as_read;

@@ -69,14 +69,14 @@ static Value *pair_before_clip(Builder *b, Node *n) {
 
 static void prepare_integer_layers(Job *job) {
     static const Rule UNSIGNED[] = {
-        {"onnx-unsigned", &op_FakeQuantize, unsigned_pair, 0, RULE_REQUIRED},
-        {"onnx-unsigned", &op_DequantizeLinear, unsigned_constant, 0, RULE_REQUIRED},
+        {.id = "onnx-unsigned", .op = &op_FakeQuantize, .apply = unsigned_pair, .flags = RULE_REQUIRED},
+        {.id = "onnx-unsigned", .op = &op_DequantizeLinear, .apply = unsigned_constant, .flags = RULE_REQUIRED},
         {0},
     };
     static const Rule LAYERS[] = {
-        {"onnx-integer-layer", NULL, repeat_pair, 0, RULE_REQUIRED},
-        {"onnx-integer-layer", &op_FakeQuantize, pair_before_clip, 0, RULE_REQUIRED},
-        {"onnx-integer-layer", NULL, integer_bias, 0, RULE_REQUIRED},
+        {.id = "onnx-integer-layer", .apply = repeat_pair, .flags = RULE_REQUIRED},
+        {.id = "onnx-integer-layer", .op = &op_FakeQuantize, .apply = pair_before_clip, .flags = RULE_REQUIRED},
+        {.id = "onnx-integer-layer", .apply = integer_bias, .flags = RULE_REQUIRED},
         {0},
     };
     bool saturates = false;

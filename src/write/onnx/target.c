@@ -7,8 +7,8 @@
 #include "passes/layout/layout.h"
 #include "passes/legalize/legalize.h"
 #include "passes/quant/quant.h"
-#include "passes/simplify/simplify.h"
 #include "passes/quant/storage.h"
+#include "passes/simplify/simplify.h"
 #include "write/onnx/rules.h"
 #include "write/onnx/runtime.h"
 

@@ -32,7 +32,7 @@ static void find_inputs(Boundary *b, const Node *n) {
 }
 
 View view_of_body(Arena *a, const Graph *g) {
-    View view = {g, .whole = true};
+    View view = {.graph = g, .whole = true};
     for (int i = 0; i < g->in_count; i++) PUSH(a, view.inputs, g->in[i]);
     for (int i = 0; i < g->results->in_count; i++) PUSH(a, view.outputs, g->results->in[i]);
     EACH_NODE (n, g) PUSH(a, view.nodes, n);
@@ -41,7 +41,7 @@ View view_of_body(Arena *a, const Graph *g) {
 
 View view_of_graph(Arena *a, const Graph *g) {
     View view = view_of_body(a, g);
-    Boundary b = {&view, {a}, {a}};
+    Boundary b = {.view = &view, .members = {a}, .known = {a}};
     if (g == g->model->graph) {
         view.input_ports = g->model->inputs;
         view.output_ports = g->model->outputs;
@@ -61,7 +61,7 @@ static bool leaves(const Boundary *b, const Value *v) {
 
 View view_of_nodes(Arena *a, const Graph *g, const Node *const *nodes, int64_t count) {
     View view = {g};
-    Boundary b = {&view, {a}, {a}};
+    Boundary b = {.view = &view, .members = {a}, .known = {a}};
     for (int64_t i = 0; i < count; i++) {
         PUSH(a, view.nodes, nodes[i]);
         find_inputs(&b, nodes[i]);

@@ -30,13 +30,13 @@ static void add_size(Contract *c, int port, int axis, Dim d) {
         return;
     Dim symbol = {term.expr, 0},
         variable = dim_symbol(&c->variables, claim_identifier(&c->script->names, term.expr->name, "size"));
-    Size size = {symbol,
-                 variable,
-                 port,
-                 axis,
-                 term.coefficient,
-                 d.value,
-                 dim_example(symbol, axis ? SOME_SIZE : SOME_BATCH).value};
+    Size size = {.symbol = symbol,
+                 .variable = variable,
+                 .port = port,
+                 .axis = axis,
+                 .factor = term.coefficient,
+                 .offset = d.value,
+                 .example = dim_example(symbol, axis ? SOME_SIZE : SOME_BATCH).value};
     PUSH(c->arena, c->sizes, COPY(c->arena, Size, &size, 1));
     *map_slot_int(&c->by_symbol, (uintptr_t)term.expr) = c->sizes.at[c->sizes.count - 1];
 }
@@ -161,7 +161,11 @@ static void print_dynamic_sizes(Contract *c, Text *t) {
 
 bool print_contract(Script *s, Text *t) {
     const Listing *l = s->listing;
-    Contract c = {s, s->arena, l->model, {l->job->cx, {s->arena}}, .by_symbol = {s->arena}};
+    Contract c = {.script = s,
+                  .arena = s->arena,
+                  .model = l->model,
+                  .variables = {l->job->cx, {s->arena}},
+                  .by_symbol = {s->arena}};
     Strings arguments = {0}, samples = {0};
     bool dynamic = false;
     for (int64_t i = 0; i < l->inputs.count; i++) {

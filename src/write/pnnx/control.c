@@ -35,8 +35,10 @@ static Value *choose_branch(Builder *b, Node *n) {
     for (int i = 0; i < n->out_count && !failed(b->cx); i++) {
         if (!is_used(n->out[i])) continue;
         if (test && (holds_number(yes.at[i]) || !types_equal(yes.at[i]->type, no.at[i]->type)))
-            return refuse(b, "its branches give %s and %s, between which PNNX cannot select",
-                          type_text(b->arena, yes.at[i]->type), type_text(b->arena, no.at[i]->type));
+            return refuse(
+                b,
+                "its branches give %s and %s, between which PNNX cannot select; give both branches one shape and dtype",
+                type_text(b->arena, yes.at[i]->type), type_text(b->arena, no.at[i]->type));
         also_replace(b, n->out[i],
                      test ? CALL(b, "where.self", test, yes.at[i], no.at[i]) : (attr_int(n, "a") ? yes : no).at[i]);
     }
@@ -78,7 +80,8 @@ static Value *unroll_call(Builder *b, Node *n) {
     add_operands(b, n, arguments.carried, &carried);
     add_operands(b, n, arguments.walked, &rows);
     int64_t length = rows.count ? size_at(rows.at[0], 0) : -1;
-    if (length < 1 || carried.count > n->out_count) return refuse(b, "it is unrolled only where its length is fixed");
+    if (length < 1 || carried.count > n->out_count)
+        return refuse(b, "it is unrolled only where its length is fixed" FIX_SIZES);
     Unrolling loop = {
         .steps = length,
         .step_nodes = 1 + (n->body_count ? (double)count_nodes(n->bodies[0]) : 0),
@@ -95,4 +98,4 @@ static Value *flatten_control(Builder *b, Node *n) {
     return same_text(n->op->name, "scan") || same_text(n->op->name, "map_impl") ? unroll_call(b, n) : NULL;
 }
 
-const Rule pnnx_control_rules[] = {{"flatten-control", NULL, flatten_control}, {0}};
+const Rule pnnx_control_rules[] = {{.id = "flatten-control", .apply = flatten_control}, {0}};

@@ -8,25 +8,25 @@ static const struct {
     const char *symbol, *calls;
     Precedence precedence;
 } binary_operators[] = {
-    {"+", "add", SUM},
-    {"-", "sub rsub", SUM},
-    {"*", "mul", PRODUCT},
-    {"/", "div", PRODUCT},
-    {"//", "floor_divide", PRODUCT},
-    {"%", "remainder", PRODUCT},
-    {"@", "matmul", PRODUCT},
-    {"**", "pow", POWER},
-    {"<<", "__lshift__", SHIFT},
-    {">>", "__rshift__", SHIFT},
-    {"&", "bitwise_and __and__", BIT_AND},
-    {"^", "bitwise_xor __xor__", BIT_XOR},
-    {"|", "bitwise_or __or__", BIT_OR},
-    {"==", "eq", COMPARISON},
-    {"!=", "ne", COMPARISON},
-    {"<", "lt", COMPARISON},
-    {"<=", "le", COMPARISON},
-    {">", "gt", COMPARISON},
-    {">=", "ge", COMPARISON},
+    {.symbol = "+", .calls = "add", .precedence = SUM},
+    {.symbol = "-", .calls = "sub rsub", .precedence = SUM},
+    {.symbol = "*", .calls = "mul", .precedence = PRODUCT},
+    {.symbol = "/", .calls = "div", .precedence = PRODUCT},
+    {.symbol = "//", .calls = "floor_divide", .precedence = PRODUCT},
+    {.symbol = "%", .calls = "remainder", .precedence = PRODUCT},
+    {.symbol = "@", .calls = "matmul", .precedence = PRODUCT},
+    {.symbol = "**", .calls = "pow", .precedence = POWER},
+    {.symbol = "<<", .calls = "__lshift__", .precedence = SHIFT},
+    {.symbol = ">>", .calls = "__rshift__", .precedence = SHIFT},
+    {.symbol = "&", .calls = "bitwise_and __and__", .precedence = BIT_AND},
+    {.symbol = "^", .calls = "bitwise_xor __xor__", .precedence = BIT_XOR},
+    {.symbol = "|", .calls = "bitwise_or __or__", .precedence = BIT_OR},
+    {.symbol = "==", .calls = "eq", .precedence = COMPARISON},
+    {.symbol = "!=", .calls = "ne", .precedence = COMPARISON},
+    {.symbol = "<", .calls = "lt", .precedence = COMPARISON},
+    {.symbol = "<=", .calls = "le", .precedence = COMPARISON},
+    {.symbol = ">", .calls = "gt", .precedence = COMPARISON},
+    {.symbol = ">=", .calls = "ge", .precedence = COMPARISON},
 };
 
 static Code atom(const char *text) { return (Code){text, ATOM}; }
@@ -47,7 +47,10 @@ const char *tuple_of(Arena *a, Strings items) {
 static Code float_code(Script *s, double x) {
     Text t = {.arena = s->arena};
     s->uses_math |= !isfinite(x);
-    isfinite(x) ? text_add_float(&t, x) : text_add(&t, "%s", isnan(x) ? "math.nan" : x < 0 ? "-math.inf" : "math.inf");
+    if (isfinite(x))
+        text_add_float(&t, x);
+    else
+        text_add(&t, "%s", isnan(x) ? "math.nan" : x < 0 ? "-math.inf" : "math.inf");
     if (!strpbrk(t.at, ".e")) text_add(&t, ".0");
     return (Code){t.at, *t.at == '-' ? UNARY : ATOM};
 }

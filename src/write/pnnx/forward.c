@@ -93,7 +93,10 @@ static const char *assign_results(Body *b, const Operator *o) {
     for (int i = 0; i < n->out_count; i++) {
         const char *name = b->script->variables[n->out[i]->id] = is_used(n->out[i]) ? new_variable(b, n->out[i]) : "_";
         count_uses(b, n->out[i]);
-        i < nested ? PUSH(b->arena, outer, name) : PUSH(b->arena, inner, name);
+        if (i < nested)
+            PUSH(b->arena, outer, name);
+        else
+            PUSH(b->arena, inner, name);
     }
     if (inner.count) PUSH(b->arena, outer, tuple_of(b->arena, inner));
     return outer.count == 1 && gives_list(n) ? tuple_of(b->arena, outer) : joined(b->arena, outer);
@@ -158,7 +161,8 @@ static const char *result_code(Script *s) {
     const Listing *l = s->listing;
     if (l->output_tree) return tree_code(s, l->output_tree);
     Strings items = {0};
-    for (int i = 0; i < l->output_count; i++) PUSH(s->arena, items, tree_code(s, &(Tree){TREE_PORT, .port = i}));
+    for (int i = 0; i < l->output_count; i++)
+        PUSH(s->arena, items, tree_code(s, &(Tree){.kind = TREE_PORT, .port = i}));
     return items.count ? joined(s->arena, items) : "()";
 }
 
@@ -183,17 +187,22 @@ static void bind_input(Body *b, const Value *v, const char *name) {
 void print_forward(Script *s, Text *t) {
     const Listing *l = s->listing;
     const Model *m = l->model;
-    Body b = {s,
-              s->arena,
-              t,
-              NEW(s->arena, int, m->value_ids),
-              NEW(s->arena, int, m->node_ids),
-              NEW(s->arena, int64_t, m->value_ids),
-              NEW(s->arena, bool, m->value_ids)};
+    Body b = {.script = s,
+              .arena = s->arena,
+              .text = t,
+              .cost = NEW(s->arena, int, m->value_ids),
+              .inner_cost = NEW(s->arena, int, m->node_ids),
+              .uses_left = NEW(s->arena, int64_t, m->value_ids),
+              .reusable = NEW(s->arena, bool, m->value_ids)};
     for (int64_t i = 0; i < l->stored.count; i++)
         s->variables[l->stored.at[i]->value->id] = format(s->arena, "self.%s", l->stored.at[i]->member);
     for (int64_t i = 0; i < l->inputs.count; i++)
         bind_input(&b, m->graph->in[l->inputs.at[i]], s->arguments[l->inputs.at[i]]);
-    EACH_NODE (n, m->graph) may_inline(&b, n) ? stand_in_user(&b, n) : print_statement(&b, &l->operators[n->id]);
+    EACH_NODE (n, m->graph) {
+        if (may_inline(&b, n))
+            stand_in_user(&b, n);
+        else
+            print_statement(&b, &l->operators[n->id]);
+    }
     text_add(t, "        return %s\n", result_code(s));
 }

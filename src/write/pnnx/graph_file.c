@@ -75,8 +75,10 @@ static const char *add_input(Printer *p, Line *line, const Value *v) {
 
 /* The value, with its inputs counted among the line's. */
 static Attr in_line(Printer *p, Line *line, const Node *n, Attr value) {
-    if (value.kind == ATTR_INPUT)
-        return add_input(p, line, n->in[value.i]), input_attr(NULL, (int)line->inputs.count - 1);
+    if (value.kind == ATTR_INPUT) {
+        add_input(p, line, n->in[value.i]);
+        return input_attr(NULL, (int)line->inputs.count - 1);
+    }
     if (value.kind != ATTR_LIST) return value;
     Attr *items = NEW(p->arena, Attr, value.list.count);
     for (int64_t i = 0; i < value.list.count; i++) items[i] = in_line(p, line, n, value.list.at[i]);
@@ -144,7 +146,10 @@ static void print_operator(Printer *p, const Operator *o) {
     const char *function = expression_function(o);
     for (int64_t i = 0; function && i < o->fields.count; i++) {
         Attr value = in_line(p, &line, o->node, o->fields.at[i].value);
-        i ? text_add(&line.fields, ",") : text_add(&line.fields, " expr=%s(", function);
+        if (i)
+            text_add(&line.fields, ",");
+        else
+            text_add(&line.fields, " expr=%s(", function);
         print_field(&line.fields, &value, true);
     }
     if (function) text_add(&line.fields, ")");
@@ -210,7 +215,11 @@ static void print_output(Printer *p, int port) {
 
 void write_graph_file(Listing *l, Sink *sink) {
     Arena arena = {.cx = l->job->cx};
-    Printer p = {l, &arena, {&arena}, .operands = NEW(&arena, const char *, l->model->value_ids), .taken = {&arena}};
+    Printer p = {.listing = l,
+                 .arena = &arena,
+                 .lines = {&arena},
+                 .operands = NEW(&arena, const char *, l->model->value_ids),
+                 .taken = {&arena}};
     for (int64_t i = 0; i < l->inputs.count; i++) print_input(&p, l->inputs.at[i], i == 0);
     for (int64_t i = 0; i < l->stored.count; i++) print_stored(&p, l->stored.at[i]);
     EACH_NODE (n, l->model->graph) print_operator(&p, &l->operators[n->id]);

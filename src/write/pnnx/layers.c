@@ -49,4 +49,4 @@ static Value *recognise_layer(Builder *b, Node *n) {
                                                                                     : NULL;
 }
 
-const Rule pnnx_layer_rules[] = {{"recognise-layer", NULL, recognise_layer, 1}, {0}};
+const Rule pnnx_layer_rules[] = {{.id = "recognise-layer", .apply = recognise_layer, .level = 1}, {0}};

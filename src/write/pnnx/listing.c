@@ -21,9 +21,12 @@ static const char *operator_name(Listing *l, const char *name) {
 static void add_stored(Listing *l, Map *members, const Value *v, const Tensor *tensor, const char *name) {
     if (l->stored_as[v->id]) return;
     name = name ? name : "constant";
-    Stored stored = {v, tensor, operator_name(l, name), claim_identifier(members, name, "constant"),
-                     is_constant(v) && value_kind(v) == STORED_PARAMETER &&
-                         (is_float(tensor->dtype) || is_complex(tensor->dtype))};
+    Stored stored = {.value = v,
+                     .tensor = tensor,
+                     .name = operator_name(l, name),
+                     .member = claim_identifier(members, name, "constant"),
+                     .is_parameter = is_constant(v) && value_kind(v) == STORED_PARAMETER &&
+                                     (is_float(tensor->dtype) || is_complex(tensor->dtype))};
     l->stored_as[v->id] = COPY(l->arena, Stored, &stored, 1);
     PUSH(l->arena, l->stored, l->stored_as[v->id]);
 }
@@ -59,7 +62,8 @@ static void add_operator(Listing *l, Vocabulary *vocabulary, Map *members, const
     for (int64_t i = 0; i < o->fields.count; i++) add_constants_in(l, members, n, &o->fields.at[i].value);
     if (!is_module(o->spelling)) return;
     const char *path = module_path(l, o);
-    o->name = operator_name(l, path), o->member = claim_identifier(members, path, "layer");
+    o->name = operator_name(l, path);
+    o->member = claim_identifier(members, path, "layer");
 }
 
 static int64_t count_ports(const Tree *tree) {
@@ -97,9 +101,14 @@ static void add_ports(Listing *l, Map *members) {
 Listing list_operators(Job *job, const char *path) {
     Model *m = job->model;
     Arena *a = &job->cx->arena;
-    Listing l = {
-        job,         m, a, file_set(job, path), NULL, NEW(a, Operator, m->node_ids), NEW(a, Stored *, m->value_ids),
-        .names = {a}};
+    Listing l = {.job = job,
+                 .model = m,
+                 .arena = a,
+                 .files = file_set(job, path),
+                 .program = NULL,
+                 .operators = NEW(a, Operator, m->node_ids),
+                 .stored_as = NEW(a, Stored *, m->value_ids),
+                 .names = {a}};
     Map members = python_names(a, MODULE_MEMBERS);
     Vocabulary *vocabulary = vocabulary_new(m);
     add_ports(&l, &members);

@@ -41,10 +41,13 @@ static Value *stride_a_copy(Builder *b, Node *n) {
     bool shifted = offset.kind != ATTR_NONE && x->type->strides && !dim_is(x->type->offset, 0);
     if ((x->type->strides && !storage_order(x->type, order)) ||
         (shifted && (offset.kind != ATTR_INT || !dim_is_static(x->type->offset))))
-        return refuse(b, "its input has gaps or repeats in its storage");
+        return refuse(b, "its input has gaps or repeats in its storage; call contiguous() on it first");
     if (shifted && (offset.i -= x->type->offset.value) < 0) return refuse(b, "it reaches beyond its input");
     bool turned = false;
-    for (int i = 0; i < rank; i++) inverse[order[i]] = i, turned |= order[i] != i;
+    for (int i = 0; i < rank; i++) {
+        inverse[order[i]] = i;
+        turned |= order[i] != i;
+    }
     if (turned) x = CALL(b, "permute", x, ((Ints){order, rank}));
     Value *result = call_on(b, n, CALL(b, "clone", CALL(b, "flatten.using_ints", x)), shifted ? offset : (Attr){0});
     if (!calls_one_of(n, "as_strided_scatter")) return result;
@@ -53,9 +56,9 @@ static Value *stride_a_copy(Builder *b, Node *n) {
 }
 
 const Rule pnnx_call_rules[] = {
-    {"known-number", NULL, known_number, .flags = RULE_REQUIRED},
-    {"reinterpret-densely", NULL, reinterpret_densely, .flags = RULE_REQUIRED},
-    {"stride-a-copy", NULL, stride_a_copy, .flags = RULE_REQUIRED},
+    {.id = "known-number", .apply = known_number, .flags = RULE_REQUIRED},
+    {.id = "reinterpret-densely", .apply = reinterpret_densely, .flags = RULE_REQUIRED},
+    {.id = "stride-a-copy", .apply = stride_a_copy, .flags = RULE_REQUIRED},
     {0},
 };
 

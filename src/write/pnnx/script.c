@@ -118,13 +118,13 @@ static void print_exports(const Script *s, Text *t, bool dynamic) {
 
 const char *pnnx_script(const Listing *l) {
     Arena arena = {.cx = l->job->cx};
-    Script s = {l,
-                &arena,
-                python_names(&arena, script_names),
-                NEW(&arena, const char *, l->model->graph->in_count),
-                NEW(&arena, const char *, l->model->value_ids),
-                {&arena},
-                {&arena}};
+    Script s = {.listing = l,
+                .arena = &arena,
+                .names = python_names(&arena, script_names),
+                .arguments = NEW(&arena, const char *, l->model->graph->in_count),
+                .variables = NEW(&arena, const char *, l->model->value_ids),
+                .classes = {&arena},
+                .class_names = {&arena}};
     Text head = {.arena = &arena}, body = {.arena = &arena};
     print_class(&s, &body);
     print_definitions(&body, LOADERS);

@@ -50,10 +50,13 @@ static Attr derived_size(const Operator *o, const char *key) {
     static const struct {
         const char *key, *weight;
         int rank, axis;
-    } sizes[] = {{"in_features", "weight", 2, 1},    {"out_features", "weight", 2, 0},
-                 {"num_embeddings", "weight", 2, 0}, {"embedding_dim", "weight", 2, 1},
-                 {"num_parameters", "weight", 1, 0}, {"input_size", "weight_ih_l0", 2, 1},
-                 {"proj_size", "weight_hr_l0", 2, 0}};
+    } sizes[] = {{.key = "in_features", .weight = "weight", .rank = 2, .axis = 1},
+                 {.key = "out_features", .weight = "weight", .rank = 2, .axis = 0},
+                 {.key = "num_embeddings", .weight = "weight", .rank = 2, .axis = 0},
+                 {.key = "embedding_dim", .weight = "weight", .rank = 2, .axis = 1},
+                 {.key = "num_parameters", .weight = "weight", .rank = 1, .axis = 0},
+                 {.key = "input_size", .weight = "weight_ih_l0", .rank = 2, .axis = 1},
+                 {.key = "proj_size", .weight = "weight_hr_l0", .rank = 2, .axis = 0}};
     for (int i = 0; i < COUNT_OF(sizes); i++) {
         const Tensor *t = same_text(sizes[i].key, key) ? weight_named(o, sizes[i].weight) : NULL;
         if (t && t->rank == sizes[i].rank) return int_attr(NULL, t->sizes[sizes[i].axis]);
@@ -131,7 +134,9 @@ static bool add_field(Arena *a, Operator *o, const Key *key) {
     if (key->choices.count && (value.kind != ATTR_INT || value.i < 0 || value.i >= key->choices.count)) return false;
     if (key->choices.count) value = key->choices.at[value.i];
     PUSH(a, o->fields,
-         (Field){key, value, key->kind != KEY_CHOSEN && key->has_default && same_literal(a, &value, &key->preset)});
+         (Field){.key = key,
+                 .value = value,
+                 .at_default = key->kind != KEY_CHOSEN && key->has_default && same_literal(a, &value, &key->preset)});
     return true;
 }
 
@@ -169,10 +174,14 @@ static bool fits(Arena *a, Operator *o) {
 static const Spelling *spelling_as_given(Arena *a, const Node *n, bool on_numbers) {
     Key *keys = NEW(a, Key, n->attrs.count);
     for (int64_t i = 0; i < n->attrs.count; i++) {
-        Parameter p = {n->attrs.at[i].name, on_numbers ? TAKES_SCALAR : TAKES_OTHER, .keyword_only = !on_numbers};
-        keys[i] = (Key){KEY_ARGUMENT, p.name, COPY(a, Parameter, &p, 1)};
+        Parameter p = {
+            .name = n->attrs.at[i].name, .kind = on_numbers ? TAKES_SCALAR : TAKES_OTHER, .keyword_only = !on_numbers};
+        keys[i] = (Key){.kind = KEY_ARGUMENT, .name = p.name, .parameter = COPY(a, Parameter, &p, 1)};
     }
-    Spelling s = {format(a, "%s::%s", n->op->domain, n->op->name), n->op, SPELT_BY_SCHEMA, .keys = keys,
+    Spelling s = {.type = format(a, "%s::%s", n->op->domain, n->op->name),
+                  .op = n->op,
+                  .flags = SPELT_BY_SCHEMA,
+                  .keys = keys,
                   .key_count = (int)n->attrs.count};
     return COPY(a, Spelling, &s, 1);
 }
@@ -181,7 +190,7 @@ Operator spell_call(Vocabulary *vocabulary, Arena *a, const Node *n) {
     const NumberFunction *number = number_function(n->op);
     const Spelling *s = spellings_of_op(vocabulary, n->op);
     for (s = s ? s : spelling_as_given(a, n, number);; s = s->next_of_op) {
-        Operator o = {n, s, number};
+        Operator o = {.node = n, .spelling = s, .number = number};
         if (fits(a, &o) || !s->next_of_op) return o;
     }
 }

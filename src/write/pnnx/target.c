@@ -40,9 +40,10 @@ static bool is_complete(const Node *n) {
 
 static const char *objects(Job *job, const Node *n) {
     Model *m = job->model;
-    if (n->body_count) return "PNNX has no subgraphs";
+    if (n->body_count) return "PNNX has no subgraphs; write the loop or the branch out in the model";
     if (!is_foreign(n->op)) return "it has no translation to PyTorch";
-    if (is_custom(m, n)) return "it is not one of PyTorch's own operators";
+    if (is_custom(m, n))
+        return "it is not one of PyTorch's own operators; replace it with those, or export after run_decompositions()";
     if (number_function(n->op)) return is_complete(n) ? NULL : "it has the wrong number of arguments";
     const Schema *schema = schema_of(m, n->op);
     if (recorded_reason(job, n)) return recorded_reason(job, n);

@@ -79,9 +79,9 @@ static Value *power_by_logarithm(Builder *b, Node *n) {
 }
 
 const Rule avoiding_rules[] = {
-    {"tflite-unfold-product", &op_MatMul, unfold_product},
-    {"tflite-split-groups", &op_Conv, split_groups},
-    {"tflite-unroll-loop", &op_Loop, unroll_loop},
-    {"tflite-power-by-logarithm", &op_Pow, power_by_logarithm},
+    {.id = "tflite-unfold-product", .op = &op_MatMul, .apply = unfold_product},
+    {.id = "tflite-split-groups", .op = &op_Conv, .apply = split_groups},
+    {.id = "tflite-unroll-loop", .op = &op_Loop, .apply = unroll_loop},
+    {.id = "tflite-power-by-logarithm", .op = &op_Pow, .apply = power_by_logarithm},
     {0},
 };

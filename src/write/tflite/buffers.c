@@ -6,12 +6,20 @@
 enum { ALIGNMENT = 16, SMALL_BYTES = 256, SPARE_BYTES = 128, LENGTH_BYTES = 4 };
 
 Buffers buffers_new(FlatWriter *flat, int64_t head_size) {
-    Buffers b = {flat, head_size, .known = {.arena = flat->arena}};
+    Buffers b = {.flat = flat, .head_size = head_size, .known = {.arena = flat->arena}};
     PUSH(flat->arena, b.tables, flat_table(flat, NULL, 0));
     return b;
 }
 
 static int64_t size_of(const Tensor *t, DType dtype) { return tensor_count(t) * (int64_t)dtype_size(dtype); }
+
+/* A view, without its axes of size 1. It is compared as bytes, so it has no padding. */
+typedef struct {
+    int64_t written, dtype, stored, data, offset, scale, scale_axis, rank;
+    int64_t sizes[MAX_RANK], strides[MAX_RANK];
+} ViewKey;
+
+_Static_assert(sizeof(ViewKey) > SMALL_BYTES, "the two kinds of key must differ in size");
 
 /* A small tensor is known by its bytes, and a large one by the memory that it views. */
 static Bytes key_of(Arena *a, const Tensor *t, DType dtype) {
@@ -21,15 +29,20 @@ static Bytes key_of(Arena *a, const Tensor *t, DType dtype) {
         tensor_read(a, t, dtype, bytes);
         return (Bytes){bytes, (size_t)size};
     }
-    enum { KEY_LENGTH = 8 + 2 * MAX_RANK };
-    _Static_assert(KEY_LENGTH * sizeof(int64_t) > SMALL_BYTES, "the two kinds of key must differ in size");
-    int64_t key[KEY_LENGTH] = {dtype, t->dtype, t->stored, (intptr_t)t->data, t->offset, (intptr_t)t->scale},
-            *next = key + 7;
+    ViewKey *key = NEW(a, ViewKey, 1);
+    *key = (ViewKey){.written = dtype,
+                     .dtype = t->dtype,
+                     .stored = t->stored,
+                     .data = (intptr_t)t->data,
+                     .offset = t->offset,
+                     .scale = (intptr_t)t->scale};
     for (int i = 0; i < t->rank; i++) {
-        if (t->scale && i == t->scale_axis) key[6] = next - key;
-        if (t->sizes[i] > 1) *next++ = t->sizes[i], *next++ = t->strides[i];
+        if (t->scale && i == t->scale_axis) key->scale_axis = key->rank;
+        if (t->sizes[i] <= 1) continue;
+        key->sizes[key->rank] = t->sizes[i];
+        key->strides[key->rank++] = t->strides[i];
     }
-    return (Bytes){arena_copy(a, key, 1, sizeof key), sizeof key};
+    return (Bytes){(const uint8_t *)key, sizeof *key};
 }
 
 int64_t buffer_for(Buffers *b, const Tensor *t, DType dtype) {
@@ -40,11 +53,13 @@ int64_t buffer_for(Buffers *b, const Tensor *t, DType dtype) {
     if (*slot) return *(int64_t *)*slot;
     *slot = COPY(a, int64_t, &b->tables.count, 1);
     FlatRef place = flat_tail(b->flat, size, size > SMALL_BYTES ? FLAT_ALIGNMENT : ALIGNMENT);
-    FlatRef table = b->head_size ? FLAT_TABLE(b->flat, {BUFFER_OFFSET, 8, b->head_size - place + LENGTH_BYTES},
-                                              {BUFFER_SIZE, 8, size})
-                                 : FLAT_TABLE(b->flat, {BUFFER_DATA, 0, place});
+    FlatRef table =
+        b->head_size
+            ? FLAT_TABLE(b->flat, {.slot = BUFFER_OFFSET, .size = 8, .bits = b->head_size - place + LENGTH_BYTES},
+                         {.slot = BUFFER_SIZE, .size = 8, .bits = size})
+            : FLAT_TABLE(b->flat, {.slot = BUFFER_DATA, .size = 0, .bits = place});
     PUSH(a, b->tables, table);
-    PUSH(a, b->payloads, (Payload){t, dtype, place});
+    PUSH(a, b->payloads, (Payload){.tensor = t, .dtype = dtype, .place = place});
     return b->tables.count - 1;
 }
 

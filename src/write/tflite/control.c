@@ -6,7 +6,9 @@
 static bool are_writable(Builder *b, Values values) {
     for (int i = 0; i < values.count; i++) {
         const char *reason = why_unwritable(b->arena, values.at[i]);
-        if (reason) return refuse(b, "%s", reason), false;
+        if (!reason) continue;
+        refuse(b, "%s", reason);
+        return false;
     }
     return true;
 }
@@ -75,7 +77,8 @@ static void build_step(Builder *b, const While *w, Value **in, Value **out) {
     Value **given = COPY(b->arena, Value *, in, 2 + w->carried);
     for (int i = 0; i < 2; i++) given[i] = pad_rank_front(b, in[i], rank_of(w->body->in[i]));
     Values results = build_inline(b, w->body, (Values){given, 2 + w->carried}, (Attrs){0});
-    out[0] = Add(b, in[0], 1), out[1] = as_scalar(b, results.at[0]);
+    out[0] = Add(b, in[0], 1);
+    out[1] = as_scalar(b, results.at[0]);
     for (int i = 2; i < 2 + w->carried + w->stacked; i++) {
         Value *item = results.at[i - 1];
         if (i < 2 + w->carried) {
@@ -92,7 +95,12 @@ static void build_step(Builder *b, const While *w, Value **in, Value **out) {
 static Values build_while(Builder *b, const While *w);
 
 static void build_chunk(Builder *b, const While *w, Value **in, Value **out) {
-    While inner = {w->body, w->carried, w->stacked, Min(b, Add(b, in[0], CHUNK), w->limit), in[0], true};
+    While inner = {.body = w->body,
+                   .carried = w->carried,
+                   .stacked = w->stacked,
+                   .limit = Min(b, Add(b, in[0], CHUNK), w->limit),
+                   .first = in[0],
+                   .allocated = true};
     int own = 2 + w->carried;
     for (int i = 0; i < own; i++) carry(b, &inner, in[i], w->types.at[i]);
     for (int i = own; i < own + w->stacked; i++)
@@ -105,8 +113,10 @@ static void build_chunk(Builder *b, const While *w, Value **in, Value **out) {
 static Values build_while(Builder *b, const While *w) {
     Builder test = builder_for_body(b), step = builder_for_body(b);
     int count = (int)w->types.count;
-    for (int i = 0; i < count; i++)
-        graph_add_input(test.graph, w->types.at[i], NULL), graph_add_input(step.graph, w->types.at[i], NULL);
+    for (int i = 0; i < count; i++) {
+        graph_add_input(test.graph, w->types.at[i], NULL);
+        graph_add_input(step.graph, w->types.at[i], NULL);
+    }
     Value *going = test.graph->in[1], **next = NEW(b->arena, Value *, count);
     graph_set_outputs(test.graph,
                       VALUES(w->limit ? And(&test, going, Less(&test, test.graph->in[0], w->limit)) : going));
@@ -151,8 +161,10 @@ static void carry_stacks(Builder *b, const Node *n, While *w) {
 
 static Value *loop(Builder *b, Node *n) {
     const Graph *body = attr_graph(n, "body");
-    While w = {body, body->in_count - 2, body->results->in_count - body->in_count + 1,
-               n->in[0] ? as_scalar(b, n->in[0]) : NULL};
+    While w = {.body = body,
+               .carried = body->in_count - 2,
+               .stacked = body->results->in_count - body->in_count + 1,
+               .limit = n->in[0] ? as_scalar(b, n->in[0]) : NULL};
     if (!are_writable(b, (Values){body->in + 2, w.carried}) || !are_writable(b, graph_outputs(body))) return NULL;
     carry(b, &w, scalar_int(b, I64, 0), tensor_type(I64, 0, NULL));
     carry(b, &w, n->in[1] ? as_scalar(b, n->in[1]) : scalar_int(b, BOOL, 1), tensor_type(BOOL, 0, NULL));
@@ -185,11 +197,11 @@ static Value *draw(Builder *b, Node *n) {
 }
 
 const Rule control_flow_rules[] = {
-    {"tflite-branch", &op_If, branch},
-    {"tflite-loop", &op_Loop, loop},
-    {"tflite-random", &op_RandomUniform, draw},
-    {"tflite-random", &op_RandomUniformLike, draw},
-    {"tflite-random", &op_RandomNormal, draw},
-    {"tflite-random", &op_RandomNormalLike, draw},
+    {.id = "tflite-branch", .op = &op_If, .apply = branch},
+    {.id = "tflite-loop", .op = &op_Loop, .apply = loop},
+    {.id = "tflite-random", .op = &op_RandomUniform, .apply = draw},
+    {.id = "tflite-random", .op = &op_RandomUniformLike, .apply = draw},
+    {.id = "tflite-random", .op = &op_RandomNormal, .apply = draw},
+    {.id = "tflite-random", .op = &op_RandomNormalLike, .apply = draw},
     {0},
 };

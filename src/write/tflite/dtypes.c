@@ -34,8 +34,9 @@ const char *type_objection(Job *job, const Node *n) {
         if (reason) return is_foreign(n->op) && !n->op->data ? "TFLite has no such operator" : reason;
     }
     if (is_foreign(n->op)) return NULL;
-    if (has_empty_variable(n) || makes_nothing(n)) return "a tensor of it is empty";
-    return other_float_of(n) ? "TFLite computes in float32 only" : NULL;
+    if (has_empty_variable(n) || makes_nothing(n))
+        return "a tensor of it is empty; leave the empty part out of the model";
+    return other_float_of(n) ? "TFLite computes in float32 only; export the model in float32" : NULL;
 }
 
 /* Constants are folded first, in all their digits. */
@@ -70,7 +71,7 @@ static Value *avoid_empty(Builder *b, Node *n) {
 }
 
 const Rule dtype_rules[] = {
-    {"tflite-avoid-empty", NULL, avoid_empty},
-    {"tflite-compute-in-f32", NULL, compute_in_f32},
+    {.id = "tflite-avoid-empty", .apply = avoid_empty},
+    {.id = "tflite-compute-in-f32", .apply = compute_in_f32},
     {0},
 };

@@ -66,7 +66,8 @@ static Value *absorb_transpose(Builder *b, Node *n) {
     if (!inner || may_run_on_gpu(job_of(b), n) || inner->in[0] == n->in[0]) return NULL;
     if (!known_ints(b->arena, inner->in[1], &given) || given.at[last - 1] != last) return NULL;
     int64_t *perm = COPY(b->arena, int64_t, given.at, given.count);
-    perm[last - 1] = given.at[last], perm[last] = last;
+    perm[last - 1] = given.at[last];
+    perm[last] = last;
     Value *y = inner->in[0];
     if (!ints_equal((Ints){perm, given.count}, axes_between(b, 0, given.count))) {
         if (!has_one_use(n->in[1])) return NULL;
@@ -93,8 +94,10 @@ static Value *reorder_weights(Builder *b, Node *n) {
         if (perm.at[i] != i) return NULL;
     Dims split = {1, {dim_at(w, 0)}};
     int64_t back[MAX_RANK] = {0};
-    for (int i = first; i < perm.count; i++)
-        back[1 + perm.at[i] - first] = split.rank, split.at[split.rank++] = dim_at(inner->out[0], i);
+    for (int i = first; i < perm.count; i++) {
+        back[1 + perm.at[i] - first] = split.rank;
+        split.at[split.rank++] = dim_at(inner->out[0], i);
+    }
     Value *weights =
         TFL(b, STORED, type_of(w), permute_view(b, reshape_dims(b, NULL, w, &split), (Ints){back, split.rank}));
     Value *x = TFL(b, RESHAPE, type_of(n->in[0]), inner->in[0], flatten->in[1]);
@@ -102,13 +105,13 @@ static Value *reorder_weights(Builder *b, Node *n) {
 }
 
 const Rule fusion_rules[] = {
-    {"tflite-fuse-activation", &builtins[TFL_RELU], fuse_activation, 1},
-    {"tflite-fuse-activation", &builtins[TFL_RELU6], fuse_activation, 1},
-    {"tflite-fuse-activation", &builtins[TFL_RELU_N1_TO_1], fuse_activation, 1},
-    {"tflite-fuse-bias", &builtins[TFL_ADD], fuse_bias, 1},
-    {"tflite-multiply-by-root", &builtins[TFL_DIV], multiply_by_root, 2},
-    {"tflite-merge-reshapes", &builtins[TFL_RESHAPE], merge_reshapes, 1},
-    {"tflite-absorb-transpose", &builtins[TFL_BATCH_MATMUL], absorb_transpose, 1},
-    {"tflite-reorder-weights", &builtins[TFL_FULLY_CONNECTED], reorder_weights, 2},
+    {.id = "tflite-fuse-activation", .op = &builtins[TFL_RELU], .apply = fuse_activation, .level = 1},
+    {.id = "tflite-fuse-activation", .op = &builtins[TFL_RELU6], .apply = fuse_activation, .level = 1},
+    {.id = "tflite-fuse-activation", .op = &builtins[TFL_RELU_N1_TO_1], .apply = fuse_activation, .level = 1},
+    {.id = "tflite-fuse-bias", .op = &builtins[TFL_ADD], .apply = fuse_bias, .level = 1},
+    {.id = "tflite-multiply-by-root", .op = &builtins[TFL_DIV], .apply = multiply_by_root, .level = 2},
+    {.id = "tflite-merge-reshapes", .op = &builtins[TFL_RESHAPE], .apply = merge_reshapes, .level = 1},
+    {.id = "tflite-absorb-transpose", .op = &builtins[TFL_BATCH_MATMUL], .apply = absorb_transpose, .level = 1},
+    {.id = "tflite-reorder-weights", .op = &builtins[TFL_FULLY_CONNECTED], .apply = reorder_weights, .level = 2},
     {0},
 };

@@ -193,7 +193,7 @@ static Value *raise_hidden_scores(Builder *b, Node *n) {
     return on_other_input(b, n, pinned(b, first, Max(b, x, least), 0)).at[0];
 }
 
-#define FORM(id, op, rule) {"tflite-half-" id, &op_##op, rule, 0, RULE_REQUIRED}
+#define FORM(name, of, rule) {.id = "tflite-half-" name, .op = &op_##of, .apply = rule, .flags = RULE_REQUIRED}
 
 // clang-format off
 const Rule half_rules[] = {
@@ -216,7 +216,7 @@ static bool is_quantized(const Node *n) {
 void prepare_for_half(Job *job) {
     state_of(job)->sized_by_data = has_sizes_from_data(job);
     if (!is_for_gpu(job) || has_integer_ports(job)) return;
-    Magnitudes m = {job, {.cx = job->cx}, layer_input};
+    Magnitudes m = {.job = job, .arena = {.cx = job->cx}, .layer_input = layer_input};
     job->pass_state = &m;
     find_magnitudes(&m);
     if (run_rules(job, RULE_TABLES(half_rules))) find_magnitudes(&m);

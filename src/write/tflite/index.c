@@ -31,7 +31,7 @@ static Value *select_gather(Builder *b, Node *n) {
 /* Tuples of indices into the axes of `x` from `first` on, as indices into those axes merged. */
 static Value *flat_indices(Builder *b, Value *x, Value *tuples, int first) {
     int64_t count = size_at(tuples, -1);
-    if (count < 1) return refuse(b, "the length of its index tuples is not known");
+    if (count < 1) return refuse(b, "the length of its index tuples is not known" FIX_SIZES);
     Value *sizes = sizes_value(b, x, first, first + count), *strides[MAX_RANK];
     tuples = cast_to(b, from_front(b, tuples, sizes), I64);
     if (count == 1) return Squeeze(b, tuples, INTS(-1));
@@ -93,11 +93,12 @@ static Value *overwrite(Builder *b, Scatter s) {
 static Value *combine(Builder *b, const Node *n, Scatter s) {
     DType dtype = dtype_of(s.data);
     if (!(NUMBERS & DTYPE_BIT(dtype))) {
-        Scatter wide = {cast_to(b, s.data, I32), s.rows, cast_to(b, s.updates, I32)};
+        Scatter wide = {.data = cast_to(b, s.data, I32), .rows = s.rows, .updates = cast_to(b, s.updates, I32)};
         return cast_to(b, combine(b, n, wide), dtype);
     }
     if (attr_is(n, "reduction", "add")) return Add(b, s.data, summed_rows(b, s.rows, s.updates, s.data));
-    if (dtype == I64) return refuse(b, "TFLite has no scatter that multiplies or compares i64");
+    if (dtype == I64)
+        return refuse(b, "TFLite has no scatter that multiplies or compares i64; cast to int32 in the model");
     if (attr_is(n, "reduction", "mul"))
         return Mul(b, s.data, by_segments(b, TFL_UNSORTED_SEGMENT_PROD, s.rows, s.updates, s.data));
     bool largest = attr_is(n, "reduction", "max");
@@ -119,15 +120,21 @@ static const char *scatter_objects(Arena *a, const Node *n) {
 static Value *select_scatter(Builder *b, Node *n) {
     Value *x = n->in[0], *rows = flat_indices(b, x, n->in[1], 0);
     if (failed(b->cx) || dim_is(count_of(rows), 0)) return x;
-    Scatter s = {as_matrix(b, x, size_at(n->in[1], -1)), cast_to(b, merge_axes(b, rows, 0, rank_of(rows)), I32),
-                 as_matrix(b, n->in[2], rank_of(rows))};
+    Scatter s = {.data = as_matrix(b, x, size_at(n->in[1], -1)),
+                 .rows = cast_to(b, merge_axes(b, rows, 0, rank_of(rows)), I32),
+                 .updates = as_matrix(b, n->in[2], rank_of(rows))};
     return reshape_to(b, attr_is(n, "reduction", "none") ? overwrite(b, s) : combine(b, n, s), shape_value(b, x));
 }
 
 const Row index_rows[] = {
-    {&op_Gather, TFL_GATHER, MOVABLE, 0, select_gather},
-    {&op_GatherND, TFL_GATHER, MOVABLE, 0, select_gather_tuples},
-    {&op_ScatterND, TFL_SCATTER_ND, MOVABLE, 0, select_scatter, scatter_objects},
+    {.op = &op_Gather, .builtin = TFL_GATHER, .dtypes = MOVABLE, .most_axes = 0, .select = select_gather},
+    {.op = &op_GatherND, .builtin = TFL_GATHER, .dtypes = MOVABLE, .most_axes = 0, .select = select_gather_tuples},
+    {.op = &op_ScatterND,
+     .builtin = TFL_SCATTER_ND,
+     .dtypes = MOVABLE,
+     .most_axes = 0,
+     .select = select_scatter,
+     .objects = scatter_objects},
     {0},
 };
 
@@ -208,9 +215,9 @@ static Value *suppress(Builder *b, Node *n) {
 }
 
 const Rule index_rules[] = {
-    {"tflite-gather-elements", &op_GatherElements, gather_along_last_axis},
-    {"tflite-nonzero", &op_NonZero, nonzero},
-    {"tflite-unique", &op_Unique, unique},
-    {"tflite-suppression", &op_NonMaxSuppression, suppress},
+    {.id = "tflite-gather-elements", .op = &op_GatherElements, .apply = gather_along_last_axis},
+    {.id = "tflite-nonzero", .op = &op_NonZero, .apply = nonzero},
+    {.id = "tflite-unique", .op = &op_Unique, .apply = unique},
+    {.id = "tflite-suppression", .op = &op_NonMaxSuppression, .apply = suppress},
     {0},
 };

@@ -16,48 +16,48 @@ static const struct {
     Kind kind;
     bool lacks_i16;
 } KERNELS[BUILTIN_COUNT + 1] = {
-    [TFL_RESHAPE] = {MOVES},
-    [TFL_TRANSPOSE] = {MOVES},
-    [TFL_SLICE] = {MOVES},
-    [TFL_STRIDED_SLICE] = {MOVES},
-    [TFL_GATHER] = {MOVES},
-    [TFL_TILE] = {MOVES, true},
-    [TFL_BROADCAST_TO] = {MOVES},
-    [TFL_CONCATENATION] = {MOVES},
-    [TFL_PAD] = {MOVES},
-    [TFL_PADV2] = {MOVES},
-    [TFL_MIRROR_PAD] = {MOVES},
-    [TFL_MAX_POOL_2D] = {MOVES},
-    [TFL_MAXIMUM] = {MOVES},
-    [TFL_MINIMUM] = {MOVES},
-    [TFL_REDUCE_MAX] = {MOVES},
-    [TFL_REDUCE_MIN] = {MOVES},
-    [TFL_RESIZE_NEAREST_NEIGHBOR] = {MOVES},
-    [TFL_RESIZE_BILINEAR] = {AVERAGES},
-    [TFL_AVERAGE_POOL_2D] = {AVERAGES},
-    [TFL_ADD] = {RESCALES},
-    [TFL_SUB] = {RESCALES},
-    [TFL_MUL] = {RESCALES},
-    [TFL_MEAN] = {RESCALES},
-    [TFL_SUM] = {RESCALES},
-    [TFL_BATCH_MATMUL] = {RESCALES},
-    [TFL_RELU] = {RESCALES},
-    [TFL_RELU6] = {RESCALES, true},
-    [TFL_RELU_N1_TO_1] = {RESCALES, true},
-    [TFL_LEAKY_RELU] = {RESCALES},
-    [TFL_PRELU] = {RESCALES, true},
-    [TFL_HARD_SWISH] = {RESCALES, true},
-    [TFL_GELU] = {RESCALES, true},
-    [TFL_ABS] = {RESCALES},
-    [TFL_EXP] = {RESCALES},
-    [TFL_RSQRT] = {RESCALES},
-    [TFL_LOGISTIC] = {FIXED},
-    [TFL_SOFTMAX] = {FIXED},
-    [TFL_TANH] = {FIXED},
-    [TFL_CONV_2D] = {WEIGHS},
-    [TFL_DEPTHWISE_CONV_2D] = {WEIGHS},
-    [TFL_FULLY_CONNECTED] = {WEIGHS},
-    [TFL_TRANSPOSE_CONV] = {WEIGHS},
+    [TFL_RESHAPE] = {.kind = MOVES},
+    [TFL_TRANSPOSE] = {.kind = MOVES},
+    [TFL_SLICE] = {.kind = MOVES},
+    [TFL_STRIDED_SLICE] = {.kind = MOVES},
+    [TFL_GATHER] = {.kind = MOVES},
+    [TFL_TILE] = {.kind = MOVES, .lacks_i16 = true},
+    [TFL_BROADCAST_TO] = {.kind = MOVES},
+    [TFL_CONCATENATION] = {.kind = MOVES},
+    [TFL_PAD] = {.kind = MOVES},
+    [TFL_PADV2] = {.kind = MOVES},
+    [TFL_MIRROR_PAD] = {.kind = MOVES},
+    [TFL_MAX_POOL_2D] = {.kind = MOVES},
+    [TFL_MAXIMUM] = {.kind = MOVES},
+    [TFL_MINIMUM] = {.kind = MOVES},
+    [TFL_REDUCE_MAX] = {.kind = MOVES},
+    [TFL_REDUCE_MIN] = {.kind = MOVES},
+    [TFL_RESIZE_NEAREST_NEIGHBOR] = {.kind = MOVES},
+    [TFL_RESIZE_BILINEAR] = {.kind = AVERAGES},
+    [TFL_AVERAGE_POOL_2D] = {.kind = AVERAGES},
+    [TFL_ADD] = {.kind = RESCALES},
+    [TFL_SUB] = {.kind = RESCALES},
+    [TFL_MUL] = {.kind = RESCALES},
+    [TFL_MEAN] = {.kind = RESCALES},
+    [TFL_SUM] = {.kind = RESCALES},
+    [TFL_BATCH_MATMUL] = {.kind = RESCALES},
+    [TFL_RELU] = {.kind = RESCALES},
+    [TFL_RELU6] = {.kind = RESCALES, .lacks_i16 = true},
+    [TFL_RELU_N1_TO_1] = {.kind = RESCALES, .lacks_i16 = true},
+    [TFL_LEAKY_RELU] = {.kind = RESCALES},
+    [TFL_PRELU] = {.kind = RESCALES, .lacks_i16 = true},
+    [TFL_HARD_SWISH] = {.kind = RESCALES, .lacks_i16 = true},
+    [TFL_GELU] = {.kind = RESCALES, .lacks_i16 = true},
+    [TFL_ABS] = {.kind = RESCALES},
+    [TFL_EXP] = {.kind = RESCALES},
+    [TFL_RSQRT] = {.kind = RESCALES},
+    [TFL_LOGISTIC] = {.kind = FIXED},
+    [TFL_SOFTMAX] = {.kind = FIXED},
+    [TFL_TANH] = {.kind = FIXED},
+    [TFL_CONV_2D] = {.kind = WEIGHS},
+    [TFL_DEPTHWISE_CONV_2D] = {.kind = WEIGHS},
+    [TFL_FULLY_CONNECTED] = {.kind = WEIGHS},
+    [TFL_TRANSPOSE_CONV] = {.kind = WEIGHS},
 };
 
 /* Kernels rescale by less than this. */
@@ -129,8 +129,9 @@ static Value *quantize_before_move(Builder *b, const Node *n, Grid g) {
 }
 
 static Grid fixed_grid(const Node *n, DType dtype) {
-    if (dtype == I16) return (Grid){I16, 0x1p-15F, 0};
-    return n->op == &builtins[TFL_TANH] ? (Grid){I8, 0x1p-7F, 0} : (Grid){I8, 0x1p-8F, INT8_MIN};
+    if (dtype == I16) return (Grid){.dtype = I16, .scale = 0x1p-15F, .zero = 0};
+    return n->op == &builtins[TFL_TANH] ? (Grid){.dtype = I8, .scale = 0x1p-7F, .zero = 0}
+                                        : (Grid){.dtype = I8, .scale = 0x1p-8F, .zero = INT8_MIN};
 }
 
 /* A kernel that cannot give the grid `g` gives its own, unless that is much coarser. */
@@ -170,8 +171,12 @@ static Value *integer_layer(Builder *b, const Node *n, Grid g) {
     if (floats && !quantized_bias(b->arena, floats->tensor, input, w.scales, dtype == I16 ? I64 : I32, &bias))
         return NULL;
     if (dtype == U8) w = shifted_to(b->arena, &w, U8);
-    in[data] = quantize_tensor(b, x, input), in[1] = stored_integers(b, &w);
-    if (floats) bias.name = floats->name, in[last] = stored_integers(b, &bias);
+    in[data] = quantize_tensor(b, x, input);
+    in[1] = stored_integers(b, &w);
+    if (floats) {
+        bias.name = floats->name;
+        in[last] = stored_integers(b, &bias);
+    }
     return quantize_tensor(b, on_integers(b, n, in, grid_as(g, dtype)), g);
 }
 
@@ -180,7 +185,7 @@ static Value *quantize_bytes(Builder *b, const Node *cast, Grid g) {
     Value *x = cast->in[0];
     if (x->producer || x->graph != b->model->graph || dtype_of(x) != U8 || !has_one_use(x) || g.dtype != I8)
         return NULL;
-    set_input_grid(b, x, (Grid){U8, 1, 0});
+    set_input_grid(b, x, (Grid){.dtype = U8, .scale = 1, .zero = 0});
     return quantize_tensor(b, x, g);
 }
 
@@ -198,11 +203,11 @@ static Value *quantize_earlier(Builder *b, Node *n) {
 }
 
 const Rule integer_kernel_rules[] = {
-    {"tflite-integer-kernels", &builtins[TFL_QUANTIZE], quantize_earlier, 0, RULE_REQUIRED},
-    {"tflite-integer-kernels", &builtins[TFL_SHAPE], read_integers, 0, RULE_REQUIRED},
-    {"tflite-integer-kernels", &builtins[TFL_ARG_MAX], read_integers, 0, RULE_REQUIRED},
-    {"tflite-integer-kernels", &builtins[TFL_ARG_MIN], read_integers, 0, RULE_REQUIRED},
-    {"tflite-integer-kernels", &builtins[TFL_ADD], fuse_bias, 0, RULE_REQUIRED},
-    {"tflite-integer-kernels", NULL, move_integers, 0, RULE_REQUIRED},
+    {.id = "tflite-integer-kernels", .op = &builtins[TFL_QUANTIZE], .apply = quantize_earlier, .flags = RULE_REQUIRED},
+    {.id = "tflite-integer-kernels", .op = &builtins[TFL_SHAPE], .apply = read_integers, .flags = RULE_REQUIRED},
+    {.id = "tflite-integer-kernels", .op = &builtins[TFL_ARG_MAX], .apply = read_integers, .flags = RULE_REQUIRED},
+    {.id = "tflite-integer-kernels", .op = &builtins[TFL_ARG_MIN], .apply = read_integers, .flags = RULE_REQUIRED},
+    {.id = "tflite-integer-kernels", .op = &builtins[TFL_ADD], .apply = fuse_bias, .flags = RULE_REQUIRED},
+    {.id = "tflite-integer-kernels", .apply = move_integers, .flags = RULE_REQUIRED},
     {0},
 };

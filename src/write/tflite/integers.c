@@ -63,8 +63,10 @@ static Value *integer_power(Builder *b, Node *n) {
     if (!is_integer(dtype_of(n->in[0])) || !is_integer(dtype_of(n->in[1]))) return NULL;
     Value *x = n->in[0], *y = cast_to(b, n->in[1], I64), *result = scalar_int(b, dtype_of(x), 1);
     Value *bits = cast_to(b, Min(b, Abs(b, y), Add(b, OP(b, Mod, y, 2), (1 << EXPONENT_BITS) - 2)), I32), *square = x;
-    for (int bit = 0; bit < EXPONENT_BITS; bit++, square = Mul(b, square, square))
+    for (int bit = 0; bit < EXPONENT_BITS; bit++) {
         result = Where(b, Equal(b, OP(b, Mod, FloorDiv(b, bits, 1 << bit), 2), 1), Mul(b, result, square), result);
+        square = Mul(b, square, square);
+    }
     return Where(b, And(b, Less(b, y, 0), Not(b, Equal(b, Abs(b, x), 1))), 0, result);
 }
 
@@ -78,7 +80,8 @@ static Value *integer_product(Builder *b, Node *n) {
     if (!is_integer(dtype_of(x)) || rank_of(x) < 2 || rank_of(y) < 2) return NULL;
     double left = largest_of(&b->model->scratch, x), right = largest_of(&b->model->scratch, y);
     if (left > SMALL_FACTOR || right > SMALL_FACTOR) {
-        if (n->op != &op_MatMul) return refuse(b, "TFLite has no convolution of wide integers");
+        if (n->op != &op_MatMul)
+            return refuse(b, "TFLite has no convolution of wide integers; cast to float32 in the model");
         return multiplied_out(b, x, y);
     }
     Dim terms = n->op == &op_MatMul ? dim_at(x, -1) : dim_floor_div(count_of(y), dim_at(y, 0));
@@ -129,7 +132,8 @@ static Value *shift(Builder *b, Node *n) {
     Value *first = Min(b, count, WIDTH / 2), *halves[] = {first, Sub(b, count, first)};
     for (int i = 0; i < 1 + (dtype_bits(dtype_of(n->in[0])) > WIDTH / 2); i++) {
         Value *factor = OP(b, Gather, table, halves[i]);
-        if (!left && i == 0 && dtype_of(n->in[0]) == U64) return refuse(b, "TFLite cannot divide u64");
+        if (!left && i == 0 && dtype_of(n->in[0]) == U64)
+            return refuse(b, "TFLite cannot divide u64; cast to int64 in the model");
         x = left ? Mul(b, x, factor) : FloorDiv(b, x, factor);
     }
     return cast_to(b, x, dtype_of(n->out[0]));
@@ -171,29 +175,29 @@ static Value *compute_u64(Builder *b, Node *n) {
 }
 
 const Rule integer_rules[] = {
-    {"tflite-u64", &op_Cast, cast_u64},
-    {"tflite-narrow", &op_Div, narrow_where_safe},
-    {"tflite-narrow", &op_FloorDiv, narrow_where_safe},
-    {"tflite-narrow", &op_ArgMax, narrow_where_safe},
-    {"tflite-narrow", &op_ArgMin, narrow_where_safe},
-    {"tflite-integer-division", &op_Div, long_division},
-    {"tflite-integer-division", &op_FloorDiv, long_division},
-    {"tflite-integer-math", &op_Abs, absolute},
-    {"tflite-integer-math", &op_Sign, sign},
-    {"tflite-integer-math", &op_Relu, rectified},
-    {"tflite-integer-math", &op_Floor, already_whole},
-    {"tflite-integer-math", &op_Ceil, already_whole},
-    {"tflite-integer-math", &op_Round, already_whole},
-    {"tflite-integer-math", &op_ArgMax, position_of_extreme},
-    {"tflite-integer-math", &op_ArgMin, position_of_extreme},
-    {"tflite-integer-math", &op_Pow, integer_power},
-    {"tflite-integer-product", &op_MatMul, integer_product},
-    {"tflite-integer-product", &op_Conv, integer_product},
-    {"tflite-bitwise", &op_BitwiseAnd, bitwise},
-    {"tflite-bitwise", &op_BitwiseOr, bitwise},
-    {"tflite-bitwise", &op_BitwiseXor, bitwise},
-    {"tflite-bitwise", &op_BitwiseNot, complement},
-    {"tflite-bitwise", &op_BitShift, shift},
-    {"tflite-u64", NULL, compute_u64},
+    {.id = "tflite-u64", .op = &op_Cast, .apply = cast_u64},
+    {.id = "tflite-narrow", .op = &op_Div, .apply = narrow_where_safe},
+    {.id = "tflite-narrow", .op = &op_FloorDiv, .apply = narrow_where_safe},
+    {.id = "tflite-narrow", .op = &op_ArgMax, .apply = narrow_where_safe},
+    {.id = "tflite-narrow", .op = &op_ArgMin, .apply = narrow_where_safe},
+    {.id = "tflite-integer-division", .op = &op_Div, .apply = long_division},
+    {.id = "tflite-integer-division", .op = &op_FloorDiv, .apply = long_division},
+    {.id = "tflite-integer-math", .op = &op_Abs, .apply = absolute},
+    {.id = "tflite-integer-math", .op = &op_Sign, .apply = sign},
+    {.id = "tflite-integer-math", .op = &op_Relu, .apply = rectified},
+    {.id = "tflite-integer-math", .op = &op_Floor, .apply = already_whole},
+    {.id = "tflite-integer-math", .op = &op_Ceil, .apply = already_whole},
+    {.id = "tflite-integer-math", .op = &op_Round, .apply = already_whole},
+    {.id = "tflite-integer-math", .op = &op_ArgMax, .apply = position_of_extreme},
+    {.id = "tflite-integer-math", .op = &op_ArgMin, .apply = position_of_extreme},
+    {.id = "tflite-integer-math", .op = &op_Pow, .apply = integer_power},
+    {.id = "tflite-integer-product", .op = &op_MatMul, .apply = integer_product},
+    {.id = "tflite-integer-product", .op = &op_Conv, .apply = integer_product},
+    {.id = "tflite-bitwise", .op = &op_BitwiseAnd, .apply = bitwise},
+    {.id = "tflite-bitwise", .op = &op_BitwiseOr, .apply = bitwise},
+    {.id = "tflite-bitwise", .op = &op_BitwiseXor, .apply = bitwise},
+    {.id = "tflite-bitwise", .op = &op_BitwiseNot, .apply = complement},
+    {.id = "tflite-bitwise", .op = &op_BitShift, .apply = shift},
+    {.id = "tflite-u64", .apply = compute_u64},
     {0},
 };

@@ -146,7 +146,7 @@ static Value *select_cast(Builder *b, Node *n) {
 
 static const char *reduction_objects(Arena *a, const Node *n) {
     Ints axes;
-    return reduction_axes(a, n, &axes) ? NULL : "its axes are not known before the model runs";
+    return reduction_axes(a, n, &axes) ? NULL : "its axes are not known before the model runs" FIX_OPERAND;
 }
 
 static Value *select_reduction(Builder *b, Node *n) {
@@ -204,40 +204,54 @@ static Value *select_top(Builder *b, Node *n) {
     return largest ? values : reversed_order(b, values);
 }
 
-#define UNARY(op, builtin) {&op_##op, TFL_##builtin, FLOATS_ONLY}
-#define REDUCTION(op, builtin, dtypes) {&op_##op, TFL_##builtin, dtypes, 8, select_reduction, reduction_objects}
+#define UNARY(ours, theirs) {.op = &op_##ours, .builtin = TFL_##theirs, .dtypes = FLOATS_ONLY}
+#define REDUCTION(ours, theirs, taken)                                                                                 \
+    {.op = &op_##ours,                                                                                                 \
+     .builtin = TFL_##theirs,                                                                                          \
+     .dtypes = taken,                                                                                                  \
+     .most_axes = 8,                                                                                                   \
+     .select = select_reduction,                                                                                       \
+     .objects = reduction_objects}
 
 const Row math_rows[] = {
-    {&op_Add, TFL_ADD, NUMBERS, 6},
-    {&op_Sub, TFL_SUB, NUMBERS, 5},
-    {&op_Mul, TFL_MUL, NUMBERS, 6},
-    {&op_Div, TFL_DIV, NARROW_NUMBERS, 5},
-    {&op_FloorDiv, TFL_FLOOR_DIV, DTYPE_BIT(I32), 4}, /* On floats it fails at a division by 0. */
-    {&op_Mod, TFL_FLOOR_MOD, NUMBERS, 4, .objects = mod_objects},
-    {&op_Pow, TFL_POW, ANY_DTYPE, 4, .objects = pow_objects},
-    {&op_Max, TFL_MAXIMUM, NUMBERS, 5, .objects = extreme_objects},
-    {&op_Min, TFL_MINIMUM, NUMBERS, 5, .objects = extreme_objects},
-    {&op_Abs, TFL_ABS, NARROW_NUMBERS},
-    {&op_Neg, TFL_NEG, NUMBERS},
-    {&op_Sign, TFL_SIGN, NARROW_NUMBERS},
-    {&op_Equal, TFL_EQUAL, NUMBERS | DTYPE_BIT(BOOL), 4},
-    {&op_Greater, TFL_GREATER, NUMBERS, 4},
-    {&op_GreaterOrEqual, TFL_GREATER_EQUAL, NUMBERS, 4},
-    {&op_Less, TFL_LESS, NUMBERS, 4},
-    {&op_LessOrEqual, TFL_LESS_EQUAL, NUMBERS, 4},
-    {&op_And, TFL_LOGICAL_AND, ANY_DTYPE, 4},
-    {&op_Or, TFL_LOGICAL_OR, ANY_DTYPE, 4},
-    {&op_Xor, TFL_NOT_EQUAL, ANY_DTYPE, 4},
-    {&op_Not, TFL_LOGICAL_NOT, ANY_DTYPE},
-    {&op_BitwiseXor, TFL_BITWISE_XOR, DTYPE_BIT(I32), 4},
-    {&op_Where, TFL_SELECT_V2, MOVABLE, 5},
-    {&op_Cast, TFL_CAST, ANY_DTYPE, 0, select_cast, cast_objects},
-    {&op_BitCast, TFL_BITCAST, ANY_DTYPE},
+    {.op = &op_Add, .builtin = TFL_ADD, .dtypes = NUMBERS, .most_axes = 6},
+    {.op = &op_Sub, .builtin = TFL_SUB, .dtypes = NUMBERS, .most_axes = 5},
+    {.op = &op_Mul, .builtin = TFL_MUL, .dtypes = NUMBERS, .most_axes = 6},
+    {.op = &op_Div, .builtin = TFL_DIV, .dtypes = NARROW_NUMBERS, .most_axes = 5},
+    {.op = &op_FloorDiv,
+     .builtin = TFL_FLOOR_DIV,
+     .dtypes = DTYPE_BIT(I32),
+     .most_axes = 4}, /* On floats it fails at a division by 0. */
+    {.op = &op_Mod, .builtin = TFL_FLOOR_MOD, .dtypes = NUMBERS, .most_axes = 4, .objects = mod_objects},
+    {.op = &op_Pow, .builtin = TFL_POW, .dtypes = ANY_DTYPE, .most_axes = 4, .objects = pow_objects},
+    {.op = &op_Max, .builtin = TFL_MAXIMUM, .dtypes = NUMBERS, .most_axes = 5, .objects = extreme_objects},
+    {.op = &op_Min, .builtin = TFL_MINIMUM, .dtypes = NUMBERS, .most_axes = 5, .objects = extreme_objects},
+    {.op = &op_Abs, .builtin = TFL_ABS, .dtypes = NARROW_NUMBERS},
+    {.op = &op_Neg, .builtin = TFL_NEG, .dtypes = NUMBERS},
+    {.op = &op_Sign, .builtin = TFL_SIGN, .dtypes = NARROW_NUMBERS},
+    {.op = &op_Equal, .builtin = TFL_EQUAL, .dtypes = NUMBERS | DTYPE_BIT(BOOL), .most_axes = 4},
+    {.op = &op_Greater, .builtin = TFL_GREATER, .dtypes = NUMBERS, .most_axes = 4},
+    {.op = &op_GreaterOrEqual, .builtin = TFL_GREATER_EQUAL, .dtypes = NUMBERS, .most_axes = 4},
+    {.op = &op_Less, .builtin = TFL_LESS, .dtypes = NUMBERS, .most_axes = 4},
+    {.op = &op_LessOrEqual, .builtin = TFL_LESS_EQUAL, .dtypes = NUMBERS, .most_axes = 4},
+    {.op = &op_And, .builtin = TFL_LOGICAL_AND, .dtypes = ANY_DTYPE, .most_axes = 4},
+    {.op = &op_Or, .builtin = TFL_LOGICAL_OR, .dtypes = ANY_DTYPE, .most_axes = 4},
+    {.op = &op_Xor, .builtin = TFL_NOT_EQUAL, .dtypes = ANY_DTYPE, .most_axes = 4},
+    {.op = &op_Not, .builtin = TFL_LOGICAL_NOT, .dtypes = ANY_DTYPE},
+    {.op = &op_BitwiseXor, .builtin = TFL_BITWISE_XOR, .dtypes = DTYPE_BIT(I32), .most_axes = 4},
+    {.op = &op_Where, .builtin = TFL_SELECT_V2, .dtypes = MOVABLE, .most_axes = 5},
+    {.op = &op_Cast,
+     .builtin = TFL_CAST,
+     .dtypes = ANY_DTYPE,
+     .most_axes = 0,
+     .select = select_cast,
+     .objects = cast_objects},
+    {.op = &op_BitCast, .builtin = TFL_BITCAST, .dtypes = ANY_DTYPE},
     UNARY(Floor, FLOOR),
     UNARY(Ceil, CEIL),
     UNARY(Round, ROUND),
     UNARY(Exp, EXP),
-    {&op_Log, TFL_LOG, FLOATS_ONLY, 0, select_log},
+    {.op = &op_Log, .builtin = TFL_LOG, .dtypes = FLOATS_ONLY, .most_axes = 0, .select = select_log},
     UNARY(Sqrt, SQRT),
     UNARY(Rsqrt, RSQRT),
     UNARY(Sin, SIN),
@@ -246,17 +260,37 @@ const Row math_rows[] = {
     UNARY(Sigmoid, LOGISTIC),
     UNARY(Relu, RELU),
     UNARY(HardSwish, HARD_SWISH),
-    {&op_Clip, TFL_RELU6, FLOATS_ONLY, 0, select_clip, clip_objects},
-    {&op_Elu, TFL_ELU, FLOATS_ONLY, .objects = elu_objects},
-    {&op_Gelu, TFL_GELU, FLOATS_ONLY, 0, select_gelu},
-    {&op_LeakyRelu, TFL_LEAKY_RELU, FLOATS_ONLY, 0, select_with_attributes, leaky_objects},
-    {&op_PRelu, TFL_PRELU, FLOATS_ONLY, 4, select_prelu},
-    {&op_Softmax, TFL_SOFTMAX, FLOATS_ONLY, 0, select_softmax, unless_last_axis},
-    {&op_LogSoftmax, TFL_LOG_SOFTMAX, FLOATS_ONLY, .objects = unless_last_axis},
-    {&op_TopK, TFL_TOPK_V2, NUMBERS, 0, select_top, unless_last_axis},
-    {&op_CumSum, TFL_CUMSUM, NUMBERS, 0, select_cumsum},
-    {&op_ArgMax, TFL_ARG_MAX, NARROW_NUMBERS, 0, select_argument},
-    {&op_ArgMin, TFL_ARG_MIN, NARROW_NUMBERS, 0, select_argument},
+    {.op = &op_Clip,
+     .builtin = TFL_RELU6,
+     .dtypes = FLOATS_ONLY,
+     .most_axes = 0,
+     .select = select_clip,
+     .objects = clip_objects},
+    {.op = &op_Elu, .builtin = TFL_ELU, .dtypes = FLOATS_ONLY, .objects = elu_objects},
+    {.op = &op_Gelu, .builtin = TFL_GELU, .dtypes = FLOATS_ONLY, .most_axes = 0, .select = select_gelu},
+    {.op = &op_LeakyRelu,
+     .builtin = TFL_LEAKY_RELU,
+     .dtypes = FLOATS_ONLY,
+     .most_axes = 0,
+     .select = select_with_attributes,
+     .objects = leaky_objects},
+    {.op = &op_PRelu, .builtin = TFL_PRELU, .dtypes = FLOATS_ONLY, .most_axes = 4, .select = select_prelu},
+    {.op = &op_Softmax,
+     .builtin = TFL_SOFTMAX,
+     .dtypes = FLOATS_ONLY,
+     .most_axes = 0,
+     .select = select_softmax,
+     .objects = unless_last_axis},
+    {.op = &op_LogSoftmax, .builtin = TFL_LOG_SOFTMAX, .dtypes = FLOATS_ONLY, .objects = unless_last_axis},
+    {.op = &op_TopK,
+     .builtin = TFL_TOPK_V2,
+     .dtypes = NUMBERS,
+     .most_axes = 0,
+     .select = select_top,
+     .objects = unless_last_axis},
+    {.op = &op_CumSum, .builtin = TFL_CUMSUM, .dtypes = NUMBERS, .most_axes = 0, .select = select_cumsum},
+    {.op = &op_ArgMax, .builtin = TFL_ARG_MAX, .dtypes = NARROW_NUMBERS, .most_axes = 0, .select = select_argument},
+    {.op = &op_ArgMin, .builtin = TFL_ARG_MIN, .dtypes = NARROW_NUMBERS, .most_axes = 0, .select = select_argument},
     REDUCTION(ReduceSum, SUM, NUMBERS),
     REDUCTION(ReduceMean, MEAN, FLOATS_ONLY),
     REDUCTION(ReduceMax, REDUCE_MAX, NUMBERS),
@@ -268,7 +302,10 @@ const Row math_rows[] = {
 /* ATAN2 does not broadcast. */
 static Value *arctangent(Builder *b, Node *n) {
     Value *y = n->in[0], *x = n->in[1];
-    if (!types_equal(y->type, x->type)) y = Expand(b, y, shape_value(b, x)), x = Expand(b, x, shape_value(b, y));
+    if (!types_equal(y->type, x->type)) {
+        y = Expand(b, y, shape_value(b, x));
+        x = Expand(b, x, shape_value(b, y));
+    }
     return TFL(b, ATAN2, type_of(n->out[0]), y, x);
 }
 
@@ -282,17 +319,17 @@ static Value *log_of_sums(Builder *b, Node *n) {
 }
 
 const Rule math_rules[] = {
-    {"tflite-log-of-sums", &op_ReduceLogSumExp, log_of_sums},
-    {"tflite-log-of-sums", &op_LogCumSumExp, log_of_sums},
-    {"tflite-chain-pairs", &op_Max, chain_pairs},
-    {"tflite-chain-pairs", &op_Min, chain_pairs},
-    {"tflite-wrap-around", &op_Cast, wrap_around},
-    {"tflite-power", &op_Pow, simplify_power},
-    {"tflite-remainder", &op_Mod, truncated_remainder},
-    {"tflite-hard-sigmoid", &op_HardSigmoid, hard_sigmoid},
-    {"tflite-arctangent", &op_Atan2, arctangent},
-    {"tflite-last-axis", &op_Softmax, along_last_axis},
-    {"tflite-last-axis", &op_LogSoftmax, along_last_axis},
-    {"tflite-last-axis", &op_TopK, along_last_axis},
+    {.id = "tflite-log-of-sums", .op = &op_ReduceLogSumExp, .apply = log_of_sums},
+    {.id = "tflite-log-of-sums", .op = &op_LogCumSumExp, .apply = log_of_sums},
+    {.id = "tflite-chain-pairs", .op = &op_Max, .apply = chain_pairs},
+    {.id = "tflite-chain-pairs", .op = &op_Min, .apply = chain_pairs},
+    {.id = "tflite-wrap-around", .op = &op_Cast, .apply = wrap_around},
+    {.id = "tflite-power", .op = &op_Pow, .apply = simplify_power},
+    {.id = "tflite-remainder", .op = &op_Mod, .apply = truncated_remainder},
+    {.id = "tflite-hard-sigmoid", .op = &op_HardSigmoid, .apply = hard_sigmoid},
+    {.id = "tflite-arctangent", .op = &op_Atan2, .apply = arctangent},
+    {.id = "tflite-last-axis", .op = &op_Softmax, .apply = along_last_axis},
+    {.id = "tflite-last-axis", .op = &op_LogSoftmax, .apply = along_last_axis},
+    {.id = "tflite-last-axis", .op = &op_TopK, .apply = along_last_axis},
     {0},
 };

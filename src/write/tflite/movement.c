@@ -42,7 +42,7 @@ static Value *sizes_around_units(Builder *b, const Node *n) {
     int rank = (int)max_int(rank_of(x), rank_of(n->out[0]));
     Ints axes = {0};
     if (n->in[1] && !known_axes(b->arena, n->in[1], rank, &axes))
-        return refuse(b, "its axes are not known before the model runs");
+        return refuse(b, "its axes are not known before the model runs" FIX_OPERAND);
     for (int i = 0, own = 0; i < rank; i++) {
         bool unit = n->in[1] ? has_axis(axis_set(axes), i) : size_at(x, i) == 1;
         if (n->op == &op_Unsqueeze)
@@ -103,7 +103,7 @@ static Value *select_concat(Builder *b, Node *n) {
 
 static const char *slice_objects(Arena *a, const Node *n) {
     AxisRange ranges[MAX_RANK];
-    return slice_ranges(a, n, ranges) ? NULL : "its axes or steps are not known before the model runs";
+    return slice_ranges(a, n, ranges) ? NULL : "its axes or steps are not known before the model runs" FIX_OPERAND;
 }
 
 typedef struct {
@@ -162,7 +162,8 @@ static Value *select_slice(Builder *b, Node *n) {
     slice_ranges(b->arena, n, ranges);
     for (int i = 0; i < rank; i++) {
         steps[i] = dim_is(ranges[i].count, 1) && dim_is_static(ranges[i].start) ? 1 : ranges[i].step;
-        sizes[i] = size_at(n->out[0], i), plain &= steps[i] == 1;
+        sizes[i] = size_at(n->out[0], i);
+        plain &= steps[i] == 1;
     }
     Type type = type_of(n->out[0]);
     if (!fixed_strides(x, ranges, &s)) {
@@ -180,7 +181,7 @@ static Value *select_slice(Builder *b, Node *n) {
 
 static const char *pad_objects(Arena *a, const Node *n) {
     AxisPads pads[MAX_RANK];
-    if (!pad_amounts(a, n, pads)) return "its axes are not known before the model runs";
+    if (!pad_amounts(a, n, pads)) return "its axes are not known before the model runs" FIX_OPERAND;
     if (attr_is(n, "mode", "constant")) return NULL;
     if (!attr_is(n, "mode", "reflect")) return "TFLite pads with a constant, or by reflection";
     for (int i = 0; i < rank_of(n->in[0]); i++) {
@@ -229,7 +230,8 @@ static Value *extend(Builder *b, const Node *n, Value *x, const Sides *s) {
     for (int i = 0; i < 2 * dims.rank; i++) {
         Dim gain = dim_max(known_side(s, i), dim_of(0));
         gains[i] = dim_equal(gain, known_side(s, i)) ? s->at[i] : Max(b, s->at[i], 0);
-        dims.at[i / 2] = dim_add(dims.at[i / 2], gain), grows |= !dim_is(gain, 0);
+        dims.at[i / 2] = dim_add(dims.at[i / 2], gain);
+        grows |= !dim_is(gain, 0);
     }
     if (!grows) return x;
     Value *table = reshape_ints(b, cast_to(b, join_sizes(b, (Values){gains, 2 * dims.rank}), I32), INTS(dims.rank, 2));
@@ -285,19 +287,49 @@ static Value *select_reversal(Builder *b, Node *n) {
 }
 
 const Row movement_rows[] = {
-    {&op_Reshape, TFL_RESHAPE, ANY_DTYPE & ~DTYPE_BIT(U64), 0, select_reshape},
-    {&op_Squeeze, TFL_RESHAPE, ANY_DTYPE & ~DTYPE_BIT(U64), 0, select_reshape},
-    {&op_Unsqueeze, TFL_RESHAPE, ANY_DTYPE & ~DTYPE_BIT(U64), 0, select_reshape},
-    {&op_Flatten, TFL_RESHAPE, ANY_DTYPE & ~DTYPE_BIT(U64), 0, select_reshape},
-    {&op_Identity, TFL_RESHAPE, ANY_DTYPE, 0, select_reshape},
-    {&op_Transpose, TFL_TRANSPOSE, MOVABLE, 6, select_transpose},
-    {&op_Shape, TFL_SHAPE, ANY_DTYPE, 0, select_shape},
-    {&op_Concat, TFL_CONCATENATION, MOVABLE, 0, select_concat},
-    {&op_Slice, TFL_SLICE, MOVABLE, 5, select_slice, slice_objects},
-    {&op_Pad, TFL_PAD, NUMBERS, 5, select_pad, pad_objects},
-    {&op_Expand, TFL_BROADCAST_TO, MOVABLE, 8, select_expand},
-    {&op_Tile, TFL_TILE, MOVABLE, 0, select_tile},
-    {&op_Range, TFL_RANGE, NUMBERS, 0, select_range},
-    {&op_ReverseSequence, TFL_REVERSE_SEQUENCE, NUMBERS, 0, select_reversal},
+    {.op = &op_Reshape,
+     .builtin = TFL_RESHAPE,
+     .dtypes = ANY_DTYPE & ~DTYPE_BIT(U64),
+     .most_axes = 0,
+     .select = select_reshape},
+    {.op = &op_Squeeze,
+     .builtin = TFL_RESHAPE,
+     .dtypes = ANY_DTYPE & ~DTYPE_BIT(U64),
+     .most_axes = 0,
+     .select = select_reshape},
+    {.op = &op_Unsqueeze,
+     .builtin = TFL_RESHAPE,
+     .dtypes = ANY_DTYPE & ~DTYPE_BIT(U64),
+     .most_axes = 0,
+     .select = select_reshape},
+    {.op = &op_Flatten,
+     .builtin = TFL_RESHAPE,
+     .dtypes = ANY_DTYPE & ~DTYPE_BIT(U64),
+     .most_axes = 0,
+     .select = select_reshape},
+    {.op = &op_Identity, .builtin = TFL_RESHAPE, .dtypes = ANY_DTYPE, .most_axes = 0, .select = select_reshape},
+    {.op = &op_Transpose, .builtin = TFL_TRANSPOSE, .dtypes = MOVABLE, .most_axes = 6, .select = select_transpose},
+    {.op = &op_Shape, .builtin = TFL_SHAPE, .dtypes = ANY_DTYPE, .most_axes = 0, .select = select_shape},
+    {.op = &op_Concat, .builtin = TFL_CONCATENATION, .dtypes = MOVABLE, .most_axes = 0, .select = select_concat},
+    {.op = &op_Slice,
+     .builtin = TFL_SLICE,
+     .dtypes = MOVABLE,
+     .most_axes = 5,
+     .select = select_slice,
+     .objects = slice_objects},
+    {.op = &op_Pad,
+     .builtin = TFL_PAD,
+     .dtypes = NUMBERS,
+     .most_axes = 5,
+     .select = select_pad,
+     .objects = pad_objects},
+    {.op = &op_Expand, .builtin = TFL_BROADCAST_TO, .dtypes = MOVABLE, .most_axes = 8, .select = select_expand},
+    {.op = &op_Tile, .builtin = TFL_TILE, .dtypes = MOVABLE, .most_axes = 0, .select = select_tile},
+    {.op = &op_Range, .builtin = TFL_RANGE, .dtypes = NUMBERS, .most_axes = 0, .select = select_range},
+    {.op = &op_ReverseSequence,
+     .builtin = TFL_REVERSE_SEQUENCE,
+     .dtypes = NUMBERS,
+     .most_axes = 0,
+     .select = select_reversal},
     {0},
 };

@@ -85,11 +85,11 @@ static bool is_miscomputed(Arena *a, const Node *n) {
         bool (*applies)(Arena *a, const Node *n); /* null for always */
     } FAULTS[] = {
         {&op_TopK},
-        {&op_CumSum, sums_otherwise},
-        {&op_Pow, has_odd_base},
-        {&op_Cast, casts_otherwise},
-        {&op_Pad, pads_otherwise},
-        {&op_Where, repeats_input},
+        {.op = &op_CumSum, .applies = sums_otherwise},
+        {.op = &op_Pow, .applies = has_odd_base},
+        {.op = &op_Cast, .applies = casts_otherwise},
+        {.op = &op_Pad, .applies = pads_otherwise},
+        {.op = &op_Where, .applies = repeats_input},
     };
     for (int i = 0; i < COUNT_OF(FAULTS); i++)
         if (FAULTS[i].op == n->op && (!FAULTS[i].applies || FAULTS[i].applies(a, n))) return true;

@@ -27,7 +27,8 @@ static Value *multiply_matrices(Builder *b, Node *n) {
     if (size_at(x, -1) == 0 || size_at(y, -2) == 0) {
         SizeTable sizes = {{.arena = b->arena}};
         Dims dims = dims_of(n->out[0]);
-        offer_sizes(&sizes, x), offer_sizes(&sizes, y);
+        offer_sizes(&sizes, x);
+        offer_sizes(&sizes, y);
         return filled(b, dtype_of(x), read_sizes(b, &sizes, &dims), 0);
     }
     Value *product = MatMul(b, pad_rank_front(b, x, 2), pad_rank_back(b, y, 2));
@@ -64,7 +65,8 @@ static Value *select_product(Builder *b, Node *n) {
 
     Value *padded = rank == 2 ? multiply_padded(b, x, y) : NULL;
     if (padded) return padded;
-    x = pad_rank_front(b, x, rank), y = pad_rank_front(b, y, rank);
+    x = pad_rank_front(b, x, rank);
+    y = pad_rank_front(b, y, rank);
     if (rank <= (have_one_batch(x, y) ? GPU_AXES : MOST_AXES)) return TFL(b, BATCH_MATMUL, type_of(n->out[0]), x, y);
     if (!have_one_batch(x, y)) x = Expand(b, x, SIZES(b, sizes_value(b, y, 0, -2), 1, 1));
     Value *batch = sizes_value(b, x, 0, -2);
@@ -72,8 +74,13 @@ static Value *select_product(Builder *b, Node *n) {
 }
 
 const Row product_rows[] = {
-    {&op_MatMul, TFL_BATCH_MATMUL, FLOATS_ONLY, 0, select_product, product_objects},
+    {.op = &op_MatMul,
+     .builtin = TFL_BATCH_MATMUL,
+     .dtypes = FLOATS_ONLY,
+     .most_axes = 0,
+     .select = select_product,
+     .objects = product_objects},
     {0},
 };
 
-const Rule product_rules[] = {{"tflite-product", &op_MatMul, multiply_matrices}, {0}};
+const Rule product_rules[] = {{.id = "tflite-product", .op = &op_MatMul, .apply = multiply_matrices}, {0}};

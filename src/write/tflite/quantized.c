@@ -2,7 +2,8 @@
 #include "write/tflite/quantized.h"
 #include "passes/simplify/tables.h"
 
-const Quantizer tflite_quantizer = {DTYPE_BIT(I8) | DTYPE_BIT(I16), I8, INT8_MAX};
+const Quantizer tflite_quantizer = {
+    .activations = DTYPE_BIT(I8) | DTYPE_BIT(I16), .carrier = I8, .weight_limit = INT8_MAX};
 
 static Attrs quantization_attrs(Arena *a, Floats scales, Ints zeros, int axis) {
     Attr attrs[] = {attr_keep(a, ATTR("scale", scales)), attr_keep(a, ATTR("zero_point", zeros)),
@@ -23,8 +24,9 @@ Attrs quantization_of(const Job *job, const Value *v) {
 
 Grid tensor_grid(const Builder *b, const Value *q) {
     Attrs attrs = quantization_of(job_of(b), q);
-    return (Grid){dtype_of(q), (float)attr_find(attrs, "scale")->floats.at[0],
-                  attr_find(attrs, "zero_point")->ints.at[0]};
+    return (Grid){.dtype = dtype_of(q),
+                  .scale = (float)attr_find(attrs, "scale")->floats.at[0],
+                  .zero = attr_find(attrs, "zero_point")->ints.at[0]};
 }
 
 void set_input_grid(Builder *b, const Value *input, Grid g) {
@@ -64,7 +66,9 @@ static const char *pair_objects(Arena *a, const Node *n) {
     (void)a;
     Grid g;
     grid_of(n, &g);
-    return dtype_bits(g.dtype) == 8 || !signed_grid(g).zero ? NULL : "16-bit tensors have no zero point";
+    return dtype_bits(g.dtype) == 8 || !signed_grid(g).zero
+               ? NULL
+               : "16-bit tensors have no zero point; quantize symmetrically";
 }
 
 static Value *select_pair(Builder *b, Node *n) {
@@ -87,8 +91,13 @@ static const char *weights_objects(Arena *a, const Node *n) {
 }
 
 const Row quantized_rows[] = {
-    {&op_FakeQuantize, TFL_QUANTIZE, FLOATS_ONLY, 0, select_pair, pair_objects},
-    {&op_DequantizeLinear, TFL_DEQUANTIZE, ANY_DTYPE, .objects = weights_objects},
+    {.op = &op_FakeQuantize,
+     .builtin = TFL_QUANTIZE,
+     .dtypes = FLOATS_ONLY,
+     .most_axes = 0,
+     .select = select_pair,
+     .objects = pair_objects},
+    {.op = &op_DequantizeLinear, .builtin = TFL_DEQUANTIZE, .dtypes = ANY_DTYPE, .objects = weights_objects},
     {0},
 };
 
@@ -145,12 +154,16 @@ static Value *select_integer_product(Builder *b, Node *cast) {
     if (rank_of(x) < 2 || !is_constant(n->in[1]) || rank_of(n->in[1]) != 2 || !tensor_count(n->in[1]->tensor))
         return NULL;
     if (n->in[3] && !uniform_value(b, n->in[3], &weight_zero)) return NULL;
-    Quantized w = {*n->in[1]->tensor, {&(double){1}, 1}, INTS((int64_t)weight_zero), .name = n->in[1]->name};
+    Quantized w = {.integers = *n->in[1]->tensor,
+                   .scales = {&(double){1}, 1},
+                   .zeros = INTS((int64_t)weight_zero),
+                   .name = n->in[1]->name};
     if (!make_symmetric(b->arena, &w)) return NULL;
     w.integers = widened_rows(b, &w.integers, ENDS);
     int64_t columns = w.integers.sizes[1];
     double *ends = NEW(b->arena, double, columns);
-    ends[columns - 2] = dtype_min(dtype_of(x)), ends[columns - 1] = dtype_max(dtype_of(x));
+    ends[columns - 2] = dtype_min(dtype_of(x));
+    ends[columns - 1] = dtype_max(dtype_of(x));
     Value *shift = constant_floats(b, F32, INTS(columns), ends);
     if (zero) shift = Sub(b, shift, reshape_ints(b, cast_to(b, zero, F32), (Ints){0}));
     Value *centred = Add(b, OP(b, Pad, cast_to(b, x, F32), INTS(0, ENDS), NULL, INTS(-1)), shift);
@@ -185,11 +198,11 @@ bool has_quantized_nodes(const Job *job) {
 
 void select_quantized_ports(Job *job) {
     static const Rule RULES[] = {
-        {"tflite-quantized", &op_DequantizeLinear, select_input, 0, RULE_REQUIRED},
-        {"tflite-quantized", &op_DequantizeLinear, bias_as_floats, 0, RULE_REQUIRED},
-        {"tflite-quantized", &op_DequantizeLinear, signed_weights, 0, RULE_REQUIRED},
-        {"tflite-quantized", &op_QuantizeLinear, select_output, 0, RULE_REQUIRED},
-        {"tflite-quantized", &op_Cast, select_integer_product, 0, RULE_REQUIRED},
+        {.id = "tflite-quantized", .op = &op_DequantizeLinear, .apply = select_input, .flags = RULE_REQUIRED},
+        {.id = "tflite-quantized", .op = &op_DequantizeLinear, .apply = bias_as_floats, .flags = RULE_REQUIRED},
+        {.id = "tflite-quantized", .op = &op_DequantizeLinear, .apply = signed_weights, .flags = RULE_REQUIRED},
+        {.id = "tflite-quantized", .op = &op_QuantizeLinear, .apply = select_output, .flags = RULE_REQUIRED},
+        {.id = "tflite-quantized", .op = &op_Cast, .apply = select_integer_product, .flags = RULE_REQUIRED},
         {0},
     };
     run_rules(job, RULE_TABLES(RULES));
@@ -240,7 +253,8 @@ static void refuse_floats(Job *job) {
 }
 
 void use_integer_kernels(Job *job) {
-    static const Rule WEIGHTS[] = {{"tflite-quantized", &op_DequantizeLinear, select_weights, 0, RULE_REQUIRED}, {0}};
+    static const Rule WEIGHTS[] = {
+        {.id = "tflite-quantized", .op = &op_DequantizeLinear, .apply = select_weights, .flags = RULE_REQUIRED}, {0}};
     run_rules(job, RULE_TABLES(integer_kernel_rules));
     EACH_NODE_DEEP (n, job->model->graph)
         if (is_left_in_float(n)) note_float_layers(job);

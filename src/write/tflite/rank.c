@@ -158,5 +158,5 @@ Value *reduce_rank(Builder *b, Node *n, const Row *row) {
     if (rank <= most) return NULL;
     if (framed && (n->op == &op_Slice || n->op == &op_Pad)) return axis_by_axis(b, n, f.named);
     if (n->op->flags & OP_POINTWISE) return broadcast_inputs(b, n);
-    return refuse(b, "its kernel takes at most %d axes", most);
+    return refuse(b, "its kernel takes at most %d axes; merge axes in the model", most);
 }

@@ -14,8 +14,14 @@ static Value *resample(Builder *b, const Node *n, Resampling r) {
     Value *x = n->in[0];
     Dims dims = dims_of(n->out[0]);
     bool row = dims.rank == 3, last = r.axis == 1;
-    if (row) x = Unsqueeze(b, x, INTS(2)), dims = (Dims){4, {dims.at[0], dims.at[1], dim_of(1), dims.at[2]}};
-    if (!last) x = permute(b, x, INTS(0, 2, 3, 1)), dims = (Dims){4, {dims.at[0], dims.at[2], dims.at[3], dims.at[1]}};
+    if (row) {
+        x = Unsqueeze(b, x, INTS(2));
+        dims = (Dims){4, {dims.at[0], dims.at[1], dim_of(1), dims.at[2]}};
+    }
+    if (!last) {
+        x = permute(b, x, INTS(0, 2, 3, 1));
+        dims = (Dims){4, {dims.at[0], dims.at[2], dims.at[3], dims.at[1]}};
+    }
     Value *sizes = cast_to(b, row ? SIZES(b, 1, r.sizes) : r.sizes, I32);
     Value *y = BUILTIN(b, r.linear ? TFL_RESIZE_BILINEAR : TFL_RESIZE_NEAREST_NEIGHBOR, with_dims(x, &dims), x, sizes,
                        ATTR("align_corners", r.align_corners), ATTR("half_pixel_centers", r.half_pixel));
@@ -82,11 +88,16 @@ static Value *interpolate_by_sizes(Builder *b, Node *n) {
         return NULL;
     for (int64_t i = 0; i < scales.count; i++)
         if (scales.at[i] != trunc(scales.at[i]) && !corners) return NULL;
-    return resample(b, n, (Resampling){linear, corners, exact || (linear && !corners), 2, n->in[1]});
+    return resample(b, n,
+                    (Resampling){.linear = linear,
+                                 .align_corners = corners,
+                                 .half_pixel = exact || (linear && !corners),
+                                 .axis = 2,
+                                 .sizes = n->in[1]});
 }
 
 const Rule resize_rules[] = {
-    {"tflite-resize", &op_Resize, resize},
-    {"tflite-resize", &op_Interpolate, interpolate_by_sizes},
+    {.id = "tflite-resize", .op = &op_Resize, .apply = resize},
+    {.id = "tflite-resize", .op = &op_Interpolate, .apply = interpolate_by_sizes},
     {0},
 };

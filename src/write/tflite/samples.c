@@ -33,7 +33,10 @@ static int64_t *sample_slot(const Search *s, int64_t i) { return map_get_int(s->
 static Dim list_symbol(void *state, Dim symbol) {
     Search *s = state;
     void **slot = map_slot_int(s->samples, (uintptr_t)symbol.expr);
-    if (!*slot) *slot = NEW(s->samples->arena, int64_t, 1), PUSH(s->samples->arena, s->symbols, symbol.expr);
+    if (!*slot) {
+        *slot = NEW(s->samples->arena, int64_t, 1);
+        PUSH(s->samples->arena, s->symbols, symbol.expr);
+    }
     return symbol;
 }
 
@@ -161,7 +164,10 @@ static bool try_one_by_one(const Search *s) {
     for (int64_t i = 0, k = 0; i < s->symbols.count;) {
         if (k == sizes.count || !tries--) return false;
         *sample_slot(s, i) = within_bounds(s->symbols.at[i], sizes.at[k++]);
-        if (model_runs(s)) i++, k = 0;
+        if (model_runs(s)) {
+            i++;
+            k = 0;
+        }
     }
     return true;
 }

@@ -39,25 +39,34 @@ static FlatRef quantization_table(FlatWriter *flat, Attrs attrs) {
     if (!attrs.count) return 0;
     FlatRef scales = flat_floats(flat, attr_find(attrs, "scale")->floats);
     FlatRef zeros = flat_ints(flat, attr_find(attrs, "zero_point")->ints, 8);
-    return FLAT_TABLE(flat, {QUANTIZATION_PARAMETERS_SCALE, 0, scales}, {QUANTIZATION_PARAMETERS_ZERO_POINT, 0, zeros},
-                      {QUANTIZATION_PARAMETERS_QUANTIZED_DIMENSION, 4, attr_find(attrs, "quantized_dimension")->i});
+    return FLAT_TABLE(flat, {.slot = QUANTIZATION_PARAMETERS_SCALE, .size = 0, .bits = scales},
+                      {.slot = QUANTIZATION_PARAMETERS_ZERO_POINT, .size = 0, .bits = zeros},
+                      {.slot = QUANTIZATION_PARAMETERS_QUANTIZED_DIMENSION,
+                       .size = 4,
+                       .bits = attr_find(attrs, "quantized_dimension")->i});
 }
 
 static int64_t add_tensor(Subgraph *s, const Value *v, const char *name) {
     Writer *w = s->w;
     const Value *elements = made_by(v, TFL_STORED) ? v->producer->in[0] : v;
     int64_t sizes[MAX_RANK], signature[MAX_RANK];
-    for (int i = 0; i < rank_of(v); i++) sizes[i] = sample_size(w->job, dim_at(v, i)), signature[i] = size_at(v, i);
+    for (int i = 0; i < rank_of(v); i++) {
+        sizes[i] = sample_size(w->job, dim_at(v, i));
+        signature[i] = size_at(v, i);
+    }
     int64_t buffer = is_constant(elements) ? buffer_for(&w->buffers, elements->tensor, dtype_of(v)) : 0;
     FlatRef shape = flat_ints(&w->flat, (Ints){sizes, rank_of(v)}, 4);
     FlatRef dynamic = is_static(v) ? 0 : flat_ints(&w->flat, (Ints){signature, rank_of(v)}, 4);
     if (!name) name = v->name ? v->name : elements->name;
     FlatRef text = name ? flat_string(&w->flat, name) : 0,
             quantization = quantization_table(&w->flat, quantization_of(w->job, v));
-    FlatRef table =
-        FLAT_TABLE(&w->flat, {TENSOR_SHAPE, 0, shape}, {TENSOR_SHAPE_SIGNATURE, 0, dynamic}, {TENSOR_NAME, 0, text},
-                   {TENSOR_QUANTIZATION, 0, quantization}, {TENSOR_BUFFER, 4, buffer},
-                   {TENSOR_TYPE, 1, type_code(dtype_of(v))}, {TENSOR_HAS_RANK, 1, true});
+    FlatRef table = FLAT_TABLE(&w->flat, {.slot = TENSOR_SHAPE, .size = 0, .bits = shape},
+                               {.slot = TENSOR_SHAPE_SIGNATURE, .size = 0, .bits = dynamic},
+                               {.slot = TENSOR_NAME, .size = 0, .bits = text},
+                               {.slot = TENSOR_QUANTIZATION, .size = 0, .bits = quantization},
+                               {.slot = TENSOR_BUFFER, .size = 4, .bits = buffer},
+                               {.slot = TENSOR_TYPE, .size = 1, .bits = type_code(dtype_of(v))},
+                               {.slot = TENSOR_HAS_RANK, .size = 1, .bits = true});
     return append(w, &s->tensors, table);
 }
 
@@ -82,14 +91,16 @@ static int64_t code_index(Writer *w, Builtin builtin, int version) {
     void **slot = map_slot_int(&w->code_indices, (uint64_t)code << 32 | (uint64_t)version);
     if (*slot) return *(int64_t *)*slot;
     *slot = COPY(&w->arena, int64_t, &w->codes.count, 1);
-    FlatRef table = FLAT_TABLE(&w->flat, {OPERATOR_CODE_BUILTIN_CODE, 4, code}, {OPERATOR_CODE_VERSION, 4, version},
-                               {OPERATOR_CODE_DEPRECATED_BUILTIN_CODE, 1, min_int(code, LAST_SHORT_CODE)});
+    FlatRef table =
+        FLAT_TABLE(&w->flat, {.slot = OPERATOR_CODE_BUILTIN_CODE, .size = 4, .bits = code},
+                   {.slot = OPERATOR_CODE_VERSION, .size = 4, .bits = version},
+                   {.slot = OPERATOR_CODE_DEPRECATED_BUILTIN_CODE, .size = 1, .bits = min_int(code, LAST_SHORT_CODE)});
     return append(w, &w->codes, table);
 }
 
 static FlatRef options_table(FlatWriter *flat, int options, Attrs attrs) {
     enum { FIELD_TEXT = 0, FIELD_BYTE = 1, FIELD_INT = 4, FIELD_FLOAT = 4, FIELD_LONG = 8 };
-#define OPTION_FIELD(options, name, slot, kind) {name, options, slot, FIELD_##kind},
+#define OPTION_FIELD(table, field, place, kind) {.name = field, .options = table, .slot = place, .size = FIELD_##kind},
     static const struct {
         const char *name;
         int options, slot, size;
@@ -102,7 +113,7 @@ static FlatRef options_table(FlatWriter *flat, int options, Attrs attrs) {
         int64_t bits = attr->kind == ATTR_STRING  ? flat_string(flat, attr->s)
                        : attr->kind == ATTR_FLOAT ? flat_float(attr->f)
                                                   : attr->i;
-        fields[count++] = (FlatField){FIELDS[i].slot, FIELDS[i].size, bits};
+        fields[count++] = (FlatField){.slot = FIELDS[i].slot, .size = FIELDS[i].size, .bits = bits};
     }
     return options ? flat_table(flat, fields, count) : 0;
 }
@@ -114,14 +125,16 @@ static void add_operator(Subgraph *s, Builtin builtin, int version, Ints inputs,
     FlatRef in = flat_ints(flat, inputs, 4), out = flat_ints(flat, outputs, 4),
             fields = options_table(flat, options, attrs);
     FlatRef table =
-        FLAT_TABLE(flat, {OPERATOR_OPCODE_INDEX, 4, code}, {OPERATOR_INPUTS, 0, in}, {OPERATOR_OUTPUTS, 0, out},
-                   {OPERATOR_BUILTIN_OPTIONS, 0, fields}, {OPERATOR_BUILTIN_OPTIONS_TYPE, 1, options});
+        FLAT_TABLE(flat, {.slot = OPERATOR_OPCODE_INDEX, .size = 4, .bits = code},
+                   {.slot = OPERATOR_INPUTS, .size = 0, .bits = in}, {.slot = OPERATOR_OUTPUTS, .size = 0, .bits = out},
+                   {.slot = OPERATOR_BUILTIN_OPTIONS, .size = 0, .bits = fields},
+                   {.slot = OPERATOR_BUILTIN_OPTIONS_TYPE, .size = 1, .bits = options});
     append(s->w, &s->operators, table);
     s->w->operators++;
 }
 
 static Subgraph begin_subgraph(Writer *w) {
-    return (Subgraph){w, append(w, &w->subgraphs, 0), .indices = {.arena = &w->arena}};
+    return (Subgraph){.w = w, .index = append(w, &w->subgraphs, 0), .indices = {.arena = &w->arena}};
 }
 
 static int64_t end_subgraph(const Subgraph *s, const char *name) {
@@ -129,9 +142,10 @@ static int64_t end_subgraph(const Subgraph *s, const char *name) {
     FlatRef tensors = flat_refs(flat, ints_of(s->tensors)), operators = flat_refs(flat, ints_of(s->operators));
     FlatRef in = flat_ints(flat, ints_of(s->inputs), 4), out = flat_ints(flat, ints_of(s->outputs), 4);
     FlatRef text = flat_string(flat, name);
-    s->w->subgraphs.at[s->index] =
-        FLAT_TABLE(flat, {SUB_GRAPH_TENSORS, 0, tensors}, {SUB_GRAPH_OPERATORS, 0, operators},
-                   {SUB_GRAPH_INPUTS, 0, in}, {SUB_GRAPH_OUTPUTS, 0, out}, {SUB_GRAPH_NAME, 0, text});
+    s->w->subgraphs.at[s->index] = FLAT_TABLE(
+        flat, {.slot = SUB_GRAPH_TENSORS, .size = 0, .bits = tensors},
+        {.slot = SUB_GRAPH_OPERATORS, .size = 0, .bits = operators}, {.slot = SUB_GRAPH_INPUTS, .size = 0, .bits = in},
+        {.slot = SUB_GRAPH_OUTPUTS, .size = 0, .bits = out}, {.slot = SUB_GRAPH_NAME, .size = 0, .bits = text});
     return s->index;
 }
 
@@ -193,8 +207,9 @@ static void add_nodes(Subgraph *s, const Graph *g) {
 static int64_t add_handle(Subgraph *s, const Port *port) {
     FlatWriter *flat = &s->w->flat;
     FlatRef shape = flat_ints(flat, (Ints){0}, 4), name = flat_string(flat, port->name);
-    FlatRef table = FLAT_TABLE(flat, {TENSOR_SHAPE, 0, shape}, {TENSOR_NAME, 0, name}, {TENSOR_TYPE, 1, TYPE_RESOURCE},
-                               {TENSOR_HAS_RANK, 1, true});
+    FlatRef table = FLAT_TABLE(
+        flat, {.slot = TENSOR_SHAPE, .size = 0, .bits = shape}, {.slot = TENSOR_NAME, .size = 0, .bits = name},
+        {.slot = TENSOR_TYPE, .size = 1, .bits = TYPE_RESOURCE}, {.slot = TENSOR_HAS_RANK, .size = 1, .bits = true});
     int64_t handle = append(s->w, &s->tensors, table);
     Attr options[] = {ATTR("container", ""), ATTR("shared_name", port->name)};
     add_operator(s, TFL_VAR_HANDLE, 1, (Ints){0}, INTS(handle), (Attrs){options, 2});
@@ -205,7 +220,7 @@ static int64_t add_handle(Subgraph *s, const Port *port) {
  * and the GPU delegate takes no graph with such a tensor. */
 static int64_t add_cell(Subgraph *s, const Value *scalar) {
     Type type = tensor_type(dtype_of(scalar), 1, (Dim[]){dim_of(1)});
-    return add_tensor(s, &(Value){&type, .id = ABSENT}, NULL);
+    return add_tensor(s, &(Value){.type = &type, .id = ABSENT}, NULL);
 }
 
 static void assign(Subgraph *s, int64_t handle, const Value *v) {
@@ -259,7 +274,9 @@ static FlatRef add_ports(Subgraph *s, List *tensors, Values values, const Port *
         int64_t tensor = tensor_named(s, values.at[i], ports[i].name);
         FlatRef name = flat_string(flat, ports[i].name);
         append(s->w, tensors, tensor);
-        append(s->w, &entries, FLAT_TABLE(flat, {TENSOR_MAP_NAME, 0, name}, {TENSOR_MAP_TENSOR_INDEX, 4, tensor}));
+        append(s->w, &entries,
+               FLAT_TABLE(flat, {.slot = TENSOR_MAP_NAME, .size = 0, .bits = name},
+                          {.slot = TENSOR_MAP_TENSOR_INDEX, .size = 4, .bits = tensor}));
     }
     return flat_refs(flat, ints_of(entries));
 }
@@ -277,8 +294,9 @@ static FlatRef add_main_graph(Writer *w) {
         if (m->outputs[i].role == PORT_STATE) assign(&s, handles[m->outputs[i].input], results.at[i]);
     end_subgraph(&s, "main");
     FlatRef key = flat_string(&w->flat, "serving_default");
-    return FLAT_TABLE(&w->flat, {SIGNATURE_DEF_INPUTS, 0, in}, {SIGNATURE_DEF_OUTPUTS, 0, out},
-                      {SIGNATURE_DEF_SIGNATURE_KEY, 0, key});
+    return FLAT_TABLE(&w->flat, {.slot = SIGNATURE_DEF_INPUTS, .size = 0, .bits = in},
+                      {.slot = SIGNATURE_DEF_OUTPUTS, .size = 0, .bits = out},
+                      {.slot = SIGNATURE_DEF_SIGNATURE_KEY, .size = 0, .bits = key});
 }
 
 /* This entry tells the runtime that the FlatBuffer is only the file's start. */
@@ -288,24 +306,29 @@ static FlatRef add_location(Writer *w) {
     for (int i = 0; i < COUNT_OF(letters); i++) letters[i] = OUTSIDE[i];
     FlatRef data = flat_ints(&w->flat, (Ints){letters, COUNT_OF(letters)}, 1),
             name = flat_string(&w->flat, "buffer_location");
-    PUSH(&w->arena, w->buffers.tables, FLAT_TABLE(&w->flat, {BUFFER_DATA, 0, data}));
-    FlatRef entry = FLAT_TABLE(&w->flat, {METADATA_NAME, 0, name}, {METADATA_BUFFER, 4, w->buffers.tables.count - 1});
+    PUSH(&w->arena, w->buffers.tables, FLAT_TABLE(&w->flat, {.slot = BUFFER_DATA, .size = 0, .bits = data}));
+    FlatRef entry = FLAT_TABLE(&w->flat, {.slot = METADATA_NAME, .size = 0, .bits = name},
+                               {.slot = METADATA_BUFFER, .size = 4, .bits = w->buffers.tables.count - 1});
     return flat_refs(&w->flat, INTS(entry));
 }
 
 static Bytes build_head(Writer *w, Job *job, int64_t head_size) {
     arena_free(&w->arena);
-    *w = (Writer){job, {.cx = job->cx}, flat_writer(&w->arena), .code_indices = {.arena = &w->arena}};
+    *w = (Writer){
+        .job = job, .arena = {.cx = job->cx}, .flat = flat_writer(&w->arena), .code_indices = {.arena = &w->arena}};
     FlatWriter *flat = &w->flat;
     w->buffers = buffers_new(flat, head_size);
     FlatRef signatures = flat_refs(flat, INTS(add_main_graph(w))), metadata = head_size ? add_location(w) : 0;
     FlatRef buffers = flat_refs(flat, (Ints){w->buffers.tables.at, w->buffers.tables.count});
     FlatRef subgraphs = flat_refs(flat, ints_of(w->subgraphs)), codes = flat_refs(flat, ints_of(w->codes));
     FlatRef description = flat_string(flat, "nnferry");
-    FlatRef root =
-        FLAT_TABLE(flat, {MODEL_VERSION, 4, SCHEMA_VERSION}, {MODEL_OPERATOR_CODES, 0, codes},
-                   {MODEL_SUBGRAPHS, 0, subgraphs}, {MODEL_DESCRIPTION, 0, description}, {MODEL_BUFFERS, 0, buffers},
-                   {MODEL_METADATA, 0, metadata}, {MODEL_SIGNATURE_DEFS, 0, signatures});
+    FlatRef root = FLAT_TABLE(flat, {.slot = MODEL_VERSION, .size = 4, .bits = SCHEMA_VERSION},
+                              {.slot = MODEL_OPERATOR_CODES, .size = 0, .bits = codes},
+                              {.slot = MODEL_SUBGRAPHS, .size = 0, .bits = subgraphs},
+                              {.slot = MODEL_DESCRIPTION, .size = 0, .bits = description},
+                              {.slot = MODEL_BUFFERS, .size = 0, .bits = buffers},
+                              {.slot = MODEL_METADATA, .size = 0, .bits = metadata},
+                              {.slot = MODEL_SIGNATURE_DEFS, .size = 0, .bits = signatures});
     return flat_finish(flat, root, "TFL3");
 }
 

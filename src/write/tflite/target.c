@@ -72,14 +72,14 @@ static const Rule *const builtin_rules[] = {weight_view_rules, avoiding_rules, s
 /* Those go first that ask what their inputs lie between, which only core nodes tell. */
 static void select_builtins(Job *job) {
     static const Rule first[] = {
-        {"tflite-select", &op_Gather, select_builtin, 0, RULE_REQUIRED},
-        {"tflite-select", &op_GatherND, select_builtin, 0, RULE_REQUIRED},
-        {"tflite-select", &op_ScatterND, select_builtin, 0, RULE_REQUIRED},
-        {"tflite-select", &op_Log, select_builtin, 0, RULE_REQUIRED},
-        {"tflite-select", &op_Pow, select_builtin, 0, RULE_REQUIRED},
+        {.id = "tflite-select", .op = &op_Gather, .apply = select_builtin, .flags = RULE_REQUIRED},
+        {.id = "tflite-select", .op = &op_GatherND, .apply = select_builtin, .flags = RULE_REQUIRED},
+        {.id = "tflite-select", .op = &op_ScatterND, .apply = select_builtin, .flags = RULE_REQUIRED},
+        {.id = "tflite-select", .op = &op_Log, .apply = select_builtin, .flags = RULE_REQUIRED},
+        {.id = "tflite-select", .op = &op_Pow, .apply = select_builtin, .flags = RULE_REQUIRED},
         {0},
     };
-    static const Rule placing[] = {{"tflite-select", NULL, place_builtin, 0, RULE_REQUIRED}, {0}};
+    static const Rule placing[] = {{.id = "tflite-select", .apply = place_builtin, .flags = RULE_REQUIRED}, {0}};
     run_rules(job, RULE_TABLES(placing));
     run_rules(job, RULE_TABLES(first));
     legalize(job);

@@ -44,9 +44,9 @@ static Value *cap_masked_scores(Builder *b, Node *n) {
 }
 
 const Rule tuning_rules[] = {
-    {"tflite-drop-idle-taps", &op_Conv, drop_idle_taps, 2},
-    {"tflite-split-depthwise", &op_Conv, split_depthwise, 2},
-    {"tflite-cap-masked-scores", &op_Softmax, cap_masked_scores, 2},
+    {.id = "tflite-drop-idle-taps", .op = &op_Conv, .apply = drop_idle_taps, .level = 2},
+    {.id = "tflite-split-depthwise", .op = &op_Conv, .apply = split_depthwise, .level = 2},
+    {.id = "tflite-cap-masked-scores", .op = &op_Softmax, .apply = cap_masked_scores, .level = 2},
     {0},
 };
 

@@ -100,7 +100,7 @@ static Padded pad_input(Builder *b, const Node *n, const Window *w, double fill,
     if (may_be_same && is_same_padding(n, &w->at[0]) && is_same_padding(n, &w->at[1])) return (Padded){x, PADDING_SAME};
     WindowValues h = window_values(b, n, 0), v = window_values(b, n, 1);
     Value *pads = SIZES(b, h.before, v.before, Add(b, h.after, h.overhang), Add(b, v.after, v.overhang));
-    return (Padded){OP(b, Pad, x, pads, fill, INTS(1, 2)), PADDING_VALID, true};
+    return (Padded){.x = OP(b, Pad, x, pads, fill, INTS(1, 2)), .padding = PADDING_VALID, .padded = true};
 }
 
 /* Layers */
@@ -226,7 +226,7 @@ static Value *slide_window(Builder *b, Node *n) {
     DType dtype = dtype_of(n->in[0]);
     if (n->op == &op_MaxPool && dtype != F32 && dtype_holds(F32, dtype))
         return cast_to(b, OP(b, MaxPool, cast_to(b, n->in[0], F32), n->attrs), dtype);
-    if (has_weights(n) && !is_static(n->in[1])) return refuse(b, "the sizes of its weights are not fixed");
+    if (has_weights(n) && !is_static(n->in[1])) return refuse(b, "the sizes of its weights are not fixed" FIX_SIZES);
     Window w = window_of(n);
     for (int i = 0; i < w.rank; i++)
         if (dtype != F32 || (!has_weights(n) && w.at[i].dilation > 1)) return NULL;
@@ -236,9 +236,9 @@ static Value *slide_window(Builder *b, Node *n) {
 }
 
 const Rule window_rules[] = {
-    {"tflite-window", &op_Conv, slide_window},
-    {"tflite-window", &op_ConvTranspose, slide_window},
-    {"tflite-window", &op_MaxPool, slide_window},
-    {"tflite-window", &op_AveragePool, slide_window},
+    {.id = "tflite-window", .op = &op_Conv, .apply = slide_window},
+    {.id = "tflite-window", .op = &op_ConvTranspose, .apply = slide_window},
+    {.id = "tflite-window", .op = &op_MaxPool, .apply = slide_window},
+    {.id = "tflite-window", .op = &op_AveragePool, .apply = slide_window},
     {0},
 };

@@ -185,9 +185,18 @@ static bool attempt(Driver *d, const Entry *e, Builder *b, Node *n) {
     return is_dead(n) || fail(b->cx, BAD_INPUT, "it leaves its node in use");
 }
 
+/* Nothing says what a custom op gives, unless the file does. */
+static bool has_untyped_input(const Node *n) {
+    for (int i = 0; i < n->in_count; i++)
+        if (n->in[i] && !dtype_of(n->in[i])) return true;
+    return false;
+}
+
 static void explain_failure(Job *job, const Entry *e, const Node *n) {
     if (forgive(job->cx, STATUS_BIT(UNSUPPORTED))) {
         record_reason(job, n, job->cx->message);
+    } else if (has_untyped_input(n) && forgive(job->cx, STATUS_BIT(BAD_INPUT))) {
+        record_reason(job, n, "the type of an input is not known; save the model with its value_info");
     } else if (forgive(job->cx, STATUS_BIT(BAD_INPUT))) {
         const char *fault = format(&job->model->scratch, "rule '%s' was taken back at %s: %s", e->rule->id,
                                    describe_node(&job->model->scratch, n), job->cx->message);

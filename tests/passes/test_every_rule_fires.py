@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 import torch
+import torch.ao.quantization.fx._decomposed
 
 import harness
 import programs
@@ -22,7 +23,6 @@ IDLE_TAPS = Case("y = Conv<dilations=[9,9], pads=[9,9,9,9]>(a, w)", IMAGE, w=nor
 DEAD_ROWS = {"a": positive(4, 8) * np.float32([[0], [1], [0], [1]])}
 SEEN = np.arange(4) < 3
 INTEGER_FILTERS = np.int8(np.clip(normal(16, 4, 5, 5) * 60, -127, 127))
-FREE_ROWS = ({2: torch.export.Dim.DYNAMIC},)
 
 
 class TorchCase(programs.Program):
@@ -37,8 +37,11 @@ def rows(k):
     return [torch.randn(1, 2, 5 + k, 4)]
 
 
-def doubled(x):
-    return torch.nn.functional.interpolate(x, scale_factor=2.0, recompute_scale_factor=True)
+def on_full_int8_grids(x):
+    ops, filters = torch.ops.quantized_decomposed, torch.from_numpy(INTEGER_FILTERS[:3, :2, :2, :2].copy())
+    grid = (0.05, -3, -128, 127, torch.int8)
+    x = ops.dequantize_per_tensor(ops.quantize_per_tensor(x, *grid), *grid)
+    return torch.nn.functional.conv2d(x, ops.dequantize_per_tensor(filters, 0.01, 0, -127, 127, torch.int8))
 
 
 # By rule: the model, its target and its flags.
@@ -58,12 +61,11 @@ CASES = {
     ),
     "ncnn-drop-idle-taps": (IDLE_TAPS, "ncnn"),
     "ncnn-fold-weights": (
-        Case("d = DequantizeLinear(w, s) y = Conv(a, d)", IMAGE, w=INTEGER_FILTERS, s=0.01),
+        Case(
+            "d = DequantizeLinear(b, s) y = Conv(a, w, d)", IMAGE, w=normal(3, 4, 2, 2), b=np.int32([5, -9, 70]), s=0.01
+        ),
         "ncnn",
-        "--weights",
-        "fp32",
     ),
-    "ncnn-resample": (TorchCase(doubled, rows, FREE_ROWS), "ncnn"),
     "ncnn-pad": (
         Case('y = Conv<auto_pad="SAME_UPPER", strides=[3,2]>(a, w)', IMAGE, {"a": "[1,4,h,w]"}, w=normal(4, 4, 1, 5)),
         "ncnn",
@@ -89,8 +91,12 @@ CASES = {
         "onnx",
     ),
     "onnx-expand-constant": (
-        TorchCase(lambda x: x.new_full(x.shape, 2.5, dtype=torch.bfloat16), rows, FREE_ROWS),
+        StandardCase(
+            "s = Shape(a) k = ConstantOfShape<value=bfloat16[1]{16416}>(s) y = Cast<to=1>(k)", MATRIX, {"a": "[n,m]"}
+        ),
         "onnx",
+        "--opset",
+        13,
     ),
     "onnx-gather-batch": (Case("y = GatherND<batch_dims=1>(a, i)", CUBE, i=ints(2, 0).reshape(2, 1)), *OPSET_11),
     "onnx-gather-range": (
@@ -110,7 +116,6 @@ CASES = {
     ),
     "onnx-inverse": (Case("d = Div(one, a) y = Mul(d, a)", {"a": ints(1, -1, 2, 5)}, one=np.int64(1)), "onnx"),
     "onnx-last-index": (Case("y = ArgMax<axis=1, select_last_index=1>(a)", {"a": np.round(normal(3, 9))}), *OPSET_11),
-    "onnx-non-zero": (TorchCase(torch.nonzero, lambda k: [torch.tensor(1.5)]), "onnx"),
     "onnx-norm-dtypes": (
         Case("y = BatchNormalization(a, g, g, g, g)", {"a": np.float16(normal(2, 4, 3))}, g=positive(4)),
         *OPSET_11,
@@ -137,7 +142,7 @@ CASES = {
     "onnx-remainder": (Case("y = Mod(a, k)", MATRIX, opset=28, k=-0.3), *OPSET_11),
     "onnx-reshape-zeros": (Case("y = Reshape<allowzero=1>(a, s)", {"a": normal(3, 0), "s": ints(0, 7)}), *OPSET_11),
     "onnx-resize-axes": (Case("y = Resize<axes=[3,2]>(a, , s)", IMAGE, s=np.float32([2, 3])), "onnx", "--opset", 13),
-    "onnx-result-dtype": (StandardCase("y = HannWindow<output_datatype=10>(a)", {"a": np.int64(8)}), "onnx"),
+    "onnx-result-dtype": (StandardCase("y = EyeLike<dtype=3>(a)", MATRIX, {"a": "[n,m]"}), "onnx"),
     "onnx-root": (
         Case(
             "p = Pow(a, four) m = ReduceMean(p, last) e = Add(m, four) r = Sqrt(e) y = Div(a, r)",
@@ -150,17 +155,7 @@ CASES = {
     "onnx-shape-range": (Case("y = Shape<start=1>(a)", CUBE, {"a": "[n,m,k]"}), *OPSET_11),
     "onnx-softmax-axis": (Case("y = Softmax<axis=1>(a)", CUBE), *OPSET_11),
     "onnx-split": (Case("y, y1 = Split<axis=1>(a, s)", MATRIX | {"s": ints(2, 3)}), *OPSET_11),
-    "onnx-unsigned": (
-        Case(
-            "p = QuantizeLinear(a, s, z) x = DequantizeLinear(p, s, z) d = DequantizeLinear(w, s) y = Conv(x, d)",
-            IMAGE,
-            w=INTEGER_FILTERS,
-            **GRID,
-        ),
-        "onnx",
-        "--weights",
-        "fp16",
-    ),
+    "onnx-unsigned": (TorchCase(on_full_int8_grids, lambda k: rows(0)), "onnx"),
     "onnx-vector-product": (Case("t = Transpose(a) y = MatMul(t, b)", MATRIX | {"b": normal(3)}), "onnx"),
     "recognise-layer": (TorchCase(torch.nn.Conv2d(2, 3, 2), lambda k: rows(0), decompose=True), "pnnx"),
     "tflite-absorb-transpose": (

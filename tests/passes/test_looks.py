@@ -214,3 +214,18 @@ def test_comparison_that_gets_rid_of_a_nan(target, tmp_path):
     }
     x = with_gaps().nan_to_num(NAN, 1, -1)
     assert_all_right(table, lambda y: y, x, target, tmp_path, 1e-3)
+
+
+# Each is finite at 0, though it passes through an infinity.
+POLES = {
+    "capped": lambda x: x.rsqrt().clamp(max=9),
+    "inverted": lambda x: 1 / (x.pow(-0.5) + 1),
+    "norm": lambda x: torch.linalg.vector_norm(x, -0.5, -1),
+    "reciprocal": lambda x: x.reciprocal().clamp(max=9),
+    "log": lambda x: x.log().clamp(min=-9),
+}
+
+
+@pytest.mark.parametrize("target", TARGETS + RIGS)
+def test_a_pole_gives_no_nan(target, tmp_path):
+    assert_all_right(POLES, lambda y: y, WHOLE % 19, target, tmp_path, 1e-3)

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import harness
+import nnferry
 from programs import Function
 
 
@@ -59,10 +60,14 @@ def test_an_argument_that_is_not_honoured_is_refused(tmp_path):
     assert "argument 'layout'" in harness.refusal(saved(exported, tmp_path), tmp_path)
 
 
-def test_a_result_that_contradicts_the_record_is_refused(tmp_path):
+def test_a_result_that_contradicts_the_record_is_our_fault(tmp_path):
     exported = export(lambda x: x.sum(0), torch.randn(2, 3))
     call_of(exported, torch.ops.aten.sum.dim_IntList).update_arg(1, [1])
-    assert "would be f32[2], but the source recorded f32[3]" in harness.refusal(saved(exported, tmp_path), tmp_path)
+    with pytest.raises(harness.Fault, match=r"would be f32\[2\], but the source recorded f32\[3\]"):
+        harness.convert(saved(exported, tmp_path), tmp_path)
+    with pytest.raises(nnferry.InternalError, match="Please report it"):
+        nnferry.convert(exported, tmp_path / "model.onnx")
+    assert not list(tmp_path.glob("*.onnx"))
 
 
 def test_storage_around_a_view_at_a_symbolic_offset_is_refused(tmp_path):

@@ -21,6 +21,8 @@ import sweeping
 
 UNDEFINED = ("*empty*", "resize_*", "jiterator*")  # uninitialised memory, or no CPU kernel
 TOLERANCE = 1e-3
+# Their samples hold NaNs and infinities that the program never looks at, which the manual lets a runtime change.
+KNOWN = {"ncnn": ("masked.norm",), "nnf": ("masked.amax", "masked.amin", "masked.logsumexp")}
 
 
 class Calls(torch.nn.Module):
@@ -105,7 +107,7 @@ def main():
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     opinfo.wrapper_set_seed = lambda op, *args, **kwargs: op(*args, **kwargs)  # It would hide random draws.
-    return sweeping.sweep(sweeping.title("aten", parser, options), cases(options), check, options)
+    return sweeping.sweep(sweeping.title("aten", parser, options), cases(options), check, options, KNOWN)
 
 
 if __name__ == "__main__":

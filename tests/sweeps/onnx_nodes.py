@@ -11,6 +11,9 @@ import onnxruntime as ort
 import onnx_node_tests
 import sweeping
 
+# Their inputs hold infinities that the model never looks at, which the manual lets a runtime change.
+KNOWN = {"ncnn": ("cast_FLOAT_to_BFLOAT16", "castlike_FLOAT_to_BFLOAT16", "castlike_FLOAT_to_BFLOAT16_expanded")}
+
 
 def main():
     parser = sweeping.parser(__doc__)
@@ -19,7 +22,7 @@ def main():
     warnings.simplefilter("ignore")
     ort.set_default_logger_severity(4)
     cases = ((name, [test]) for name, test in onnx_node_tests.selected(options.only, options.freeze))
-    return sweeping.sweep(sweeping.title("onnx_nodes", parser, options), cases, onnx_node_tests.check, options)
+    return sweeping.sweep(sweeping.title("onnx_nodes", parser, options), cases, onnx_node_tests.check, options, KNOWN)
 
 
 if __name__ == "__main__":

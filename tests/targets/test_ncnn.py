@@ -137,7 +137,7 @@ def test_the_summary_names_the_oldest_release(source, release, tmp_path):
     ("source", "words"),
     [
         (graph("y = NonZero(x)", "float[4] x", 2, "int64"), "NonZero"),
-        (graph("y = RandomUniformLike(x)", "float[4] x", 1), "no such layer"),
+        (graph("y = RandomUniformLike(x)", "float[4] x", 1), "no layer for RandomUniformLike"),
         (graph("y = Add(x, k)", "int64[4] x", 1, "int64", k=ints(2**40)), "2^24"),
         (graph("y = Reshape(x, s)", "float[12] x, int64[2] s", 2), "depends on the data"),
         (graph("y = Relu(x)", "float[0,3] x", 2), "no empty tensors"),

@@ -123,7 +123,7 @@ def test_quantized_weights_stay_quantized(depthwise, tmp_path):
     ("graph", "words"),
     [
         ("(float[2] x) => (float[2] y) { y = my.Secret(x) }", "my.Secret"),
-        ("(float[2] x) => (float[2] y) { y = tflite.ADD(x, x) }", "no such operator"),
+        ("(float[2] x) => (float[2] y) { y = tflite.ADD(x, x) }", "no operator for ADD"),
         ("(string[2] x) => (string[2] y) { y = Identity(x) }", "input 'x'"),
         ("(float[2] x) => (seq(float[2]) y) { y = SequenceConstruct(x, x) }", "no sequences"),
         ("(float[2,3] x, int64[1] axes) => (float[?,?] y) { y = ReduceSum(x, axes) }", "axes are not known"),

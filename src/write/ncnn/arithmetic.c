@@ -108,10 +108,15 @@ static bool avoids_zero(Builder *b, const Value *v) {
            (is_constant(v) && tensor_count(v->tensor) > MAX_ELEMENTS);
 }
 
+static bool avoids_infinity(Builder *b, const Value *v) {
+    Interval range = interval_of(b->arena, v);
+    return isfinite(range.max - range.min) || is_only_sizes(v) || stays_finite(b->arena, v, true);
+}
+
 /* The kernels give NaN where the divisor is 0 or infinite. `x` is null for an op that has only a divisor. */
 Value *safe_quotient(Builder *b, const Op *op, Value *x, Value *y) {
     Value *divisor = y, *zero = avoids_zero(b, y) ? NULL : Not(b, Greater(b, Abs(b, y), 0));
-    if (zero && !stays_finite(b->arena, y, true)) divisor = Max(b, Min(b, y, FLT_MAX), -FLT_MAX);
+    if (zero ? !stays_finite(b->arena, y, true) : !avoids_infinity(b, y)) divisor = Max(b, Min(b, y, FLT_MAX), -FLT_MAX);
     if (zero) divisor = Add(b, divisor, one_if(b, zero, y));
     Value *quotient = x ? APPLY(b, op, x, divisor) : APPLY(b, op, divisor);
     return zero ? Mul(b, quotient, Add(b, only_where(b, zero, dtype_of(y), INFINITY), 1)) : quotient;
@@ -119,7 +124,7 @@ Value *safe_quotient(Builder *b, const Op *op, Value *x, Value *y) {
 
 static Value *guard_division(Builder *b, Node *n) {
     Value *y = n->in[n->in_count - 1];
-    if (!is_float(dtype_of(y)) || avoids_zero(b, y)) return NULL;
+    if (!is_float(dtype_of(y)) || (avoids_zero(b, y) && avoids_infinity(b, y))) return NULL;
     return safe_quotient(b, n->op, n->op == &op_Div ? n->in[0] : NULL, y);
 }
 

@@ -1,5 +1,4 @@
 /* Brings convolutions, pools and attention into the forms that have fast layers. */
-#include "ops/query/size_table.h"
 #include "passes/rewrites/taps.h"
 #include "passes/rewrites/windows.h"
 #include "passes/simplify/simplify.h"
@@ -85,20 +84,7 @@ static Value *pad_beforehand(Builder *b, Node *n) {
     return OP(b, Conv, x, n->in[1], n->in[2], n->attrs, ATTR("auto_pad", "VALID"));
 }
 
-/* A size that was computed in floats is no expression, but the archive has one for the result. */
-static Value *resample_by_shapes(Builder *b, Node *n) {
-    SizeTable sizes = {{.arena = b->arena}};
-    Dims spatial = {rank_of(n->out[0]) - 2};
-    if (is_only_sizes(n->in[1]) || is_constant(n->in[1]) || spatial.rank < 1) return NULL;
-    memcpy(spatial.at, n->out[0]->type->dims + 2, (size_t)spatial.rank * sizeof(Dim));
-    offer_sizes(&sizes, n->in[0]);
-    for (int i = 0; i < b->model->graph->in_count; i++) offer_sizes(&sizes, b->model->graph->in[i]);
-    Value *size = read_sizes(b, &sizes, &spatial);
-    return is_only_sizes(size) ? rebuild(b, n, VALUES(n->in[0], size), (Attrs){0}) : NULL;
-}
-
 const Rule layer_rules[] = {
-    {.id = "ncnn-resample", .op = &op_Interpolate, .apply = resample_by_shapes},
     {.id = "ncnn-planes", .op = &op_Conv, .apply = conv_by_planes},
     {.id = "ncnn-pad", .op = &op_Conv, .apply = pad_beforehand},
     {.id = "ncnn-planes", .op = &op_MaxPool, .apply = pool_by_planes},

@@ -41,7 +41,8 @@ static void check_samples(Job *job, const Tensor *const *samples) {
 
 static const char *lacks_integers(Job *job, const Node *n) {
     (void)job;
-    return n->op == &op_Mod ? "its input may be of any size, and " TOO_WIDE : "its result may be large, and " TOO_WIDE;
+    return n->op == &op_Mod ? "its input may be of any size, and " ONLY_FLOATS
+                            : "its result may be large, and " ONLY_FLOATS;
 }
 
 static const char *lacks_doubles(Job *job, const Node *n) {

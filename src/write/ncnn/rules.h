@@ -54,9 +54,8 @@ static inline WindowAxis unit_window(void) {
 
 /* What values can be: `ranges.c`. */
 
-#define TOO_WIDE                                                                                                       \
-    "ncnn computes in float32, which holds integers exactly only up to 2^24; keep the numbers below that, or convert " \
-    "to TFLite or ONNX"
+#define ONLY_FLOATS "ncnn computes in float32, which holds integers exactly only up to 2^24"
+#define TOO_WIDE ONLY_FLOATS "; keep the numbers below that, or convert to TFLite or ONNX"
 
 bool fits_float(Arena *a, const Value *v);
 /* Refuses the nodes that would visibly lose digits in float32. */

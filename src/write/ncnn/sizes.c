@@ -129,8 +129,8 @@ static void print_size(Plan *p, Layer *l, Text *t, Dim d) {
     else if (e->kind == EXPR_MIN || e->kind == EXPR_MAX)
         print_pair(p, l, t, e->kind == EXPR_MIN ? "min(" : "max(", e->a, e->b, ")");
     else
-        decline(p, "one of its sizes depends on the data, and ncnn takes sizes only from shapes; give a result of a "
-                   "fixed size, with a mask or a count beside it");
+        decline(p, "one of its sizes depends on the data, or is computed in floats, and ncnn takes sizes only from "
+                   "shapes; fix the sizes with --input-shape, or give a mask in place of a selection");
 }
 
 void set_expression(Plan *p, Layer *l, int id, const Dim *dims, int count) {

@@ -127,11 +127,6 @@ static Value *one_hot_of_int64(Builder *b, Node *n) {
     return OP(b, OneHot, cast_to(b, n->in[0], I64), cast_to(b, n->in[1], I64), n->in[2], n->attrs);
 }
 
-static Value *non_zero_of_scalar(Builder *b, Node *n) {
-    if (rank_of(n->in[0]) != 0) return NULL;
-    return slice_ints(b, OP(b, NonZero, Unsqueeze(b, n->in[0], INTS(0))), 0, 0, 0, 1);
-}
-
 static Value *expand_constant(Builder *b, Node *n) {
     if (form_is_taken(b, n) || !has_attr(n, "value")) return NULL;
     Tensor scalar = tensor_reshape(b->arena, attr_of(n, "value")->tensor, (Ints){0});
@@ -186,7 +181,6 @@ const Rule onnx_tensor_rules[] = {
     {.id = "onnx-root", .op = &op_Sqrt, .apply = root_as_power},
     {.id = "onnx-gather-range", .op = &op_Gather, .apply = gather_from_front},
     {.id = "onnx-one-hot", .op = &op_OneHot, .apply = one_hot_of_int64},
-    {.id = "onnx-non-zero", .op = &op_NonZero, .apply = non_zero_of_scalar},
     {.id = "onnx-expand-constant", .op = &op_ConstantOfShape, .apply = expand_constant},
     {.id = "onnx-optional", .op = &op_OptionalGetElement, .apply = optional_of_plain_value},
     {.id = "onnx-optional", .op = &op_OptionalHasElement, .apply = optional_of_plain_value},

@@ -1,4 +1,5 @@
 /* Pointwise arithmetic, activations and reductions. */
+#include "ops/query/facts.h"
 #include "write/tflite/rules.h"
 
 #include <math.h>
@@ -204,6 +205,10 @@ static Value *select_top(Builder *b, Node *n) {
     return largest ? values : reversed_order(b, values);
 }
 
+static const char *rsqrt_objects(Arena *a, const Node *n) {
+    return is_positive(a, n->in[0]) ? NULL : "XNNPACK's kernel gives NaN for 0";
+}
+
 #define UNARY(ours, theirs) {.op = &op_##ours, .builtin = TFL_##theirs, .dtypes = FLOATS_ONLY}
 #define REDUCTION(ours, theirs, taken)                                                                                 \
     {.op = &op_##ours,                                                                                                 \
@@ -253,7 +258,7 @@ const Row math_rows[] = {
     UNARY(Exp, EXP),
     {.op = &op_Log, .builtin = TFL_LOG, .dtypes = FLOATS_ONLY, .most_axes = 0, .select = select_log},
     UNARY(Sqrt, SQRT),
-    UNARY(Rsqrt, RSQRT),
+    {.op = &op_Rsqrt, .builtin = TFL_RSQRT, .dtypes = FLOATS_ONLY, .objects = rsqrt_objects},
     UNARY(Sin, SIN),
     UNARY(Cos, COS),
     UNARY(Tanh, TANH),

@@ -76,6 +76,7 @@ static void select_builtins(Job *job) {
         {.id = "tflite-select", .op = &op_GatherND, .apply = select_builtin, .flags = RULE_REQUIRED},
         {.id = "tflite-select", .op = &op_ScatterND, .apply = select_builtin, .flags = RULE_REQUIRED},
         {.id = "tflite-select", .op = &op_Log, .apply = select_builtin, .flags = RULE_REQUIRED},
+        {.id = "tflite-select", .op = &op_Rsqrt, .apply = select_builtin, .flags = RULE_REQUIRED},
         {.id = "tflite-select", .op = &op_Pow, .apply = select_builtin, .flags = RULE_REQUIRED},
         {0},
     };

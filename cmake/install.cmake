@@ -22,7 +22,7 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/nnferry-pyth
 install(DIRECTORY python/ DESTINATION ${CMAKE_INSTALL_LIBDIR}/nnferry-python PATTERN __pycache__ EXCLUDE)
 
 install(EXPORT nnferry NAMESPACE nnferry:: FILE nnferry-config.cmake DESTINATION ${package_dir})
-write_basic_package_version_file(nnferry-config-version.cmake COMPATIBILITY AnyNewerVersion)
+write_basic_package_version_file(nnferry-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/nnferry-config-version.cmake DESTINATION ${package_dir})
 
 # Paths are relative to the file itself, so `cmake --install --prefix` and a moved tree both work.

@@ -63,6 +63,7 @@ Model *model_new(Context *cx) {
                  .scratch = {.cx = cx},
                  .symbols = {.cx = cx, .by_text = empty},
                  .signatures = empty,
+                 .row_indexes = empty,
                  .foreign_ops = empty};
     m->broadcasts = m->broadcast_operands = empty;
     m->scratch.chunk_size = 1 << 15;

@@ -145,7 +145,7 @@ struct Model {
     int64_t placed_nodes;   /* in all graphs and functions; the edits keep it, since a walk of a large graph is slow */
     int64_t misfits;        /* how often a shape rule has rejected a node that fits its signature */
     int64_t lacking_dtypes; /* how often a signature has rejected a node for the dtype of a tensor */
-    Map signatures, foreign_ops;
+    Map signatures, foreign_ops, row_indexes;
     Map broadcasts, broadcast_operands; /* see `undecided_broadcast` */
     VEC(Undo) journal;
     int open_marks;

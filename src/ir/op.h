@@ -31,10 +31,12 @@ enum {
     OP_VIEW = 32,      /* its evaluator makes views of its first input */
     OP_POINTWISE = 64, /* each output element depends on the broadcast inputs' elements at its own position alone */
     OP_PURE = 128,     /* a foreign op that may be merged with its equal */
+    OP_INTERNAL = 256, /* no source has it, and users never name it */
 };
 
 struct Op {
     const char *name;
+    int id;                  /* the core ops are numbered from 1, and a foreign one has 0 */
     const char *signature;   /* null for a foreign op */
     void (*shape)(Infer *s); /* see `ir/infer.h` */
     void (*eval)(Eval *e);   /* see `ir/evaluate.h`; without one, the decomposition is evaluated */
@@ -46,8 +48,6 @@ struct Op {
     const char *domain; /* these two are set for a foreign op only */
     int version;
 };
-
-#define DEFINE_OP(op, ...) const Op op_##op = {.name = #op, .signature = __VA_ARGS__}
 
 static inline bool is_foreign(const Op *op) { return op->domain != NULL; }
 /* The model's one op of that name. */

@@ -8,7 +8,13 @@
 #include "ops/tensor_ops.h"
 #include "ops/torch_ops.h"
 
-#define CORE_OPS(X) TENSOR_OPS(X) NN_OPS(X) TORCH_OPS(X)
+/* The last one is made by passes only; see `ops/query/grid.h`. */
+#define CORE_OPS(X) TENSOR_OPS(X) NN_OPS(X) TORCH_OPS(X) X(FakeQuantize)
+
+#define NUMBER_OP(name) OP_ID_##name,
+enum { FOREIGN_OP_ID, CORE_OPS(NUMBER_OP) OP_ID_COUNT };
+
+#define DEFINE_OP(op, ...) const Op op_##op = {.name = #op, .id = OP_ID_##op, .signature = __VA_ARGS__}
 
 #define DECLARE_OP(name) extern const Op op_##name;
 CORE_OPS(DECLARE_OP)

@@ -6,7 +6,7 @@ bool names_op(const char *typed, const Op *op) { return same_in_any_case(typed, 
 
 const Op *core_op_named(const char *typed) {
     for (const Op *const *op = core_ops; *op; op++)
-        if (names_op(typed, *op)) return *op;
+        if (!((*op)->flags & OP_INTERNAL) && names_op(typed, *op)) return *op;
     return NULL;
 }
 

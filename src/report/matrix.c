@@ -34,7 +34,8 @@ static void add_row(Context *cx, Description *d, Trials *trials, const Op *op, C
 
 static void add_core_ops(Context *cx, Description *d) {
     VEC(const Op *) ops = {0};
-    for (const Op *const *op = core_ops; *op; op++) PUSH(&cx->arena, ops, *op);
+    for (const Op *const *op = core_ops; *op; op++)
+        if (!((*op)->flags & OP_INTERNAL)) PUSH(&cx->arena, ops, *op);
     qsort((void *)ops.at, (size_t)ops.count, sizeof *ops.at, by_name);
     Columns columns = {0};
     PUSH(&cx->arena, columns, &eval_target);

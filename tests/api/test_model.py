@@ -1,5 +1,7 @@
 """Running from Python, and through it the C API."""
 
+import ctypes
+
 import numpy as np
 import pytest
 import torch
@@ -109,3 +111,36 @@ def test_complex_bfloat16_and_integer_ports():
         got = run(program, z.T.contiguous().T, half, 5)
     assert got[0].dtype == np.complex64
     assert_close(got, [(z * z).numpy(), (half + half).float().numpy(), np.arange(5)])
+
+
+class HeapUse(ctypes.Structure):
+    """glibc's `struct mallinfo2`."""
+
+    _fields_ = (
+        ("before", ctypes.c_size_t * 4),
+        ("mapped", ctypes.c_size_t),
+        ("between", ctypes.c_size_t * 2),
+        ("allocated", ctypes.c_size_t),
+        ("after", ctypes.c_size_t * 2),
+    )
+
+
+def heap_bytes():
+    measure = ctypes.CDLL(None).mallinfo2
+    measure.restype = HeapUse
+    use = measure()
+    return use.mapped + use.allocated
+
+
+def test_failed_calls_leave_no_memory_behind():
+    with Model(parse("(float[4] x, int64[1] i) => (float[1] y) { y = Gather(x, i) }")) as loaded:
+
+        def fail_at(indices):
+            for index in indices:
+                with pytest.raises(nnferry.InputError, match="Gather"):
+                    loaded(noise(4), np.int64([index]))
+
+        fail_at(range(10, 1000))
+        before = heap_bytes()
+        fail_at(range(1000, 21000))
+        assert heap_bytes() - before < 500_000

@@ -1,5 +1,6 @@
 /* Finding a node's row, and turning the integer tensors in which core ops hold sizes into Python's numbers. */
 #include "aten/raise/raise.h"
+#include "ops/rows.h"
 
 #include <float.h>
 #include <math.h>
@@ -8,13 +9,7 @@
 
 enum { MOST_NUMBERS = 1 << 16 };
 
-static const Raising *row_for(const Op *op) {
-    const Raising *const tables[] = {tensor_raisings, layer_raisings};
-    for (int i = 0; i < COUNT_OF(tables); i++)
-        for (const Raising *row = tables[i]; row->op; row++)
-            if (row->op == op) return row;
-    return NULL;
-}
+static const void *const TABLES[] = {tensor_raisings, layer_raisings, NULL};
 
 /* PyTorch has tensors of a few more dtypes, but hardly a kernel for them. */
 static bool has_kernels(DType t, const Op *op) {
@@ -23,7 +18,7 @@ static bool has_kernels(DType t, const Op *op) {
 }
 
 Value *raise_node(Builder *b, Node *n) {
-    const Raising *row = is_foreign(n->op) ? NULL : row_for(n->op);
+    const Raising *row = find_op_row(n, TABLES, sizeof *row);
     for (int i = 0; row && i < n->in_count + n->out_count; i++) {
         const Value *v = i < n->in_count ? n->in[i] : n->out[i - n->in_count];
         if (!is_used(v)) continue;

@@ -6,6 +6,7 @@
 #include "ops/query/size_table.h"
 #include "ops/query/window.h"
 #include "ops/resize.h"
+#include "ops/rows.h"
 #include "passes/simplify/looks.h"
 
 #include <math.h>
@@ -345,13 +346,10 @@ static const Row ROWS[] = {
     {.op = &op_GRU, .work = ON_FLOATS, .limit = recurrence, .whole = true},
     {.op = &op_RNN, .work = ON_FLOATS, .limit = recurrence, .whole = true},
     {.op = &op_DequantizeLinear, .work = DEQUANTIZES, .limit = dequantize},
+    {0},
 };
 
-static const Row *row_for(const Op *op) {
-    for (int i = 0; i < COUNT_OF(ROWS); i++)
-        if (ROWS[i].op == op) return &ROWS[i];
-    return NULL;
-}
+static const void *const TABLES[] = {ROWS, NULL};
 
 static bool is_rounded_anyway(const Value *v) {
     EACH_USE (use, v)
@@ -404,7 +402,7 @@ nnferry_answer openvino_answer(void *state, const nnferry_node *node, const char
     (void)state;
     const Node *n = (const Node *)node;
     Arena *a = &n->graph->model->scratch;
-    const Row *row = row_for(n->op);
+    const Row *row = find_op_row(n, TABLES, sizeof *row);
     *why = n->op->flags & OP_RANDOM ? "random ops follow the evaluator's seed"
                                     : values_objection(a, n, row, starts_with(device, "NPU"));
     if (!*why && constant_adds_axes(n)) *why = "OpenVINO may drop the axes that a constant adds";

@@ -22,7 +22,7 @@ static Value *split_pair(Builder *b, Node *n) {
 }
 
 DEFINE_OP(FakeQuantize, "(x: f32) {dtype: dtype, step: float, zero: int} -> f32", .shape = same_shape,
-          .decompose = split_pair, .flags = OP_POINTWISE | OP_EXTENSION | OP_ANY_RANK | OP_UNFOLDED);
+          .decompose = split_pair, .flags = OP_INTERNAL | OP_POINTWISE | OP_EXTENSION | OP_ANY_RANK | OP_UNFOLDED);
 
 bool grid_of(const Node *n, Grid *g) {
     if (n && n->op == &op_FakeQuantize) {

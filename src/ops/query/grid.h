@@ -18,8 +18,8 @@ static inline Grid grid_as(Grid g, DType dtype) {
 }
 static inline bool same_grid(Grid a, Grid b) { return a.dtype == b.dtype && a.scale == b.scale && a.zero == b.zero; }
 
-/* A pair with one grid, held as one pointwise node, so that no pass comes between its halves. It decomposes to them. */
-extern const Op op_FakeQuantize;
+/* A FakeQuantize is a pair with one grid, held as one pointwise node, so that no pass comes between its halves. It
+ * decomposes to them. */
 Value *fake_quantize(Builder *b, Value *x, Grid g);
 Value *quantize_to_grid(Builder *b, Value *x, Grid g);
 Value *dequantize_from_grid(Builder *b, Value *x, Grid g);

@@ -116,7 +116,8 @@ static bool avoids_infinity(Builder *b, const Value *v) {
 /* The kernels give NaN where the divisor is 0 or infinite. `x` is null for an op that has only a divisor. */
 Value *safe_quotient(Builder *b, const Op *op, Value *x, Value *y) {
     Value *divisor = y, *zero = avoids_zero(b, y) ? NULL : Not(b, Greater(b, Abs(b, y), 0));
-    if (zero ? !stays_finite(b->arena, y, true) : !avoids_infinity(b, y)) divisor = Max(b, Min(b, y, FLT_MAX), -FLT_MAX);
+    if (zero ? !stays_finite(b->arena, y, true) : !avoids_infinity(b, y))
+        divisor = Max(b, Min(b, y, FLT_MAX), -FLT_MAX);
     if (zero) divisor = Add(b, divisor, one_if(b, zero, y));
     Value *quotient = x ? APPLY(b, op, x, divisor) : APPLY(b, op, divisor);
     return zero ? Mul(b, quotient, Add(b, only_where(b, zero, dtype_of(y), INFINITY), 1)) : quotient;

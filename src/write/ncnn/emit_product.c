@@ -204,6 +204,8 @@ static Blob *emit_embed(Plan *p, const Node *n) {
     return y;
 }
 
+const Row embed_by_bits_layer = {.op = &op_embed_by_bits, .emit = emit_embed};
+
 const Row product_layers[] = {
     {.op = &op_Gemm,
      .emit = emit_gemm,
@@ -219,6 +221,5 @@ const Row product_layers[] = {
      .emit = emit_embed,
      .fits = fits_embed,
      .otherwise = "ncnn's layer looks up an input's indices in a constant table" FIX_OPERAND},
-    {.op = &op_embed_by_bits, .emit = emit_embed},
     {0},
 };

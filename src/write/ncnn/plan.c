@@ -47,7 +47,7 @@ static void emit_node(Plan *p, const Node *n) {
     for (int i = 0; i < n->in_count; i++)
         if (!is_available(p, n->in[i])) return;
     if (why_refused(p->job, n)) return;
-    p->row = layer_row(n->op);
+    p->row = layer_row(n);
     p->name = n->origin->name;
     p->exact = is_exact(p, n);
     p->problem = NULL;

@@ -92,7 +92,8 @@ struct Row {
 
 extern const Row pointwise_layers[], reordering_layers[], movement_layers[], window_layers[], product_layers[],
     norm_layers[], recurrent_layers[];
-const Row *layer_row(const Op *op);
+extern const Row embed_by_bits_layer;
+const Row *layer_row(const Node *n);
 bool fits_blob(const Value *v);
 
 /* Layers and blobs: `blobs.c`. Nothing here fails; after `decline`, the result is only not used. */

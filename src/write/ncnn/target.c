@@ -1,3 +1,4 @@
+#include "ops/rows.h"
 #include "passes/exact/forms.h"
 #include "passes/layout/layout.h"
 #include "passes/legalize/legalize.h"
@@ -7,13 +8,11 @@
 #include "write/ncnn/ncnn.h"
 #include "write/ncnn/rules.h"
 
-const Row *layer_row(const Op *op) {
-    static const Row *const TABLES[] = {pointwise_layers, reordering_layers, movement_layers,  window_layers,
-                                        product_layers,   norm_layers,       recurrent_layers, int8_layers};
-    for (int i = 0; i < COUNT_OF(TABLES); i++)
-        for (const Row *row = TABLES[i]; row->op; row++)
-            if (row->op == op) return row;
-    return NULL;
+const Row *layer_row(const Node *n) {
+    static const void *const TABLES[] = {pointwise_layers, reordering_layers, movement_layers,
+                                         window_layers,    product_layers,    norm_layers,
+                                         recurrent_layers, int8_layers,       NULL};
+    return n->op == &op_embed_by_bits ? &embed_by_bits_layer : find_op_row(n, TABLES, sizeof(Row));
 }
 
 static const char *cannot_hold(Job *job, const Value *v, Standing standing) {
@@ -31,7 +30,7 @@ bool fits_blob(const Value *v) { return !cannot_hold(NULL, v, INSIDE); }
 static const char *objects(Job *job, const Node *n) {
     Arena *scratch = &job->model->scratch;
     if (n->out_count == 1 && is_only_sizes(n->out[0])) return NULL;
-    const Row *row = layer_row(n->op);
+    const Row *row = layer_row(n);
     if (!row && n->body_count) return "ncnn has no control flow; write the loop or the branch out in the model";
     if (!row) return format(scratch, "ncnn has no layer for %s", n->op->name);
     for (int i = 0; i < n->in_count; i++)

@@ -154,7 +154,7 @@ static Value *cast_u64(Builder *b, Node *n) {
 static Value *compute_u64(Builder *b, Node *n) {
     bool found = false;
     for (int i = 0; i < n->in_count; i++) found |= n->in[i] && dtype_of(n->in[i]) == U64;
-    if (!found || !row_for(n->op) || n->body_count) return NULL;
+    if (!found || !row_for(n) || n->body_count) return NULL;
     if (AMONG(n->op, &op_Div, &op_FloorDiv, &op_Mod, &op_Pow, &op_Sign, &op_Abs, &op_Relu, &op_Cast, &op_ReduceMean,
               &op_ScatterND, &op_Range))
         return NULL;

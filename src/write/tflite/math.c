@@ -120,7 +120,7 @@ static Value *select_log(Builder *b, Node *n) {
 
 /* For a builtin whose options have the names of the node's attributes. */
 static Value *select_with_attributes(Builder *b, Node *n) {
-    return BUILTIN(b, row_for(n->op)->builtin, type_of(n->out[0]), inputs_of(n), n->attrs);
+    return BUILTIN(b, row_for(n)->builtin, type_of(n->out[0]), inputs_of(n), n->attrs);
 }
 
 static bool may_saturate(Arena *a, const Node *n) {
@@ -154,7 +154,7 @@ static Value *select_reduction(Builder *b, Node *n) {
     Ints axes;
     reduction_axes(b->arena, n, &axes);
     if (!axes.count) return n->in[0];
-    return BUILTIN(b, row_for(n->op)->builtin, type_of(n->out[0]), n->in[0], vector32(b, axes),
+    return BUILTIN(b, row_for(n)->builtin, type_of(n->out[0]), n->in[0], vector32(b, axes),
                    ATTR("keep_dims", attr_int(n, "keepdims") != 0));
 }
 
@@ -187,7 +187,7 @@ static Value *select_argument(Builder *b, Node *n) {
     Value *x = last ? slice_axis(b, n->in[0], axis, NULL, NULL, -1) : n->in[0];
     Dims dims = dims_of(n->in[0]);
     memmove(&dims.at[axis], &dims.at[axis + 1], (size_t)(--dims.rank - axis) * sizeof(Dim));
-    Value *index = BUILTIN(b, row_for(n->op)->builtin, with_dims(n->out[0], &dims), x, scalar32(b, axis),
+    Value *index = BUILTIN(b, row_for(n)->builtin, with_dims(n->out[0], &dims), x, scalar32(b, axis),
                            ATTR("output_type", TYPE_INT64));
     if (last) index = Sub(b, Sub(b, size_value(b, x, axis), 1), index);
     return attr_int(n, "keepdims") ? Unsqueeze(b, index, INTS(axis)) : index;

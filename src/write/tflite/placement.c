@@ -137,7 +137,7 @@ static Value *transpose_at_rank(Builder *b, const Node *n, int rank) {
 }
 
 static Value *reshape_from_rank(Builder *b, Node *n, int rank) {
-    Value *y = select_row(b, n, row_for(n->op));
+    Value *y = select_row(b, n, row_for(n));
     const Node *made = y == n->in[0] ? NULL : made_by(y, TFL_RESHAPE);
     if (!made) return y;
     return TFL(b, RESHAPE, type_of(y), with_axes(b, n->in[0], rank), ((Values){made->in + 1, made->in_count - 1}));

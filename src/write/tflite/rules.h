@@ -24,7 +24,7 @@ typedef struct {
 
 /* Tables of rows end with `{0}`. */
 extern const Row math_rows[], movement_rows[], index_rows[], product_rows[];
-const Row *row_for(const Op *op);
+const Row *row_for(const Node *n);
 Value *select_row(Builder *b, Node *n, const Row *row);
 
 /* For nodes that the target objects to. Each rule makes core nodes that it takes, or builtins. */

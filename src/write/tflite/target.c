@@ -1,3 +1,4 @@
+#include "ops/rows.h"
 #include "passes/exact/forms.h"
 #include "passes/exact/precision.h"
 #include "passes/exact/size_checks.h"
@@ -7,18 +8,15 @@
 #include "write/tflite/quantized.h"
 #include "write/tflite/tflite.h"
 
-const Row *row_for(const Op *op) {
-    static const Row *const TABLES[] = {math_rows, movement_rows, index_rows, product_rows, quantized_rows};
-    for (int i = 0; i < COUNT_OF(TABLES); i++)
-        for (const Row *row = TABLES[i]; row->op; row++)
-            if (row->op == op) return row;
-    return NULL;
+const Row *row_for(const Node *n) {
+    static const void *const TABLES[] = {math_rows, movement_rows, index_rows, product_rows, quantized_rows, NULL};
+    return find_op_row(n, TABLES, sizeof(Row));
 }
 
 /* A row's dtypes are those of its first output's type variable, or else of its first input. Other inputs are sizes and
  * indices, which its rule converts. */
 static DTypes kernels(Job *job, const Node *n, int input) {
-    const Row *row = row_for(n->op);
+    const Row *row = row_for(n);
     const Signature *signature = signature_of(job->model, n->op);
     int data = n->op == &op_Where, variable = input_slot(signature, input)->variable;
     bool is_data = input == data || (variable != NO_VARIABLE && variable == input_slot(signature, data)->variable);
@@ -36,7 +34,7 @@ static const char *row_objection(Job *job, const Node *n) {
     if (objection || builtin_of(n->op) != BUILTIN_COUNT) return objection;
     if (is_avoided(job, n))
         return "an option asks to compose it from other operators, and none fit; leave that option out";
-    const Row *row = row_for(n->op);
+    const Row *row = row_for(n);
     if (!row) return format(&job->model->scratch, "TFLite has no operator for %s", n->op->name);
     return row->objects ? row->objects(&job->model->scratch, n) : NULL;
 }
@@ -55,7 +53,7 @@ Value *select_row(Builder *b, Node *n, const Row *row) {
 static Value *select_builtin(Builder *b, Node *n) {
     Job *job = job_of(b);
     if (is_foreign(n->op) || row_objection(job, n) || !has_kernels(job, n)) return NULL;
-    const Row *row = row_for(n->op);
+    const Row *row = row_for(n);
     if (needs_cpu(job, n)) return select_for_cpu(b, n, row);
     Value *reshaped = reduce_rank(b, n, row);
     if (!reshaped) reshaped = reshape_for_gpu(b, n);

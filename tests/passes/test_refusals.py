@@ -18,7 +18,8 @@ BRANCHES = """(float[1,1,T] x, bool wide) => (float[1,4] y) {
 MODELS = {
     "sequence passed on": model("(seq(float[2]) x) => (seq(float[2]) y) { y = Identity(x) }"),
     "sequence and search": model(
-        "(seq(float[2]) s, float[4] x) => (float[?] y, int64[1,?] z) { y = ConcatFromSequence<axis=0>(s) z = NonZero(x) }"
+        "(seq(float[2]) s, float[4] x) => (float[?] y, int64[1,?] z) "
+        "{ y = ConcatFromSequence<axis=0>(s) z = NonZero(x) }"
     ),
     "text": model("(string[2] x) => (string[2] y) { y = Identity(x) }"),
     "custom": model("(float[2] x) => (float[2] y) { y = my.Secret(x) }", domains=["my"]),

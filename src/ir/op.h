@@ -28,7 +28,7 @@ enum {
     OP_COMMUTES = 4,   /* its two inputs may change places */
     OP_ANY_RANK = 8,   /* its shape rule copes with inputs of unknown rank */
     OP_UNFOLDED = 16,  /* stays a node even on constants, because targets read meaning into it */
-    OP_VIEW = 32,      /* its evaluator makes views of its first input */
+    OP_VIEW = 32,      /* it gives views of its first input */
     OP_POINTWISE = 64, /* each output element depends on the broadcast inputs' elements at its own position alone */
     OP_PURE = 128,     /* a foreign op that may be merged with its equal */
     OP_INTERNAL = 256, /* no source has it, and users never name it */

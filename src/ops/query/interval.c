@@ -83,7 +83,8 @@ static Interval of_node(Arena *scratch, const Node *n, int output, int depth) {
         Interval x = search(scratch, n->in[0], depth);
         return op == &op_Neg ? (Interval){-x.max, -x.min} : (Interval){0, expf((float)x.max)};
     }
-    if (AMONG(op, &op_Reshape, &op_Squeeze, &op_Unsqueeze, &op_Flatten, &op_Transpose, &op_Slice, &op_Gather,
+    if ((is_foreign(op) && op->flags & OP_VIEW) ||
+        AMONG(op, &op_Reshape, &op_Squeeze, &op_Unsqueeze, &op_Flatten, &op_Transpose, &op_Slice, &op_Gather,
               &op_Expand, &op_Tile, &op_ReduceMax, &op_ReduceMin, &op_Identity, &op_Split, &op_GatherElements,
               &op_GatherND, &op_TopK))
         return search(scratch, n->in[0], depth);

@@ -23,7 +23,10 @@ Layer *new_layer(Plan *p, const char *type) {
     return COPY(p->arena, Layer, &l, 1);
 }
 
-void add_input(Plan *p, Layer *l, Blob *x) { PUSH(p->arena, l->in, x); }
+void add_input(Plan *p, Layer *l, Blob *x) {
+    PUSH(p->arena, l->in, x);
+    l->per_sample |= is_per_sample(x);
+}
 
 Blob *add_output(Plan *p, Layer *l, Shape shape) {
     Blob *y = COPY(p->arena, Blob, (&(Blob){shape, l}), 1);
@@ -34,7 +37,7 @@ Blob *add_output(Plan *p, Layer *l, Shape shape) {
     if (shape.batched) need_release(l, WITH_BATCHES);
     y->root = y;
     PUSH(p->arena, l->out, y);
-    offer_blob(p, y);
+    if (!l->per_sample) offer_blob(p, y);
     return y;
 }
 
@@ -75,56 +78,11 @@ void add_weights(Plan *p, Layer *l, const Tensor *parts, int count, bool tagged)
          (Weights){.parts = COPY(p->arena, Tensor, parts, count), .count = count, .tagged = tagged, .stored = F32});
 }
 
-/* The ids of w, h, d and c in MemoryData and Reshape. A symbolic size is -1. */
-static void set_sizes(Layer *l, const Shape *shape) {
-    static const int IDS[BLOB_AXES + 1][BLOB_AXES] = {{0}, {0}, {1, 0}, {2, 1, 0}, {2, 11, 1, 0}};
-    for (int i = shape->rank - 1; i >= 0; i--)
-        set_parameters(l, "%d=%" PRId64, IDS[shape->rank][i], dim_is_static(shape->at[i]) ? shape->at[i].value : -1);
-}
-
 Blob *stored(Plan *p, const Tensor *t, Shape shape) {
     Blob *y = apply(p, "MemoryData", NULL, shape);
     set_sizes(y->layer, &shape);
     add_weights(p, y->layer, t, 1, false);
     return y;
-}
-
-/* One size that cannot be read is what the others leave. */
-static void set_shape_expression(Plan *p, Layer *l, const Shape *shape) {
-    Dim reversed[BLOB_AXES + 1];
-    int left_out = -1;
-    for (int i = 0; i < shape->rank; i++) {
-        Dim d = reversed[i] = shape->at[shape->rank - 1 - i];
-        if (!dim_is_static(d) && (left_out < 0 || !is_readable(p, d))) left_out = i;
-    }
-    if (left_out >= 0) reversed[left_out] = dim_of(-1);
-    set_expression(p, l, 6, reversed, shape->rank);
-}
-
-static Blob *reshape(Plan *p, Blob *x, Shape shape) {
-    Layer *l = new_layer(p, "Reshape");
-    int symbolic = 0;
-    for (int i = 0; i < shape.rank; i++) symbolic += !dim_is_static(shape.at[i]);
-    l->exact = x->layer->exact;
-    add_input(p, l, x);
-    if (symbolic > 1 || shape.rank > BLOB_AXES)
-        set_shape_expression(p, l, &shape);
-    else
-        set_sizes(l, &shape);
-    if (x->shape.batched) set_parameters(l, "12=0");
-    if (shape.batched) set_parameters(l, "13=0");
-    return add_output(p, l, shape);
-}
-
-Blob *view(Plan *p, Blob *x, Shape shape) {
-    Blob *root = x->root;
-    for (Blob *known = root; known; known = known->next_view)
-        if (shapes_equal(&known->shape, &shape)) return known;
-    Blob *y = reshape(p, root, shape);
-    if (p->problem) return y;
-    y->root = root;
-    y->next_view = root->next_view;
-    return root->next_view = y;
 }
 
 void define(Plan *p, const Value *v, Blob *x) {

@@ -55,7 +55,7 @@ static Blob *transposed_product(Plan *p, Blob *x, Shape shape) {
     Layer *l = new_layer(p, "Gemm");
     l->name = x->layer->name;
     l->exact = x->layer->exact;
-    l->in = x->layer->in;
+    add_input(p, l, x->layer->in.at[0]);
     l->weights = x->layer->weights;
     text_add(&l->parameters, "%s 14=1", text_of(&x->layer->parameters));
     Blob *y = add_output(p, l, shape);

@@ -42,6 +42,11 @@ static void widen_inputs(Plan *p, Layers *order, Layer *l) {
     }
 }
 
+static void add_reader(Plan *p, Blob **x) {
+    if ((*x)->same) *x = (*x)->same;
+    PUSH(p->arena, (*x)->readers, x);
+}
+
 /* A blob has one reader. An output has none, and is not an input. */
 static void split_outputs(Plan *p, const Layer *l) {
     for (int i = 0; i < l->out.count; i++) {
@@ -75,7 +80,7 @@ static void find_stages(Plan *p, Layers order, Layer *gate) {
         for (int k = 0; k < l->in.count; k++)
             l->depth = (int)max_int(l->depth, l->in.at[k]->layer->depth + 1 + l->in.at[k]->root->shared);
         if (l->depth < DEEPEST_CHAIN) continue;
-        Blob *y = l->out.at[0];
+        Blob *y = l->per_sample ? all_samples(p, l->out.at[0]) : l->out.at[0];
         add_input(p, gate, y->shape.batched ? view(p, y, SHAPE(dim_product(y->shape.at, y->shape.rank))) : y);
         l->depth = 0;
     }
@@ -117,10 +122,8 @@ void order_layers(Plan *p) {
         PUSH(p->arena, order, needed.at[i]);
     }
     for (int64_t i = 0; i < order.count; i++)
-        for (Blob **x = order.at[i]->in.at; x != order.at[i]->in.at + order.at[i]->in.count; x++)
-            PUSH(p->arena, (*x)->readers, x);
-    for (int i = 0; i < p->job->model->graph->results->in_count; i++)
-        PUSH(p->arena, p->outputs[i]->readers, &p->outputs[i]);
+        for (Blob **x = order.at[i]->in.at; x != order.at[i]->in.at + order.at[i]->in.count; x++) add_reader(p, x);
+    for (int i = 0; i < p->job->model->graph->results->in_count; i++) add_reader(p, &p->outputs[i]);
     for (int64_t i = 0; i < order.count; i++) {
         PUSH(p->arena, p->layers, order.at[i]);
         split_outputs(p, order.at[i]);

@@ -41,6 +41,14 @@ bool is_exact(const Plan *p, const Node *n) {
     return may_close_rows(&p->job->model->scratch, n->in[ATTENTION_MASK]);
 }
 
+static bool is_twin(const Plan *p, const Node *n) {
+    for (int i = 0; i < n->in_count; i++) {
+        const Blob *x = n->in[i] ? map_get_int(&p->blobs, (uint64_t)n->in[i]->id) : NULL;
+        if (x && is_per_sample(x)) return true;
+    }
+    return false;
+}
+
 /* What follows a refused node is not emitted, and so not refused as well. */
 static void emit_node(Plan *p, const Node *n) {
     if (n->out_count == 1 && is_only_sizes(n->out[0])) return;
@@ -50,6 +58,7 @@ static void emit_node(Plan *p, const Node *n) {
     p->row = layer_row(n);
     p->name = n->origin->name;
     p->exact = is_exact(p, n);
+    p->per_sample = is_twin(p, n);
     p->problem = NULL;
     Blob *y = as_result_of(p, n, p->row->emit(p, n));
     if (p->problem)
@@ -129,6 +138,7 @@ void plan_layers(Job *job) {
         arena_rewind(&job->model->scratch, mark);
     }
     p->name = p->problem = NULL;
+    p->per_sample = false;
     for (int i = 0; i < outputs.count && !failed(job->cx); i++) {
         if (is_available(p, outputs.at[i]) && fits_blob(outputs.at[i])) p->outputs[i] = emit_output(p, outputs.at[i]);
         refuse_port_on_problem(p, "output", &m->outputs[i]);

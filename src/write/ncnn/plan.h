@@ -32,6 +32,8 @@ struct Blob {
     Layer *layer;
     Blob *root, *next_view; /* the blob that it is a reshape of, or itself; and the list of such reshapes */
     Blob *bits;             /* of an integer input: the same elements as int32 */
+    Blob *same;             /* where it is only another label for a blob: that one */
+    bool per_sample;        /* of such a label; see `is_per_sample` */
     const char *name;
     Blob *turned;         /* where it is another blob with the first axis moved to the end: that blob */
     bool shared;          /* more than one node reads its elements */
@@ -57,6 +59,8 @@ struct Layer {
     int depth;       /* how far the runtime has to recurse to compute it */
     bool exact;      /* it has to run in float32, whatever the runtime's options */
     bool activates;  /* an activation can still be fused into it */
+    bool per_sample; /* some input is */
+    bool sees_batch; /* the runtime hands it a whole batch at once */
     bool ordered;
 };
 
@@ -68,6 +72,7 @@ typedef struct {
     const Row *row;      /* of the node that is being emitted, */
     const char *name;    /* the name for its layers, */
     bool exact;          /* whether they are exact, */
+    bool per_sample;     /* whether it is a twin (see `batches.c`), */
     const char *problem; /* and why it cannot be done, or null */
     Map blobs;           /* by value */
     Map places;          /* by size expression: where it can be read */
@@ -92,7 +97,7 @@ struct Row {
 
 extern const Row pointwise_layers[], reordering_layers[], movement_layers[], window_layers[], product_layers[],
     norm_layers[], recurrent_layers[];
-extern const Row embed_by_bits_layer;
+extern const Row embed_by_bits_layer, enter_batch_layer, leave_batch_layer;
 const Row *layer_row(const Node *n);
 bool fits_blob(const Value *v);
 
@@ -113,11 +118,20 @@ void need_release(Layer *l, Release release);
 void add_weights(Plan *p, Layer *l, const Tensor *parts, int count, bool tagged);
 
 Blob *stored(Plan *p, const Tensor *t, Shape shape);
-Blob *view(Plan *p, Blob *x, Shape shape);
 /* The value in whatever shape it was made in; and in this one. */
 Blob *whole(Plan *p, const Value *v);
 Blob *blob_as(Plan *p, const Value *v, Shape shape);
 void define(Plan *p, const Value *v, Blob *x);
+
+/* Reshapes, and the runtime's batch: `views.c`. */
+
+/* The ids of w, h, d and c in MemoryData and Reshape. A symbolic size is -1. */
+void set_sizes(Layer *l, const Shape *shape);
+Blob *view(Plan *p, Blob *x, Shape shape);
+/* Whether its shape is that of one sample, while the runtime holds one such blob for each sample of the free batch. */
+bool is_per_sample(const Blob *x);
+/* A blob that is per sample, under the shape that the runtime sees. */
+Blob *all_samples(Plan *p, Blob *x);
 
 /* Shapes: `shapes.c`. */
 
@@ -147,6 +161,8 @@ Shape shape_in(const Grouping *f, const Dims *dims);
 
 void offer_blob(Plan *p, Blob *x);
 bool is_readable(const Plan *p, Dim d);
+/* The axis of its first input at which the layer sees that size, or -1. */
+int own_axis(const Layer *l, Dim d);
 /* A parameter that lists the sizes as expressions. The blobs that they are read from become inputs. */
 void set_expression(Plan *p, Layer *l, int id, const Dim *dims, int count);
 /* The elements of `v` are all expressions of sizes, so it needs no layers unless one reads it as numbers. */
@@ -179,8 +195,11 @@ Blob *linear_with_bias(Plan *p, const Node *add);
 Blob *as_result_of(Plan *p, const Node *n, Blob *x);
 /* Whether the node gives its first input's elements as they are. */
 bool is_alias(const Node *n);
+/* The symbol that the inputs have as their batch, or 1. */
+Dim free_batch(const Model *m);
 /* Rows of a table, at floats that have the bits of int32 ids. No rule knows the op, and so none computes with those. */
 extern const Op op_embed_by_bits;
+extern const Op op_enter_batch, op_leave_batch;
 /* Whether the Gather takes rows of a constant that is too large to be copied on each run. */
 bool reads_large_table(const Node *n);
 

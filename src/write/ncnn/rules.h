@@ -17,6 +17,8 @@ extern const Rule quotient_rules[], zero_divisor_rules[], grid_rules[];
 /* Runs `quotient_rules` again, for the divisions that legalization has made. */
 void correct_new_quotients(Job *job);
 
+extern const Pass separate_samples_pass;
+
 /* Sizes that may be 0: `empties.c`. */
 extern const Rule empty_part_rules[];
 void rule_out_empty_inputs(Job *job);

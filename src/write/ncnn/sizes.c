@@ -100,15 +100,17 @@ static void print_place(Plan *p, Layer *l, Text *t, Place *place) {
         text_add(t, "//(%s,%" PRId64 ")", size, place->factor);
 }
 
-/* Only a Reshape sees the batch of its own input. */
-static bool print_own_size(const Layer *l, Text *t, Dim d) {
+int own_axis(const Layer *l, Dim d) {
     const Shape *own = &l->in.at[0]->shape;
-    for (int i = own->batched && !same_text(l->type, "Reshape"); i < own->rank; i++) {
-        if (!dim_equal(own->at[i], d)) continue;
-        text_add(t, "0%c", letter_of(own, i));
-        return true;
-    }
-    return false;
+    for (int i = own->batched && !l->sees_batch; i < own->rank; i++)
+        if (dim_equal(own->at[i], d)) return i;
+    return -1;
+}
+
+static bool print_own_size(const Layer *l, Text *t, Dim d) {
+    int axis = own_axis(l, d);
+    if (axis >= 0) text_add(t, "0%c", letter_of(&l->in.at[0]->shape, axis));
+    return axis >= 0;
 }
 
 static void print_size(Plan *p, Layer *l, Text *t, Dim d) {
@@ -133,13 +135,46 @@ static void print_size(Plan *p, Layer *l, Text *t, Dim d) {
                    "shapes; fix the sizes with --input-shape, or give a mask in place of a selection");
 }
 
-void set_expression(Plan *p, Layer *l, int id, const Dim *dims, int count) {
+static Text sizes_text(Plan *p, Layer *l, const Dim *dims, int count) {
     Text t = {.arena = p->arena};
     for (int i = 0; i < count; i++) {
         if (i) text_add(&t, ",");
         print_size(p, l, &t, dims[i]);
     }
     if (!strchr(text_of(&t), ',')) text_add(&t, ","); /* Releases of 2025 misread a quoted string without one. */
+    return t;
+}
+
+static void abbreviate_parts(Plan *p, const Expr *e);
+
+/* Makes a vector whose length says what a product or a quotient comes to, so that an expression can just name it. */
+static void abbreviate(Plan *p, const Expr *e) {
+    if (!e || place_of(p, e)) return;
+    int64_t least = dim_bounds((Dim){e, 0}).min;
+    if ((e->kind != EXPR_PRODUCT && e->kind != EXPR_FLOORDIV) || least < 0) {
+        abbreviate_parts(p, e);
+        return;
+    }
+    Blob *line = ones(p, (Dim){e, 1});
+    Place place = {.blob = line, .factor = 1, .offset = 1, .line = line, .letter = 'w'};
+    *map_slot_int(&p->places, (uintptr_t)e) = COPY(p->arena, Place, &place, 1);
+}
+
+static void abbreviate_parts(Plan *p, const Expr *e) {
+    if (!e || place_of(p, e)) return;
+    for (int i = 0; i < e->count; i++) abbreviate(p, e->terms[i].expr);
+    abbreviate(p, e->a.expr);
+    abbreviate(p, e->b.expr);
+}
+
+void set_expression(Plan *p, Layer *l, int id, const Dim *dims, int count) {
+    int64_t inputs = l->in.count;
+    Text t = sizes_text(p, l, dims, count);
+    if (t.size > LONGEST_EXPRESSION && !p->problem) {
+        for (int i = 0; i < count; i++) abbreviate_parts(p, dims[i].expr);
+        l->in.count = inputs;
+        t = sizes_text(p, l, dims, count);
+    }
     if (t.size > LONGEST_EXPRESSION) decline(p, "its sizes need an expression longer than ncnn reads" FIX_SIZES);
     set_parameters(l, "%d=\"%s\"", id, text_of(&t));
     need_release(l, WITH_EXPRESSIONS);

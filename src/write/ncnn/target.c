@@ -12,7 +12,10 @@ const Row *layer_row(const Node *n) {
     static const void *const TABLES[] = {pointwise_layers, reordering_layers, movement_layers,
                                          window_layers,    product_layers,    norm_layers,
                                          recurrent_layers, int8_layers,       NULL};
-    return n->op == &op_embed_by_bits ? &embed_by_bits_layer : find_op_row(n, TABLES, sizeof(Row));
+    static const Row *const FOREIGN[] = {&embed_by_bits_layer, &enter_batch_layer, &leave_batch_layer};
+    for (int i = 0; is_foreign(n->op) && i < COUNT_OF(FOREIGN); i++)
+        if (FOREIGN[i]->op == n->op) return FOREIGN[i];
+    return find_op_row(n, TABLES, sizeof(Row));
 }
 
 static const char *cannot_hold(Job *job, const Value *v, Standing standing) {
@@ -64,6 +67,7 @@ static const Pass *const passes[] = {
     &exact_forms_pass,
     &(const Pass){.id = "ncnn-rule-out-empty-inputs", .run = rule_out_empty_inputs},
     &(const Pass){.id = "ncnn-check-widths", .run = check_widths},
+    &separate_samples_pass,
     &(const Pass){.id = "ncnn-prepare",
                   .rules = RULE_TABLES(int8_weight_rules, weight_rules, quotient_rules, grid_rules, empty_part_rules)},
     &(const Pass){.id = "ncnn-guard-divisions", .rules = RULE_TABLES(zero_divisor_rules)},

@@ -276,9 +276,12 @@ static Blob *planes_of_grid(Plan *p, const Value *grid) {
         Tensor moved = tensor_permute(grid->tensor, (int64_t[]){0, 3, 1, 2});
         return stored(p, &moved, planes);
     }
-    Blob *y = apply(p, "Permute", blob_as(p, grid, image_shape(grid)), planes);
-    set_parameters(y->layer, "0=%d", LAST_AXIS_FIRST);
-    return y;
+    Blob *pairs = blob_as(p, grid, image_shape(grid));
+    if (!pairs->planes) {
+        pairs->planes = apply(p, "Permute", pairs, planes);
+        set_parameters(pairs->planes->layer, "0=%d", LAST_AXIS_FIRST);
+    }
+    return pairs->planes;
 }
 
 static Blob *emit_grid_sample(Plan *p, const Node *n) {

@@ -1,14 +1,13 @@
-/* Gathers, scatters and searches. The one layer that reads at computed places is GridSample. */
+/* Gathers and scatters. The one layer that reads at computed places is GridSample. */
 #include "ops/family.h"
 #include "ops/query/size_table.h"
+#include "passes/rewrites/scatters.h"
 #include "passes/simplify/simplify.h"
 #include "write/ncnn/rules.h"
 
-#include <float.h>
-
 /* A coordinate, scaled to lie between -1 and 1, still names its element in a row this long. */
 enum { LONGEST_ROW = 1 << 20, FOLDED_ROW = 1 << 12, MOST_SAMPLED = 1 << 24, LARGE_SIZE = 2048 };
-enum { MOST_RUNS = 8, LONGEST_RANKED = 2048, MOST_ROUNDS = 1024 };
+enum { FEWEST_COLUMNS = 16, MOST_RUNS = 8 };
 
 static Value *flattened(Builder *b, Value *x) {
     return merge_axes(b, pad_rank_front(b, x, 1), 0, max_int(rank_of(x), 1));
@@ -48,12 +47,37 @@ static Value *sample_columns(Builder *b, Value *rows, Value *places) {
     return cast_to(b, Squeeze(b, y, INTS(0, 2)), dtype_of(rows));
 }
 
+/* With the axis as an image's height, no element has to be transposed. That repays a grid of all the columns where
+ * several channels share it, and most rows are read. */
+static bool samples_rows(const Value *x, const Value *places, int axis) {
+    Dim columns = product_between(x, axis + 1, rank_of(x));
+    return is_float(dtype_of(x)) && !is_constant(x) && dim_at_most(dim_of(2), product_between(x, 0, axis)) &&
+           dim_is_static(columns) && columns.value >= FEWEST_COLUMNS && columns.value <= LONGEST_ROW &&
+           dim_at_most(dim_at(x, axis), dim_of(LONGEST_ROW)) &&
+           dim_at_most(dim_at(x, axis), dim_times(count_of(places), 2));
+}
+
+static Value *sample_rows(Builder *b, Value *x, Value *places, int axis) {
+    Value *image = Unsqueeze(b, merge_axes(b, merge_axes(b, x, axis + 1, rank_of(x)), 0, axis), INTS(0));
+    Value *width = size_value(b, image, 3);
+    Value *across =
+        OP(b, Pad, Unsqueeze(b, coordinate(b, as_index(b, iota(b, width)), width), INTS(1)), INTS(0, 0, 0, 1));
+    Value *down =
+        Mul(b, Unsqueeze(b, coordinate(b, places, size_value(b, image, 2)), INTS(1)),
+            reshape_ints(b, Expand(b, as_index(b, constant_ints(b, INTS(0, 1))), shape_value(b, across)), INTS(-1)));
+    Value *grid =
+        reshape_to(b, Add(b, down, reshape_ints(b, across, INTS(-1))), SIZES(b, 1, size_value(b, places, 0), width, 2));
+    return OP(b, GridSample, image, grid, ATTR("mode", "nearest"), ATTR("padding_mode", "border"));
+}
+
+/* The result has its elements in the right order, but not yet its shape. */
 static Value *gather_by_sampling(Builder *b, Value *x, Value *indices, int axis) {
     int last = rank_of(x) - 1;
     Value *places = as_index(b, flattened(b, indices));
     if (interval_of(b->arena, indices).min < 0)
         places =
             Add(b, places, Mul(b, as_index(b, Greater(b, Neg(b, places), 0)), as_index(b, size_value(b, x, axis))));
+    if (samples_rows(x, places, axis)) return sample_rows(b, x, places, axis);
     Value *moved = move_axis(b, x, axis, last), *rows = merge_axes(b, Unsqueeze(b, moved, INTS(0)), 0, last + 1);
     Value *fixed = as_constant(b, rows), *y = sample_columns(b, fixed ? fixed : rows, places);
     return move_axis(b, reshape_to(b, y, SIZES(b, sizes_value(b, moved, 0, last), size_value(b, places, 0))), last,
@@ -159,76 +183,10 @@ static Value *add_along_axis(Builder *b, Node *n) {
     return Add(b, x, reduce_axes(b, &op_ReduceSum, offered, INTS(axis), false));
 }
 
-/* Searches. */
-
-/* Larger is better, and no key is infinite, though an infinity stays beyond every number. */
-static Value *keys_of(Builder *b, Value *x, bool largest) {
-    x = is_float(dtype_of(x)) ? at_least_f32(b, x) : as_index(b, x);
-    return Clip(b, Mul(b, x, largest ? 0.25 : -0.25), -FLT_MAX / 2, FLT_MAX / 2);
-}
-
-static Value *places_along(Builder *b, Value *x, int axis) { return as_index(b, index_along(b, x, axis)); }
-
-/* The first, or last, place of the largest key, on an axis of size 1. */
-static Value *best_place(Builder *b, Value *keys, int axis, bool last) {
-    Value *beaten = Greater(b, reduce_axes(b, &op_ReduceMax, keys, INTS(axis), true), keys);
-    Value *marked = Add(b, Mul(b, as_index(b, beaten), last ? -0x1p30 : 0x1p30), places_along(b, keys, axis));
-    return reduce_axes(b, last ? &op_ReduceMax : &op_ReduceMin, marked, INTS(axis), true);
-}
-
-static Value *search_extreme(Builder *b, Node *n) {
-    if (!is_ranked(n)) return NULL;
-    int axis = node_axis(n);
-    Value *y = best_place(b, keys_of(b, n->in[0], n->op == &op_ArgMax), axis, attr_int(n, "select_last_index"));
-    return cast_to(b, attr_int(n, "keepdims") ? y : Squeeze(b, y, INTS(axis)), I64);
-}
-
-static Value *apart(Builder *b, Value *x, Value *y) { return Min(b, Abs(b, Sub(b, x, y)), 1); }
-
-/* Each round takes the best key, and puts it below all others. */
-static Value *top_by_rounds(Builder *b, Value *keys, int axis, int64_t k) {
-    Value **found = NEW(b->arena, Value *, k), *places = places_along(b, keys, axis);
-    for (int64_t i = 0; i < k; i++) {
-        found[i] = best_place(b, keys, axis, false);
-        Value *side = cast_to(b, Sub(b, Mul(b, apart(b, places, found[i]), 2), 1), dtype_of(keys));
-        keys = Min(b, keys, Mul(b, side, FLT_MAX));
-    }
-    return concat(b, (Values){found, (int)k}, axis);
-}
-
-/* A key's rank is how many others beat it; of equal keys the earlier wins. */
-static Value *top_by_ranks(Builder *b, Value *keys, int axis, Value *k) {
-    Value *own = Unsqueeze(b, keys, INTS(axis)), *other = Unsqueeze(b, keys, INTS(axis + 1));
-    Value *places = places_along(b, own, axis + 1), *earlier = Greater(b, places, places_along(b, other, axis));
-    Value *beaten = Or(b, Greater(b, other, own), And(b, earlier, Not(b, Greater(b, own, other))));
-    Value *ranks = reduce_axes(b, &op_ReduceSum, as_index(b, beaten), INTS(axis), true);
-    Value *wanted = along_axis(b, as_index(b, iota(b, k)), axis, rank_of(own));
-    return reduce_axes(b, &op_ReduceSum, Mul(b, Sub(b, 1, apart(b, ranks, wanted)), places), INTS(axis + 1), false);
-}
-
-static Value *top_k(Builder *b, Node *n) {
-    if (!is_ranked(n)) return NULL;
-    int axis = node_axis(n);
-    int64_t k = size_at(n->out[0], axis), length = dim_bounds(dim_at(n->in[0], axis)).max;
-    if (k < 0 && length == INT64_MAX) length = LONGEST_RANKED; /* A full sort of any length is left to the user. */
-    bool by_rounds = k > 0 && (k <= 2 || (length > LONGEST_RANKED / 8 && k <= length / 8) || length > LONGEST_RANKED);
-    if (by_rounds ? k > MOST_ROUNDS : length > LONGEST_RANKED)
-        return refuse(b, "ncnn cannot sort; up to %d elements can be ranked, or the best %d of more found",
-                      LONGEST_RANKED, MOST_ROUNDS);
-    Value *keys = keys_of(b, n->in[0], attr_int(n, "largest"));
-    Value *places = cast_to(
-        b, by_rounds ? top_by_rounds(b, keys, axis, k) : top_by_ranks(b, keys, axis, as_scalar(b, n->in[1])), I64);
-    Value *values = OP(b, GatherElements, n->in[0], places, ATTR("axis", axis));
-    also_replace(b, n->out[1], places);
-    return values;
-}
-
 const Rule gather_rules[] = {
     {.id = "ncnn-gather", .op = &op_Gather, .apply = gather},
     {.id = "ncnn-scatter", .op = &op_ScatterND, .apply = scatter},
+    {.id = "ncnn-scatter", .op = &op_ScatterElements, .apply = scatter_by_gather},
     {.id = "ncnn-scatter", .op = &op_ScatterElements, .apply = add_along_axis},
-    {.id = "ncnn-search", .op = &op_ArgMax, .apply = search_extreme},
-    {.id = "ncnn-search", .op = &op_ArgMin, .apply = search_extreme},
-    {.id = "ncnn-search", .op = &op_TopK, .apply = top_k},
     {0},
 };

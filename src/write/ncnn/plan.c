@@ -1,5 +1,6 @@
 /* Walks the legal graph from its inputs to its outputs, and has each node's row emit its layers. */
 #include "ir/verify.h"
+#include "ops/query/axes.h"
 #include "passes/target.h"
 #include "write/ncnn/rules.h"
 
@@ -31,7 +32,16 @@ static bool is_available(const Plan *p, const Value *v) {
 static bool needs_all_digits(const Value *v) { return v && (is_integer(dtype_of(v)) || dtype_of(v) == F64); }
 static bool needs_float32(const Plan *p, const Value *v) { return needs_all_digits(v) || is_wide(&p->magnitudes, v); }
 
+/* The parts are widened more cheaply than the whole, as some of them need not be. */
+static bool joins_for_sampling(const Node *n) {
+    if (n->op != &op_Concat) return false;
+    while (has_one_use(n->out[0]) && only_reshapes(n->out[0]->uses->node)) n = n->out[0]->uses->node;
+    const Node *user = has_one_use(n->out[0]) ? n->out[0]->uses->node : NULL;
+    return user && user->op == &op_GridSample && needs_all_digits(user->in[1]);
+}
+
 bool is_exact(const Plan *p, const Node *n) {
+    if (joins_for_sampling(n)) return true;
     bool reads_numbers = n->op->flags & OP_POINTWISE || n->op == &op_GridSample || n->op == &op_Gather;
     for (int i = 0; reads_numbers && i < n->in_count; i++)
         if (needs_all_digits(n->in[i])) return true;

@@ -32,6 +32,7 @@ struct Blob {
     Layer *layer;
     Blob *root, *next_view; /* the blob that it is a reshape of, or itself; and the list of such reshapes */
     Blob *bits;             /* of an integer input: the same elements as int32 */
+    Blob *planes;           /* of a grid: the same coordinates, with an image for each axis */
     Blob *same;             /* where it is only another label for a blob: that one */
     bool per_sample;        /* of such a label; see `is_per_sample` */
     const char *name;

@@ -9,7 +9,7 @@
 #include "ops/query/window.h"
 #include "write/ncnn/plan.h"
 
-extern const Rule logic_rules[], arithmetic_rules[], power_rules[], gather_rules[], layer_rules[];
+extern const Rule logic_rules[], arithmetic_rules[], power_rules[], gather_rules[], search_rules[], layer_rules[];
 /* These run once, before legalization: the first is required, and the second is for speed. */
 extern const Rule weight_rules[], ncnn_tuning_rules[];
 /* For nodes that have a row, but would go wrong on what comes before them. */

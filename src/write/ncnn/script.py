@@ -47,7 +47,7 @@ def from_mat(port, mat):
     x = reshaped(np.array(mat.numpy(batch_index=0) if port.batched else mat), port.blob, port.shape)
     if np.dtype(port.dtype).kind == "c":
         x = x.view(np.complex64)[..., 0]
-    return x.astype(port.dtype)
+    return x.astype(port.dtype, copy=False)
 
 
 def inference(*arrays):

@@ -42,8 +42,8 @@ static const char *objects(Job *job, const Node *n) {
     return row->otherwise;
 }
 
-static const Rule *const rules[] = {logic_rules, arithmetic_rules, power_rules, gather_rules,
-                                    layer_rules, unroll_rules,     NULL};
+static const Rule *const rules[] = {logic_rules,  arithmetic_rules, power_rules,  gather_rules,
+                                    search_rules, layer_rules,      unroll_rules, NULL};
 
 static unsigned short_cuts(const Job *job, const Op *op) {
     (void)job;

@@ -1,5 +1,6 @@
 /* Gathers, scatters, and the ops whose results are indices. */
 #include "ops/nn_shared.h"
+#include "passes/rewrites/scatters.h"
 #include "write/tflite/rules.h"
 
 #include <math.h>
@@ -64,19 +65,21 @@ static Value *by_segments(Builder *b, Builtin builtin, Value *rows, Value *updat
 
 static Value *iota32(Builder *b, Value *like) { return OP(b, Range, 0, cast_to(b, size_value(b, like, 0), I32), 1); }
 
-/* The GPU delegate needs four axes, and takes a constant wrongly. */
-static Value *overwrite_row(Builder *b, Scatter s) {
-    int64_t zeros[CPU_AXES] = {0};
-    int rank = !is_for_gpu(job_of(b)) ? 2 : is_constant(s.data) || is_constant(s.updates) ? CPU_AXES : GPU_AXES;
-    Value *data = pad_rank_front(b, s.data, rank),
-          *start = cast_to(b, SIZES(b, ((Ints){zeros, rank - 2}), s.rows, 0), I32);
-    Value *y = TFL(b, DYNAMIC_UPDATE_SLICE, type_of(data), data, pad_rank_front(b, s.updates, rank), start);
-    return merge_axes(b, y, 0, rank - 1);
+/* One slice along `axis`. The GPU delegate needs four axes, and takes a constant wrongly. */
+static Value *overwrite_slice(Builder *b, Scatter s, int axis) {
+    int64_t zeros[MAX_RANK] = {0};
+    int own = rank_of(s.data), least = is_constant(s.data) || is_constant(s.updates) ? CPU_AXES : GPU_AXES;
+    int rank = is_for_gpu(job_of(b)) ? (int)max_int(own, least) : own;
+    Value *data = pad_rank_front(b, s.data, rank);
+    Value *start = SIZES(b, ((Ints){zeros, rank - own + axis}), s.rows, ((Ints){zeros, own - axis - 1}));
+    Value *y =
+        TFL(b, DYNAMIC_UPDATE_SLICE, type_of(data), data, pad_rank_front(b, s.updates, rank), cast_to(b, start, I32));
+    return merge_axes(b, y, 0, rank - own + 1);
 }
 
 /* Each row of the result is gathered from the data or, where one names it, from the last of the updates that do. */
 static Value *overwrite(Builder *b, Scatter s) {
-    if (size_at(s.rows, 0) == 1 && dtype_of(s.data) != U8) return overwrite_row(b, s);
+    if (size_at(s.rows, 0) == 1 && dtype_of(s.data) != U8) return overwrite_slice(b, s, 0);
     Value *own = iota32(b, s.data), *places = Add(b, iota32(b, s.rows), cast_to(b, size_value(b, s.data, 0), I32)),
           *chosen;
     if (dim_at_most(dim_at(s.rows, 0), dim_of(MOST_COMPARED)) && dim_less(dim_of(0), dim_at(s.rows, 0))) {
@@ -137,6 +140,14 @@ const Row index_rows[] = {
      .objects = scatter_objects},
     {0},
 };
+
+static Value *write_slices(Builder *b, Node *n) {
+    Value *x = n->in[0], *places = scattered_slices(b, n);
+    if (!places || size_at(places, 0) != 1 || dtype_of(x) != F32 || rank_of(x) > GPU_AXES)
+        return scatter_by_gather(b, n);
+    Scatter s = {.data = x, .rows = from_front(b, places, size_value(b, x, node_axis(n))), .updates = n->in[2]};
+    return overwrite_slice(b, s, node_axis(n));
+}
 
 /* Where the other axes agree they are a batch, and need no indices. */
 static Value *gather_along_last_axis(Builder *b, Node *n) {
@@ -216,6 +227,7 @@ static Value *suppress(Builder *b, Node *n) {
 
 const Rule index_rules[] = {
     {.id = "tflite-gather-elements", .op = &op_GatherElements, .apply = gather_along_last_axis},
+    {.id = "tflite-scatter-slices", .op = &op_ScatterElements, .apply = write_slices},
     {.id = "tflite-nonzero", .op = &op_NonZero, .apply = nonzero},
     {.id = "tflite-unique", .op = &op_Unique, .apply = unique},
     {.id = "tflite-suppression", .op = &op_NonMaxSuppression, .apply = suppress},

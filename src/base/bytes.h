@@ -43,7 +43,11 @@ static inline bool ints_equal(Ints a, Ints b) {
     return a.count == b.count && (a.count == 0 || memcmp(a.at, b.at, (size_t)a.count * sizeof *a.at) == 0);
 }
 
-static inline bool same_text(const char *a, const char *b) { return strcmp(a, b) == 0; }
+/* Most names that are compared differ in their first character, which saves the call. */
+static inline int compare_texts(const char *a, const char *b) {
+    return *a != *b ? (uint8_t)*a - (uint8_t)*b : strcmp(a, b);
+}
+static inline bool same_text(const char *a, const char *b) { return compare_texts(a, b) == 0; }
 static inline int ascii_lower(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
 /* Compares at most `size` characters, and stops at the end of the texts. */
 static inline bool same_start_in_any_case(const char *a, const char *b, size_t size) {
@@ -53,7 +57,7 @@ static inline bool same_start_in_any_case(const char *a, const char *b, size_t s
 }
 static inline bool same_in_any_case(const char *a, const char *b) { return same_start_in_any_case(a, b, SIZE_MAX); }
 static inline bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+    return !*prefix || (*text == *prefix && strncmp(text, prefix, strlen(prefix)) == 0);
 }
 
 static inline bool ends_with(const char *text, const char *suffix) {

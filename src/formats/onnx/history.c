@@ -6,7 +6,7 @@
 static const Schema *row_after(const char *name, int opset) {
     int low = 0, high = COUNT_OF(SCHEMAS);
     while (low < high) {
-        int middle = (low + high) / 2, order = strcmp(SCHEMAS[middle].name, name);
+        int middle = (low + high) / 2, order = compare_texts(SCHEMAS[middle].name, name);
         if (order < 0 || (order == 0 && SCHEMAS[middle].since <= opset))
             low = middle + 1;
         else

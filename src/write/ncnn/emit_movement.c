@@ -15,6 +15,7 @@ Blob *crop(Plan *p, Blob *x, int axis, Dim start, Dim count) {
     Layer *l = new_layer(p, "Crop");
     add_input(p, l, x);
     if (dim_is_static(start) && dim_is_static(end)) {
+        l->cut = (Cut){.axis = axis, .start = start.value, .count = count.value};
         set_array(l, 9, INTS(start.value));
         set_array(l, 10, INTS(end.value));
         set_array(l, 11, INTS(axis));
@@ -74,6 +75,21 @@ static bool has_known_ranges(Arena *a, const Node *n) {
     return known;
 }
 
+/* Where the axis is the outermost of several that one axis of the blob holds, the blob can be cut as it lies. */
+static Blob *slice_in_place(Plan *p, Blob *x, const Dims *dims, int axis, AxisRange r) {
+    Dim before = dim_product(dims->at, axis);
+    if (x->shape.batched || r.step != 1 || !dim_is_static(dims->at[axis])) return NULL;
+    for (int i = 0; i < x->shape.rank; i++) {
+        Dim size = x->shape.at[i];
+        if (!dim_equal(dim_product(x->shape.at, i), before) || !dim_is_static(size) ||
+            size.value % max_int(dims->at[axis].value, 1))
+            continue;
+        int64_t inner = size.value / max_int(dims->at[axis].value, 1);
+        return crop(p, x, i, dim_times(r.start, inner), dim_times(r.count, inner));
+    }
+    return NULL;
+}
+
 static Blob *emit_slice(Plan *p, const Node *n) {
     AxisRange ranges[MAX_RANK];
     Dims dims = dims_of(n->in[0]);
@@ -82,7 +98,8 @@ static Blob *emit_slice(Plan *p, const Node *n) {
     for (int i = 0; i < dims.rank; i++) {
         if (range_is_whole(ranges[i], dims.at[i])) continue;
         Grouping f = group_along(x->root, &dims, axis_bit(i), BLOB_AXES);
-        x = slice_along(p, view(p, x, shape_in(&f, &dims)), f.of[i], ranges[i]);
+        Blob *part = slice_in_place(p, x->root, &dims, i, ranges[i]);
+        x = part ? part : slice_along(p, view(p, x, shape_in(&f, &dims)), f.of[i], ranges[i]);
         dims.at[i] = ranges[i].count;
     }
     return x;

@@ -58,13 +58,13 @@ static void add_biases(Plan *p, Layer *l, const Recurrence *r, const Value *give
     add_weights(p, l, &biases, 1, true);
 }
 
-/* A layer takes all of its states or none, and gives them likewise. */
+/* A layer takes all of its states or none, and gives them likewise. Without them, it starts from zeros. */
 static void add_states(Plan *p, Layer *l, const Node *n, const Recurrence *r) {
     Shape shape = per_sample(SHAPE(r->batch, dim_of(r->directions), r->hidden));
     int states = n->out_count - 1;
     bool takes = false, gives = false;
     for (int i = 0; i < states; i++) {
-        takes |= n->in[RNN_INITIAL_H + i] != NULL;
+        takes |= n->in[RNN_INITIAL_H + i] && largest_of(p->arena, n->in[RNN_INITIAL_H + i]) != 0;
         gives |= is_used(n->out[1 + i]);
     }
     for (int i = 0; takes && i < states; i++) {

@@ -112,6 +112,7 @@ static void add_gate(Plan *p, Layers *order) {
 
 void order_layers(Plan *p) {
     Layers needed = needed_layers(p), order = {0};
+    needed.count = join_crops(p, needed.at, needed.count);
     add_gate(p, &needed);
     p->exact = false;
     for (int64_t i = 0; i < needed.count; i++) p->oldest = (Release)max_int(p->oldest, needed.at[i]->release);

@@ -50,11 +50,18 @@ typedef struct {
     float largest; /* whose entries reach this far */
 } Weights;
 
+/* A range of fixed positions along one axis. */
+typedef struct {
+    int axis;
+    int64_t start, count;
+} Cut;
+
 struct Layer {
     const char *type, *name;
     VEC(Blob *) in, out;
     Text parameters;
     VEC(Weights) weights;
+    Cut cut; /* of a Crop that keeps one; else its count is 0 */
     Release release;
     unsigned avoids; /* features whose kernels would get it wrong */
     int depth;       /* how far the runtime has to recurse to compute it */
@@ -204,7 +211,7 @@ extern const Op op_enter_batch, op_leave_batch;
 /* Whether the Gather takes rows of a constant that is too large to be copied on each run. */
 bool reads_large_table(const Node *n);
 
-/* The whole model: `plan.c`, `order.c`, `quirks.c`, `weights.c`, `files.c` and `script.c`. */
+/* The whole model: `plan.c`, `order.c`, `crops.c`, `quirks.c`, `weights.c`, `files.c` and `script.c`. */
 
 /* How a port's tensor is held. */
 Shape port_shape(const Model *m, const Value *v);
@@ -213,6 +220,8 @@ bool is_exact(const Plan *p, const Node *n);
 void plan_layers(Job *job);
 void avoid_quirks(Layer *l, Release oldest);
 void rule_out_empty_blobs(Model *m, Layer *const *layers, int64_t count);
+/* Crops that divide a blob between them become one Slice. Returns how many layers are left. */
+int64_t join_crops(Plan *p, Layer **layers, int64_t count);
 void order_layers(Plan *p);
 extern const WeightStorage ncnn_weights;
 void store_layer_weights(Plan *p, Layer *l);

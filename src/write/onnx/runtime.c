@@ -16,7 +16,7 @@ int newest_loaded_opset(void) { return NEWEST_LOADED; }
 static const Kernel *kernel_for(const Schema *schema) {
     int low = 0, high = COUNT_OF(KERNELS);
     while (low < high) {
-        int middle = (low + high) / 2, order = strcmp(KERNELS[middle].name, schema->name);
+        int middle = (low + high) / 2, order = compare_texts(KERNELS[middle].name, schema->name);
         if (order < 0 || (order == 0 && KERNELS[middle].since <= schema->since))
             low = middle + 1;
         else

@@ -14,6 +14,8 @@ static Value *merged_shape(Builder *b, const Grouping *groups, Value *const *siz
 
 /* `x` has the last of `rank` axes. */
 static Value *regroup(Builder *b, const Grouping *groups, Value *x, int rank) {
+    Dims own = dims_of(x), dims = grouped_dims(groups, &own);
+    if (is_static(x) && !is_constant(x) && !dim_is(count_of(x), 0)) return reshape_dims(b, NULL, x, &dims);
     Value *sizes[MAX_RANK] = {0};
     for (int i = 0; i < rank; i++)
         sizes[i] = i < rank - rank_of(x) ? scalar_int(b, I64, 1) : size_value(b, x, i - rank);

@@ -115,3 +115,7 @@ void legalize(Job *job) {
 const Pass legalize_pass = {.id = "legalize", .judges = true, .run = legalize, .rules = RULE_TABLES(last_resort)};
 const Pass try_to_legalize_pass = {.id = "legalize", .run = legalize, .rules = RULE_TABLES(last_resort)};
 const Pass last_clean_up_pass = {.id = "last-clean-up", .level = 1, .run = clean_up_legally};
+
+static void tune(Job *job) { run_rules(job, job->profile.tuning); }
+
+const Pass tune_pass = {.id = "tune", .level = 2, .run = tune};

@@ -15,3 +15,5 @@ extern const Pass legalize_pass;
 extern const Pass try_to_legalize_pass;
 /* The exact rules again, for what the passes after legalization have left. */
 extern const Pass last_clean_up_pass;
+/* Runs the profile's `tuning`. It comes before legalization. */
+extern const Pass tune_pass;

@@ -29,6 +29,12 @@ static void fuse(Job *job) {
     if (run_rules(job, fusing_rules) && merge_common_nodes(job)) settle(job, fusing_rules);
 }
 
+/* This comes once the layers have absorbed their norms, which they could not do through a sum. */
+static const Rule *const projecting_rules[] = {fold_rules, projection_rules, NULL};
+
+/* Each further sum would be rounded too. */
+static bool stays_in_floats(const Job *job) { return !job->options->quantize && !is_disabled(job, "fuse"); }
+
 static const Rule *const absorbing_rules[] = {fold_rules, affine_rules, NULL};
 
 static bool fuses_again(const Job *job) { return !is_disabled(job, "fuse"); }
@@ -46,6 +52,7 @@ static const Pass *const passes[] = {
     &(const Pass){.id = "prepare", .run = begin, .rules = RULE_TABLES(merging)},
     &(const Pass){.id = "clean-up", .level = 1, .run = clean_up, .rules = exact_rules},
     &(const Pass){.id = "fuse", .level = 2, .run = fuse, .rules = fusing_rules},
+    &(const Pass){.id = "move-projections", .level = 2, .applies = stays_in_floats, .rules = projecting_rules},
     NULL,
 };
 

@@ -59,8 +59,6 @@ static void begin(Job *job) {
     if (!job->options->fixed_inputs.count) rule_out_empty_inputs(job);
 }
 
-static void tune(Job *job) { run_rules(job, job->profile.tuning); }
-
 static const Pass *const passes[] = {
     &simplify_pass,
     &quantize_pass,
@@ -71,7 +69,7 @@ static const Pass *const passes[] = {
     &(const Pass){.id = "ncnn-prepare",
                   .rules = RULE_TABLES(int8_weight_rules, weight_rules, quotient_rules, grid_rules, empty_part_rules)},
     &(const Pass){.id = "ncnn-guard-divisions", .rules = RULE_TABLES(zero_divisor_rules)},
-    &(const Pass){.id = "ncnn-tune", .level = 2, .run = tune},
+    &tune_pass,
     &legalize_pass,
     &(const Pass){.id = "ncnn-fold-new-weights", .rules = RULE_TABLES(weight_rules)},
     &(const Pass){.id = "ncnn-correct-new-quotients", .run = correct_new_quotients},

@@ -113,8 +113,6 @@ static void check_precision(Job *job) { check_doubles(job, lacks_doubles); }
 /* Integer kernels are looked for only among builtins, so a refused graph has none to judge. */
 static bool uses_integers(const Job *job) { return !job->refusals.count && has_quantized_nodes(job); }
 
-static void tune(Job *job) { run_rules(job, job->profile.tuning); }
-
 static const Pass *const core_passes[] = {
     &simplify_pass,
     &quantize_pass,
@@ -123,7 +121,7 @@ static const Pass *const core_passes[] = {
     &(const Pass){.id = "tflite-sample-sizes", .run = choose_sample_sizes},
     &(const Pass){.id = "tflite-quantized-ports", .applies = has_quantized_nodes, .run = select_quantized_ports},
     &add_size_check_pass,
-    &(const Pass){.id = "tflite-tune", .level = 2, .run = tune},
+    &tune_pass,
     &legalize_pass,
     &(const Pass){.id = "tflite-reuse-concatenations", .level = 1, .run = reuse_concatenations},
     &fuse_decomposed_pass,

@@ -355,3 +355,80 @@ def test_damaged_graphs(network, pattern, replacement, status, words, tmp_path):
     assert count
     graph.write_text(damaged)
     assert words in harness.refusal(graph, tmp_path, "onnx", status=status)
+
+
+class Attending(nn.Module):
+    def __init__(self, call, **settings):
+        super().__init__()
+        self.call, self.attention = call, nn.MultiheadAttention(24, 3, **settings)
+        for parameter in self.parameters():
+            nn.init.normal_(parameter, std=0.3)
+
+    def forward(self, x, memory, mask, padding):
+        return self.call(self.attention, x, memory, mask, padding)
+
+
+def attending_inputs(batch=2):
+    mask, padding = randn(5, 7) > 0.8, torch.arange(7) >= torch.arange(batch)[:, None] + 3
+    mask[:, 0] = False
+    return randn(batch, 5, 24), randn(batch, 7, 24), mask, padding
+
+
+def per_head(a, x, m, mask, _):
+    return a(x, m, m, attn_mask=m[:, None, :5, :7].repeat(1, 3, 1, 1).flatten(0, 1), need_weights=False)[0]
+
+
+FIRST = {"batch_first": True}
+ATTENTIONS = {
+    "self": (lambda a, x, *_: a(x, x, x, need_weights=False)[0], FIRST),
+    "time first": (lambda a, x, *_: a(x, x, x), {}),
+    "with weights": (lambda a, x, m, *_: a(x, m, m), FIRST),
+    "three inputs": (lambda a, x, m, *_: a(x, m, m.flip(1), need_weights=False)[0], {**FIRST, "bias": False}),
+    "other widths": (lambda a, x, m, *_: a(x, m[..., :10], m[..., 10:]), {**FIRST, "kdim": 10, "vdim": 14}),
+    "mask": (lambda a, x, m, mask, _: a(x, m, m, attn_mask=mask), FIRST),
+    "mask for each head": (per_head, FIRST),
+    "padding": (lambda a, x, m, _, padding: a(x, m, m, padding, False)[0], FIRST),
+    "both masks": (lambda a, x, m, mask, padding: a(x, m, m, padding, False, mask)[0], FIRST),
+    "both masks, with weights": (lambda a, x, m, mask, padding: a(x, m, m, padding, True, mask), FIRST),
+    "one sample": (lambda a, x, *_: a(x[0], x[0], x[0]), {}),
+}
+SPELLED_OUT = {
+    "weights of each head": (lambda a, x, *_: a(x, x, x, average_attn_weights=False), FIRST),
+    "extra key": (lambda a, x, *_: a(x, x, x), {"add_bias_kv": True}),
+    "zero key": (lambda a, x, *_: a(x, x, x), {"add_zero_attn": True}),
+    "called twice": (lambda a, x, m, *_: (a(x, x, x)[0], a(m, m, m)[0]), FIRST),
+    "causal": (lambda a, x, *_: a(x, x, x, None, False, torch.ones(5, 5).triu(1).bool(), is_causal=True)[0], FIRST),
+}
+
+
+@pytest.mark.parametrize("free", [False, True])
+@pytest.mark.parametrize("name", ATTENTIONS | SPELLED_OUT)
+def test_attention_stays_one_module(name, free, tmp_path):
+    call, settings = (ATTENTIONS | SPELLED_OUT)[name]
+    model, batch = Attending(call, **settings), {0: Dim.AUTO}
+    source = export(model, attending_inputs(), tmp_path, (batch, batch, None, batch) if free else None)
+    graph = harness.convert(source, tmp_path, "pnnx")
+    assert ("nn.MultiheadAttention(24, 3" in text_of(graph)) == (name in ATTENTIONS)
+    assert ("nn.Linear" in text_of(graph) or "F.linear" in text_of(graph)) == (name in SPELLED_OUT)
+    inputs = attending_inputs(4 if free else 2)
+    check(harness.load(graph, "pnnx"), model, *inputs)
+    check(harness.converted(graph, tmp_path, "onnx"), model, *inputs)
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_the_script_does_not_spell_out_the_batch(batch, tmp_path):
+    class Classifier(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.patches, self.token = nn.Conv2d(3, 24, 4, 4), nn.Parameter(randn(1, 1, 24))
+            self.block = nn.TransformerEncoderLayer(24, 3, 32, batch_first=True)
+
+        def forward(self, x):
+            x = self.patches(x).reshape(x.size(0), 24, 6).transpose(1, 2)
+            return self.block(torch.cat([self.token.expand(x.size(0), -1, -1), x], 1)).reshape(x.size(0), -1)
+
+    model = Classifier()
+    graph = harness.convert(export(model, (randn(batch, 3, 8, 12),), tmp_path), tmp_path, "pnnx")
+    edited = text_of(graph).replace("        check_inputs(x)\n", "")
+    graph.with_name("converted_pnnx.py").write_text(edited)
+    check(harness.load(graph, "pnnx"), model, randn(5, 3, 8, 12))

@@ -30,7 +30,7 @@ static void fuse(Job *job) {
 }
 
 /* This comes once the layers have absorbed their norms, which they could not do through a sum. */
-static const Rule *const projecting_rules[] = {fold_rules, projection_rules, NULL};
+static const Rule *const projecting_rules[] = {fold_rules, projection_rules, parallel_rules, NULL};
 
 /* Each further sum would be rounded too. */
 static bool stays_in_floats(const Job *job) { return !job->options->quantize && !is_disabled(job, "fuse"); }

@@ -6,7 +6,7 @@
 /* Exact. */
 extern const Rule fold_rules[], reshape_rules[], movement_rules[], algebra_rules[], control_rules[];
 /* These may change rounding. */
-extern const Rule affine_rules[], composite_rules[], projection_rules[];
+extern const Rule affine_rules[], composite_rules[], projection_rules[], parallel_rules[];
 
 /* Lets folding grow the constants by a small share of their present size. */
 void allow_growth(Job *job);

@@ -79,33 +79,50 @@ static Value *project(Reader *r, const Line *line, Value *x, int which) {
     return CALL(b, "permute", x, int_or(line, "batch_first", 0) ? INTS(0, 2, 1, 3) : INTS(1, 2, 0, 3));
 }
 
+/* A mask as what is added to the scores. */
+static Value *as_addend(Builder *b, Value *mask, const Value *like) {
+    if (dtype_of(mask) != BOOL) return mask;
+    return CALL(b, "masked_fill.Scalar", CALL(b, "zeros_like", mask, ATTR("dtype", dtype_of(like))), mask, -INFINITY);
+}
+
+static Value *joined_masks(Builder *b, Value *mask, Value *padding, const Value *like, int64_t heads) {
+    Value *sum = mask ? as_addend(b, mask, like) : NULL;
+    if (mask && rank_of(mask) == 3) sum = CALL(b, "unflatten.int", sum, 0, INTS(-1, heads));
+    if (!padding) return sum;
+    padding = CALL(b, "unsqueeze", CALL(b, "unsqueeze", as_addend(b, padding, like), 1), 1);
+    return sum ? CALL(b, "add.Tensor", sum, padding) : padding;
+}
+
+/* As in PyTorch, the scores are spelled out only where the weights are wanted. */
 static Values multihead_attention(Reader *r, Line *line) {
     Builder *b = &r->builder;
-    Attr masked = take(&line->arguments, "attn_mask");
-    Value *mask = value_of(r, &masked), *q = take_tensor(r, line, "query"), *k = take_tensor(r, line, "key"),
-          *v = take_tensor(r, line, "value");
+    Attr masks[] = {take(&line->arguments, "attn_mask"), take(&line->arguments, "key_padding_mask")};
+    Value *mask = value_of(r, &masks[0]), *padding = value_of(r, &masks[1]), *q = take_tensor(r, line, "query");
+    Value *k = take_tensor(r, line, "key"), *v = take_tensor(r, line, "value");
     int64_t heads = int_or(line, "num_heads", 1);
     if (!q || rank_of(q) == 2 || heads < 1 || line->operands.count || int_or(line, "add_bias_kv", 0) ||
-        int_or(line, "add_zero_attn", 0) || peek(&line->arguments, "key_padding_mask").kind != ATTR_NONE ||
-        (mask && rank_of(mask) < 2))
+        int_or(line, "add_zero_attn", 0) || (mask && rank_of(mask) < 2))
         return (Values){0};
+    mask = joined_masks(b, mask, padding, q, heads);
     k = k ? k : q;
     v = project(r, line, v ? v : k, 2);
     k = project(r, line, k, 1);
     q = project(r, line, q, 0);
-    double scale = sqrt((double)heads / (double)int_or(line, "embed_dim", 1));
-    Value *scores = CALL(b, "mul.Tensor", CALL(b, "matmul", q, CALL(b, "transpose.int", k, -2, -1)), scale);
-    Value *per_head = mask && rank_of(mask) == 3 ? CALL(b, "unflatten.int", mask, 0, INTS(-1, heads)) : mask;
-    if (mask)
-        scores = dtype_of(mask) == BOOL ? CALL(b, "masked_fill.Scalar", scores, per_head, -INFINITY)
-                                        : CALL(b, "add.Tensor", scores, per_head);
-    Value *shares = CALL(b, "softmax.int", scores, -1);
-    Value *y = CALL(b, "permute", CALL(b, "matmul", shares, v),
-                    int_or(line, "batch_first", 0) ? INTS(0, 2, 1, 3) : INTS(2, 0, 1, 3));
-    Value *results[] = {CALL(b, "linear", CALL(b, "flatten.using_ints", y, 2), weight(r, line, "out_proj.weight"),
-                             weight(r, line, "out_proj.bias")),
-                        CALL(b, "mean.dim", shares, INTS(1))};
-    return (Values){COPY(r->arena, Value *, results, 2), 2};
+    Value *results[2], *y;
+    if (line->outputs.count < 2) {
+        y = CALL(b, "scaled_dot_product_attention", q, k, v, mask);
+    } else {
+        double scale = sqrt((double)heads / (double)int_or(line, "embed_dim", 1));
+        Value *scores = CALL(b, "mul.Tensor", CALL(b, "matmul", q, CALL(b, "transpose.int", k, -2, -1)), scale);
+        Value *shares = CALL(b, "softmax.int", mask ? CALL(b, "add.Tensor", scores, mask) : scores, -1);
+        y = CALL(b, "matmul", shares, v);
+        results[1] = CALL(b, "mean.dim", shares, INTS(1));
+    }
+    y = CALL(b, "permute", y, int_or(line, "batch_first", 0) ? INTS(0, 2, 1, 3) : INTS(2, 0, 1, 3));
+    results[0] = CALL(b, "linear", CALL(b, "flatten.using_ints", y, 2), weight(r, line, "out_proj.weight"),
+                      weight(r, line, "out_proj.bias"));
+    int count = line->outputs.count < 2 ? 1 : 2;
+    return (Values){COPY(r->arena, Value *, results, count), count};
 }
 
 static Attr named(const char *name, Attr value) {

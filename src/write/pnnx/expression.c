@@ -154,11 +154,18 @@ const char *constructor_code(Script *s, const Operator *o) {
     return format(s->arena, "%s(%s)", o->spelling->type, joined(s->arena, codes));
 }
 
+static bool has_type(const Operator *o, const char *type) { return same_text(o->spelling->type, type); }
+
 static Code module_call(Script *s, const Operator *o) {
     Strings codes = {0};
-    for (int64_t i = 0; i < o->fields.count; i++)
-        if (is_operand(&o->fields.at[i])) PUSH(s->arena, codes, field_code(s, o, &o->fields.at[i]).text);
-    return atom(format(s->arena, "self.%s(%s)", o->member, joined(s->arena, codes)));
+    for (const Field *f = o->fields.at; f < o->fields.at + o->fields.count; f++) {
+        if (!is_operand(f)) continue;
+        const char *code = field_code(s, o, f).text;
+        PUSH(s->arena, codes, f->key->parameter->keyword_only ? format(s->arena, "%s=%s", f->key->name, code) : code);
+    }
+    bool drops_weights = has_type(o, "nn.MultiheadAttention") && o->node->out_count == 1;
+    return atom(format(s->arena, drops_weights ? "self.%s(%s, need_weights=False)[0]" : "self.%s(%s)", o->member,
+                       joined(s->arena, codes)));
 }
 
 /* How many fields there are, up to the last that is not at its default. */
@@ -244,8 +251,6 @@ static const char *subscripts_text(Arena *a, const Subscripts *subscripts) {
     for (int i = trailing ? first : 0; i < end; i++) PUSH(a, items, subscripts->at[i] ? subscripts->at[i] : ":");
     return joined(a, items);
 }
-
-static bool has_type(const Operator *o, const char *type) { return same_text(o->spelling->type, type); }
 
 /* Slices of other axes that feed it join in. No text where it is not a subscript. */
 static Code subscript_code(Script *s, const Operator *o) {

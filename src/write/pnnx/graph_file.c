@@ -123,7 +123,7 @@ static void add_argument(Printer *p, Line *line, const Operator *o, const Field 
         same_text(f->key->name, "tensors") && count == item_count(&f->value) && !(o->spelling->flags & SPELT_BY_SCHEMA);
     if (!count) {
         add_field(line, f->key->name, literal_for(o, f));
-    } else if (o->member || joined) {
+    } else if ((o->member && !f->key->parameter->keyword_only) || joined) {
         in_line(p, line, o->node, f->value);
     } else if (f->value.kind == ATTR_INPUT) {
         text_add(&line->keys, " $%s=%s", f->key->name, add_input(p, line, o->node->in[f->value.i]));

@@ -55,6 +55,9 @@ Listing list_operators(Job *job, const char *path);
 /* Chooses the node's spelling, and fills in its fields and weights. */
 Operator spell_call(Vocabulary *vocabulary, Arena *a, const Node *n);
 
+Operator spell_attention(Arena *a, const Node *n);
+/* Whether the source had this very module. */
+bool was_module(const Node *n, const char *type);
 static inline bool is_constant_number(const Value *v) { return is_constant(v) && is_python_number(v); }
 
 /* `name`, or that with a number after it, which `taken` then holds. */

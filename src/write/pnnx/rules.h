@@ -11,6 +11,12 @@ extern const Rule pnnx_call_rules[];
 /* The layers of a decomposed program get their own calls back. */
 extern const Rule pnnx_layer_rules[];
 
+/* The calls that `nn.MultiheadAttention` was exported as become one node. Its attributes are the module's settings, and
+ * its operands and weights under their own names. */
+extern const Rule pnnx_attention_rules[];
+extern const Op attention_module;
+/* Where a model of fixed sizes spells out its batch, it reads that from a tensor. */
+extern const Rule pnnx_batch_rules[];
 extern const WeightStorage pnnx_weights;
 
 /* Appends a `copy_` for each state and each written input. Nothing may erase unused nodes afterwards. */

@@ -1,5 +1,6 @@
 /* Fitting a call to the first of its spellings that can say it. */
 #include "write/pnnx/listing.h"
+#include "write/pnnx/rules.h"
 
 /* Constants that are numbers become literals. */
 static Attr with_literals(Arena *a, const Node *n, Attr given, bool takes_numbers) {
@@ -104,8 +105,7 @@ static bool add_weights(Arena *a, Operator *o) {
     return true;
 }
 
-/* Whether the source had this very module. */
-static bool was_module(const Node *n, const char *type) {
+bool was_module(const Node *n, const char *type) {
     const char *class = program_of(n->graph->model) ? n->origin->source : NULL;
     return class && starts_with(class, "torch.nn.") && ends_with(class, strchr(type, '.'));
 }
@@ -187,6 +187,7 @@ static const Spelling *spelling_as_given(Arena *a, const Node *n, bool on_number
 }
 
 Operator spell_call(Vocabulary *vocabulary, Arena *a, const Node *n) {
+    if (n->op == &attention_module) return spell_attention(a, n);
     const NumberFunction *number = number_function(n->op);
     const Spelling *s = spellings_of_op(vocabulary, n->op);
     for (s = s ? s : spelling_as_given(a, n, number);; s = s->next_of_op) {

@@ -41,6 +41,7 @@ static bool is_complete(const Node *n) {
 static const char *objects(Job *job, const Node *n) {
     Model *m = job->model;
     if (n->body_count) return "PNNX has no subgraphs; write the loop or the branch out in the model";
+    if (n->op == &attention_module) return NULL;
     if (!is_foreign(n->op)) return "it has no translation to PyTorch";
     if (is_custom(m, n))
         return "it is not one of PyTorch's own operators; replace it with those, or export after run_decompositions()";
@@ -112,10 +113,11 @@ static const Rule raise_rules[] = {{.id = "raise", .apply = raise_node}, {0}};
 static const Pass *const passes[] = {
     &simplify_pass,
     &quantize_pass,
-    &(const Pass){.id = "prepare-calls", .rules = RULE_TABLES(pnnx_call_rules, pnnx_layer_rules)},
+    &(const Pass){.id = "prepare-calls", .rules = RULE_TABLES(pnnx_call_rules, pnnx_layer_rules, pnnx_attention_rules)},
     &legalize_pass,
     &fuse_decomposed_pass,
     &last_clean_up_pass,
+    &(const Pass){.id = "tidy-calls", .level = 1, .rules = RULE_TABLES(pnnx_batch_rules)},
     &store_weights_pass,
     &(const Pass){.id = "carry-writes-back", .run = carry_writes_back},
     NULL,

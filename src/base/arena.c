@@ -32,27 +32,29 @@ static uint8_t *add_chunk(Arena *a, size_t size) {
     return (uint8_t *)(chunk + 1);
 }
 
-/* A large request gets a chunk of its own, and the current chunk stays in use. */
-static uint8_t *find_room(Arena *a, size_t size, size_t alignment) {
-    size_t needed = size + alignment;
-    if (needed > (size_t)(a->end - a->next)) {
-        if (a->chunk_size < LARGEST_CHUNK) a->chunk_size = a->chunk_size ? 2 * a->chunk_size : FIRST_CHUNK;
-        if (needed > a->chunk_size / 2) {
-            uint8_t *own = add_chunk(a, needed);
-            return own + padding(own, alignment);
-        }
-        a->next = add_chunk(a, a->chunk_size);
-        a->end = a->next + a->chunk_size;
-    }
+static uint8_t *take_from_chunk(Arena *a, size_t size, size_t alignment) {
     uint8_t *at = a->next + padding(a->next, alignment);
     a->next = at + size;
     return at;
 }
 
-static void *take(Arena *a, int64_t count, size_t size, size_t alignment) {
+/* A large request gets a chunk of its own, and the current chunk stays in use. */
+static __attribute__((noinline)) uint8_t *find_room(Arena *a, size_t size, size_t alignment) {
+    if (a->chunk_size < LARGEST_CHUNK) a->chunk_size = a->chunk_size ? 2 * a->chunk_size : FIRST_CHUNK;
+    if (size + alignment > a->chunk_size / 2) {
+        uint8_t *own = add_chunk(a, size + alignment);
+        return own + padding(own, alignment);
+    }
+    a->next = add_chunk(a, a->chunk_size);
+    a->end = a->next + a->chunk_size;
+    return take_from_chunk(a, size, alignment);
+}
+
+static inline void *take(Arena *a, int64_t count, size_t size, size_t alignment) {
     size_t total;
     if (count < 0 || __builtin_mul_overflow((size_t)count, size, &total) || total > SIZE_MAX / 4) out_of_memory(a->cx);
-    void *at = find_room(a, total + GAP, alignment);
+    bool fits = total + GAP + alignment <= (size_t)(a->end - a->next);
+    void *at = fits ? take_from_chunk(a, total + GAP, alignment) : find_room(a, total + GAP, alignment);
     ASAN_UNPOISON_MEMORY_REGION(at, total);
     return at;
 }
@@ -76,13 +78,10 @@ char *arena_text(Arena *a, Bytes text) {
 }
 
 void *arena_grow(Arena *a, void *items, int64_t count, int64_t *capacity, size_t size) {
-    if (count < *capacity) return items;
     *capacity = max_int(8, 2 * count);
     void *grown = take(a, *capacity, size, ALIGNMENT);
     return count ? memcpy(grown, items, (size_t)count * size) : grown;
 }
-
-ArenaMark arena_mark(const Arena *a) { return (ArenaMark){.chunks = a->chunks, .next = a->next, .end = a->end}; }
 
 void arena_rewind(Arena *a, ArenaMark mark) {
     while (a->chunks != mark.chunks) {

@@ -26,7 +26,9 @@ void *arena_copy(Arena *a, const void *from, int64_t count, size_t size);
 /* A copy with a NUL after it. */
 char *arena_text(Arena *a, Bytes text);
 
-ArenaMark arena_mark(const Arena *a);
+static inline ArenaMark arena_mark(const Arena *a) {
+    return (ArenaMark){.chunks = a->chunks, .next = a->next, .end = a->end};
+}
 /* Frees all that was allocated since `mark`. */
 void arena_rewind(Arena *a, ArenaMark mark);
 void arena_free(Arena *a);
@@ -42,8 +44,11 @@ void arena_free(Arena *a);
     }
 
 void *arena_grow(Arena *a, void *items, int64_t count, int64_t *capacity, size_t size);
+static inline void *room_for_one_more(Arena *a, void *items, int64_t count, int64_t *capacity, size_t size) {
+    return count < *capacity ? items : arena_grow(a, items, count, capacity, size);
+}
 
 /* The item must not itself push to `vec`. */
 #define PUSH(arena, vec, ...)                                                                                          \
-    ((vec).at = arena_grow(arena, (void *)(vec).at, (vec).count, &(vec).capacity, sizeof *(vec).at),                   \
+    ((vec).at = room_for_one_more(arena, (void *)(vec).at, (vec).count, &(vec).capacity, sizeof *(vec).at),            \
      (vec).at[(vec).count] = (__VA_ARGS__), (void)(vec).count++)

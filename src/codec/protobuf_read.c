@@ -10,7 +10,11 @@ static Bytes take(Bytes *from, size_t size) {
     return taken;
 }
 
-static bool take_varint(Bytes *from, uint64_t *value) {
+static inline bool take_varint(Bytes *from, uint64_t *value) {
+    if (from->size && *from->at < 0x80) {
+        *value = *take(from, 1).at;
+        return true;
+    }
     *value = 0;
     for (int shift = 0; shift < 64 && from->size; shift += 7) {
         uint8_t byte = *take(from, 1).at;

@@ -114,7 +114,11 @@ Dim dim_mul(Dim a, Dim b) {
 
 Dim dim_product(const Dim *dims, int64_t count) {
     Dim product = dim_of(1);
-    for (int64_t i = 0; i < count; i++) product = dim_mul(product, dims[i]);
+    for (int64_t i = 0, number; i < count; i++) {
+        bool is_plain =
+            !product.expr && !dims[i].expr && !__builtin_mul_overflow(product.value, dims[i].value, &number);
+        product = is_plain ? dim_of(number) : dim_mul(product, dims[i]);
+    }
     return product;
 }
 

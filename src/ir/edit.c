@@ -16,7 +16,7 @@ struct Store {
 static const Origin NO_ORIGIN = {0};
 static const Op RESULTS = {.name = "return"};
 
-static void remember(Model *m, void *at, size_t size) {
+static inline __attribute__((always_inline)) void remember(Model *m, void *at, size_t size) {
     if (!m->open_marks) return;
     Undo undo = {.at = at, .size = size, .old = 0};
     memcpy(&undo.old, at, size);

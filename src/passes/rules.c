@@ -32,7 +32,8 @@ typedef struct {
     Arena arena;
     Entries entries;
     Map by_op;
-    VEC(uint8_t) flags;            /* by node id */
+    uint8_t *flags; /* by node id */
+    int64_t flag_count;
     VEC(const Lineage *) lineages; /* by node id */
     Nodes work, made, dying;
     int64_t rewrites;
@@ -74,8 +75,14 @@ static const Entries *rules_for(Driver *d, const Op *op) {
 }
 
 static uint8_t *flags_of(Driver *d, const Node *n) {
-    while (d->flags.count <= n->id) PUSH(&d->arena, d->flags, 0);
-    return &d->flags.at[n->id];
+    if (n->id >= d->flag_count) {
+        int64_t count = 2 * d->job->model->node_ids;
+        uint8_t *flags = NEW(&d->arena, uint8_t, count);
+        if (d->flag_count) memcpy(flags, d->flags, (size_t)d->flag_count);
+        d->flags = flags;
+        d->flag_count = count;
+    }
+    return &d->flags[n->id];
 }
 
 /* A body's results stand for its owner. */
@@ -193,6 +200,7 @@ static bool has_untyped_input(const Node *n) {
 }
 
 static void explain_failure(Job *job, const Entry *e, const Node *n) {
+    if (!failed(job->cx)) return;
     if (forgive(job->cx, STATUS_BIT(UNSUPPORTED))) {
         record_reason(job, n, job->cx->message);
     } else if (has_untyped_input(n) && forgive(job->cx, STATUS_BIT(BAD_INPUT))) {

@@ -414,7 +414,15 @@ const Schema *schema_for(const Op *op, int opset) {
     if (op->flags & OP_EXTENSION) return NULL;
     if (op == &op_Resize && opset < 10) return schema_at("Upsample", opset);
     if (op == &op_ScatterElements && opset < 11) return schema_at("Scatter", opset);
-    return schema_at(op->name, opset);
+    if (is_foreign(op)) return schema_at(op->name, opset);
+    /* Every pass asks for every node, and nearly always about one opset. */
+    static _Thread_local struct {
+        int opset;
+        const Schema *schema;
+    } known[OP_ID_COUNT];
+    if (known[op->id].opset != opset) known[op->id].schema = schema_at(op->name, opset);
+    known[op->id].opset = opset;
+    return known[op->id].schema;
 }
 
 const char *spell_node(Arena *a, const Node *n, int opset, Spelling *spelling) {

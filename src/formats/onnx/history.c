@@ -28,9 +28,11 @@ bool schema_has_attribute(const Schema *s, const char *name) {
 }
 
 char schema_slot(const char *slots, int index) {
-    int count = (int)strcspn(slots, "*");
-    if (index < count) return slots[index];
-    return slots[count] ? slots[count - 1] : 0;
+    for (int i = 0; slots[i]; i++) {
+        if (slots[i] == '*') return slots[i - 1];
+        if (i == index) return slots[i];
+    }
+    return 0;
 }
 
 DTypes schema_dtypes(const Schema *s, char slot) { return slot ? s->dtypes[schema_type(slot)] : 0; }

@@ -16,14 +16,17 @@ Builtin builtin_of(const Op *op) {
 }
 
 int type_code(DType dtype) {
-    static const int CODES[][2] = {
-        {BOOL, TYPE_BOOL},   {I8, TYPE_INT8},     {U8, TYPE_UINT8},      {I16, TYPE_INT16},  {U16, TYPE_UINT16},
-        {I32, TYPE_INT32},   {U32, TYPE_UINT32},  {I64, TYPE_INT64},     {U64, TYPE_UINT64}, {F16, TYPE_FLOAT16},
-        {F32, TYPE_FLOAT32}, {F64, TYPE_FLOAT64}, {BF16, TYPE_BFLOAT16},
+    static const struct {
+        bool exists;
+        int code;
+    } CODES[DTYPE_COUNT] = {
+        [BOOL] = {true, TYPE_BOOL},     [I8] = {true, TYPE_INT8},     [U8] = {true, TYPE_UINT8},
+        [I16] = {true, TYPE_INT16},     [U16] = {true, TYPE_UINT16},  [I32] = {true, TYPE_INT32},
+        [U32] = {true, TYPE_UINT32},    [I64] = {true, TYPE_INT64},   [U64] = {true, TYPE_UINT64},
+        [F16] = {true, TYPE_FLOAT16},   [F32] = {true, TYPE_FLOAT32}, [F64] = {true, TYPE_FLOAT64},
+        [BF16] = {true, TYPE_BFLOAT16},
     };
-    for (int i = 0; i < COUNT_OF(CODES); i++)
-        if (CODES[i][0] == (int)dtype) return CODES[i][1];
-    return -1;
+    return CODES[dtype].exists ? CODES[dtype].code : -1;
 }
 
 Value *typed(Builder *b, Value *v, Type type) {

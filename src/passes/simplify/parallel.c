@@ -32,7 +32,8 @@ static int64_t first_tap(const Host *h, const Window *inner) {
     for (int i = 0; i < 2; i++) {
         const WindowAxis *own = &h->window.at[i], *other = &inner->at[i];
         int64_t gap = own->before.value - other->before.value, first = gap / own->dilation;
-        bool is_in_step = other->stride == own->stride && (other->dilation == own->dilation || other->kernel.value == 1);
+        bool is_in_step =
+            other->stride == own->stride && (other->dilation == own->dilation || other->kernel.value == 1);
         if (!is_in_step || gap < 0 || gap % own->dilation || first + other->kernel.value > own->kernel.value) return -1;
         tap = tap * own->kernel.value + first;
     }

@@ -13,7 +13,7 @@ typedef struct {
 
 int newest_loaded_opset(void) { return NEWEST_LOADED; }
 
-static const Kernel *kernel_for(const Schema *schema) {
+static const Kernel *search_kernel(const Schema *schema) {
     int low = 0, high = COUNT_OF(KERNELS);
     while (low < high) {
         int middle = (low + high) / 2, order = compare_texts(KERNELS[middle].name, schema->name);
@@ -23,6 +23,15 @@ static const Kernel *kernel_for(const Schema *schema) {
             high = middle;
     }
     return low && same_text(KERNELS[low - 1].name, schema->name) ? &KERNELS[low - 1] : NULL;
+}
+
+/* The same schema is asked about for each of a node's tensors. */
+static const Kernel *kernel_for(const Schema *schema) {
+    static _Thread_local const Schema *asked;
+    static _Thread_local const Kernel *found;
+    if (schema != asked) found = search_kernel(schema);
+    asked = schema;
+    return found;
 }
 
 DTypes listed_dtypes(const Schema *schema, char slot) {

@@ -1,6 +1,6 @@
 /* PyTorch exports `nn.MultiheadAttention` as some thirty calls. They become one call of the module again, where the
- * source had that module and the calls prove to be what it computes. Shapes are named as in PyTorch's manual: L queries,
- * S keys, a batch of N, and H heads of D features, which make E. */
+ * source had that module and the calls prove to be what it computes. Shapes are named as in PyTorch's manual: L
+ * queries, S keys, a batch of N, and H heads of D features, which make E. */
 #include <math.h>
 
 #include "aten/aten.h"
@@ -179,8 +179,8 @@ static bool match_products(Match *m, const Value *v) {
 }
 
 static bool is_part(Rows rows, Rows first, int64_t which, int64_t width) {
-    return rows.whole == first.whole && (!rows.whole || (rows.first == which * width &&
-                                                         size_at(rows.whole, 0) == PROJECTIONS * width));
+    return rows.whole == first.whole &&
+           (!rows.whole || (rows.first == which * width && size_at(rows.whole, 0) == PROJECTIONS * width));
 }
 
 /* The module packs its weights exactly where all its inputs have E features, and has all its biases or none. */
@@ -312,7 +312,8 @@ Operator spell_attention(Arena *a, const Node *n) {
         Key key = {.name = given->name, .has_default = is_input_width(given->name)};
         if (is_tensor) key.parameter = ends_with(given->name, "mask") ? &MASK : &OPERAND;
         PUSH(a, o.fields,
-             (Field){.key = COPY(a, Key, &key, 1), .value = *given, .at_default = !is_tensor && is_at_default(n, given)});
+             (Field){
+                 .key = COPY(a, Key, &key, 1), .value = *given, .at_default = !is_tensor && is_at_default(n, given)});
     }
     return o;
 }

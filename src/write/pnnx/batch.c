@@ -8,7 +8,8 @@
 static Value *holder_of_batch(const Node *n, Ints *sizes) {
     const Graph *g = n->graph->model->graph;
     const Attr *given = n->attrs.count == 2 && n->in_count == 1 ? &n->attrs.at[1] : NULL;
-    if (!g->in_count || rank_of(g->in[0]) < 2 || !given || given->kind != ATTR_INTS || given->ints.count < 2) return NULL;
+    if (!g->in_count || rank_of(g->in[0]) < 2 || !given || given->kind != ATTR_INTS || given->ints.count < 2)
+        return NULL;
     *sizes = given->ints;
     return sizes->at[0] > 0 && sizes->at[0] == size_at(g->in[0], 0) ? g->in[0] : NULL;
 }
@@ -33,7 +34,8 @@ static Value *free_the_batch(Builder *b, Node *n) {
     if (calls_one_of(n, "expand") && is_constant(x))
         return size_at(x, 0) == 1 ? with_first_size(b, n, sizes, CALL(b, "sym_size.int", input, 0)) : NULL;
     if (is_constant(x)) return NULL;
-    if (!calls_one_of(n, "expand") && leaves_no_size_open(sizes)) return with_first_size(b, n, sizes, python_int(b, -1));
+    if (!calls_one_of(n, "expand") && leaves_no_size_open(sizes))
+        return with_first_size(b, n, sizes, python_int(b, -1));
     return size_at(x, 0) == sizes.at[0] ? with_first_size(b, n, sizes, CALL(b, "sym_size.int", x, 0)) : NULL;
 }
 

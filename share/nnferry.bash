@@ -5,11 +5,11 @@ _nnferry() {
         words="convert inspect run verify testcase ops pnnx onnx2tf --help --version"
     elif [[ $typed == -* ]]; then
         case ${COMP_WORDS[1]} in
-        convert) words="--help --output --input --json --quiet --verify --reference --samples --tolerance -O --opset --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --training --program --weights --external-data --quantize --report --calibrate --keep-float --quantized-ports --weight-scales --device --skip-op --skip-node --precision --threads --seed --disable --stop-after --dump-ir --layout-seed" ;;
-        inspect) words="--help --json -O --opset --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --training --program --device --skip-op --skip-node --disable --stop-after --dump-ir" ;;
+        convert) words="--help --output --input --json --quiet --verify --reference --samples --tolerance -O --opset --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --training --program --weights --external-data --quantize --report --calibrate --keep-float --quantized-ports --weight-scales --device --min-runtime --labels --skip-op --skip-node --precision --threads --seed --disable --stop-after --dump-ir --layout-seed" ;;
+        inspect) words="--help --json -O --opset --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --training --program --device --min-runtime --skip-op --skip-node --disable --stop-after --dump-ir" ;;
         run) words="--help --output --input --quiet -O --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --training --program --device --precision --cache --fallback --threads --seed --disable --stop-after --dump-ir" ;;
-        verify) words="--help --input --json --quiet --reference --samples --tolerance -O --opset --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --training --program --weights --external-data --quantize --report --calibrate --keep-float --quantized-ports --weight-scales --device --precision --cache --fallback --threads --seed --disable --stop-after --dump-ir --layout-seed" ;;
-        testcase) words="--help --output --input --quiet --reference --samples --no-model-overwrite --no-metadata --user-meta --strip-large-tensor-data --large-tensor-threshold -O --opset --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --training --program --weights --external-data --quantize --calibrate --keep-float --quantized-ports --weight-scales --device --threads --seed --disable --stop-after --dump-ir --layout-seed" ;;
+        verify) words="--help --input --json --quiet --reference --samples --tolerance -O --opset --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --training --program --weights --external-data --quantize --report --calibrate --keep-float --quantized-ports --weight-scales --device --min-runtime --labels --precision --cache --fallback --threads --seed --disable --stop-after --dump-ir --layout-seed" ;;
+        testcase) words="--help --output --input --quiet --reference --samples --no-model-overwrite --no-metadata --user-meta --strip-large-tensor-data --large-tensor-threshold -O --opset --input-shape --fix-input --image --input-names --output-names --cut-inputs --cut-outputs --channels-last --state --lists --training --program --weights --external-data --quantize --calibrate --keep-float --quantized-ports --weight-scales --device --min-runtime --threads --seed --disable --stop-after --dump-ir --layout-seed" ;;
         ops) words="--help --json" ;;
         pnnx) words="--help" ;;
         onnx2tf) words="--help" ;;
@@ -24,6 +24,7 @@ _nnferry() {
         --quantize) words="int8 int16" ;;
         --quantized-ports) words="int8 uint8 int16" ;;
         --weight-scales) words="channel tensor" ;;
+        --device) words="cpu gpu npu micro" ;;
         --precision) words="fp32 fp16 bf16" ;;
         esac
     fi

@@ -10,6 +10,7 @@ need() {
 }
 has_header() { printf '#include <%s>\n' stdarg.h stddef.h setjmp.h "$1" | cc -E -x c -; }
 has_sanitizers() { echo 'int main(void) {}' | clang -fsanitize=address,undefined -x c - -o /dev/null; }
+has_library() { python3 -c "import ctypes; ctypes.CDLL('$1')"; }
 
 need build-essential c++ --version
 need cmake cmake --version
@@ -23,6 +24,8 @@ need libclang-rt-dev has_sanitizers
 need libdeflate-dev has_header libdeflate.h
 need zlib1g-dev has_header zlib.h
 need libcmocka-dev has_header cmocka.h
+need libegl1 has_library libEGL.so.1
+need libgles2 has_library libGLESv2.so.2
 [ -z "$missing" ] && exit 0
 
 if ! command -v apt-get >/dev/null; then

@@ -45,6 +45,7 @@ rig() {
 
 rig arm arm ncnn==1.0.20261020 numpy==2.2.6
 rig vulkan vulkan
+rig ncnn-20240410 wheels ncnn==1.0.20240410 numpy==1.26.4
 rig ncnn-20241226 wheels ncnn==1.0.20241226
 rig ncnn-20250428 wheels ncnn==1.0.20250428
 rig ncnn-20250916 wheels ncnn==1.0.20250916
@@ -60,3 +61,8 @@ rig onnx-1.21 wheels onnxruntime==1.21.1
 rig onnx-1.23 wheels onnxruntime==1.23.2
 rig onnx-1.25 wheels onnxruntime==1.25.1
 rig onnx-1.32 wheels onnxruntime==1.32.0
+rig webgpu wheels onnxruntime-ep-webgpu==0.4.0
+rig qnn wheels onnxruntime-qnn==2.7.0
+rig micro wheels tflite-micro==0.dev20261023182759
+rig vela wheels ethos-u-vela==5.2.0
+rig mediapipe wheels mediapipe==1.5.0 absl-py==2.3.1

@@ -27,6 +27,7 @@ BUILTINS = {
     "ConcatenationOptions": "CONCATENATION",
     "Conv2DOptions": "CONV_2D",
     "CumsumOptions": "CUMSUM",
+    "DepthToSpaceOptions": "DEPTH_TO_SPACE",
     "DepthwiseConv2DOptions": "DEPTHWISE_CONV_2D",
     "DivOptions": "DIV",
     "FullyConnectedOptions": "FULLY_CONNECTED",

@@ -14,6 +14,7 @@ from .runtimes import Runtime
 class Target:
     name: str
     suffix: str
+    other_suffix: str | None  # of the same format in another container
     keeps_state: bool  # otherwise a model's state has to be ports
     planar_pixels: bool  # an image input holds its pixel values as floats, channels first
 
@@ -22,8 +23,12 @@ class Target:
         found: Runtime = importlib.import_module(f"nnferry.runtimes.{self.name}").RUNTIME
         return found
 
+    def suffix_of(self, path: Path) -> str:
+        """Empty where the file is not the target's."""
+        return next((x for x in (self.suffix, self.other_suffix) if x and path.name.lower().endswith(x)), "")
+
     def state_file(self, path: Path) -> Path:
-        return path.with_name(path.name[: -len(self.suffix)] + ".state.npz")
+        return path.with_name(path.name[: -len(self.suffix_of(path))] + ".state.npz")
 
 
 @functools.cache
@@ -35,7 +40,7 @@ def targets() -> tuple[Target, ...]:
 
 def target_for(path: Path) -> Target:
     for target in targets():
-        if path.name.lower().endswith(target.suffix):
+        if target.suffix_of(path):
             return target
     suffixes = ", ".join(target.suffix for target in targets())
     raise UsageError(f"the name '{path}' gives no format; it should end with one of {suffixes}")

@@ -68,6 +68,13 @@ FlatRef flat_ints(FlatWriter *w, Ints values, int size) {
     return put(w, values.count, OFFSET);
 }
 
+FlatRef flat_bytes(FlatWriter *w, Bytes bytes) {
+    enum { ALIGNMENT = 16 };
+    uint8_t *at = prepend(w, (int64_t)bytes.size, ALIGNMENT);
+    if (bytes.size) memcpy(at, bytes.at, bytes.size);
+    return put(w, (int64_t)bytes.size, OFFSET);
+}
+
 int64_t flat_float(double value) {
     float narrow = (float)value;
     uint32_t bits;

@@ -29,6 +29,8 @@ FlatRef flat_table(FlatWriter *w, const FlatField *fields, int count);
 
 /* A vector of integers, each stored in `size` bytes. */
 FlatRef flat_ints(FlatWriter *w, Ints values, int size);
+/* Aligned so that the bytes may be a FlatBuffer themselves. */
+FlatRef flat_bytes(FlatWriter *w, Bytes bytes);
 FlatRef flat_floats(FlatWriter *w, Floats values);
 FlatRef flat_refs(FlatWriter *w, Ints refs);
 FlatRef flat_string(FlatWriter *w, const char *text);

@@ -5,7 +5,7 @@
 #include "base/sink.h"
 #include "codec/zip.h"
 
-/* `(ZipWriter){sink}` starts an archive; the sink is at its start. */
+/* `(ZipWriter){sink}` starts an archive, which may follow other bytes in its file. */
 typedef struct {
     Sink *sink;
     Sink *checksum;

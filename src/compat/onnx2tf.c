@@ -74,6 +74,8 @@ static DType port_dtype(const Flags *f, const char *brief, const Variant *v) {
 
 static Options options_for(const Flags *f, const Variant *v, const char *samples) {
     Options o = f->series->options;
+    o.device = flag_on(f, "-ofgd") ? "gpu" : NULL;
+    o.checks_gpu = flag_on(f, "-cgdc");
     o.weights = v->weights;
     o.quantize = v->signals;
     o.per_tensor = v->flag && flag_is(f, "-qt", "per-tensor");

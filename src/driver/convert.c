@@ -4,12 +4,15 @@
 #include "ir/arrays.h"
 #include "write/ownership.h"
 
+static bool has_suffix(const char *output, const Target *target) {
+    size_t size = strlen(output), tail = strlen(target->suffix);
+    return size >= tail && same_in_any_case(output + size - tail, target->suffix);
+}
+
 const Target *find_target(const char *output) {
-    size_t size = strlen(output);
-    for (const Target *const *t = targets; *t; t++) {
-        size_t tail = strlen((*t)->suffix);
-        if (size >= tail && same_in_any_case(output + size - tail, (*t)->suffix)) return *t;
-    }
+    for (const Target *const *t = targets; *t; t++)
+        for (const Target *form = *t; form; form = form->variant)
+            if (has_suffix(output, form)) return form;
     return NULL;
 }
 

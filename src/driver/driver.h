@@ -37,6 +37,8 @@ bool check_source_options(Context *cx, const Options *options, const Source *sou
 bool check_evaluator_options(Context *cx, const Options *options);
 /* Says which option none of the chosen targets uses; null where there is none. The list ends with null. */
 const char *unused_option(Arena *a, const Options *options, const Target *const *chosen);
+/* The part of that for `--min-runtime`. Each target takes one release, so that a command may name one for each. */
+const char *unused_release(Arena *a, Strings names, const Target *const *chosen);
 
 /* The formats that are read, and the targets that write files. Each list ends with null. */
 extern const Source *const sources[];

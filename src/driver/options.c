@@ -98,6 +98,10 @@ static void set_string(Context *cx, const Row *row, void *field, const char *val
     if (*value) *(const char **)field = arena_text(&cx->arena, bytes_of(value));
 }
 
+static void set_word(Context *cx, const Row *row, void *field, const char *value) {
+    set_string(cx, row, field, trimmed(cx, bytes_of(value)));
+}
+
 static void add_string(Context *cx, const Row *row, void *field, const char *value) {
     const char *item = NULL;
     set_string(cx, row, (void *)&item, value);
@@ -250,12 +254,21 @@ static const Row rows[] = {
                .help = "int8 weights have a scale for each channel, or only one"},
      .set = set_either,
      FIELD(per_tensor)},
-    {.about = {.name = "device",
-               .value = "CPU|GPU|NPU",
-               .commands = READERS,
-               .help = "where the file will run: a bundle's OpenVINO device, or cpu for TFLite"},
-     .set = set_string,
+    {.about = {.name = "device", .value = "cpu|gpu|npu|micro", .commands = READERS, .help = "where the file will run"},
+     .set = set_word,
      FIELD(device)},
+    {.about = {.name = "min-runtime",
+               .value = "RELEASE",
+               .commands = WRITERS " inspect",
+               .help = "write a file that this release of the runtime loads"},
+     .set = add_names,
+     FIELD(min_runtimes)},
+    {.about = {.name = "labels",
+               .value = "FILE",
+               .commands = "convert verify",
+               .help = "class names, one on each line, for a TFLite file's metadata"},
+     .set = set_string,
+     FIELD(labels)},
     {.about = {.name = "skip-op",
                .value = "OP",
                .commands = "convert inspect",

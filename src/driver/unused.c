@@ -50,7 +50,33 @@ static const char *devices_of(Arena *a, const Target *const *chosen) {
     return text_of(&text);
 }
 
+static const char *releases_of(Arena *a, const Target *const *chosen) {
+    Text text = {.arena = a};
+    for (; *chosen; chosen++) {
+        const RuntimeRelease *first = (*chosen)->releases;
+        text_add(&text, "%s%s takes%s", text.size ? ", and " : "", (*chosen)->name, first ? "" : " none");
+        for (const RuntimeRelease *row = first; row && row->name; row++) text_add(&text, " %s", row->name);
+    }
+    return text_of(&text);
+}
+
+const char *unused_release(Arena *a, Strings names, const Target *const *chosen) {
+    for (int64_t i = 0; i < names.count; i++) {
+        const RuntimeRelease *own = NULL;
+        for (const Target *const *t = chosen; *t; t++) {
+            const RuntimeRelease *row = find_release(*t, (Strings){.at = names.at + i, .count = 1});
+            if (row && row != find_release(*t, names))
+                return format(a, "--min-runtime names two releases for %s", (*t)->name);
+            if (row) own = row;
+        }
+        if (!own) return format(a, "no output is for --min-runtime %s: %s", names.at[i], releases_of(a, chosen));
+    }
+    return NULL;
+}
+
 const char *unused_option(Arena *a, const Options *options, const Target *const *chosen) {
+    const char *release = unused_release(a, options->min_runtimes, chosen);
+    if (release) return release;
     for (size_t i = 0; option_at(i); i++) {
         const char *name = option_at(i)->name;
         if (!is_option_set(options, name) || any_uses(chosen, options, name)) continue;

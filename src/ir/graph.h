@@ -98,6 +98,7 @@ typedef struct {
     const Tensor *first_value; /* of an input that was a state: what the caller has to pass at first */
     bool was_written;          /* of an output that `--state io` made plain: it is what the source leaves in `input` */
     bool channels_last;        /* an option has moved its axis 1 to the end */
+    bool is_image;             /* it takes pixels, and the model normalizes them */
 } Port;
 
 /* What the source assumed about its sizes, beyond the symbols' bounds. */

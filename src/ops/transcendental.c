@@ -77,8 +77,12 @@ static Value *atanh_formula(Builder *b, Value *x) {
     return Mul(b, Sub(b, log_one_plus(b, x), log_one_plus(b, Neg(b, x))), 0.5);
 }
 
+/* Halving the argument changes no digit, and makes the coefficients large enough for float16. */
 static Value *erf_formula(Builder *b, Value *x) {
-    return Tanh(b, odd_polynomial(b, Clip(b, x, -ERF_LIMIT, ERF_LIMIT), (Floats){ERF_FIT, COUNT_OF(ERF_FIT)}));
+    double fit[COUNT_OF(ERF_FIT)];
+    for (int i = 0; i < COUNT_OF(fit); i++) fit[i] = ldexp(ERF_FIT[i], 2 * i + 1);
+    Value *half = Clip(b, Mul(b, x, 0.5), -ERF_LIMIT / 2, ERF_LIMIT / 2);
+    return Tanh(b, odd_polynomial(b, half, (Floats){fit, COUNT_OF(fit)}));
 }
 
 BASIC(Sqrt, sqrt);

@@ -17,6 +17,9 @@ static Profile profile_for(Arena *a, const Target *target, const Options *option
     if (!target || !target->profiles) return (Profile){0};
     const Profile *row = find_profile(target, options->device);
     Profile profile = row ? *row : *target->profiles;
+    const RuntimeRelease *release = find_release(target, options->min_runtimes);
+    if (release) profile.newest = release->number;
+    if (!profile.quantizer) profile.quantizer = target->quantizer;
     add_avoided(a, &profile.avoided, &options->avoided);
     return profile;
 }

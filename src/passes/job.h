@@ -4,6 +4,7 @@
 #include "ir/build.h"
 #include "passes/profile.h"
 
+typedef struct Offload Offload;
 typedef struct Stage Stage;
 typedef struct Target Target;
 
@@ -42,6 +43,7 @@ typedef struct {
     VEC(Refusal) refusals;
     Map refused, reasons, forbidden, faults; /* what `passes/refusal.h` keeps about nodes */
     Strings remarks;                         /* lines for the summary */
+    VEC(Offload *) offloads;                 /* see `passes/offload.h` */
 } Job;
 
 Job *job_new(Model *m, const Options *options, const Target *target);

@@ -36,8 +36,11 @@ typedef struct {
     bool external_data;
     DType weights;
     Strings reports;
+    Strings min_runtimes;
+    const char *labels;
 
     /* Only other converters' commands set these. */
+    bool checks_gpu;                        /* says what stays off the GPU, even of a file that is not written for it */
     const char *suffix;                     /* chooses the target, whatever the output is called */
     const char *weights_file, *script_file; /* see `file_set` */
     bool names_weights, names_script;       /* the user typed those, and so lets any file there be replaced */

@@ -5,6 +5,7 @@
 #include "ir/graph.h"
 #include "passes/options.h"
 
+typedef struct Quantizer Quantizer;
 typedef struct Rule Rule;
 
 enum { MOST_SHORT_POOLS = 4 };
@@ -15,6 +16,13 @@ struct Profile {
     int opset;          /* of ONNX; a target may settle it for each job */
     int release;        /* the oldest release that any file is written for, in the target's own numbering */
 
+    int newest;       /* the release that `--min-runtime` names, which is the latest that a file may need; or 0 */
+    bool lacks_int64; /* int64 ports become int32 */
+    int most_axes;    /* that a transposed tensor should have; or 0 */
+    bool needs_fixed_sizes;
+    bool is_inspected;          /* it takes less than the CPU does, so `inspect` gives it an answer of its own */
+    const Quantizer *quantizer; /* see `passes/quant/quant.h`; null for the target's */
+    const void *own;            /* what only the target reads */
     Avoided avoided;
     const char *const *domains; /* of the foreign ops that are built into the runtime; ends with null */
     const Rule *const *tuning;  /* tables of optional rules that make a file faster there; ends with null */
@@ -23,6 +31,14 @@ struct Profile {
     const Op *short_pools[MOST_SHORT_POOLS];
     bool needs_one_window; /* even in ceil mode, its pools fail on an input that is shorter than the window */
 };
+
+/* A release of a runtime, as `--min-runtime` names it, and in the target's own numbering. */
+typedef struct {
+    const char *name;
+    int number;
+} RuntimeRelease;
+
+static inline bool may_need_release(const Profile *p, int release) { return !p->newest || release <= p->newest; }
 
 /* Stands for every name in `Profile.device`, where the runtime itself knows its devices. */
 #define ANY_DEVICE "*"

@@ -49,7 +49,19 @@ void record_fault(Job *job, const Node *n, const char *fault) {
 
 /* Nodes. */
 
+/* A size that follows from the inputs' is blamed on those alone. */
+static const char *why_not_fixed(const Job *job, const Value *v, Standing standing) {
+    if (!job->profile.needs_fixed_sizes || !v || is_static(v) || !dtype_of(v) || standing == AS_OUTPUT) return NULL;
+    if (standing == AS_INPUT) return "the device needs fixed sizes" FIX_SIZES;
+    const Graph *g = job->model->graph;
+    for (int i = 0; i < g->in_count; i++)
+        if (!is_static(g->in[i])) return NULL;
+    return "the size of a tensor depends on the data, and the device needs fixed sizes";
+}
+
 static const char *why_not_held(Job *job, const Value *v, Standing standing) {
+    const char *reason = why_not_fixed(job, v, standing);
+    if (reason) return reason;
     return v && job->target->cannot_hold ? job->target->cannot_hold(job, v, standing) : NULL;
 }
 

@@ -4,6 +4,13 @@
 #include "base/mapping.h"
 #include "passes/pass.h"
 
+typedef struct {
+    const char *name;
+    Bytes bytes;
+} MetadataEntry;
+
+typedef VEC(MetadataEntry) MetadataEntries;
+
 struct Source {
     const char *name;        /* `pt2` */
     const char *description; /* for messages: `an ONNX model` */
@@ -18,6 +25,8 @@ struct Source {
     /* The inputs that the file was made with, one for each plain input as read. An entry is null where the file has
      * none. Null for a format without samples. */
     const Tensor *const *(*samples)(const Model *m);
+    /* What the file says about the model as a whole, less what it tells of the machine that made it. May be null. */
+    MetadataEntries (*metadata)(const Model *m);
 };
 
 static inline const Tensor *const *samples_of(const Model *m) {

@@ -7,7 +7,6 @@
 
 #include "passes/pass.h"
 
-typedef struct Quantizer Quantizer;
 typedef struct WeightStorage WeightStorage;
 
 struct Stage {
@@ -31,6 +30,9 @@ struct Target {
 
     const Profile *profiles; /* the first is the default, and the last is followed by a row without a device */
     const Stage *stages;     /* ends with a row without `objects`; the first also answers for the passes before it */
+
+    const RuntimeRelease *releases; /* the oldest first; ends with `{0}`. Null where it has none to choose from */
+    const Target *variant;          /* the same format in another container, which its own suffix chooses; or null */
 
     bool keeps_state;    /* otherwise a model with state is refused, unless `state_io` made ports of it */
     bool writes_inputs;  /* it carries PORT_WRITTEN outputs back; otherwise they are dropped or refused */
@@ -59,6 +61,8 @@ struct Target {
 /* The target's row for that `--device`, which may be null. Null where it has none. */
 const Profile *find_profile(const Target *target, const char *device);
 
+/* The target's row for the first of `--min-runtime`'s names that it knows; null where it knows none. */
+const RuntimeRelease *find_release(const Target *target, Strings names);
 /* Why the job's stage does not take the node as it is, dtypes included; null where it does. */
 const char *objection_to(Job *job, const Node *n);
 /* The first input whose dtype has no kernel in the job's stage, or -1. */

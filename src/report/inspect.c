@@ -4,12 +4,13 @@
 #include "formats/onnx/source.h"
 #include "report/costs.h"
 #include "report/describe_bundle.h"
+#include "report/offloads.h"
 #include "report/trial.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { LISTED_REFUSALS = 5 };
+enum { LISTED_REFUSALS = 5, TARGET_WIDTH = 7, DEVICE_WIDTH = 13 };
 
 typedef struct {
     const char *name;
@@ -87,12 +88,14 @@ typedef struct {
     const char *path;
     const Options *options;
     const Target *target;
+    const Job *job;
     const char *bundle_text, *bundle_json; /* null unless it made a bundle */
 } Attempt;
 
 static void attempt_conversion(Context *cx, void *state) {
     Attempt *attempt = state;
     Job *job = prepare_model(cx, attempt->path, attempt->options, attempt->target);
+    attempt->job = job;
     if (failed(cx) || attempt->target != &nnf_target) return;
     const Bundle *bundle = plan_bundle(job);
     if (failed(cx)) return;
@@ -112,26 +115,35 @@ static void add_first_lines(Text *t, const char *lines) {
     if (*lines) text_add(t, "\n    ...");
 }
 
-static void describe_verdict(Description *d, const Target *target, const Context *trial) {
+static void describe_verdict(Description *d, const char *name, int width, const Attempt *attempt,
+                             const Context *trial) {
     Arena *a = d->text.arena;
-    json_open_object(&d->json, target->name);
+    json_open_object(&d->json, name);
     json_put_bool(&d->json, "supported", !failed(trial));
     if (failed(trial)) {
         const char *details = trial->details ? trial->details : "";
-        text_add(&d->text, "  %-7s no: %s", target->name, shown_name(a, trial->message));
+        text_add(&d->text, "  %-*s no: %s", width, name, shown_name(a, trial->message));
         add_first_lines(&d->text, details);
         text_add(&d->text, "\n");
         json_put_text(&d->json, "reason", format(a, "%s%s", trial->message, details));
     } else {
-        text_add(&d->text, "  %-7s yes\n", target->name);
+        text_add(&d->text, "  %-*s yes\n", width, name);
         json_put_null(&d->json, "reason");
+        if (attempt->job->offloads.count) describe_offloads(d, attempt->job, "    ");
     }
     json_close(&d->json);
 }
 
+static bool is_listed_device(const char *device) {
+    for (const Target *const *target = targets; device && *target; target++)
+        if (*target != &nnf_target && find_profile(*target, device)) return true;
+    return false;
+}
+
 /* Only a refusal or a flaw in the model is a target's answer. */
-static void pass_on_own_errors(Context *cx, const Context *trial, const Target *target) {
-    bool is_misused = trial->status == BAD_USAGE && target == &nnf_target;
+static void pass_on_own_errors(Context *cx, const Context *trial, const Attempt *attempt) {
+    bool is_misused =
+        trial->status == BAD_USAGE && attempt->target == &nnf_target && !is_listed_device(attempt->options->device);
     if (is_misused || trial->status == INTERNAL || trial->status == NO_MEMORY)
         fail(cx, trial->status, "%s", trial->message);
 }
@@ -144,8 +156,8 @@ static void describe_targets(Context *cx, Description *d, const char *path, cons
     for (const Target *const *target = targets; *target && !failed(cx); target++) {
         Attempt attempt = {.path = path, .options = options, .target = *target};
         const Context *trial = run_trial(trials, attempt_conversion, &attempt);
-        pass_on_own_errors(cx, trial, *target);
-        describe_verdict(d, *target, trial);
+        pass_on_own_errors(cx, trial, &attempt);
+        describe_verdict(d, (*target)->name, TARGET_WIDTH, &attempt, trial);
         if (failed(trial) || !attempt.bundle_json) continue;
         placement_text = format(&cx->arena, "%s", attempt.bundle_text);
         placement_json = format(&cx->arena, "%s", attempt.bundle_json);
@@ -154,6 +166,25 @@ static void describe_targets(Context *cx, Description *d, const char *path, cons
     if (!placement_json) return;
     text_add(&d->text, "as a bundle: %s", placement_text);
     json_put_written(&d->json, "bundle", placement_json);
+}
+
+/* With `--device`, the targets' own answers are for that one. */
+static void describe_devices(Context *cx, Description *d, const char *path, Options options) {
+    Trials *trials = begin_trials(cx);
+    text_add(&d->text, "devices\n");
+    json_open_object(&d->json, "devices");
+    for (const Target *const *target = targets; *target; target++) {
+        for (const Profile *row = (*target)->profiles + 1; row->device && !failed(cx); row++) {
+            if (!row->is_inspected) continue;
+            options.device = row->device;
+            Attempt attempt = {.path = path, .options = &options, .target = *target};
+            const Context *trial = run_trial(trials, attempt_conversion, &attempt);
+            pass_on_own_errors(cx, trial, &attempt);
+            describe_verdict(d, format(&cx->arena, "%s %s", (*target)->name, row->device), DEVICE_WIDTH, &attempt,
+                             trial);
+        }
+    }
+    json_close(&d->json);
 }
 
 static void describe_stored_bundle(Context *cx, Description *d, const char *path, const Mapping *file) {
@@ -178,7 +209,9 @@ static void describe_format(Description *d, const char *path, const Model *m) {
 
 /* Ops and parameters are counted as the file has them. Ports and FLOPs need the model translated. */
 static void describe_source(Context *cx, Description *d, const char *path, const Options *options) {
-    Model *m = read_model(cx, path, options);
+    const char *unknown = unused_release(&cx->arena, options->min_runtimes, targets);
+    if (unknown) fail(cx, BAD_USAGE, "%s", unknown);
+    Model *m = unknown ? NULL : read_model(cx, path, options);
     if (!m) return;
     Tallies ops = tally_ops(&cx->arena, m);
     ParameterCount parameters = count_parameters(&cx->arena, m);
@@ -192,6 +225,7 @@ static void describe_source(Context *cx, Description *d, const char *path, const
     describe_parameters(d, parameters);
     describe_flops(d, m);
     describe_targets(cx, d, path, options);
+    if (!options->device) describe_devices(cx, d, path, *options);
 }
 
 Description inspect_model(Context *cx, const char *path, const Options *options) {

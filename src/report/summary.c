@@ -1,5 +1,7 @@
 #include "report/summary.h"
 
+#include "report/offloads.h"
+
 #include "report/describe_bundle.h"
 
 #include <inttypes.h>
@@ -22,6 +24,7 @@ Description summarize_conversion(const Conversion *c, double seconds) {
     describe_interface(&d, job->model);
     for (int64_t i = 0; i < job->remarks.count; i++) text_add(&d.text, "  %s\n", job->remarks.at[i]);
     put_strings(&d.json, "remarks", job->remarks);
+    describe_offloads(&d, job, "  ");
     return d;
 }
 

@@ -160,6 +160,14 @@ def test_operators_are_replaced(tmp_path, flags, graph, weights, op, before, aft
     assert_close(load(file())(inputs), [last(want) if op == "CONV_2D" else want])
 
 
+def test_the_gpu_flags_check_and_mend_a_file(tmp_path):
+    model = with_weights("(float[2,3,5] x) => (y) { y = MatMul(w, x) }", w=(4, 3))
+    assert "its first operand is a constant" in converted(model, tmp_path, "-kat", "x", "-cgdc")[1]
+    source, said, file = converted(model, tmp_path, "-kat", "x", "-cgdc", "-ofgd")
+    assert "the GPU accelerator takes every operator" in said and "declines" not in said
+    assert_close(load(file())(inputs := random_inputs(model)), onnx_runtime.load(source)(inputs))
+
+
 def test_what_is_dynamic_stays_whole_with_a_note(tmp_path):
     model = with_weights(
         "(float[n,1,3] x, float[n,1,2,4] z) => (y) { h = GRU<hidden_size=2>(x, w, u) y = MatMul(h, z) }",

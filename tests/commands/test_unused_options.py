@@ -15,7 +15,8 @@ OPTIONS = {
     "--precision fp16": {"nnf"},
     "--skip-op Relu": {"nnf"},
     "--skip-node conv2d": {"nnf"},
-    "--device CPU": {"tflite", "nnf"},
+    "--device CPU": {"onnx", "tflite", "ncnn", "nnf"},
+    "--min-runtime 2.14": {"tflite"},
     "--layout-seed 3": {"onnx", "tflite", "ncnn", "nnf"},
 }
 

@@ -2,15 +2,18 @@
 
 import json
 import re
+import subprocess
 
 import numpy as np
 import pytest
 import torch
 import torch.ao.quantization.fx._decomposed
 
+import device_routes
 import harness
 import programs
 import quantized_models
+import small_networks
 from small_cases import Case, StandardCase, ints, normal, positive
 
 MATRIX = {"a": normal(3, 5)}
@@ -98,6 +101,18 @@ CASES = {
         "--opset",
         13,
     ),
+    "onnx-few-axes": (
+        Case("y = Transpose<perm=[5,3,1,4,0,2]>(a)", {"a": normal(2, 3, 4, 2, 3, 2)}),
+        "onnx",
+        "--device",
+        "npu",
+    ),
+    "onnx-clip-by-extremes": (
+        Case(f"r = Clip(a, low, high) {PAIR}", MATRIX, low=0.5, high=1.0, **GRID),
+        "onnx",
+        "--device",
+        "npu",
+    ),
     "onnx-gather-batch": (Case("y = GatherND<batch_dims=1>(a, i)", CUBE, i=ints(2, 0).reshape(2, 1)), *OPSET_11),
     "onnx-gather-range": (
         Case(
@@ -155,7 +170,7 @@ CASES = {
     "onnx-shape-range": (Case("y = Shape<start=1>(a)", CUBE, {"a": "[n,m,k]"}), *OPSET_11),
     "onnx-softmax-axis": (Case("y = Softmax<axis=1>(a)", CUBE), *OPSET_11),
     "onnx-split": (Case("y, y1 = Split<axis=1>(a, s)", MATRIX | {"s": ints(2, 3)}), *OPSET_11),
-    "onnx-unsigned": (TorchCase(on_full_int8_grids, lambda k: rows(0)), "onnx"),
+    "onnx-shift-bytes": (TorchCase(on_full_int8_grids, lambda k: rows(0)), "onnx"),
     "onnx-vector-product": (Case("t = Transpose(a) y = MatMul(t, b)", MATRIX | {"b": normal(3)}), "onnx"),
     "recognise-layer": (TorchCase(torch.nn.Conv2d(2, 3, 2), lambda k: rows(0), decompose=True), "pnnx"),
     "tflite-absorb-transpose": (
@@ -237,8 +252,27 @@ def test_quantizing_fires_a_rule(rule, tmp_path):
     assert rules_in(tmp_path / "report.json").get(rule)
 
 
+def sources_for_devices(folder):
+    """Each with its flags."""
+    for name in programs.names_for("tflite"):
+        path, references, _ = programs.build(name)
+        if name != "numerics.iterations_on_matrices":
+            yield path, *device_routes.fixed_sizes(path, references[0][0])
+    for name in small_networks.NETWORKS:
+        yield (small_networks.build(name)[0],)
+    for name in "argmax", "gelu":
+        yield small_networks.build(name)[0], *small_networks.quantizing(name, folder), "--quantized-ports", "int8"
+
+
+def fired_on(source, folder, rig, *flags):
+    """A refused conversion has a report too."""
+    output, report = folder / f"m{harness.SUFFIXES[rig.partition('@')[0]]}", folder / "r.json"
+    subprocess.run([harness.COMMAND, "convert", *source, "-o", output, *flags, "--report", report], capture_output=True)
+    return {rule for rule, has_fired in rules_in(report).items() if has_fired}
+
+
 def test_no_rule_is_left(tmp_path):
-    """Each target's `test_programs` compares the results of the conversions that this one makes."""
+    """The tests of each target and device compare the results of the conversions that this one makes."""
     golden = "".join(path.read_text() for path in (harness.ROOT / "tests/golden").glob("*.txt"))
     elsewhere = ON_REQUEST.union(CASES, QUANTIZING, re.findall(r"^fires (\S+)", golden, re.MULTILINE))
     rules, fired = declared_rules(), set()
@@ -250,4 +284,7 @@ def test_no_rule_is_left(tmp_path):
             tried = rules_in(tmp_path / "r.json")
             rules |= set(tried)
             fired |= {rule for rule in tried if tried[rule]}
+    for route in device_routes.ROUTES.values():
+        for source in sources_for_devices(tmp_path):
+            fired |= fired_on(source, tmp_path, *route)
     assert sorted(rules - fired - elsewhere) == []

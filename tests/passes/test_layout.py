@@ -69,7 +69,7 @@ BLOCKS = {
     "patches to tokens": (0, lambda: Block(lambda x, a: a(x).flatten(2).transpose(1, 2).softmax(-1), a=conv())),
     "detector head": (0, lambda: Block(head, a=conv(), b=conv(stride=2))),
     "channel shuffle": (1, lambda: Block(shuffle, a=conv(), b=conv(4, 4))),
-    "pixel shuffle": (1, lambda: nn.Sequential(conv(), nn.PixelShuffle(2), conv(2))),
+    "pixel shuffle": (0, lambda: nn.Sequential(conv(), nn.PixelShuffle(2), conv(2))),
 }
 
 

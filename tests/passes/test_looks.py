@@ -138,7 +138,7 @@ def assert_all_right(table, look, x, target, folder, tolerance=0):
 
     inputs = [x.clone() for _ in table]
     got = harness.converted(exported(function, folder, *inputs), folder, target)([x.numpy() for x in inputs])
-    with torch.no_grad():
+    with torch.no_grad(), torch.backends.mkldnn.flags(enabled=False):  # Its GELU of infinity depends on the CPU.
         want = [y.numpy() for y in function(*inputs)]
     wrong = [name for name, a, b in zip(table, got, want) if not np.allclose(a, b, tolerance, tolerance)]
     assert not wrong, " ".join(wrong)

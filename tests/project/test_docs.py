@@ -83,6 +83,7 @@ def named_files(tmp_path_factory):
     samples = np.random.default_rng(1).random((8, 3, 32, 32), np.float32)
     for name, array in {"image": IMAGE, "ids": IDS, "mask": MASK, "samples": samples}.items():
         np.save(folder / name, array)
+    (folder / "classes.txt").write_text("\n".join("abcdef"))
     np.savez(folder / "batch", input_ids=IDS, attention_mask=MASK)
     nnferry.convert(folder / "model.pt2", folder / "model.onnx")
     nnferry.convert(folder / "model.pt2", folder / "quantized.onnx", quantize="int8", calibrate=samples)

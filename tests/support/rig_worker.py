@@ -15,10 +15,9 @@ from pathlib import Path
 
 import numpy as np
 
-from nnferry.runtimes import as_pairs, ncnn, onnx, tflite
+from nnferry.runtimes import ncnn, onnx, tflite
 
 PHONE_STACK = 512 << 10
-FLOAT32 = dict.fromkeys(("use_fp16_storage", "use_fp16_packed", "use_fp16_arithmetic"), False)
 
 
 def ncnn_on_a_small_stack(path, **options):
@@ -38,35 +37,64 @@ def litert_on_the_cpu(path):
     return tflite.runner(importlib.import_module(f"{package}.interpreter").Interpreter(str(path), num_threads=1))
 
 
-def litert_on_the_gpu(path, float32):
-    from ai_edge_litert.compiled_model import CompiledModel
-    from ai_edge_litert.interpreter import Interpreter
-    from ai_edge_litert.options import GpuOptions, HardwareAccelerator, Options
+def tflite_micro(path):
+    """It prints how much of its arena it uses."""
+    from tflite_micro.python.tflite_micro.runtime import Interpreter
 
-    ports = Interpreter(str(path)).get_output_details()
-    options = Options(HardwareAccelerator.GPU | HardwareAccelerator.CPU, gpu_options=GpuOptions(enforce_f32=float32))
-    model = CompiledModel.from_file(str(path), options=options)
+    model = Interpreter.from_file(str(path), arena_size=1 << 26)
+    model.print_allocations()
 
     def run(arrays):
-        inputs, outputs = model.create_input_buffers(0), model.create_output_buffers(0)
-        for buffer, x in zip(inputs, arrays, strict=True):
-            buffer.write(np.ascontiguousarray(as_pairs(x)))
-        model.run_by_index(0, inputs, outputs)
-        flat = [buffer.read(int(np.prod(port["shape"])), port["dtype"]) for buffer, port in zip(outputs, ports)]
-        return [np.reshape(y, port["shape"]) for y, port in zip(flat, ports)]
+        for i, x in enumerate(arrays):
+            model.set_input(tflite.as_port_takes(x, model.get_input_details(i)), i)
+        model.invoke()
+        return list(map(model.get_output, range(len(tflite.plain_interpreter(path).get_output_details()))))
 
     return run
 
 
+def ncnn_on_vulkan(path, **options):
+    """It prints the types of the layers that stay on the CPU."""
+    options |= {"use_vulkan_compute": True}
+    net = ncnn.network(path, path.with_suffix(".bin"), options)
+    print("on the CPU:", *(layer.type for layer in net.layers() if not layer.support_vulkan), flush=True)
+    return ncnn_on_a_small_stack(path, **options)
+
+
+def only_on_provider(path, package, provider, **settings):
+    """A node that the provider leaves to the CPU is an error."""
+    import onnxruntime as ort
+
+    if not any(device.ep_name == provider for device in ort.get_ep_devices()):
+        ort.register_execution_provider_library(provider, package.get_library_path())
+    options = ort.SessionOptions()
+    options.add_provider_for_devices([d for d in ort.get_ep_devices() if d.ep_name == provider], settings)
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    return onnx.runner(ort.InferenceSession(str(path), options))
+
+
+def webgpu(path):
+    return only_on_provider(path, importlib.import_module("onnxruntime_ep_webgpu"), "WebGpuExecutionProvider")
+
+
+def qualcomm_npu(path):
+    package = importlib.import_module("onnxruntime_qnn")
+    chip = {"soc_model": "57", "htp_arch": "75", "enable_htp_fp16_precision": "1"}
+    return only_on_provider(path, package, "QNNExecutionProvider", backend_path=package.get_qnn_htp_path(), **chip)
+
+
 LOADERS = {
-    "ncnn": partial(ncnn_on_a_small_stack, **FLOAT32),
+    "ncnn": partial(ncnn_on_a_small_stack, **ncnn.FLOAT32),
     "ncnn16": ncnn_on_a_small_stack,
-    "vulkan": partial(ncnn_on_a_small_stack, use_vulkan_compute=True, **FLOAT32),
-    "vulkan16": partial(ncnn_on_a_small_stack, use_vulkan_compute=True),
+    "vulkan": partial(ncnn_on_vulkan, **ncnn.FLOAT32),
+    "vulkan16": ncnn_on_vulkan,
     "tflite": litert_on_the_cpu,
-    "gpu": partial(litert_on_the_gpu, float32=True),
-    "gpu16": partial(litert_on_the_gpu, float32=False),
+    "gpu": tflite.load_on_gpu,
+    "gpu16": partial(tflite.load_on_gpu, float32=False),
+    "micro": tflite_micro,
     "onnx": onnx.load,
+    "webgpu": webgpu,
+    "qnn": qualcomm_npu,
 }
 
 

@@ -34,7 +34,10 @@ RIGS = {
     "tflite@gpu": ("vulkan", "gpu"),
     "tflite@gpu16": ("vulkan", "gpu16"),
     "tflite@oldest": ("tflite-{release}", "tflite"),
+    "tflite@micro": ("micro", "micro"),
     "onnx@oldest": ("onnx-{release}", "onnx"),
+    "onnx@webgpu": ("webgpu", "webgpu"),
+    "onnx@qnn": ("qnn", "qnn"),
 }
 
 
@@ -55,11 +58,29 @@ def launcher(folder):
     if folder == "arm":
         qemu = ["qemu-aarch64", "-cpu", "cortex-a76", "-L", home / "root"]
         return [*qemu, home / "root/usr/bin/python3"], settings | {"PYTHONHOME": f"{home}/root/usr"}
-    if folder == "vulkan":
-        settings["VK_ICD_FILENAMES"] = str(next(home.glob("mesa/share/vulkan/icd.d/lvp_icd.*.json")))
-        settings |= {"LD_LIBRARY_PATH": f"{home}/loader", "MESA_SHADER_CACHE_DIR": f"{home}/cache"}
-        settings["LP_NUM_THREADS"] = "1"
-    return [sys.executable], settings
+    return [sys.executable], settings | (software_gpu() if folder in ("vulkan", "webgpu") else {})
+
+
+def software_gpu():
+    require("vulkan")
+    home = HOME / "vulkan"
+    return {
+        "VK_ICD_FILENAMES": str(next(home.glob("mesa/share/vulkan/icd.d/lvp_icd.*.json"))),
+        "LD_LIBRARY_PATH": f"{home}/loader",
+        "MESA_SHADER_CACHE_DIR": f"{home}/cache",
+        "LP_NUM_THREADS": "1",
+        "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1",
+    }
+
+
+def python_in(folder, *arguments):
+    """Runs a rig's Python once, and gives what it printed."""
+    require(folder)
+    command, settings = launcher(folder)
+    line = [*command, *map(str, arguments)]
+    done = subprocess.run(line, env=os.environ | settings, capture_output=True, text=True, timeout=PATIENCE)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 class Worker:
@@ -105,7 +126,7 @@ class Loaded:
         folder = folder.format(release=oldest_release(summary)) if "{" in folder else folder
         require(folder)
         self.worker, self.arrays = worker(folder, loader), Path(path).with_name("arrays.npz")
-        self.log = self.worker.ask("load", path)
+        self.summary, self.log = summary, self.worker.ask("load", path)
 
     def __call__(self, inputs):
         np.savez(self.arrays, *inputs)

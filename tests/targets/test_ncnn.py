@@ -122,7 +122,7 @@ def test_an_image_comes_as_planar_pixels(tmp_path):
 @pytest.mark.parametrize(
     ("source", "release"),
     [
-        (graph("y = Relu(x)", "float[1,n,m] x", 3), 20241226),
+        (graph("y = Relu(x)", "float[1,n,m] x", 3), 20240410),
         (graph("y = Slice(x, a, b, c)", "float[1,n] x", 2, a=ints(1), b=ints(-1), c=ints(1)), 20250428),
         (graph("y = Slice(x, a, b, c, a)", "float[5] x", 1, a=ints(-1), b=ints(-9), c=ints(0)), 20250916),
         (graph("y = Conv(x, w)", "float[2,3,5] x", 3, w=noise(4, 3, 2)), 20261020),

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import MissingRuntimeError
 from ..scales import Scales
 
 Array = NDArray[Any]
@@ -41,6 +42,14 @@ class Runtime:
     options: Collection[str] = ()
     # To load it with the runtime's own options, where `ways` sets others.
     stock: Keywords | None = None
+    # The fields that differ under `--device gpu`. Without a GPU, `load` then raises MissingRuntimeError.
+    on_gpu: Mapping[str, Any] | None = None
+    # Whether a file may have int32 ports for the source's int64 ones.
+    may_lack_int64: bool = False
+
+
+def no_gpu(runtime: str, remedy: str = "") -> MissingRuntimeError:
+    return MissingRuntimeError(f"{runtime} finds no GPU here; {remedy}leave out --device gpu to verify on the CPU")
 
 
 def as_pairs(x: Any) -> Any:

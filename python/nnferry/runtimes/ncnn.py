@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from . import Array, Calls, Filter, Run, Runtime, script_beside
+from . import Array, Calls, Filter, Run, Runtime, no_gpu, script_beside
 
 
 class Storage(NamedTuple):
@@ -28,6 +28,7 @@ STORAGE_BY_TAG = {
     0x01348B83: Storage(precision="bf16", element_size=2),
     0x000D4B38: Storage(precision="int8", element_size=1),
 }
+FLOAT32 = dict.fromkeys(("use_fp16_storage", "use_fp16_packed", "use_fp16_arithmetic"), False)
 TAGGED = 0  # the kind of array that a layer asks for, where the file chooses the storage
 WORD = 4  # the size of a tag, and what each array is padded to
 
@@ -35,6 +36,14 @@ WORD = 4  # the size of a tag, and what each array is padded to
 def load(path: Path, options: Mapping[str, Any] | None = None) -> Run:
     inference = load_script(path, options)["inference"]
     return lambda arrays: list(inference(*arrays))
+
+
+def load_on_gpu(path: Path, float32: bool = True) -> Run:
+    import ncnn
+
+    if not getattr(ncnn, "get_gpu_count", int)():
+        raise no_gpu("ncnn")
+    return load(path, {"use_vulkan_compute": True, **(FLOAT32 if float32 else {})})
 
 
 def load_script(path: Path, options: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -103,4 +112,11 @@ def tensors(path: Path, calls: Calls, is_wanted: Filter, options: Mapping[str, A
     return found
 
 
-RUNTIME = Runtime(load=load, ways={"ncnn": {}}, precision=precision, tensors=tensors, stock={"options": {}})
+RUNTIME = Runtime(
+    load=load,
+    ways={"ncnn": {}},
+    precision=precision,
+    tensors=tensors,
+    stock={"options": {}},
+    on_gpu={"load": load_on_gpu, "ways": {"ncnn on the GPU": {}}, "stock": {"float32": False}, "tensors": None},
+)

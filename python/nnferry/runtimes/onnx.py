@@ -1,5 +1,6 @@
 """ONNX Runtime."""
 
+import importlib.util
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,8 +11,9 @@ from ..errors import Error
 from ..packages import require
 from ..plan import make_plan, precision_as_read
 from ..scales import Scale, Scales
-from . import Array, Calls, Filter, Run, Runtime, as_pairs
+from . import Array, Calls, Filter, Run, Runtime, as_pairs, no_gpu
 
+GPU_PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider", "MIGraphXExecutionProvider")
 QUANTIZED_DTYPES = ("int8", "uint8", "int16", "uint16")
 
 
@@ -23,7 +25,33 @@ def load(path: Path, optimize: bool = True) -> Run:
     options.log_severity_level = 3
     if not optimize:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    return runner(ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"]))
+
+
+def load_on_gpu(path: Path) -> Run:
+    """With a provider that the runtime was built with, or else with the WebGPU plugin."""
+    import onnxruntime as ort
+
+    options = ort.SessionOptions()
+    options.log_severity_level = 3
+    for name in filter(ort.get_available_providers().__contains__, GPU_PROVIDERS):
+        session = ort.InferenceSession(str(path), options, providers=[name])
+        if name in session.get_providers():
+            return runner(session)
+    if importlib.util.find_spec("onnxruntime_ep_webgpu") and not webgpu_devices():
+        ort.register_execution_provider_library("webgpu", require("onnxruntime_ep_webgpu").get_library_path())
+    if not webgpu_devices():
+        raise no_gpu("ONNX Runtime", "install onnxruntime-ep-webgpu or onnxruntime-gpu, or ")
+    options.add_provider_for_devices(webgpu_devices()[:1], {})
+    return runner(ort.InferenceSession(str(path), options))
+
+
+def webgpu_devices() -> list[Any]:
+    devices = getattr(require("onnxruntime"), "get_ep_devices", list)()
+    return [device for device in devices if device.ep_name == "WebGpuExecutionProvider"]
+
+
+def runner(session: Any) -> Run:
     names = [port.name for port in session.get_inputs()]
     return lambda arrays: list(session.run(None, dict(zip(names, map(as_pairs, arrays), strict=True))))
 
@@ -81,4 +109,11 @@ def scales(path: Path) -> tuple[Scales, Scales]:
     return list(map(found.get, inputs)), list(map(found.get, outputs))
 
 
-RUNTIME = Runtime(load=load, ways={"ONNX Runtime": {}}, precision=precision, tensors=tensors, scales=scales)
+RUNTIME = Runtime(
+    load=load,
+    ways={"ONNX Runtime": {}},
+    precision=precision,
+    tensors=tensors,
+    scales=scales,
+    on_gpu={"load": load_on_gpu, "ways": {"ONNX Runtime on the GPU": {}}, "tensors": None},
+)

@@ -1,5 +1,6 @@
 """LiteRT."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..scales import Scale, Scales, dequantized
-from . import Array, Calls, Filter, Run, Runtime, as_pairs
+from . import Array, Calls, Filter, Run, Runtime, as_pairs, no_gpu
 
 
 def load(path: Path, delegates: bool = True) -> Run:
@@ -15,7 +16,72 @@ def load(path: Path, delegates: bool = True) -> Run:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     resolver = OpResolverType.AUTO if delegates else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    return runner(Interpreter(str(path), num_threads=1, experimental_op_resolver_type=resolver))
+    return runner(Interpreter(**model_in(path), num_threads=1, experimental_op_resolver_type=resolver))
+
+
+def model_in(path: Path) -> dict[str, Any]:
+    """As an interpreter's keyword. A C++ source holds the model as an array."""
+    if path.suffix.lower() != ".cc":
+        return {"model_path": str(path)}
+    return {"model_content": bytes.fromhex("".join(re.findall(r"0x(\w\w),", path.read_text())))}
+
+
+def as_port_takes(x: Array, port: Mapping[str, Any]) -> Array:
+    is_narrowed = x.dtype == np.int64 and port["dtype"] == np.int32 and np.array_equal(x, x.astype(np.int32))
+    return np.array(as_pairs(x), np.int32 if is_narrowed else None, order="C")
+
+
+def smallest_model() -> bytes:
+    """One TANH, which any GPU takes."""
+    import flatbuffers
+    from ai_edge_litert import schema_py_generated as schema
+
+    tensors = [schema.TensorT(shape=[1, 4], name=name) for name in "xy"]
+    tanh = schema.OperatorT(inputs=[0], outputs=[1])
+    graph = schema.SubGraphT(tensors=tensors, inputs=[0], outputs=[1], operators=[tanh])
+    code = schema.OperatorCodeT(deprecatedBuiltinCode=schema.BuiltinOperator.TANH)
+    model = schema.ModelT(version=3, operatorCodes=[code], subgraphs=[graph], buffers=[schema.BufferT()])
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
+def require_gpu() -> None:
+    """LiteRT fails in the same way without a GPU as with a model that the GPU does not take."""
+    from ai_edge_litert.compiled_model import CompiledModel
+    from ai_edge_litert.options import HardwareAccelerator, Options
+
+    try:
+        CompiledModel.from_buffer(smallest_model(), options=Options(HardwareAccelerator.GPU))
+    except RuntimeError as error:
+        raise no_gpu("LiteRT") from error
+
+
+def load_on_gpu(path: Path, float32: bool = True) -> Run:
+    """What the accelerator declines runs on the CPU. It takes no other sizes than the file's own."""
+    from ai_edge_litert.compiled_model import CompiledModel
+    from ai_edge_litert.options import GpuOptions, HardwareAccelerator, Options
+
+    options = Options(HardwareAccelerator.GPU | HardwareAccelerator.CPU, gpu_options=GpuOptions(enforce_f32=float32))
+    try:
+        ports, model = plain_interpreter(path), CompiledModel.from_file(str(path), options=options)
+    except RuntimeError:
+        require_gpu()
+        raise
+
+    def run(arrays: Sequence[Array]) -> list[Array]:
+        inputs, outputs = model.create_input_buffers(0), model.create_output_buffers(0)
+        for buffer, port, x in zip(inputs, ports.get_input_details(), arrays, strict=True):
+            if tuple(port["shape"]) != as_pairs(x).shape:
+                raise ValueError("the GPU takes only fixed sizes; convert and verify with --input-shape")
+            buffer.write(as_port_takes(x, port))
+        model.run_by_index(0, inputs, outputs)
+        return [
+            np.reshape(buffer.read(int(np.prod(port["shape"])), port["dtype"]), port["shape"])
+            for buffer, port in zip(outputs, ports.get_output_details())
+        ]
+
+    return run
 
 
 def runner(model: Any) -> Run:
@@ -29,7 +95,7 @@ def runner(model: Any) -> Run:
         if resized:
             model.allocate_tensors()
         for port, x in feeds:
-            model.set_tensor(port["index"], np.array(x, order="C"))
+            model.set_tensor(port["index"], as_port_takes(x, port))
         model.invoke()
         return [model.get_tensor(port["index"]) for port in model.get_output_details()]
 
@@ -40,7 +106,7 @@ def plain_interpreter(path: Path, **options: Any) -> Any:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    return Interpreter(str(path), experimental_op_resolver_type=resolver, **options)
+    return Interpreter(**model_in(path), experimental_op_resolver_type=resolver, **options)
 
 
 def all_tensors(model: Any) -> list[Mapping[str, Any]]:
@@ -83,4 +149,6 @@ RUNTIME = Runtime(
     precision=precision,
     tensors=tensors,
     scales=scales,
+    on_gpu={"load": load_on_gpu, "ways": {"LiteRT on the GPU": {}}, "stock": {"float32": False}, "tensors": None},
+    may_lack_int64=True,
 )

@@ -1,5 +1,6 @@
 """One verification: runs the source, then the converted file, compares them, and looks for where they part."""
 
+import dataclasses
 import functools
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from .. import isolation
 from ..arrays import read_arrays
 from ..errors import Error, InputError, NotExercisedError, UnsupportedError, UsageError, VerificationError
+from ..plan import Port
 from ..runtimes import Calls
 from ..scales import dequantized, with_scales
 from ..settings import Settings, setting, texts_of
@@ -36,6 +38,8 @@ class Check:
     def __init__(self, source: Path, path: Path, settings: Settings, request: Request) -> None:
         self.path, self.request, self.target = path, request, target_for(path)
         self.runtime = self.target.runtime
+        if self.runtime.on_gpu and setting(settings, "device").strip().lower() == "gpu":
+            self.runtime = dataclasses.replace(self.runtime, **self.runtime.on_gpu)
         if not path.is_file():
             raise InputError(f"cannot open '{path}': there is no such file")
         self.wiring = Wiring(source, settings)
@@ -98,9 +102,14 @@ class Check:
         pairs = with_scales(self.wiring.outputs, played.output_scales)
         scales = [scale if "float" in (port["dtype"] or "") else None for port, scale in pairs]
         self.calls = played.calls
-        self.results = [self.wiring.as_source(list(map(dequantized, outputs, scales))) for outputs in played.results]
+        real = [list(map(self.widened, map(dequantized, ys, scales), self.wiring.outputs)) for ys in played.results]
+        self.results = list(map(self.wiring.as_source, real))
         self.judge(result)
         return result
+
+    def widened(self, y: Any, port: Port) -> Any:
+        is_narrowed = self.runtime.may_lack_int64 and port["dtype"] == "int64" and y.dtype == np.int32
+        return y.astype(np.int64) if is_narrowed else y
 
     def judge(self, result: Result) -> None:
         ports, tolerance = self.wiring.source.outputs, result["tolerance"]

@@ -8,7 +8,8 @@ enum { ARRAY_IDS = -23300 };
 
 /* The dates of ncnn's releases, by what they brought. */
 typedef enum {
-    OLDEST_RELEASE = 20241226,
+    OLDEST_RELEASE = 20240410,
+    WITH_RMS_NORM = 20241226,
     WITH_EXPRESSIONS = 20250428,
     WITH_FLIP = 20250916,
     WITH_SDPA = 20260113,

@@ -31,7 +31,7 @@ static inline bool is_grouped(const Node *n) {
 int version_for(const Node *n);
 
 /* TensorFlow Lite 2.14 came before LiteRT 1.0. */
-typedef enum { TFLITE_2_14, LITERT_1_0, LITERT_2_1 } Release;
+typedef enum { TFLITE_2_14 = 1, LITERT_1_0, LITERT_2_1 } Release;
 /* The oldest that runs the node. */
 Release release_for(const Node *n);
 const char *release_name(Release release);

@@ -23,6 +23,7 @@
     X(COS, 108, 1, 0) \
     X(CUMSUM, 128, 1, 102) \
     X(DEPTHWISE_CONV_2D, 4, 1, 2) \
+    X(DEPTH_TO_SPACE, 5, 1, 94) \
     X(DEQUANTIZE, 6, 1, 0) \
     X(DIV, 42, 1, 29) \
     X(DYNAMIC_UPDATE_SLICE, 151, 1, 0) \
@@ -122,6 +123,7 @@
     X(1, "quantized_bias_type", 6, BYTE) /* Conv2DOptions */ \
     X(102, "exclusive", 0, BYTE) /* CumsumOptions */ \
     X(102, "reverse", 1, BYTE) /* CumsumOptions */ \
+    X(94, "block_size", 0, INT) /* DepthToSpaceOptions */ \
     X(2, "padding", 0, BYTE) /* DepthwiseConv2DOptions */ \
     X(2, "stride_w", 1, INT) /* DepthwiseConv2DOptions */ \
     X(2, "stride_h", 2, INT) /* DepthwiseConv2DOptions */ \

@@ -184,3 +184,15 @@ AxisSet spread_of(const Dims *dims) {
     for (int i = 0; i < dims->rank; i++) spread |= dim_is(dims->at[i], 1) ? 0 : axis_bit(i);
     return spread;
 }
+
+void split_permutation(Ints perm, int64_t first[static MAX_RANK], int64_t rest[static MAX_RANK]) {
+    int64_t start = 0, length = 1, place[MAX_RANK];
+    while (start < perm.count - 1 && perm.at[start] == start) start++;
+    while (start + length < perm.count && perm.at[start + length] == perm.at[start] + length) length++;
+    for (int64_t i = 0; i < perm.count; i++) {
+        first[i] = i;
+        if (i >= start && i < perm.at[start] + length) first[i] = i < start + length ? perm.at[i] : i - length;
+        place[first[i]] = i;
+    }
+    for (int64_t i = 0; i < perm.count; i++) rest[i] = place[perm.at[i]];
+}

@@ -27,6 +27,9 @@ typedef struct {
 const Shuffle *shuffle_of(Map *pool, const Dims *dims, const int64_t *perm);
 const Shuffle *shuffle_inverse(Map *pool, const Shuffle *s);
 const Shuffle *shuffle_then(Map *pool, const Shuffle *first, const Shuffle *second);
+/* `perm` as two in a row. The first takes the first axis that is out of place, with those that follow it in order, to
+ * where it belongs. That swaps two runs of axes, and so can be done on four. */
+void split_permutation(Ints perm, int64_t first[static MAX_RANK], int64_t rest[static MAX_RANK]);
 /* The fewest axes that `perm` can be done on. `factor_of` tells which of them each axis went into. */
 Shuffle merged_shuffle(const Dims *dims, const int64_t *perm, int64_t factor_of[static MAX_RANK]);
 

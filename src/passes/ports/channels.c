@@ -162,6 +162,7 @@ static void take_image(Ports *p, const char *typed) {
     Value *x = move_axis(b, cast_to(b, channels_last_input(p, item, planar ? F32 : U8, last), F32), last, 1);
     x = Div(b, Sub(b, x, per_channel(b, mean, rank_of(old))), per_channel(b, deviation, rank_of(old)));
     item->port.source_dtype = NO_DTYPE;
+    item->port.is_image = true;
     redefine(p, old, cast_to(b, x, dtype_of(old)));
 }
 

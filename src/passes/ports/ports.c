@@ -207,30 +207,47 @@ static void freeze_defaults(Job *job) {
     infer_everything(job, job->model->graph);
 }
 
-static bool widen_port(Ports *p, PortItem *item) {
-    if (dtype_of(item->value) != BF16 || !type_is_tensor(item->value->type)) return false;
-    note_once(p->job, "the bf16 port '%s' becomes float32", item->port.name);
-    item->port.source_dtype = BF16;
+/* Ports of one dtype that the runtime or the device has only in another. */
+typedef struct {
+    DType from, to;
+    const char *from_name, *to_name;
+} Retyping;
+
+static bool retypes(Ports *p, PortItem *item, Retyping how) {
+    if (dtype_of(item->value) != how.from || !type_is_tensor(item->value->type)) return false;
+    note_once(p->job, "the %s port '%s' becomes %s", how.from_name, item->port.name, how.to_name);
+    item->port.source_dtype = how.from;
     return true;
 }
 
-static void widen_bf16_ports(Job *job) {
+static const Tensor *retyped(Arena *a, const Tensor *t, DType dtype) {
+    Tensor *view = t ? NEW(a, Tensor, 1) : NULL;
+    if (view) *view = tensor_cast(a, t, dtype);
+    return view;
+}
+
+static void retype_ports(Job *job, Retyping how) {
     Ports p = load_ports(job);
-    for (int64_t i = 0; i < p.inputs.count; i++) {
-        PortItem *item = &p.inputs.at[i];
+    for (PortItem *item = p.inputs.at; item < p.inputs.at + p.inputs.count; item++) {
         Value *old = item->value;
-        if (!widen_port(&p, item)) continue;
-        redefine(&p, old,
-                 cast_to(&p.builder, swap_input(&p, item, tensor_type(F32, rank_of(old), old->type->dims)), BF16));
-        Tensor *wide = item->port.initial ? NEW(p.builder.arena, Tensor, 1) : NULL;
-        if (wide) {
-            *wide = tensor_cast(p.builder.arena, item->port.initial, F32);
-            item->port.initial = wide;
-        }
+        if (!retypes(&p, item, how)) continue;
+        Value *input = swap_input(&p, item, tensor_type(how.to, rank_of(old), old->type->dims));
+        if (old->elements) value_set_elements(job->model, input, old->elements);
+        redefine(&p, old, cast_to(&p.builder, input, how.from));
+        item->port.initial = retyped(p.builder.arena, item->port.initial, how.to);
+        item->port.first_value = retyped(p.builder.arena, item->port.first_value, how.to);
     }
-    for (int64_t i = 0; i < p.outputs.count; i++)
-        if (widen_port(&p, &p.outputs.at[i])) p.outputs.at[i].value = cast_to(&p.builder, p.outputs.at[i].value, F32);
+    for (PortItem *item = p.outputs.at; item < p.outputs.at + p.outputs.count; item++)
+        if (retypes(&p, item, how)) item->value = cast_to(&p.builder, item->value, how.to);
     store_ports(&p);
+}
+
+static void widen_bf16_ports(Job *job) {
+    retype_ports(job, (Retyping){.from = BF16, .to = F32, .from_name = "bf16", .to_name = "float32"});
+}
+
+static void narrow_int64_ports(Job *job) {
+    retype_ports(job, (Retyping){.from = I64, .to = I32, .from_name = "int64", .to_name = "int32"});
 }
 
 static bool cuts(const Job *job) { return job->options->cut_inputs.count || job->options->cut_outputs.count; }
@@ -240,6 +257,7 @@ static bool overwrites_sizes(const Job *job) { return job->options->overwrites_s
 static bool fixes_inputs(const Job *job) { return job->options->fixed_inputs.count; }
 static bool lacks_defaults(const Job *job) { return job->target && !job->target->keeps_defaults; }
 static bool lacks_bf16(const Job *job) { return job->target && !job->target->takes_bf16; }
+static bool lacks_int64(const Job *job) { return job->profile.lacks_int64; }
 static bool takes_images(const Job *job) { return job->options->images.count; }
 static bool moves_channels(const Job *job) { return job->options->channels_last.count; }
 
@@ -254,6 +272,7 @@ static const Pass *const passes[] = {
     &(const Pass){.id = "widen-bf16-ports", .applies = lacks_bf16, .run = widen_bf16_ports},
     &(const Pass){.id = "fix-inputs", .applies = fixes_inputs, .run = fix_inputs},
     &(const Pass){.id = "freeze-defaults", .applies = lacks_defaults, .run = freeze_defaults},
+    &(const Pass){.id = "narrow-int64-ports", .applies = lacks_int64, .run = narrow_int64_ports},
     &(const Pass){.id = "take-images", .applies = takes_images, .run = take_images},
     &(const Pass){.id = "move-channels-last", .applies = moves_channels, .run = move_channels_last},
     NULL,

@@ -87,7 +87,7 @@ static void choose_grids(Calibration *c, const Node *n) {
     if (!role) return;
     for (int i = 0; role != TRAILS && i < (role == LAYER ? 1 : data_input_count(n)); i++)
         if (!is_constant(n->in[i])) input_grid(c, n->in[i]);
-    if (c->job->target->quantizer->layers_only || (role != KEEPS_GRID && trailing_node(c, n))) return;
+    if (c->job->profile.quantizer->layers_only || (role != KEEPS_GRID && trailing_node(c, n))) return;
     Grid g = role != KEEPS_GRID      ? result_grid(c, n)
              : is_constant(n->in[0]) ? constant_grid(c, n->in[0])
                                      : c->grids[n->in[0]->id];
@@ -143,7 +143,7 @@ static bool is_shuffle(const Calibration *c, const Node *n) {
 /* A float node reads a float tensor as it is. A chain of reshapes and transposes stays whole, for the layout solver. */
 static bool reads_pair(const Calibration *c, const Use *use, const Value *v) {
     if (is_shuffle(c, use->node) && is_shuffle(c, v->producer)) return false;
-    if (c->job->target->quantizer->layers_only) return role_of(c, use->node) == LAYER && !use->index;
+    if (c->job->profile.quantizer->layers_only) return role_of(c, use->node) == LAYER && !use->index;
     return role_of(c, v->producer) || role_of(c, use->node) || has_integer_ports(c->job);
 }
 
@@ -157,7 +157,7 @@ static void add_pair(Calibration *c, Value *v, Node *before) {
     Value *paired = fake_quantize(&b, v, c->grids[v->id]);
     node_place(paired->producer, before);
     for (int64_t i = 0; i < readers.count; i++) node_set_input(readers.at[i].node, readers.at[i].index, paired);
-    if (!v->producer || !has_one_use(v) || c->job->target->quantizer->layers_only) return;
+    if (!v->producer || !has_one_use(v) || c->job->profile.quantizer->layers_only) return;
     value_set_name(b.model, paired, v->name);
     value_set_name(b.model, v, NULL);
 }
@@ -207,10 +207,10 @@ static bool can_be_run(Job *job) {
 void calibrate(Job *job) {
     if (!can_be_run(job)) return;
     Model *m = job->model;
-    const Quantizer *q = job->target->quantizer;
+    const Quantizer *q = job->profile.quantizer;
     bool wide = job->options->quantize == I16;
     Calibration c = {
-        .job = job, .arena = {.cx = job->cx}, .dtype = wide ? I16 : q->carrier, .symmetric = wide || q->layers_only};
+        .job = job, .arena = {.cx = job->cx}, .dtype = wide ? I16 : q->carrier, .symmetric = wide || q->symmetric};
     Samples samples = read_samples(job);
     if (!failed(job->cx)) prepare_for_calibration(job);
     c.rounded.arena = &c.arena;

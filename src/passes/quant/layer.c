@@ -100,7 +100,7 @@ void quantize_layer(Job *job, Map *rounded, const Layer *l) {
         node_set_input(l->node, 1, weights);
         return;
     }
-    int limit = is_depthwise(l->node) ? INT8_MAX : job->target->quantizer->weight_limit;
+    int limit = is_depthwise(l->node) ? INT8_MAX : job->profile.quantizer->weight_limit;
 
     double *bias = read_bias(&a, l, size_at(w, q.axis));
     q.scales = choose_scales(job, l, q.axis, bias, limit);

@@ -37,6 +37,35 @@ static Value *drop_covered_clip(Builder *b, Node *n) {
     return covered ? fake_quantize(b, clip->in[0], g) : NULL;
 }
 
+static bool is_times_half(Arena *a, const Node *n, const Value *x) {
+    double factor;
+    return n && n->in[0] == x && known_float(a, n->in[1], &factor) && factor == 0.5;
+}
+
+/* Integers hold no NaN and no infinity, so they are their own keys: see `ordering_key`. */
+static Value *order_integers_plainly(Builder *b, Node *n) {
+    const Node *key = producer(n->in[0], &op_Where), *test = key ? producer(key->in[0], &op_IsNaN) : NULL;
+    const Node *bound = test && is_constant(key->in[1]) ? key->in[2]->producer : NULL;
+    if (!bound || !AMONG(bound->op, &op_Min, &op_Max) ||
+        !is_times_half(b->arena, producer(bound->in[0], &op_Mul), test->in[0]))
+        return NULL;
+    const Value *x = before_moves(test->in[0]);
+    bool is_integer = has_integer_ports(job_of(b)) || pair_before(x) || producer(x, &op_DequantizeLinear);
+    double most;
+    if (!is_integer || !known_float(b->arena, bound->in[1], &most) || fabs(most) != dtype_max(dtype_of(x))) return NULL;
+    if (n->op == &op_TopK && is_used(n->out[0])) return NULL;
+    Values out = on_other_input(b, n, test->in[0]);
+    also_replace(b, n->out[n->out_count - 1], out.at[out.count - 1]);
+    return NULL;
+}
+
+const Rule ordering_rules[] = {
+    {.id = "order-integers-plainly", .op = &op_ArgMax, .apply = order_integers_plainly, .flags = RULE_REQUIRED},
+    {.id = "order-integers-plainly", .op = &op_ArgMin, .apply = order_integers_plainly, .flags = RULE_REQUIRED},
+    {.id = "order-integers-plainly", .op = &op_TopK, .apply = order_integers_plainly, .flags = RULE_REQUIRED},
+    {0},
+};
+
 const Rule redundant_pair_rules[] = {
     {.id = "drop-redundant-pair", .op = &op_QuantizeLinear, .apply = drop_round_trip, .level = 1},
     {.id = "drop-redundant-pair", .op = &op_FakeQuantize, .apply = drop_second_pair, .level = 1},

@@ -85,7 +85,7 @@ static Value *split_composite(Builder *b, Node *n) {
     if (!op->decompose || !n->out_count || dtype_of(n->out[0]) != F32 || n->graph->owner || is_kept_float(job, n))
         return NULL;
     if (op == &op_Gemm) return is_plain_gemm(n) && is_constant(n->in[1]) ? NULL : op->decompose(b, n);
-    if (job->target->quantizer->layers_only) return NULL;
+    if (job->profile.quantizer->layers_only) return NULL;
     bool splits = op == &op_Swish || op == &op_HardSigmoid || op == &op_BatchNormalization || op == &op_Sum;
     if (has_integer_ports(job))
         splits |= op == &op_LayerNormalization || op == &op_RMSNormalization || op == &op_Attention ||
@@ -141,7 +141,7 @@ typedef struct {
 static bool is_layer(const Plan *p, const Node *n) {
     if (weights_input(n, &(int){0}) != 1 || !is_constant(n->in[1]) || is_constant(n->in[0])) return false;
     if (n->in_count > 2 && n->in[2] && !is_constant(n->in[2])) return false;
-    const Quantizer *q = p->job->target->quantizer;
+    const Quantizer *q = p->job->profile.quantizer;
     if ((n->op == &op_ConvTranspose && attr_int(n, "group") != 1) || (q->takes_layer && !q->takes_layer(n)))
         return false;
     return (n->op != &op_MatMul || rank_of(n->in[1]) == 2) && tensor_count(n->in[1]->tensor);
@@ -202,7 +202,7 @@ static Role role_of(const Plan *p, const Node *n) {
     if (is_foreign(n->op) || !n->in_count || dtype_of(n->out[0]) != F32 || is_kept_float(job, n)) return STAYS_FLOAT;
     if (is_layer(p, n)) return LAYER;
     if (trails(p, n)) return TRAILS;
-    Role role = job->target->quantizer->layers_only ? STAYS_FLOAT : kernel_role(job, n);
+    Role role = job->profile.quantizer->layers_only ? STAYS_FLOAT : kernel_role(job, n);
     if (role && pads_with_number(p, n)) role = COMPUTES;
     if (!role || has_integer_ports(job)) return role;
     if (role == COMPUTES && is_mask(p, n->out[0])) return STAYS_FLOAT;

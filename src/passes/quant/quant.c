@@ -99,8 +99,10 @@ static bool is_quantized(const Job *job) {
     return false;
 }
 
+static bool has_integers(const Job *job) { return has_integer_ports(job) || is_quantized(job); }
+
 static bool needs_pairs(const Job *job) {
-    const Quantizer *quantizer = job->target ? job->target->quantizer : NULL;
+    const Quantizer *quantizer = job->profile.quantizer;
     if (!quantizer || !is_quantized(job)) return false;
     return !quantizer->keeps_spelling || !quantizer->keeps_spelling(job->model) || has_integer_ports(job);
 }
@@ -111,6 +113,7 @@ static const Pass *const passes[] = {
     &(const Pass){.id = "find-pairs",
                   .applies = needs_pairs,
                   .rules = RULE_TABLES(pair_rules, redundant_pair_rules, weight_view_rules)},
+    &(const Pass){.id = "order-integers", .applies = has_integers, .rules = RULE_TABLES(ordering_rules)},
     &(const Pass){.id = "calibrate", .applies = calibrates, .run = calibrate},
     &(const Pass){.id = "quantize-ports", .applies = changes_ports, .run = quantize_ports},
     NULL,

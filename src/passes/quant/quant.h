@@ -10,10 +10,11 @@
 
 /* What a target's integer kernels want from calibration. */
 struct Quantizer {
-    DTypes activations; /* what it honours as `--quantize` */
-    DType carrier;      /* I8 or U8: the dtype of 8-bit activations */
-    int weight_limit;   /* the largest magnitude of a weight, but for depthwise layers */
-    bool layers_only;   /* only the inputs of layers are quantized, with no zero point, and ports never are */
+    DTypes activations;                 /* what it honours as `--quantize` */
+    DType carrier;                      /* I8 or U8: the dtype of 8-bit activations */
+    int weight_limit;                   /* the largest magnitude of a weight, but for depthwise layers */
+    bool symmetric;                     /* activations have no zero point */
+    bool layers_only;                   /* only the inputs of layers are quantized, and ports never are */
     bool (*takes_layer)(const Node *n); /* null for all */
     /* Whether the model is of the target's own format, so that its quantized nodes stay as they are. May be null. */
     bool (*keeps_spelling)(const Model *m);

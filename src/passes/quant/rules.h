@@ -4,7 +4,7 @@
 #include "passes/quant/quant.h"
 
 /* Exact rules: those that drop what is redundant, and those that bring every spelling into the one form. */
-extern const Rule redundant_pair_rules[], pair_rules[];
+extern const Rule redundant_pair_rules[], ordering_rules[], pair_rules[];
 
 /* Calibration data: for each plain input of the main graph, its samples one after another. */
 typedef struct {

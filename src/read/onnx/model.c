@@ -1,5 +1,6 @@
 /* The ModelProto: versions, opset imports and local functions. */
 #include "aten/aten.h"
+#include "formats/onnx/traces.h"
 #include "formats/onnx/upgrade.h"
 #include "passes/exact/precision.h"
 #include "passes/ports/ports.h"
@@ -152,10 +153,24 @@ static bool looks_like_onnx(Bytes bytes) {
 }
 
 /* Nodes gain their types by the upgrade, so the cut follows it. */
+static MetadataEntries metadata_of(const Model *m) {
+    Arena *a = &m->cx->arena;
+    MetadataEntries entries = {0};
+    EACH_FIELD (f, m->cx, onnx_model_of(m)->message) {
+        if (f.number != MODEL_METADATA) continue;
+        Bytes key = pb_find_bytes(m->cx, pb_bytes(&f), ENTRY_KEY),
+              value = pb_find_bytes(m->cx, pb_bytes(&f), ENTRY_VALUE);
+        if (!is_trace_entry(a, key, value))
+            PUSH(a, entries, (MetadataEntry){arena_text(a, key), without_folders(a, value)});
+    }
+    return entries;
+}
+
 const Source onnx_source = {
     .name = "onnx",
     .description = "an ONNX model",
     .sniff = looks_like_onnx,
     .read = read_onnx,
     .passes = PASSES(&overwrite_sizes_pass, &upgrade_pass, &training_pass, &doubles_pass, &cut_pass),
+    .metadata = metadata_of,
 };

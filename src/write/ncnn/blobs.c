@@ -17,6 +17,7 @@ void decline(Plan *p, const char *pattern, ...) {
 Layer *new_layer(Plan *p, const char *type) {
     Layer l = {.type = type,
                .name = p->name,
+               .node = p->node,
                .parameters = {.arena = p->arena},
                .release = (Release)p->job->profile.release,
                .exact = p->exact};

@@ -122,11 +122,19 @@ static Blob *without_depth(Plan *p, Blob *x) {
     return x->shape.rank < BLOB_AXES || x->shape.batched ? x : view(p, x, SHAPE(at[0], dim_mul(at[1], at[2]), at[3]));
 }
 
+/* Threshold has no Vulkan kernel. */
+static Blob *is_positive_by_rounding(Plan *p, Blob *x) {
+    return unary(p, UNARY_CEIL, with_scalar(p, BINARY_MIN, with_scalar(p, BINARY_MAX, x, 0), 1));
+}
+
 /* Equal infinities differ by NaN, which is above no threshold. */
 static Blob *emit_greater(Plan *p, const Node *n) {
     double threshold;
     bool fixed = is_scalar(p, n->in[1], n->out[0], n->in[0], &threshold);
     Blob *x = without_depth(p, fixed ? whole(p, n->in[0]) : combine(p, BINARY_SUB, n));
+    bool is_finite = stays_finite(p->arena, n->in[0], true) && stays_finite(p->arena, n->in[1], true);
+    if (prefers_vulkan(p->job) && !p->exact && is_finite)
+        return is_positive_by_rounding(p, fixed ? with_scalar(p, BINARY_SUB, x, threshold) : x);
     Blob *y = apply(p, "Threshold", x, x->shape);
     set_parameters(y->layer, "0=%s", real(p, fixed ? threshold : 0));
     return y;

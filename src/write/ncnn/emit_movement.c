@@ -1,5 +1,6 @@
 /* Layers for the ops that cut, join, pad and repeat. */
 #include "ops/query/axes.h"
+#include "passes/rewrites/reversals.h"
 #include "write/ncnn/rules.h"
 
 /* Cutting and joining. */
@@ -74,6 +75,8 @@ static bool has_known_ranges(Arena *a, const Node *n) {
                 ranges[i].step > -INT32_MAX;
     return known;
 }
+
+static Release needs_for_slice(Arena *a, const Node *n) { return slices_backwards(a, n) ? WITH_FLIP : OLDEST_RELEASE; }
 
 /* Where the axis is the outermost of several that one axis of the blob holds, the blob can be cut as it lies. */
 static Blob *slice_in_place(Plan *p, Blob *x, const Dims *dims, int axis, AxisRange r) {
@@ -317,6 +320,7 @@ static Blob *emit_range(Plan *p, const Node *n) {
 const Row movement_layers[] = {
     {.op = &op_Slice,
      .emit = emit_slice,
+     .needs = needs_for_slice,
      .fits = has_known_ranges,
      .otherwise = "ncnn's layer needs bounds and steps that are constants or come from sizes; multiply by a mask in "
                   "place of a slice that depends on the data"},

@@ -78,20 +78,33 @@ static Blob *emit_layer_norm(Plan *p, const Node *n) {
     Blob *x = blob_as(p, n->in[0], SHAPE(product_between(n->in[0], 0, node_axis(n)), width));
     Blob *y = apply(p, p->row->layer, x, x->shape);
     set_parameters(y->layer, "0=%d 1=%s", (int)width.value, real(p, attr_float(n, "epsilon")));
+    need_release(y->layer, p->row->release);
     for (int i = 1; i < n->in_count; i++) add_affine(p, y->layer, n, n->in[i]);
+    return y;
+}
+
+static Blob *along_axis_of(Plan *p, Blob *x, int axis) {
+    Blob *y = apply(p, p->row->layer, x, x->shape);
+    set_parameters(y->layer, "0=%d", axis);
     return y;
 }
 
 static Blob *along_one_axis(Plan *p, const Value *v, int axis) {
     Dims dims = dims_of(v);
     Grouping f = group_along(whole(p, v), &dims, axis_bit(axis), NORM_AXES);
-    Blob *y = apply(p, p->row->layer, blob_as(p, v, shape_in(&f, &dims)), shape_in(&f, &dims));
-    set_parameters(y->layer, "0=%d", f.of[axis]);
-    return y;
+    return along_axis_of(p, blob_as(p, v, shape_in(&f, &dims)), f.of[axis]);
 }
 
+/* Across channels the layer has to be kept to one thread, which the oldest releases cannot be told. */
 static Blob *emit_softmax(Plan *p, const Node *n) {
-    Blob *y = along_one_axis(p, n->in[0], node_axis(n));
+    const Value *v = n->in[0];
+    int axis = node_axis(n);
+    Blob *y = along_one_axis(p, v, axis);
+    if (is_across_channels(y->layer)) {
+        Shape deeper = SHAPE(dim_of(1), dim_at(v, axis), product_between(v, axis + 1, rank_of(v)));
+        need_release(y->layer, WITH_RMS_NORM);
+        if (!may_need_release(&p->job->profile, WITH_RMS_NORM)) y = along_axis_of(p, blob_as(p, v, deeper), 1);
+    }
     set_parameters(y->layer, "1=1");
     return y;
 }
@@ -172,8 +185,16 @@ const Row norm_layers[] = {
      .emit = emit_batch_norm,
      .fits = fits_batch_norm,
      .otherwise = "ncnn's layer needs constant statistics; call eval() before exporting"},
-    {.op = &op_GroupNormalization, .emit = emit_group_norm, .fits = fits_group_norm, .otherwise = CONSTANT_GAIN},
-    {.op = &op_InstanceNormalization, .emit = emit_group_norm, .fits = fits_group_norm, .otherwise = CONSTANT_GAIN},
+    {.op = &op_GroupNormalization,
+     .emit = emit_group_norm,
+     .fits = fits_group_norm,
+     .otherwise = CONSTANT_GAIN,
+     .needs = needs_for_batch},
+    {.op = &op_InstanceNormalization,
+     .emit = emit_group_norm,
+     .fits = fits_group_norm,
+     .otherwise = CONSTANT_GAIN,
+     .needs = needs_for_batch},
     {.op = &op_LayerNormalization,
      .emit = emit_layer_norm,
      .fits = fits_layer_norm,
@@ -183,7 +204,8 @@ const Row norm_layers[] = {
      .emit = emit_layer_norm,
      .fits = fits_layer_norm,
      .otherwise = FIXED_NORM,
-     .layer = "RMSNorm"},
+     .layer = "RMSNorm",
+     .release = WITH_RMS_NORM},
     {.op = &op_Softmax, .emit = emit_softmax, .layer = "Softmax"},
     {.op = &op_CumSum,
      .emit = emit_running_sum,

@@ -1,5 +1,6 @@
 /* Layers for the ops that only give elements another shape or order. */
 #include "ops/query/axes.h"
+#include "passes/layout/shuffle.h"
 #include "write/ncnn/rules.h"
 
 /* A size that is new here can be read only once some blob has it. */
@@ -89,27 +90,13 @@ static Blob *permute_in(Plan *p, Blob *x, const Grouping *f, const Dims *dims, c
     return y;
 }
 
-/* Brings the first axis that is out of place to where it belongs, with those that follow it there. */
-static void first_move(const int64_t *perm, int rank, int64_t *move) {
-    int start = 0, length = 1, next = 0;
-    while (start < rank - 1 && perm[start] == start) start++;
-    while (start + length < rank && perm[start + length] == perm[start] + length) length++;
-    for (; next < start + length; next++) move[next] = perm[next];
-    for (int axis = start; axis < rank; axis++)
-        if (axis < perm[start] || axis >= perm[start] + length) move[next++] = axis;
-}
-
 static Blob *transposed(Plan *p, Blob *x, const Dims *dims, const int64_t *perm) {
     Grouping f = group_for_transpose(x, dims, perm);
     if (f.rank <= BLOB_AXES) return permute_in(p, x, &f, dims, perm);
-    int64_t move[MAX_RANK], place[MAX_RANK], rest[MAX_RANK];
+    int64_t move[MAX_RANK], rest[MAX_RANK];
     Dims moved = *dims;
-    first_move(perm, dims->rank, move);
-    for (int i = 0; i < dims->rank; i++) {
-        moved.at[i] = dims->at[move[i]];
-        place[move[i]] = i;
-    }
-    for (int i = 0; i < dims->rank; i++) rest[i] = place[perm[i]];
+    split_permutation((Ints){perm, dims->rank}, move, rest);
+    for (int i = 0; i < dims->rank; i++) moved.at[i] = dims->at[move[i]];
     return transposed(p, transposed(p, x, dims, move), &moved, rest);
 }
 

@@ -92,6 +92,18 @@ static Dims as_matrices(const Value *v, int rank, bool right) {
     return dims;
 }
 
+static Blob *one_matrix(Plan *p, const Value *v, const Dims *dims) {
+    return blob_as(p, v, SHAPE(dims->at[dims->rank - 2], dims->at[dims->rank - 1]));
+}
+
+/* MatMul has no Vulkan kernel. */
+static Blob *gemm_of_blobs(Plan *p, Blob *x, Blob *w, bool swapped) {
+    Blob *y = apply(p, "Gemm", x, SHAPE(x->shape.at[0], w->shape.at[!swapped]));
+    add_input(p, y->layer, w);
+    set_parameters(y->layer, "3=%d", swapped);
+    return y;
+}
+
 static Blob *emit_matmul(Plan *p, const Node *n) {
     if (is_weight_matrix(n->in[1])) return linear(p, n, NULL);
     const Value *swapped = before_swap(p, n->in[1]), *right = swapped ? swapped : n->in[1];
@@ -101,6 +113,8 @@ static Blob *emit_matmul(Plan *p, const Node *n) {
         kinds[i] = i >= rank - 2 ? 3 + i : broadcast_kind(x.at[i], w.at[i], i);
         if (i < rank - 2) y.at[i] = dim_at(n->out[0], i);
     }
+    if (prefers_vulkan(p->job) && dim_is(dim_product(y.at, rank - 2), 1))
+        return gemm_of_blobs(p, one_matrix(p, n->in[0], &x), one_matrix(p, right, &w), swapped != NULL);
     y.at[rank - 1] = w.at[rank - 1 - (swapped != NULL)];
     Grouping f = group_by_kinds(NULL, &y, kinds, BLOB_AXES);
     bool fits = f.rank <= BLOB_AXES;
@@ -216,7 +230,8 @@ const Row product_layers[] = {
      .emit = emit_attention,
      .fits = fits_attention,
      .otherwise = "ncnn's layer takes only a query, a key, a value and a finite mask; write the attention out as "
-                  "products and a softmax"},
+                  "products and a softmax",
+     .release = WITH_SDPA},
     {.op = &op_Gather,
      .emit = emit_embed,
      .fits = fits_embed,

@@ -94,8 +94,20 @@ static Blob *emit_recurrent(Plan *p, const Node *n) {
     "and keep the defaults"
 
 const Row recurrent_layers[] = {
-    {.op = &op_LSTM, .emit = emit_recurrent, .fits = fits_recurrent, .otherwise = PLAIN_RECURRENCE},
-    {.op = &op_GRU, .emit = emit_recurrent, .fits = fits_recurrent, .otherwise = PLAIN_RECURRENCE},
-    {.op = &op_RNN, .emit = emit_recurrent, .fits = fits_recurrent, .otherwise = PLAIN_RECURRENCE},
+    {.op = &op_LSTM,
+     .emit = emit_recurrent,
+     .fits = fits_recurrent,
+     .otherwise = PLAIN_RECURRENCE,
+     .needs = needs_for_batch},
+    {.op = &op_GRU,
+     .emit = emit_recurrent,
+     .fits = fits_recurrent,
+     .otherwise = PLAIN_RECURRENCE,
+     .needs = needs_for_batch},
+    {.op = &op_RNN,
+     .emit = emit_recurrent,
+     .fits = fits_recurrent,
+     .otherwise = PLAIN_RECURRENCE,
+     .needs = needs_for_batch},
     {0},
 };

@@ -239,6 +239,13 @@ static bool fits_resize(Arena *a, const Node *n) {
     return fits;
 }
 
+static Release needs_for_resize(Arena *a, const Node *n) {
+    Resizing r = resizing_of(a, n);
+    bool by_ratio = goes_by_ratio(&r, &r.at[2]) && goes_by_ratio(&r, &r.at[r.rank - 1]);
+    bool has_taps = dim_at_most(taps_of(&r), dim_min(r.at[2].in, r.at[r.rank - 1].in)) || spreads_one_pixel(&r);
+    return r.mode == RESIZE_NEAREST || (by_ratio && has_taps) ? OLDEST_RELEASE : WITH_BATCHES;
+}
+
 static Blob *emit_resize(Plan *p, const Node *n) {
     Resizing r = resizing_of(p->arena, n);
     Shape from = planes_shape(n->in[0]), to = planes_shape(n->out[0]);
@@ -252,8 +259,7 @@ static Blob *emit_resize(Plan *p, const Node *n) {
     set_parameters(l, "0=%d 6=%d", 1 + (spreads_one_pixel(&r) ? RESIZE_NEAREST : (int)r.mode),
                    r.coordinates == ALIGN_CORNERS);
     bool by_ratio = goes_by_ratio(&r, &r.at[2]) && goes_by_ratio(&r, &r.at[r.rank - 1]);
-    bool has_taps = dim_at_most(taps_of(&r), dim_min(r.at[2].in, r.at[r.rank - 1].in)) || spreads_one_pixel(&r);
-    if (r.mode != RESIZE_NEAREST && !(by_ratio && has_taps)) need_release(l, WITH_BATCHES);
+    need_release(l, needs_for_resize(p->arena, n));
     if (has_short_scales(&r) && !(by_ratio && is_readable(p, sizes[0]) && is_readable(p, sizes[1])))
         set_parameters(l, "1=%s 2=%s", real(p, r.rank == 4 ? r.at[2].scale : 1), real(p, r.at[r.rank - 1].scale));
     else if (dim_is_static(sizes[0]) && dim_is_static(sizes[1]))
@@ -306,15 +312,18 @@ const Row window_layers[] = {
     {.op = &op_Conv,
      .emit = emit_conv,
      .fits = fits_conv,
-     .otherwise = "ncnn's layer convolves over one or two axes, with filters and padding of fixed sizes" FIX_SIZES},
+     .otherwise = "ncnn's layer convolves over one or two axes, with filters and padding of fixed sizes" FIX_SIZES,
+     .needs = needs_for_batch},
     {.op = &op_ConvTranspose,
      .emit = emit_transposed,
      .fits = fits_transposed,
-     .otherwise = "ncnn's layer needs constant filters and fixed padding, over one or two axes" FIX_SIZES},
+     .otherwise = "ncnn's layer needs constant filters and fixed padding, over one or two axes" FIX_SIZES,
+     .needs = needs_for_batch},
     {.op = &op_DeformConv,
      .emit = emit_deformable,
      .fits = fits_deformable,
-     .otherwise = "ncnn's layer needs images, constant filters and one group; split the groups in the model"},
+     .otherwise = "ncnn's layer needs images, constant filters and one group; split the groups in the model",
+     .needs = needs_for_batch},
     {.op = &op_MaxPool, .emit = emit_pool, .fits = fits_pool, .otherwise = PLAIN_POOL, .code = POOL_MAX},
     {.op = &op_AveragePool, .emit = emit_pool, .fits = fits_pool, .otherwise = PLAIN_POOL, .code = POOL_MEAN},
     {.op = &op_AdaptiveMaxPool,
@@ -330,10 +339,12 @@ const Row window_layers[] = {
     {.op = &op_Resize,
      .emit = emit_resize,
      .fits = fits_resize,
-     .otherwise = "ncnn's layer resizes one or two axes in PyTorch's usual ways, without antialiasing" FIX_SIZES},
+     .otherwise = "ncnn's layer resizes one or two axes in PyTorch's usual ways, without antialiasing" FIX_SIZES,
+     .needs = needs_for_resize},
     {.op = &op_GridSample,
      .emit = emit_grid_sample,
      .fits = samples_images,
-     .otherwise = "ncnn's layer samples only images; sample each plane of the volume by itself"},
+     .otherwise = "ncnn's layer samples only images; sample each plane of the volume by itself",
+     .needs = needs_for_batch},
     {0},
 };

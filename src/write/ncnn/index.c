@@ -1,6 +1,7 @@
 /* Gathers and scatters. The one layer that reads at computed places is GridSample. */
 #include "ops/family.h"
 #include "ops/query/size_table.h"
+#include "passes/legalize/scatter_rows.h"
 #include "passes/rewrites/scatters.h"
 #include "passes/simplify/simplify.h"
 #include "write/ncnn/rules.h"
@@ -151,21 +152,6 @@ static Value *gather(Builder *b, Node *n) {
         b, y, SIZES(b, sizes_value(b, x, 0, axis), shape_value(b, indices), sizes_value(b, x, axis + 1, rank_of(x))));
 }
 
-/* Each row is taken from the last update that reaches it, or else from the original. */
-static Value *scatter(Builder *b, Node *n) {
-    int64_t depth = size_at(n->in[1], -1);
-    if (!is_ranked(n) || depth < 1 || !attr_is(n, "reduction", "none")) return NULL;
-    Value *x = n->in[0], *rows = merge_axes(b, x, 0, depth), *count = size_value(b, rows, 0);
-    Value *updates = merge_axes(b, Unsqueeze(b, n->in[2], INTS(0)), 0, rank_of(n->in[1]));
-    Value *own = reshape_to(b, iota(b, count), sizes_value(b, x, 0, depth));
-    Value *offered = reshape_to(b, Add(b, iota(b, size_value(b, updates, 0)), count),
-                                sizes_value(b, n->in[1], 0, rank_of(n->in[1]) - 1));
-    Value *sources = flattened(b, OP(b, ScatterND, own, n->in[1], offered, ATTR("reduction", "max")));
-    Value *fixed = as_constant(b, sources);
-    return reshape_to(b, OP(b, Gather, concat(b, VALUES(rows, updates), 0), fixed ? fixed : sources),
-                      shape_value(b, x));
-}
-
 /* An update stays on its own line along the axis, so only the places on that line need to look at it. */
 static Value *add_along_axis(Builder *b, Node *n) {
     if (!is_ranked(n) || !attr_is(n, "reduction", "add")) return NULL;
@@ -185,7 +171,7 @@ static Value *add_along_axis(Builder *b, Node *n) {
 
 const Rule gather_rules[] = {
     {.id = "ncnn-gather", .op = &op_Gather, .apply = gather},
-    {.id = "ncnn-scatter", .op = &op_ScatterND, .apply = scatter},
+    {.id = "ncnn-scatter", .op = &op_ScatterND, .apply = scatter_rows_by_gather},
     {.id = "ncnn-scatter", .op = &op_ScatterElements, .apply = scatter_by_gather},
     {.id = "ncnn-scatter", .op = &op_ScatterElements, .apply = add_along_axis},
     {0},

@@ -13,6 +13,7 @@ static bool takes_layer(const Node *n) {
 const Quantizer ncnn_quantizer = {.activations = DTYPE_BIT(I8),
                                   .carrier = I8,
                                   .weight_limit = INT8_MAX,
+                                  .symmetric = true,
                                   .layers_only = true,
                                   .takes_layer = takes_layer};
 

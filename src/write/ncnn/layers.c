@@ -57,7 +57,7 @@ static Value *any_in_row(Builder *b, Value *flags) {
 static Value *add_mask(Builder *b, Node *n) {
     Value *q = n->in[0], *mask = n->in[ATTENTION_MASK];
     bool causal = attr_int(n, "is_causal");
-    if (!is_plain_attention(n) || (causal && mask)) return NULL;
+    if (!is_plain_attention(n) || (causal && mask) || !may_need_release(&job_of(b)->profile, WITH_SDPA)) return NULL;
     if (causal)
         mask = LessOrEqual(b, iota(b, size_value(b, n->in[1], 2)), pad_rank_back(b, iota(b, size_value(b, q, 2)), 2));
     bool are_flags = dtype_of(mask) == BOOL;

@@ -115,9 +115,10 @@ void order_layers(Plan *p) {
     needed.count = join_crops(p, needed.at, needed.count);
     add_gate(p, &needed);
     p->exact = false;
-    for (int64_t i = 0; i < needed.count; i++) p->oldest = (Release)max_int(p->oldest, needed.at[i]->release);
+    settle_release(p, needed.at, needed.count);
     for (int64_t i = 0; i < needed.count; i++) {
         avoid_quirks(needed.at[i], p->oldest);
+        if (!p->job->profile.on_gpu) needed.at[i]->avoids &= ~(unsigned)VULKAN;
         store_layer_weights(p, needed.at[i]);
         widen_inputs(p, &order, needed.at[i]);
         PUSH(p->arena, order, needed.at[i]);

@@ -65,6 +65,7 @@ static void emit_node(Plan *p, const Node *n) {
     for (int i = 0; i < n->in_count; i++)
         if (!is_available(p, n->in[i])) return;
     if (why_refused(p->job, n)) return;
+    p->node = n;
     p->row = layer_row(n);
     p->name = n->origin->name;
     p->exact = is_exact(p, n);
@@ -147,6 +148,7 @@ void plan_layers(Job *job) {
         emit_node(p, n);
         arena_rewind(&job->model->scratch, mark);
     }
+    p->node = NULL;
     p->name = p->problem = NULL;
     p->per_sample = false;
     for (int i = 0; i < outputs.count && !failed(job->cx); i++) {
@@ -158,4 +160,5 @@ void plan_layers(Job *job) {
     if (job->refusals.count || failed(job->cx)) return;
     order_layers(p);
     refuse_if_no_size_is_left(p);
+    if (prefers_vulkan(job)) report_vulkan_offload(p);
 }

@@ -58,6 +58,7 @@ typedef struct {
 
 struct Layer {
     const char *type, *name;
+    const Node *node; /* that it was made for; null for a port's, and for those that only join others */
     VEC(Blob *) in, out;
     Text parameters;
     VEC(Weights) weights;
@@ -77,7 +78,8 @@ typedef struct Row Row;
 typedef struct {
     Job *job;
     Arena *arena;
-    const Row *row;      /* of the node that is being emitted, */
+    const Node *node;    /* that is being emitted, */
+    const Row *row;      /* its row, */
     const char *name;    /* the name for its layers, */
     bool exact;          /* whether they are exact, */
     bool per_sample;     /* whether it is a twin (see `batches.c`), */
@@ -100,7 +102,8 @@ struct Row {
     const char *otherwise;                 /* the reason, where it does not fit */
     const char *layer;                     /* these three are for an emitter that several rows share */
     int code;
-    Release release;
+    Release release;                           /* that brought the layer, */
+    Release (*needs)(Arena *a, const Node *n); /* or what this node needs of it; may be null */
 };
 
 extern const Row pointwise_layers[], reordering_layers[], movement_layers[], window_layers[], product_layers[],
@@ -211,6 +214,18 @@ extern const Op op_enter_batch, op_leave_batch;
 /* Whether the Gather takes rows of a constant that is too large to be copied on each run. */
 bool reads_large_table(const Node *n);
 
+/* Devices and releases: `devices.c`. */
+
+/* `--device gpu`, as against a file that only has to be right there. */
+static inline bool prefers_vulkan(const Job *job) { return job->profile.own != NULL; }
+/* Why the node, which fits its row, is better or has to be composed from others; else null. */
+const char *profile_objection(Job *job, const Node *n, const Row *row);
+/* For `Row.needs`, where the layer takes the first axis for a batch. */
+Release needs_for_batch(Arena *a, const Node *n);
+/* Sets `Plan.oldest`, and refuses what needs a later release than `--min-runtime` names. */
+void settle_release(Plan *p, Layer *const *layers, int64_t count);
+void report_vulkan_offload(Plan *p);
+
 /* The whole model: `plan.c`, `order.c`, `crops.c`, `quirks.c`, `weights.c`, `files.c` and `script.c`. */
 
 /* How a port's tensor is held. */
@@ -218,7 +233,11 @@ Shape port_shape(const Model *m, const Value *v);
 /* Whether the node's layers have to run in float32. */
 bool is_exact(const Plan *p, const Node *n);
 void plan_layers(Job *job);
+/* Of a Softmax. */
+bool is_across_channels(const Layer *l);
 void avoid_quirks(Layer *l, Release oldest);
+/* The release that mends what would keep the layer off the GPU; 0 where there is nothing, or no release does. */
+Release release_without_gpu_quirks(const Layer *l);
 void rule_out_empty_blobs(Model *m, Layer *const *layers, int64_t count);
 /* Crops that divide a blob between them become one Slice. Returns how many layers are left. */
 int64_t join_crops(Plan *p, Layer **layers, int64_t count);

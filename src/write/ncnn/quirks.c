@@ -22,7 +22,7 @@ static bool is_long(Dim size) { return dim_bounds(size).max > LONGEST_HALF_SOFTM
 static bool has_four_axes(const Layer *l) { return axes_of(l->in.at[0]) == BLOB_AXES; }
 static bool has_long_axis(const Layer *l) { return is_long(size_along(l->in.at[0], parameter(l, 0))); }
 static bool has_many_keys(const Layer *l) { return is_long(size_along(l->in.at[1], 1)); }
-static bool is_across_channels(const Layer *l) { return axes_of(l->in.at[0]) > 1 && parameter(l, 0) == 0; }
+bool is_across_channels(const Layer *l) { return axes_of(l->in.at[0]) > 1 && parameter(l, 0) == 0; }
 static bool averages_windows(const Layer *l) { return parameter(l, 0) == POOL_MEAN && !parameter(l, 4); }
 static bool uses_tanh(const Layer *l) { return parameter(l, 0); }
 static bool is_int8(const Layer *l) { return parameter(l, 8); }
@@ -74,11 +74,20 @@ static const struct {
     {.layer = "SDPA", .applies = has_many_keys, .features = ALL_BUT_FLOAT32},
 };
 
+static bool has_quirk(const Layer *l, int i) {
+    return same_text(l->type, QUIRKS[i].layer) && (!QUIRKS[i].applies || QUIRKS[i].applies(l));
+}
+
+Release release_without_gpu_quirks(const Layer *l) {
+    for (int i = 0; i < COUNT_OF(QUIRKS); i++)
+        if (QUIRKS[i].features & VULKAN && has_quirk(l, i)) return QUIRKS[i].mended;
+    return 0;
+}
+
 void avoid_quirks(Layer *l, Release oldest) {
     for (int i = 0; i < COUNT_OF(QUIRKS); i++) {
         bool is_mended = QUIRKS[i].mended && oldest >= QUIRKS[i].mended;
-        if (!is_mended && same_text(l->type, QUIRKS[i].layer) && (!QUIRKS[i].applies || QUIRKS[i].applies(l)))
-            l->avoids |= QUIRKS[i].features;
+        if (!is_mended && has_quirk(l, i)) l->avoids |= QUIRKS[i].features;
     }
     l->exact |= (l->avoids & HALF_STORAGE) != 0;
 }

@@ -10,6 +10,8 @@
 #include "write/ncnn/plan.h"
 
 extern const Rule logic_rules[], arithmetic_rules[], power_rules[], gather_rules[], search_rules[], layer_rules[];
+/* For the nodes that `profile_objection` names. */
+extern const Rule profile_rules[];
 /* These run once, before legalization: the first is required, and the second is for speed. */
 extern const Rule weight_rules[], ncnn_tuning_rules[];
 /* For nodes that have a row, but would go wrong on what comes before them. */

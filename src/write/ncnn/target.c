@@ -33,17 +33,18 @@ bool fits_blob(const Value *v) { return !cannot_hold(NULL, v, INSIDE); }
 static const char *objects(Job *job, const Node *n) {
     Arena *scratch = &job->model->scratch;
     if (n->out_count == 1 && is_only_sizes(n->out[0])) return NULL;
+    if (n->op == &op_Gather && n->graph->owner) return NULL; /* Unrolling may make its index a constant. */
     const Row *row = layer_row(n);
     if (!row && n->body_count) return "ncnn has no control flow; write the loop or the branch out in the model";
     if (!row) return format(scratch, "ncnn has no layer for %s", n->op->name);
     for (int i = 0; i < n->in_count; i++)
         if (n->in[i] && !fits_blob(n->in[i])) return NULL;
-    if (!fits_blob(n->out[0]) || !row->fits || row->fits(scratch, n)) return NULL;
-    return row->otherwise;
+    if (!fits_blob(n->out[0])) return NULL;
+    return !row->fits || row->fits(scratch, n) ? profile_objection(job, n, row) : row->otherwise;
 }
 
-static const Rule *const rules[] = {logic_rules,  arithmetic_rules, power_rules,  gather_rules,
-                                    search_rules, layer_rules,      unroll_rules, NULL};
+static const Rule *const rules[] = {logic_rules, arithmetic_rules, power_rules,  gather_rules, search_rules,
+                                    layer_rules, profile_rules,    unroll_rules, NULL};
 
 static unsigned short_cuts(const Job *job, const Op *op) {
     (void)job;
@@ -84,13 +85,37 @@ static const Pass *const passes[] = {
 
 static const Stage stages[] = {{.objects = objects, .rules = rules, .passes = passes}, {0}};
 
-static const Profile profiles[] = {{.release = OLDEST_RELEASE, .tuning = RULE_TABLES(ncnn_tuning_rules)}, {0}};
+#define ANY_DEVICE_HAS .release = OLDEST_RELEASE, .tuning = RULE_TABLES(ncnn_tuning_rules)
+
+static const Profile profiles[] = {
+    {.on_gpu = true, ANY_DEVICE_HAS},
+    {.device = "cpu", ANY_DEVICE_HAS},
+    {.device = "gpu", .on_gpu = true, .is_inspected = true, .own = "Vulkan", ANY_DEVICE_HAS},
+    {0},
+};
+
+#define RELEASE(date) {.name = #date, .number = (date)}
+
+static const RuntimeRelease releases[] = {
+    RELEASE(20240410),
+    RELEASE(20240820),
+    RELEASE(20241226),
+    RELEASE(20250428),
+    RELEASE(20250503),
+    RELEASE(20250916),
+    RELEASE(20260113),
+    RELEASE(20260114),
+    RELEASE(20260526),
+    RELEASE(20261020),
+    {0},
+};
 
 const Target ncnn_target = {
     .name = "ncnn",
     .suffix = ".ncnn.param",
     .options = "layout-seed",
     .profiles = profiles,
+    .releases = releases,
     .stages = stages,
     .planar_pixels = true,
     .weights = &ncnn_weights,

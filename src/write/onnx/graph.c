@@ -1,7 +1,7 @@
 /* GraphProto. */
 #include "formats/onnx/downgrade.h"
+#include "formats/onnx/traces.h"
 #include "write/onnx/encoder.h"
-#include "write/onnx/traces.h"
 
 static void put_identity(Encoder *e, const Value *v, const char *name) {
     if (identity_opset(v->type) > e->how.opset)

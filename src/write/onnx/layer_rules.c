@@ -104,7 +104,7 @@ static Value *conv_transpose_with_explicit_pads(Builder *b, Node *n) {
 }
 
 static Value *product_with_column(Builder *b, Node *n) {
-    if (form_is_taken(b, n)) return NULL;
+    if (form_is_taken(b, n) || rank_of(n->in[1]) != 1) return NULL;
     return Squeeze(b, MatMul(b, n->in[0], Unsqueeze(b, n->in[1], INTS(1))), INTS(-1));
 }
 

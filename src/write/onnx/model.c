@@ -2,8 +2,8 @@
 #include "base/version.h"
 #include "codec/protobuf_read.h"
 #include "formats/onnx/history.h"
+#include "formats/onnx/traces.h"
 #include "write/onnx/encoder.h"
-#include "write/onnx/traces.h"
 
 enum { FUNCTIONS_IR = 8, DEFAULTS_IR = 9, OVERLOADS_IR = 10 };
 
@@ -18,7 +18,7 @@ static void put_without_traces(Encoder *e, uint32_t field, Bytes text) {
 
 static void put_metadata(Encoder *e, uint32_t field, Bytes entry) {
     Bytes key = pb_find_bytes(e->cx, entry, ENTRY_KEY), value = pb_find_bytes(e->cx, entry, ENTRY_VALUE);
-    if (has_stack_trace(value) || ends_with(arena_text(e->arena, key), "stack_trace")) return;
+    if (is_trace_entry(e->arena, key, value)) return;
     int64_t opened = pb_open(&e->out, field);
     pb_put_bytes(&e->out, ENTRY_KEY, key);
     pb_put_bytes(&e->out, ENTRY_VALUE, without_folders(e->arena, value));

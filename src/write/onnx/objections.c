@@ -2,21 +2,23 @@
 #include "write/onnx/objections.h"
 
 #include "formats/onnx/source.h"
+#include "write/onnx/onnx.h"
 #include "write/onnx/runtime.h"
 
 #include <ctype.h>
 
 enum { DEEPEST_CALL = 64 };
 
-static DTypes slot_dtypes(const Node *n, const Schema *schema, char slot, Standard standard) {
-    return standard == BY_RUNTIME ? runtime_dtypes(n, schema, slot) : schema_dtypes(schema, slot);
+static DTypes slot_dtypes(const Job *job, const Node *n, const Schema *schema, char slot, Standard standard) {
+    if (standard != BY_RUNTIME) return schema_dtypes(schema, slot);
+    return runtime_dtypes(n, schema, slot) & ~late_dtypes(job, schema, slot);
 }
 
 DTypes onnx_kernels(const Job *job, const Node *n, int input, Standard standard) {
     const Schema *schema = schema_for(n->op, onnx_opset(job));
     bool moved = !schema || (n->op == &op_Resize && input && onnx_opset(job) < 11);
     char slot = moved ? 0 : schema_slot(schema->inputs, input);
-    return slot ? slot_dtypes(n, schema, slot, standard) : ~(DTypes)0;
+    return slot ? slot_dtypes(job, n, schema, slot, standard) : ~(DTypes)0;
 }
 
 /* An output whose type no input shares gets it from an attribute, which casts around the node would not change. */
@@ -27,7 +29,7 @@ static const char *unmade_output(Job *job, const Node *n, const Schema *schema, 
         bool shared = false;
         for (int k = 0; k < n->in_count && k < MAX_PARAMETERS; k++)
             shared |= n->in[k] && tolower(schema_slot(schema->inputs, k)) == tolower(slot);
-        if (is_used(n->out[i]) && dtype && !shared && !(slot_dtypes(n, schema, slot, standard) & DTYPE_BIT(dtype)))
+        if (is_used(n->out[i]) && dtype && !shared && !(slot_dtypes(job, n, schema, slot, standard) & DTYPE_BIT(dtype)))
             return format(&job->model->scratch, "%s makes no %s at opset %d; try a later --opset", schema->name,
                           dtype_name(dtype), onnx_opset(job));
     }
@@ -40,6 +42,7 @@ static const char *core_objection(Job *job, const Node *n, Standard standard) {
     Spelling spelling;
     const char *why = spell_node(scratch, n, onnx_opset(job), &spelling);
     if (!why && standard == BY_RUNTIME) why = runtime_objection(scratch, n, spelling.schema);
+    if (!why && standard == BY_RUNTIME) why = release_objection(job, n);
     if (!why) why = unmade_output(job, n, spelling.schema, standard);
     if (!why) arena_rewind(scratch, mark);
     return why;
@@ -51,6 +54,8 @@ static const char *changed_op(Job *job, const Op *op) {
         return "its opset is newer than any that is known; export the model at an older opset";
     if (same_text(op->domain, "ai.onnx.ml") && !is_listed_op(op))
         return "ai.onnx.ml has no such op; the file may be damaged, so export it again";
+    if (*op->domain && !job->profile.domains)
+        return "it is no standard operator, and the device has only those; export the model without it";
     if (*op->domain || op->version == onnx_opset(job)) return NULL;
     const Schema *schema = schema_at(op->name, op->version);
     if (schema && schema == schema_at(op->name, onnx_opset(job))) return NULL;

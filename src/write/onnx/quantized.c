@@ -5,12 +5,17 @@
 #include "passes/quant/scan.h"
 #include "write/onnx/rules.h"
 
+#include <math.h>
+
 /* Without VNNI, an x86 CPU adds each two products of u8 and i8 in 16 bits, with saturation. No two weights up to this
  * size reach that. The kernels for depthwise layers, and the slower ones for u8 weights, never saturate. */
 enum { SAFE_WEIGHT = 64 };
 
 const Quantizer onnx_quantizer = {
     .activations = DTYPE_BIT(I8), .carrier = U8, .weight_limit = SAFE_WEIGHT, .keeps_spelling = is_from_onnx};
+
+const Quantizer onnx_symmetric_quantizer = {
+    .activations = DTYPE_BIT(I8), .carrier = I8, .weight_limit = INT8_MAX, .symmetric = true};
 
 static bool is_integer_layer(Arena *a, const Node *n, Quantized *w) {
     if (weights_input(n, &(int){0}) != 1 || !quantized_constant(a, n->in[1], w)) return false;
@@ -26,21 +31,27 @@ static bool may_saturate(const Node *n) {
     return found;
 }
 
-static Value *unsigned_pair(Builder *b, Node *n) {
-    Grid g;
-    return grid_of(n, &g) && g.dtype == I8 ? fake_quantize(b, n->in[0], grid_as(g, U8)) : NULL;
+static bool is_other_byte(const Builder *b, DType dtype) {
+    return (dtype == I8 || dtype == U8) && dtype != job_of(b)->profile.quantizer->carrier;
 }
 
-static Value *unsigned_constant(Builder *b, Node *n) {
+static Value *shift_pair(Builder *b, Node *n) {
+    Grid g;
+    if (!grid_of(n, &g) || !is_other_byte(b, g.dtype)) return NULL;
+    return fake_quantize(b, n->in[0], grid_as(g, job_of(b)->profile.quantizer->carrier));
+}
+
+static Value *shift_constant(Builder *b, Node *n) {
     Quantized q;
-    if (!quantized_constant(b->arena, n->out[0], &q) || q.integers.dtype != I8) return NULL;
-    q = shifted_to(b->arena, &q, U8);
+    if (!quantized_constant(b->arena, n->out[0], &q) || !is_other_byte(b, q.integers.dtype)) return NULL;
+    q = shifted_to(b->arena, &q, job_of(b)->profile.quantizer->carrier);
     return dequantized(b, &q);
 }
 
 static Value *integer_bias(Builder *b, Node *n) {
     Quantized w, bias;
     Grid input;
+    if (job_of(b)->profile.on_gpu) return NULL; /* TensorRT dequantizes no int32. */
     if (n->in_count < 3 || !is_constant(n->in[2]) || !is_integer_layer(b->arena, n, &w)) return NULL;
     if (rank_of(n->in[2]) != 1 || !grid_of(pair_before(n->in[0]), &input) || dtype_bits(input.dtype) != 8) return NULL;
     if (!quantized_bias(b->arena, n->in[2]->tensor, input, w.scales, I32, &bias)) return NULL;
@@ -67,10 +78,32 @@ static Value *pair_before_clip(Builder *b, Node *n) {
     return fake_quantize(b, on_other_input(b, clip, fake_quantize(b, clip->in[0], g)).at[0], g);
 }
 
+/* Qualcomm's provider leaves a quantized Clip out, even where the grid reaches beyond its bounds. */
+static Value *clip_by_extremes(Builder *b, Node *n) {
+    const Node *clip = producer(n->in[0], &op_Clip);
+    Grid g;
+    double low = -INFINITY, high = INFINITY;
+    if (!clip || !grid_of(n, &g) || (clip->in[1] && !known_float(b->arena, clip->in[1], &low))) return NULL;
+    if (clip->in[2] && !known_float(b->arena, clip->in[2], &high)) return NULL;
+    Value *y = fake_quantize(b, clip->in[0], g);
+    if (low > grid_min(g) + g.scale / 2) y = fake_quantize(b, low == 0 ? Relu(b, y) : Max(b, y, low), g);
+    return high < grid_max(g) - g.scale / 2 ? fake_quantize(b, Min(b, y, high), g) : y;
+}
+
+static bool is_for_cpu(const Job *job) { return job->profile.quantizer == &onnx_quantizer; }
+
+static void note_zero_points(Job *job) {
+    Grid g;
+    EACH_NODE_DEEP (n, job->model->graph)
+        if (n->op == &op_FakeQuantize && grid_of(n, &g) && g.zero)
+            note_once(job, "the source's zero points stay, and TensorRT takes only 0; for that runtime, give "
+                           "--quantize int8 with the float model");
+}
+
 static void prepare_integer_layers(Job *job) {
-    static const Rule UNSIGNED[] = {
-        {.id = "onnx-unsigned", .op = &op_FakeQuantize, .apply = unsigned_pair, .flags = RULE_REQUIRED},
-        {.id = "onnx-unsigned", .op = &op_DequantizeLinear, .apply = unsigned_constant, .flags = RULE_REQUIRED},
+    static const Rule SHIFTS[] = {
+        {.id = "onnx-shift-bytes", .op = &op_FakeQuantize, .apply = shift_pair, .flags = RULE_REQUIRED},
+        {.id = "onnx-shift-bytes", .op = &op_DequantizeLinear, .apply = shift_constant, .flags = RULE_REQUIRED},
         {0},
     };
     static const Rule LAYERS[] = {
@@ -79,18 +112,25 @@ static void prepare_integer_layers(Job *job) {
         {.id = "onnx-integer-layer", .apply = integer_bias, .flags = RULE_REQUIRED},
         {0},
     };
+    static const Rule CLIPS[] = {
+        {.id = "onnx-clip-by-extremes", .op = &op_FakeQuantize, .apply = clip_by_extremes, .flags = RULE_REQUIRED},
+        {0}};
     bool saturates = false;
-    EACH_NODE_DEEP (n, job->model->graph) saturates = saturates || may_saturate(n);
+    EACH_NODE_DEEP (n, job->model->graph) saturates = saturates || (is_for_cpu(job) && may_saturate(n));
     if (saturates)
         note(job->cx, "int8 is written as uint8, with 128 added to each zero point: the values are the same, and ONNX "
                       "Runtime's int8 kernels would saturate on CPUs without VNNI");
-    run_rules(job, saturates ? RULE_TABLES(UNSIGNED, LAYERS) : RULE_TABLES(LAYERS));
+    run_rules(job, saturates || !is_for_cpu(job) ? RULE_TABLES(SHIFTS, LAYERS) : RULE_TABLES(LAYERS));
+    if (job->profile.on_gpu)
+        note_zero_points(job);
+    else if (!is_for_cpu(job))
+        run_rules(job, RULE_TABLES(CLIPS));
 }
 
 static bool has_own_pairs(const Job *job) {
-    if (is_from_onnx(job->model) && !job->options->quantize) return false;
+    if (is_from_onnx(job->model) && !job->options->quantize && is_for_cpu(job)) return false;
     EACH_NODE_DEEP (n, job->model->graph)
-        if (n->op == &op_DequantizeLinear) return true;
+        if (AMONG(n->op, &op_DequantizeLinear, &op_FakeQuantize)) return true;
     return false;
 }
 
@@ -105,4 +145,6 @@ static void shield_float_layers(Job *job) {
     }
 }
 
-const Pass onnx_float_pass = {.id = "onnx-float-layers", .applies = has_own_pairs, .run = shield_float_layers};
+static bool needs_shields(const Job *job) { return is_for_cpu(job) && has_own_pairs(job); }
+
+const Pass onnx_float_pass = {.id = "onnx-float-layers", .applies = needs_shields, .run = shield_float_layers};

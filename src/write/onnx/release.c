@@ -374,9 +374,50 @@ static Release oldest_release(Job *job, int ir_version) {
     return oldest;
 }
 
+int newest_opset_for(const Job *job) {
+    const Limits *r = RELEASES + COUNT_OF(RELEASES) - 1;
+    while (r > RELEASES && !may_need_release(&job->profile, r->release)) r--;
+    return r->opset;
+}
+
+DTypes late_dtypes(const Job *job, const Schema *schema, char slot) {
+    DTypes late = 0;
+    if (!job->profile.newest) return late;
+    const Arrival *end = ARRIVALS + COUNT_OF(ARRIVALS);
+    for (const Arrival *row = first_arrival(schema->name); row < end && same_text(row->name, schema->name); row++)
+        if (row->since == schema->since && row->type == schema_type(slot) && row->release > job->profile.newest)
+            late |= row->dtypes;
+    return late;
+}
+
+static const char *too_new(Arena *a, Release release) {
+    if (release == NO_RELEASE) return "no release of ONNX Runtime is known to run it; leave out --min-runtime";
+    return format(a, "it needs ONNX Runtime 1.%d; raise --min-runtime", release);
+}
+
+const char *release_objection(Job *job, const Node *n) {
+    if (!job->profile.newest) return NULL;
+    Release release = mended_release(&job->model->scratch, n, onnx_opset(job));
+    return release > job->profile.newest ? too_new(&job->model->scratch, release) : NULL;
+}
+
+void check_onnx_release(Job *job) {
+    Arena *a = &job->cx->arena;
+    Survey s = {.model = job->model, .opset = onnx_opset(job), .listed = {a}};
+    EACH_NODE_DEEP (n, job->model->graph) {
+        Release release = node_release(&s, n);
+        if (release > job->profile.newest) refuse_node(job, n, too_new(a, release));
+    }
+    Release oldest = oldest_release(job, 0);
+    if (oldest > job->profile.newest && !job->refusals.count)
+        refuse_model(job, "the model is refused, since %s", too_new(a, oldest));
+}
+
 void remark_on_onnx_release(Job *job, int ir_version) {
     Release oldest = onnx_is_doubtful(job) ? NO_RELEASE : oldest_release(job, ir_version);
-    if (oldest == NO_RELEASE)
+    if (!may_need_release(&job->profile, oldest))
+        fail(job->cx, UNSUPPORTED, "the file has IR version %d, so %s", ir_version, too_new(&job->cx->arena, oldest));
+    else if (oldest == NO_RELEASE)
         remark(job, "opset %d; no release of ONNX Runtime is known to run it as it is", onnx_opset(job));
     else
         remark(job, "opset %d, for ONNX Runtime 1.%d or later", onnx_opset(job), oldest);

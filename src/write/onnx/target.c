@@ -26,6 +26,12 @@ static void begin(Job *job) {
         *opset = given;
     else if (own)
         *opset = (int)max_int(own, OLDEST_OPSET);
+    if (job->profile.newest && *opset > newest_opset_for(job)) {
+        if (given)
+            fail(job->cx, BAD_USAGE, "--opset %d: ONNX Runtime 1.%d loads opsets up to %d", given, job->profile.newest,
+                 newest_opset_for(job));
+        *opset = newest_opset_for(job);
+    }
     if (job->options->quantize && *opset < FIRST_WITH_CHANNEL_SCALES) {
         *opset = FIRST_WITH_CHANNEL_SCALES;
         if (given)
@@ -53,7 +59,9 @@ static DTypes kernels(Job *job, const Node *n, int input) { return onnx_kernels(
 
 /* Whether a node that the runtime does not take is valid ONNX, and is the source's own. */
 static bool may_stay(Job *job, const Node *n) {
-    if (is_foreign(n->op) || !is_as_in_source(job, n) || onnx_objection(job, n, BY_SPECIFICATION)) return false;
+    if (job->profile.newest || is_foreign(n->op) || !is_as_in_source(job, n) ||
+        onnx_objection(job, n, BY_SPECIFICATION))
+        return false;
     for (int i = 0; i < n->in_count; i++) {
         DType dtype = n->in[i] ? dtype_of(n->in[i]) : NO_DTYPE;
         if (dtype && !(onnx_kernels(job, n, i, BY_SPECIFICATION) & DTYPE_BIT(dtype))) return false;
@@ -125,7 +133,7 @@ static int64_t count_refused_at(const Job *job, int opset) {
 static void raise_opset(Job *job) {
     int first = onnx_opset(job), best = first;
     int64_t refused = count_refused(job);
-    for (int opset = first + 1; refused && opset <= newest_loaded_opset() && !failed(job->cx); opset++) {
+    for (int opset = first + 1; refused && opset <= newest_opset_for(job) && !failed(job->cx); opset++) {
         int64_t left = count_refused_at(job, opset);
         if (left >= refused) continue;
         refused = left;
@@ -138,7 +146,7 @@ static void raise_opset(Job *job) {
 }
 
 static bool is_built_in(const Job *job, const char *domain) {
-    for (const char *const *known = job->profile.domains; *known; known++)
+    for (const char *const *known = job->profile.domains; known && *known; known++)
         if (same_text(*known, domain)) return true;
     return false;
 }
@@ -175,6 +183,8 @@ static const char *narrows(Job *job, const Node *n) {
 
 static void check_precision(Job *job) { check_integers(job, narrows, 0x1p53, integer_samples(job)); }
 
+static bool has_release(const Job *job) { return job->profile.newest && !job->refusals.count; }
+
 static const Pass *const passes[] = {
     &simplify_pass,
     &remove_transposes_pass,
@@ -187,9 +197,11 @@ static const Pass *const passes[] = {
     &(const Pass){.id = "settle-opset", .judges = true, .run = settle_opset},
     &fuse_decomposed_pass,
     &last_clean_up_pass,
+    &onnx_axes_pass,
     &onnx_float_pass,
     &store_weights_pass,
     &connect_size_check_pass,
+    &(const Pass){.id = "onnx-check-release", .judges = true, .applies = has_release, .run = check_onnx_release},
     NULL,
 };
 
@@ -201,13 +213,28 @@ static const Stage stages[] = {
     {0},
 };
 
+#define ANY_DEVICE_HAS .opset = DEFAULT_OPSET, .short_pools = {&op_MaxPool, &op_AveragePool, &op_LpPool}
+
+static const char *const CPU_DOMAINS[] = {"com.microsoft", "ai.onnx.ml", NULL};
+
 static const Profile profiles[] = {
-    {
-        .opset = DEFAULT_OPSET,
-        .domains = (const char *const[]){"com.microsoft", "ai.onnx.ml", NULL},
-        .short_pools = {&op_MaxPool, &op_AveragePool, &op_LpPool},
-    },
+    {.domains = CPU_DOMAINS, ANY_DEVICE_HAS},
+    {.device = "cpu", .domains = CPU_DOMAINS, ANY_DEVICE_HAS},
+    {.device = "gpu", .on_gpu = true, .quantizer = &onnx_symmetric_quantizer, .is_inspected = true, ANY_DEVICE_HAS},
+    {.device = "npu",
+     .needs_fixed_sizes = true,
+     .most_axes = 5,
+     .quantizer = &onnx_symmetric_quantizer,
+     .is_inspected = true,
+     ANY_DEVICE_HAS},
     {0},
+};
+
+#define RELEASE(minor) {.name = "1." #minor, .number = (minor)}
+
+static const RuntimeRelease releases[] = {
+    RELEASE(17), RELEASE(18), RELEASE(19), RELEASE(20), RELEASE(21), RELEASE(22), RELEASE(23), RELEASE(24), RELEASE(25),
+    RELEASE(26), RELEASE(27), RELEASE(28), RELEASE(29), RELEASE(30), RELEASE(31), RELEASE(32), {0},
 };
 
 const Target onnx_target = {
@@ -215,6 +242,7 @@ const Target onnx_target = {
     .suffix = ".onnx",
     .options = "opset external-data layout-seed",
     .profiles = profiles,
+    .releases = releases,
     .stages = stages,
     .keeps_defaults = true,
     .weights = &onnx_weights,

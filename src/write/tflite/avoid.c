@@ -1,4 +1,5 @@
 /* Operators that LiteRT has, but that the user's delegate may lack, composed from others on request. */
+#include "passes/rewrites/products.h"
 #include "passes/rewrites/unroll.h"
 #include "passes/selector.h"
 #include "write/tflite/rules.h"
@@ -28,19 +29,9 @@ static int64_t matrix_count(Job *job, const Node *n) {
 
 bool is_avoided(Job *job, const Node *n) { return matrix_count(job, n) || (n->op->decompose && is_named(job, n->op)); }
 
-static Value *as_matrices(Builder *b, Value *x, const Value *product) {
-    int64_t sizes[MAX_RANK], rank = rank_of(product);
-    for (int axis = 0; axis < rank; axis++) sizes[axis] = axis < rank - 2 ? size_at(product, axis) : 1;
-    return merge_axes(b, Expand(b, x, constant_ints(b, (Ints){sizes, rank})), 0, -2);
-}
-
-static Value *unfold_product(Builder *b, Node *n) {
+static Value *matrix_by_matrix(Builder *b, Node *n) {
     int64_t count = matrix_count(job_of(b), n);
-    if (!count) return NULL;
-    Value *x = as_matrices(b, n->in[0], n->out[0]), *y = as_matrices(b, n->in[1], n->out[0]);
-    Value **products = NEW(b->arena, Value *, count);
-    for (int64_t i = 0; i < count; i++) products[i] = MatMul(b, select_index(b, x, 0, i), select_index(b, y, 0, i));
-    return split_axis(b, stack(b, (Values){products, (int)count}, 0), 0, sizes_value(b, n->out[0], 0, -2));
+    return count ? unfold_product(b, n, count) : NULL;
 }
 
 static Value *part_of(Builder *b, Value *x, int64_t axis, int64_t group, int64_t size) {
@@ -79,7 +70,7 @@ static Value *power_by_logarithm(Builder *b, Node *n) {
 }
 
 const Rule avoiding_rules[] = {
-    {.id = "tflite-unfold-product", .op = &op_MatMul, .apply = unfold_product},
+    {.id = "tflite-unfold-product", .op = &op_MatMul, .apply = matrix_by_matrix},
     {.id = "tflite-split-groups", .op = &op_Conv, .apply = split_groups},
     {.id = "tflite-unroll-loop", .op = &op_Loop, .apply = unroll_loop},
     {.id = "tflite-power-by-logarithm", .op = &op_Pow, .apply = power_by_logarithm},

@@ -125,15 +125,17 @@ static bool seems_sole_reader(const Node *n, const Value *v) {
     return others > 0;
 }
 
-static bool needs_barrier(Arena *a, const Node *n, int input) {
+static bool needs_barrier(const Job *job, const Node *n, int input) {
+    Arena *a = &job->model->scratch;
     const Value *v = n->in[input];
     if (!v || (dtype_of(v) != F32 && dtype_of(v) != I32) || rank_of(v) > GPU_AXES) return false;
     if (is_op(n, TFL_BATCH_MATMUL)) return input == 1 && v == n->in[0];
+    if (input == 1 && v == n->in[0] && is_op(n, TFL_EQUAL) && job->profile.own) return true; /* It declines that. */
     if (!v->producer || is_stored(v)) return false;
     return merges_wrongly(a, v->producer, n) || (may_merge(v->producer, n) && seems_sole_reader(n, v));
 }
 
-static Value *barrier(Builder *b, Value *x) {
+Value *barrier(Builder *b, Value *x) {
     if (dtype_of(x) == I32 || is_named(job_of(b), &op_LeakyRelu))
         return TFL(b, NEG, type_of(x), TFL(b, NEG, type_of(x), x));
     return TFL(b, LEAKY_RELU, type_of(x), x, ATTR("alpha", 1.0));
@@ -141,7 +143,7 @@ static Value *barrier(Builder *b, Value *x) {
 
 static void separate_neighbours(Builder *b, Node *n) {
     for (int i = 0; i < n->in_count; i++)
-        if (needs_barrier(&b->model->scratch, n, i)) node_set_input(n, i, barrier(b, n->in[i]));
+        if (needs_barrier(job_of(b), n, i)) node_set_input(n, i, barrier(b, n->in[i]));
 }
 
 /* Lanes. */

@@ -1,6 +1,7 @@
 /* Branches, loops and random numbers. Bodies keep their captures; the writer turns those into inputs. */
 #include "codec/flatbuffer.h"
 #include "ops/family.h"
+#include "write/tflite/devices.h"
 #include "write/tflite/rules.h"
 
 static bool are_writable(Builder *b, Values values) {
@@ -75,7 +76,8 @@ static Value *put_items(Builder *b, Value *buffer, Value *items, Value *at) {
 
 static void build_step(Builder *b, const While *w, Value **in, Value **out) {
     Value **given = COPY(b->arena, Value *, in, 2 + w->carried);
-    for (int i = 0; i < 2; i++) given[i] = pad_rank_front(b, in[i], rank_of(w->body->in[i]));
+    given[0] = cast_to(b, in[0], I64);
+    for (int i = 0; i < 2; i++) given[i] = pad_rank_front(b, given[i], rank_of(w->body->in[i]));
     Values results = build_inline(b, w->body, (Values){given, 2 + w->carried}, (Attrs){0});
     out[0] = Add(b, in[0], 1);
     out[1] = as_scalar(b, results.at[0]);
@@ -159,14 +161,19 @@ static void carry_stacks(Builder *b, const Node *n, While *w) {
     }
 }
 
+static Value *as_count(Builder *b, Value *limit) {
+    return index_dtype(job_of(b)) == I32 ? cast_to(b, Clip(b, limit, 0, INT32_MAX), I32) : limit;
+}
+
 static Value *loop(Builder *b, Node *n) {
     const Graph *body = attr_graph(n, "body");
     While w = {.body = body,
                .carried = body->in_count - 2,
                .stacked = body->results->in_count - body->in_count + 1,
-               .limit = n->in[0] ? as_scalar(b, n->in[0]) : NULL};
+               .limit = n->in[0] ? as_count(b, as_scalar(b, n->in[0])) : NULL};
     if (!are_writable(b, (Values){body->in + 2, w.carried}) || !are_writable(b, graph_outputs(body))) return NULL;
-    carry(b, &w, scalar_int(b, I64, 0), tensor_type(I64, 0, NULL));
+    DType counter = index_dtype(job_of(b));
+    carry(b, &w, scalar_int(b, counter, 0), tensor_type(counter, 0, NULL));
     carry(b, &w, n->in[1] ? as_scalar(b, n->in[1]) : scalar_int(b, BOOL, 1), tensor_type(BOOL, 0, NULL));
     for (int i = 2; i < 2 + w.carried; i++) carry(b, &w, n->in[i], type_of(body->in[i]));
     carry_stacks(b, n, &w);

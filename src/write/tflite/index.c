@@ -1,6 +1,7 @@
 /* Gathers, scatters, and the ops whose results are indices. */
 #include "ops/nn_shared.h"
 #include "passes/rewrites/scatters.h"
+#include "write/tflite/devices.h"
 #include "write/tflite/rules.h"
 
 #include <math.h>
@@ -15,6 +16,11 @@ static Value *from_front(Builder *b, Value *indices, Value *size) {
     return weights_of(b, Where(b, Less(b, indices, 0), Add(b, indices, cast_to(b, size, dtype_of(indices))), indices));
 }
 
+/* PyTorch's embedding fails on a negative id, as the kernel does. */
+static bool looks_up_ids(const Node *n) {
+    return n->origin->op && starts_with(n->origin->op, "aten.embedding.") && is_stored(n->in[0]);
+}
+
 static Value *select_gather(Builder *b, Node *n) {
     Value *x = n->in[0];
     int axis = node_axis(n);
@@ -23,7 +29,8 @@ static Value *select_gather(Builder *b, Node *n) {
         Value *part = slice_ints(b, x, axis, index, index == -1 ? INT64_MAX : index + 1, 1);
         if (size_at(part, axis) == 1) return rank_of(n->in[1]) ? part : Squeeze(b, part, INTS(axis));
     }
-    Value *indices = from_front(b, n->in[1], size_value(b, x, axis));
+    Value *indices = looks_up_ids(n) ? n->in[1] : from_front(b, n->in[1], size_value(b, x, axis));
+    if (index_dtype(job_of(b)) == I32) indices = weights_of(b, cast_to(b, indices, I32));
     if (is_constant(indices) && interval_of(&b->model->scratch, indices).max <= INT32_MAX)
         indices = weights_of(b, cast_to(b, indices, I32));
     return TFL(b, GATHER, type_of(n->out[0]), x, indices, ATTR("axis", axis));

@@ -1,4 +1,5 @@
 /* The builtins that have integer kernels, and the rules that use them. */
+#include "write/tflite/devices.h"
 #include "write/tflite/quantized.h"
 
 #include <math.h>
@@ -21,6 +22,7 @@ static const struct {
     [TFL_SLICE] = {.kind = MOVES},
     [TFL_STRIDED_SLICE] = {.kind = MOVES},
     [TFL_GATHER] = {.kind = MOVES},
+    [TFL_DEPTH_TO_SPACE] = {.kind = MOVES, .lacks_i16 = true},
     [TFL_TILE] = {.kind = MOVES, .lacks_i16 = true},
     [TFL_BROADCAST_TO] = {.kind = MOVES},
     [TFL_CONCATENATION] = {.kind = MOVES},
@@ -68,6 +70,14 @@ static Kind kind_of(const Node *n, DType dtype) {
     return dtype == I16 && KERNELS[builtin].lacks_i16 ? NO_KERNEL : KERNELS[builtin].kind;
 }
 
+/* The same, as far as the device and the release have the kernel. */
+static Kind usable_kind(const Builder *b, const Node *n, DType dtype) {
+    const Job *job = job_of(b);
+    bool is_too_new = n->op == &builtins[TFL_RSQRT] && dtype == I16 && !may_need_release(&job->profile, LITERT_1_0);
+    bool is_lacking = !is_for_gpu(job) && !device_has(job, builtin_of(n->op), dtype);
+    return is_too_new || is_lacking ? NO_KERNEL : kind_of(n, dtype);
+}
+
 int layer_input(const Node *n) {
     return kind_of(n, I8) != WEIGHS ? -1 : n->op == &builtins[TFL_TRANSPOSE_CONV] ? 2 : 0;
 }
@@ -100,7 +110,7 @@ static Value *on_integers(Builder *b, const Node *n, Value **in, Grid g) {
 
 static Value *move_integers(Builder *b, Node *n) {
     Value *first = n->in_count ? integers_of(b, n->in[0], NO_DTYPE) : NULL;
-    if (!first || kind_of(n, dtype_of(first)) != MOVES || !is_data(n->out[0])) return NULL;
+    if (!first || usable_kind(b, n, dtype_of(first)) != MOVES || !is_data(n->out[0])) return NULL;
     Grid g = tensor_grid(b, first);
     Value **in = copy_inputs(b, n);
     for (int i = 0; i < n->in_count; i++)
@@ -197,7 +207,7 @@ static Value *quantize_earlier(Builder *b, Node *n) {
     if (q) return tensor_grid(b, q).scale > LARGEST_RATIO / 2 * g.scale ? NULL : quantize_tensor(b, q, g);
     if (!maker || !has_one_use(x) || maker->graph != n->graph || !maker->in_count) return NULL;
     if (maker->op == &builtins[TFL_CAST]) return quantize_bytes(b, maker, g);
-    Kind kind = kind_of(maker, g.dtype);
+    Kind kind = usable_kind(b, maker, g.dtype);
     if (kind == MOVES) return quantize_before_move(b, maker, g);
     return kind == WEIGHS ? integer_layer(b, maker, g) : kind ? integer_op(b, maker, kind, g) : NULL;
 }

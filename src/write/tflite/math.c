@@ -1,5 +1,7 @@
 /* Pointwise arithmetic, activations and reductions. */
 #include "ops/query/facts.h"
+#include "passes/quant/quant.h"
+#include "write/tflite/devices.h"
 #include "write/tflite/rules.h"
 
 #include <math.h>
@@ -187,8 +189,10 @@ static Value *select_argument(Builder *b, Node *n) {
     Value *x = last ? slice_axis(b, n->in[0], axis, NULL, NULL, -1) : n->in[0];
     Dims dims = dims_of(n->in[0]);
     memmove(&dims.at[axis], &dims.at[axis + 1], (size_t)(--dims.rank - axis) * sizeof(Dim));
-    Value *index = BUILTIN(b, row_for(n)->builtin, with_dims(n->out[0], &dims), x, scalar32(b, axis),
-                           ATTR("output_type", TYPE_INT64));
+    DType dtype = is_for_gpu(job_of(b)) ? I64 : index_dtype(job_of(b));
+    Value *index = BUILTIN(b, row_for(n)->builtin, tensor_type(dtype, dims.rank, dims.at), x, scalar32(b, axis),
+                           ATTR("output_type", type_code(dtype)));
+    index = cast_to(b, index, I64);
     if (last) index = Sub(b, Sub(b, size_value(b, x, axis), 1), index);
     return attr_int(n, "keepdims") ? Unsqueeze(b, index, INTS(axis)) : index;
 }
@@ -206,7 +210,7 @@ static Value *select_top(Builder *b, Node *n) {
 }
 
 static const char *rsqrt_objects(Arena *a, const Node *n) {
-    return is_positive(a, n->in[0]) ? NULL : "XNNPACK's kernel gives NaN for 0";
+    return pair_before(n->in[0]) || is_positive(a, n->in[0]) ? NULL : "XNNPACK's float kernel gives NaN for 0";
 }
 
 #define UNARY(ours, theirs) {.op = &op_##ours, .builtin = TFL_##theirs, .dtypes = FLOATS_ONLY}
@@ -307,6 +311,7 @@ const Row math_rows[] = {
 /* ATAN2 does not broadcast. */
 static Value *arctangent(Builder *b, Node *n) {
     Value *y = n->in[0], *x = n->in[1];
+    if (!device_has(job_of(b), TFL_ATAN2, F32)) return NULL;
     if (!types_equal(y->type, x->type)) {
         y = Expand(b, y, shape_value(b, x));
         x = Expand(b, x, shape_value(b, y));

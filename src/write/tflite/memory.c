@@ -1,4 +1,5 @@
 /* The runtime lets tensors share memory. These passes keep apart those that must not. */
+#include "write/tflite/devices.h"
 #include "write/tflite/rules.h"
 
 /* LiteRT's Python binding cannot read an empty tensor that a kernel sized while it ran, but it can read a copy. */
@@ -51,13 +52,17 @@ static bool hides_readers(const Value *v) {
 }
 
 /* A second reader, which costs nothing, keeps the tensor from being overwritten. The GPU delegate would go wrong on one
- * whose result nobody reads. */
+ * whose result nobody reads, so that one has five axes. A file for the GPU gets a copy instead. */
 void protect_aliases(Job *job) {
+    if (device_of(job) && !device_of(job)->overwrites_tensors) return;
     EACH_NODE_DEEP (n, job->model->graph) {
         for (int i = 0; i < 2 && i < n->in_count && works_in_place(n); i++) {
             if (!hides_readers(n->in[i]) || dim_differs(count_of(n->in[i]), count_of(n->out[0]))) continue;
             Builder b = job_builder(job, n->graph, n->origin);
-            node_place(flat_on_cpu(&b, n->in[i])->producer, n);
+            if (device_of(job) && NARROW_NUMBERS & DTYPE_BIT(dtype_of(n->in[i])))
+                node_set_input(n, i, barrier(&b, n->in[i]));
+            else
+                node_place(flat_on_cpu(&b, n->in[i])->producer, n);
         }
     }
 }

@@ -1,8 +1,9 @@
 /* Reshapes, transposes, slices, pads, and the other ops that only move elements. */
 #include "ops/query/axes.h"
+#include "write/tflite/devices.h"
 #include "write/tflite/quantized.h"
 
-/* XNNPACK joins at most this many. */
+/* XNNPACK joins at most this many floats, and TFLite Micro twice as many of any dtype. */
 enum { MOST_JOINED = 5 };
 
 Value *reshape_builtin(Builder *b, Value *x, Type type, Value *shape) {
@@ -93,7 +94,7 @@ static Value *select_concat(Builder *b, Node *n) {
     for (int i = 0; i < n->in_count; i++)
         if (size_at(n->in[i], axis) != 0) parts[count++] = n->in[i];
     if (count < 2) return count ? parts[0] : n->in[0];
-    if (count <= MOST_JOINED || dtype_of(n->out[0]) != F32)
+    if (count <= MOST_JOINED || (dtype_of(n->out[0]) != F32 && !device_of(job_of(b))))
         return TFL(b, CONCATENATION, type_of(n->out[0]), ((Values){parts, count}), ATTR("axis", axis));
     int groups = 0;
     for (int i = 0; i < count; i += MOST_JOINED)

@@ -1,6 +1,7 @@
 /* Keeps the GPU delegate from what it would get wrong. A file cannot say where an operator runs, but the delegate takes
  * no tensor of five axes, and no delegate enters a subgraph whose name marks it as one for validation. */
 #include "ops/query/axes.h"
+#include "write/tflite/devices.h"
 #include "write/tflite/quantized.h"
 
 #include <math.h>
@@ -40,21 +41,23 @@ static bool has_odd_base(Arena *a, const Node *n) {
 /* An integer does not wrap there, and a cast of float16 gives a tensor that no shader in float16 can read. */
 static bool casts_otherwise(Arena *a, const Node *n) {
     DType to = dtype_of(n->out[0]);
-    if (to == F16 || dtype_of(n->in[0]) == F16) return true;
+    if ((DTYPE_BIT(to) | DTYPE_BIT(dtype_of(n->in[0]))) & (DTYPE_BIT(F16) | DTYPE_BIT(BF16))) return true;
     Interval range = is_integer(to) && is_integer(dtype_of(n->in[0])) ? interval_of(a, n->in[0]) : (Interval){0, 0};
     return dtype_bits(to) < 32 && (range.min < dtype_min(to) || range.max > dtype_max(to));
 }
 
-/* The fill goes into a shader's text, which cannot spell an infinity; a pool that absorbs the padding needs none. */
+/* It takes integers for floats. The fill goes into a shader's text, which cannot spell an infinity; a pool that absorbs
+ * the padding needs none. */
 static bool pads_otherwise(Arena *a, const Node *n) {
     AxisPads pads[MAX_RANK];
     double fill = 0;
+    if (dtype_of(n->in[0]) == I32) return true;
     pad_amounts(a, n, pads);
     if (rank_of(n->in[0]) == GPU_AXES && !dim_at_most(dim_max(pads[0].before, pads[0].after), dim_of(0))) return true;
     if (n->in[2] && !known_float(a, n->in[2], &fill)) return false;
     bool is_absorbed = has_one_use(n->out[0]) && n->out[0]->uses->node->op == &builtins[TFL_MAX_POOL_2D] &&
                        dim_equal(dim_at(n->in[0], -1), dim_at(n->out[0], -1));
-    return dtype_of(n->in[0]) == I32 ? fill != 0 : !isfinite(fill) && !(is_absorbed && fill == -INFINITY);
+    return !isfinite(fill) && !(is_absorbed && fill == -INFINITY);
 }
 
 /* It reads a scalar as a float, takes an array of integers for the second operand, and takes the batch from the
@@ -203,9 +206,16 @@ bool needs_cpu(Job *job, const Node *n) {
            ((is_kept_on_cpu(job, n) && reads_floats(n)) || is_miscomputed(&job->model->scratch, n));
 }
 
+static void remember_why(Job *job, const Node *n) {
+    void **why = map_slot_int(&state_of(job)->why_on_cpu, (uintptr_t)n->origin);
+    if (!*why) *why = is_kept_on_cpu(job, n) ? "its values may not fit in float16" : "the GPU would compute it wrongly";
+}
+
 Value *select_for_cpu(Builder *b, Node *n, const Row *row) {
+    remember_why(job_of(b), n);
+    keep_on_cpu(job_of(b), n->id);
     int64_t first = b->model->node_ids;
-    int most = most_axes(n, row), rank = rank_of_node(n);
+    int most = most_axes(job_of(b), n, row), rank = rank_of_node(n);
     Value *y = rank > most ? reduce_rank(b, n, row) : rank >= CPU_AXES ? select_row(b, n, row) : NULL;
     if (!y && most >= CPU_AXES && can_be_reshaped(n->in[0]) && can_be_reshaped(n->out[0])) y = at_rank(b, n, CPU_AXES);
     for (int64_t id = first; id < b->model->node_ids; id++) keep_on_cpu(job_of(b), id);
@@ -222,7 +232,9 @@ static bool is_miscomputed_layer(const Node *n) {
 
 Value *place_builtin(Builder *b, Node *n) {
     if (builtin_of(n->op) >= TFL_STORED || !may_run_on_gpu(job_of(b), n)) return NULL;
-    return is_kept_on_cpu(job_of(b), n) || is_miscomputed_layer(n) ? in_subgraph(b, n) : NULL;
+    if (!is_kept_on_cpu(job_of(b), n) && !is_miscomputed_layer(n)) return NULL;
+    remember_why(job_of(b), n);
+    return in_subgraph(b, n);
 }
 
 /* Ranks. The delegate reads a tensor of fewer than four axes as a batch with channels, and aligns axes by that. */
@@ -240,19 +252,21 @@ static bool broadcasts_from_front(const Node *n) {
     return has_constant && has_short_variable;
 }
 
-static int rank_for_gpu(Arena *a, const Node *n) {
+static int rank_for_gpu(const Job *job, const Node *n) {
+    Arena *a = &job->model->scratch;
     int rank = rank_of_node(n);
     int64_t axis;
     if (n->op == &op_CumSum) return known_int(a, n->in[1], &axis) && axis % rank ? rank : GPU_AXES;
     if (n->op == &op_Softmax) return rank == 1 ? GPU_AXES : rank;
     if (n->op == &op_Pad) return GPU_AXES;
+    if (device_of(job) && (n->op == &op_Slice ? rank < 3 : n->op == &op_Where && rank == 2)) return GPU_AXES;
     return n->op->flags & OP_POINTWISE && broadcasts_from_front(n) ? GPU_AXES : rank;
 }
 
 Value *reshape_for_gpu(Builder *b, Node *n) {
     int own = rank_of_node(n);
     if (own > GPU_AXES || is_never_delegated(n) || !may_run_on_gpu(job_of(b), n)) return NULL;
-    int rank = rank_for_gpu(b->arena, n);
+    int rank = rank_for_gpu(job_of(b), n);
     bool changes = rank > own;
     for (int i = 0; n->op->flags & OP_POINTWISE && i < n->in_count; i++) changes |= lacks_axes(n, i, rank);
     return changes ? at_rank(b, n, rank) : NULL;

@@ -3,6 +3,7 @@
 #include "ops/nn_shared.h"
 #include "ops/query/grouping.h"
 #include "passes/layout/shuffle.h"
+#include "write/tflite/devices.h"
 #include "write/tflite/rules.h"
 
 /* The shape that `sizes`, one for each of `rank` axes, have when they are merged. */
@@ -24,12 +25,12 @@ static Value *regroup(Builder *b, const Grouping *groups, Value *x, int rank) {
 }
 
 static Value *transpose_in_steps(Builder *b, Value *x, Ints perm) {
-    for (int i = 0; i < perm.count; i++) {
-        int64_t place = perm.at[i];
-        for (int done = 0; done < i; done++) place += perm.at[done] > perm.at[i];
-        x = move_axis(b, x, place, i);
-    }
-    return x;
+    int64_t first[MAX_RANK], rest[MAX_RANK];
+    bool is_last = true;
+    split_permutation(perm, first, rest);
+    for (int64_t i = 0; i < perm.count; i++) is_last &= rest[i] == i;
+    x = permute(b, x, (Ints){first, perm.count});
+    return is_last ? x : transpose_in_steps(b, x, (Ints){rest, perm.count});
 }
 
 static Value *reduce_transpose(Builder *b, const Node *n, int most) {
@@ -126,6 +127,12 @@ static Value *axis_by_axis(Builder *b, const Node *n, Ints axes) {
     return x;
 }
 
+static Value *reduce_in_steps(Builder *b, const Node *n, Ints axes) {
+    Value *x = n->in[0];
+    for (int64_t k = 0; k < axes.count; k++) x = reduce_axes(b, n->op, x, INTS(axes.at[k]), true);
+    return attr_int(n, "keepdims") ? x : Squeeze(b, x, axes);
+}
+
 /* How many runs of neighbouring axes broadcast. */
 static int broadcast_runs(const Node *n) {
     int runs = 0;
@@ -141,13 +148,14 @@ static int broadcast_runs(const Node *n) {
 }
 
 /* The oldest MUL aborts beyond four axes, but for its quick way with floats. */
-int most_axes(const Node *n, const Row *row) {
+int most_axes(const Job *job, const Node *n, const Row *row) {
+    if (keeps_to_device(job, n) && !only_reshapes(n)) return GPU_AXES;
     if (n->op == &op_Mul && broadcast_runs(n) > (dtype_of(n->out[0]) == F32)) return GPU_AXES;
     return row->most_axes ? row->most_axes : MAX_RANK;
 }
 
 Value *reduce_rank(Builder *b, Node *n, const Row *row) {
-    int rank = rank_of_node(n), most = most_axes(n, row);
+    int rank = rank_of_node(n), most = most_axes(job_of(b), n, row);
     if (rank <= GPU_AXES) return NULL;
     if (n->op == &op_Transpose) return reduce_transpose(b, n, most);
     Frame f;
@@ -160,5 +168,6 @@ Value *reduce_rank(Builder *b, Node *n, const Row *row) {
     if (rank <= most) return NULL;
     if (framed && (n->op == &op_Slice || n->op == &op_Pad)) return axis_by_axis(b, n, f.named);
     if (n->op->flags & OP_POINTWISE) return broadcast_inputs(b, n);
+    if (framed && f.named.count > 1 && starts_with(n->op->name, "Reduce")) return reduce_in_steps(b, n, f.named);
     return refuse(b, "its kernel takes at most %d axes; merge axes in the model", most);
 }

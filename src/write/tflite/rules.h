@@ -12,6 +12,8 @@
 /* The most axes that the GPU delegate takes, which are kept to wherever merging is enough. */
 enum { GPU_AXES = 4, CPU_AXES };
 
+typedef struct Device Device;
+
 /* A core op that has a builtin. */
 typedef struct {
     const Op *op;
@@ -31,7 +33,7 @@ Value *select_row(Builder *b, Node *n, const Row *row);
 extern const Rule dtype_rules[], math_rules[], integer_rules[], index_rules[], window_rules[], resize_rules[],
     product_rules[], control_flow_rules[];
 /* Optimizations: of core nodes before the layout is solved, and of builtins at the end. */
-extern const Rule tuning_rules[], fusion_rules[];
+extern const Rule tuning_rules[], micro_tuning_rules[], fusion_rules[];
 /* An ADD into the FULLY_CONNECTED before it. An integer kernel needs that at any level. */
 Value *fuse_bias(Builder *b, Node *n);
 void reuse_concatenations(Job *job);
@@ -44,6 +46,8 @@ typedef struct {
     bool sized_by_data; /* see `has_sizes_from_data`; known once the layout is solved */
     Map samples;        /* by symbol, a size at which the model runs */
     Map input_grids;    /* by value id, the quantization of an input */
+    bool within_device; /* the first round of selection is on; see `devices.h` */
+    Map why_on_cpu;     /* by origin, why a node was kept from the GPU */
     Map on_cpu;         /* by node id, those that the GPU must not compute */
 } TfliteState;
 
@@ -57,7 +61,7 @@ static inline int rank_of_node(const Node *n) { return (int)max_int(rank_of(n->i
 /* The node on fewer axes, where it has more than the row or the GPU delegate take; otherwise null. */
 Value *reduce_rank(Builder *b, Node *n, const Row *row);
 /* That the kernel takes, for this node. */
-int most_axes(const Node *n, const Row *row);
+int most_axes(const Job *job, const Node *n, const Row *row);
 
 /* Weights that the folding rules left as nodes become a constant, unless they are quantized. */
 Value *weights_of(Builder *b, Value *w);
@@ -86,6 +90,8 @@ Value *reshape_for_gpu(Builder *b, Node *n);
 /* A RESHAPE to five axes; and that with the way back. */
 Value *flat_on_cpu(Builder *b, Value *x);
 Value *through_cpu(Builder *b, Value *x);
+/* A copy that the GPU makes, and merges with nothing. `x` is f32 or i32. */
+Value *barrier(Builder *b, Value *x);
 extern const Rule half_rules[];
 /* Before the builtins are selected, and after they are fused. */
 void prepare_for_half(Job *job);
@@ -104,4 +110,12 @@ bool has_sizes_from_data(const Job *job);
 /* The last passes. */
 void separate_outputs(Job *job);
 void protect_aliases(Job *job);
+bool are_static(Values values);
+/* Refuses what needs a later release than `--min-runtime` names. */
+void check_release(Job *job);
+/* The oldest release that runs the builtin where it stands. */
+Release release_of(const Job *job, const Node *n);
+
 void write_tflite(Job *job, const char *path);
+/* The same bytes, as an array in C++. */
+void write_firmware(Job *job, const char *path);

@@ -1,5 +1,6 @@
 /* Writes a graph of builtins as a file. A body's captures become its inputs, and state becomes resource variables. */
 #include "write/tflite/buffers.h"
+#include "write/tflite/metadata.h"
 #include "write/tflite/quantized.h"
 
 #include <inttypes.h>
@@ -58,8 +59,8 @@ static int64_t add_tensor(Subgraph *s, const Value *v, const char *name) {
     FlatRef shape = flat_ints(&w->flat, (Ints){sizes, rank_of(v)}, 4);
     FlatRef dynamic = is_static(v) ? 0 : flat_ints(&w->flat, (Ints){signature, rank_of(v)}, 4);
     if (!name) name = v->name ? v->name : elements->name;
-    FlatRef text = name ? flat_string(&w->flat, name) : 0,
-            quantization = quantization_table(&w->flat, quantization_of(w->job, v));
+    if (!name || !*name) name = format(&w->arena, "tensor_%" PRId64 "_%" PRId64, s->index, s->tensors.count);
+    FlatRef text = flat_string(&w->flat, name), quantization = quantization_table(&w->flat, quantization_of(w->job, v));
     FlatRef table = FLAT_TABLE(&w->flat, {.slot = TENSOR_SHAPE, .size = 0, .bits = shape},
                                {.slot = TENSOR_SHAPE_SIGNATURE, .size = 0, .bits = dynamic},
                                {.slot = TENSOR_NAME, .size = 0, .bits = text},
@@ -173,12 +174,6 @@ static Values variable_captures(Arena *a, const Node *n) {
     return (Values){kept, count};
 }
 
-static bool are_static(Values values) {
-    for (int i = 0; i < values.count; i++)
-        if (!is_static(values.at[i])) return false;
-    return true;
-}
-
 static void add_node(Subgraph *s, const Node *n) {
     Writer *w = s->w;
     Builtin builtin = builtin_of(n->op);
@@ -191,9 +186,7 @@ static void add_node(Subgraph *s, const Node *n) {
     list_tensors(s, &in, captures);
     list_tensors(s, &out, outputs_of(n));
     for (int i = 0; builtin == TFL_WHILE && i < captures.count; i++) append(w, &out, add_tensor(s, captures.at[i], ""));
-    w->oldest = (Release)max_int(w->oldest, release_for(n));
-    if (n->body_count && !is_undelegated(w->job, n->bodies[0]) && !(are_static(captures) && are_static(outputs_of(n))))
-        w->oldest = LITERT_2_1; /* Before it, a body under XNNPACK cannot be resized. */
+    w->oldest = (Release)max_int(w->oldest, release_of(w->job, n));
     add_operator(s, builtin, version_for(n), ints_of(in), ints_of(out), (Attrs){attrs, n->attrs.count});
 }
 
@@ -299,26 +292,32 @@ static FlatRef add_main_graph(Writer *w) {
                       {.slot = SIGNATURE_DEF_SIGNATURE_KEY, .size = 0, .bits = key});
 }
 
-/* This entry tells the runtime that the FlatBuffer is only the file's start. */
-static FlatRef add_location(Writer *w) {
-    static const uint8_t OUTSIDE[] = "outside flatbuffers";
-    int64_t letters[sizeof OUTSIDE - 1];
-    for (int i = 0; i < COUNT_OF(letters); i++) letters[i] = OUTSIDE[i];
-    FlatRef data = flat_ints(&w->flat, (Ints){letters, COUNT_OF(letters)}, 1),
-            name = flat_string(&w->flat, "buffer_location");
+static FlatRef add_entry(Writer *w, MetadataEntry entry) {
+    FlatRef data = flat_bytes(&w->flat, entry.bytes), name = flat_string(&w->flat, entry.name);
     PUSH(&w->arena, w->buffers.tables, FLAT_TABLE(&w->flat, {.slot = BUFFER_DATA, .size = 0, .bits = data}));
-    FlatRef entry = FLAT_TABLE(&w->flat, {.slot = METADATA_NAME, .size = 0, .bits = name},
-                               {.slot = METADATA_BUFFER, .size = 4, .bits = w->buffers.tables.count - 1});
-    return flat_refs(&w->flat, INTS(entry));
+    return FLAT_TABLE(&w->flat, {.slot = METADATA_NAME, .size = 0, .bits = name},
+                      {.slot = METADATA_BUFFER, .size = 4, .bits = w->buffers.tables.count - 1});
 }
 
-static Bytes build_head(Writer *w, Job *job, int64_t head_size) {
+/* With `is_only_head`, an entry tells the runtime that the FlatBuffer is only the file's start. */
+static FlatRef add_metadata(Writer *w, const Metadata *metadata, bool is_only_head) {
+    List entries = {0};
+    if (is_only_head)
+        append(w, &entries, add_entry(w, (MetadataEntry){"buffer_location", bytes_of("outside flatbuffers")}));
+    for (int64_t i = 0; i < metadata->entries.count; i++) append(w, &entries, add_entry(w, metadata->entries.at[i]));
+    return entries.count ? flat_refs(&w->flat, ints_of(entries)) : 0;
+}
+
+static Bytes build_head(Writer *w, Job *job, const Metadata *about, int64_t head_size) {
     arena_free(&w->arena);
-    *w = (Writer){
-        .job = job, .arena = {.cx = job->cx}, .flat = flat_writer(&w->arena), .code_indices = {.arena = &w->arena}};
+    *w = (Writer){.job = job,
+                  .oldest = TFLITE_2_14,
+                  .arena = {.cx = job->cx},
+                  .flat = flat_writer(&w->arena),
+                  .code_indices = {.arena = &w->arena}};
     FlatWriter *flat = &w->flat;
     w->buffers = buffers_new(flat, head_size);
-    FlatRef signatures = flat_refs(flat, INTS(add_main_graph(w))), metadata = head_size ? add_location(w) : 0;
+    FlatRef signatures = flat_refs(flat, INTS(add_main_graph(w))), metadata = add_metadata(w, about, head_size);
     FlatRef buffers = flat_refs(flat, (Ints){w->buffers.tables.at, w->buffers.tables.count});
     FlatRef subgraphs = flat_refs(flat, ints_of(w->subgraphs)), codes = flat_refs(flat, ints_of(w->codes));
     FlatRef description = flat_string(flat, "nnferry");
@@ -333,18 +332,26 @@ static Bytes build_head(Writer *w, Job *job, int64_t head_size) {
 }
 
 /* Offsets in the file depend on the head's size, which does not depend on them. */
-void write_tflite(Job *job, const char *path) {
+void stream_model(Job *job, const Metadata *metadata, Sink *sink) {
     Writer w = {.arena = {.cx = job->cx}};
-    Bytes head = build_head(&w, job, 0);
+    Bytes head = build_head(&w, job, metadata, 0);
     if ((int64_t)head.size + tail_size(&w.buffers) >= INT32_MAX) {
-        head = build_head(&w, job, (int64_t)build_head(&w, job, 1).size);
+        head = build_head(&w, job, metadata, (int64_t)build_head(&w, job, metadata, 1).size);
         w.oldest = (Release)max_int(w.oldest, LITERT_1_0);
+        if (!may_need_release(&job->profile, w.oldest))
+            fail(job->cx, UNSUPPORTED, "a file of more than 2 GB needs %s; raise --min-runtime, or give --weights int8",
+                 release_name(w.oldest));
     }
     remark(job, "%" PRId64 " operator%s, for %s or later", w.operators, w.operators == 1 ? "" : "s",
            release_name(w.oldest));
-    Sink *sink = sink_file(job->cx, path);
     sink->expected = head.size + (uint64_t)tail_size(&w.buffers);
     sink_write(sink, head.at, head.size);
     stream_buffers(&w.buffers, sink);
+    append_files(metadata, sink);
     arena_free(&w.arena);
+}
+
+void write_tflite(Job *job, const char *path) {
+    Metadata metadata = gather_metadata(job);
+    if (!failed(job->cx)) stream_model(job, &metadata, sink_file(job->cx, path));
 }

@@ -1,3 +1,4 @@
+#include "ops/query/axes.h"
 #include "ops/rows.h"
 #include "passes/exact/forms.h"
 #include "passes/exact/precision.h"
@@ -5,12 +6,18 @@
 #include "passes/layout/layout.h"
 #include "passes/legalize/legalize.h"
 #include "passes/quant/storage.h"
+#include "write/tflite/devices.h"
 #include "write/tflite/quantized.h"
 #include "write/tflite/tflite.h"
 
 const Row *row_for(const Node *n) {
     static const void *const TABLES[] = {math_rows, movement_rows, index_rows, product_rows, quantized_rows, NULL};
     return find_op_row(n, TABLES, sizeof(Row));
+}
+
+/* A device's kernels for 8 and 16 bits are those of quantized tensors. */
+static DTypes plain_dtypes(const Node *n) {
+    return AMONG(n->op, &op_Cast, &op_DequantizeLinear) || only_reshapes(n) ? ANY_DTYPE : NUMBERS | DTYPE_BIT(BOOL);
 }
 
 /* A row's dtypes are those of its first output's type variable, or else of its first input. Other inputs are sizes and
@@ -20,7 +27,9 @@ static DTypes kernels(Job *job, const Node *n, int input) {
     const Signature *signature = signature_of(job->model, n->op);
     int data = n->op == &op_Where, variable = input_slot(signature, input)->variable;
     bool is_data = input == data || (variable != NO_VARIABLE && variable == input_slot(signature, data)->variable);
-    return row && is_data ? row->dtypes : ANY_DTYPE;
+    if (!row || !is_data) return ANY_DTYPE;
+    return keeps_to_device(job, n) ? row->dtypes & device_of(job)->kernels[row->builtin] & plain_dtypes(n)
+                                   : row->dtypes;
 }
 
 static bool has_kernels(Job *job, const Node *n) {
@@ -54,6 +63,8 @@ static Value *select_builtin(Builder *b, Node *n) {
     Job *job = job_of(b);
     if (is_foreign(n->op) || row_objection(job, n) || !has_kernels(job, n)) return NULL;
     const Row *row = row_for(n);
+    /* A cast to int64 dies once its readers are narrowed. */
+    if (state_of(job)->within_device && n->op == &op_Cast && dtype_of(n->out[0]) == I64) return NULL;
     if (needs_cpu(job, n)) return select_for_cpu(b, n, row);
     Value *reshaped = reduce_rank(b, n, row);
     if (!reshaped) reshaped = reshape_for_gpu(b, n);
@@ -68,19 +79,31 @@ static const Rule *const core_rules[] = {weight_view_rules, avoiding_rules, COMP
 static const Rule *const builtin_rules[] = {weight_view_rules, avoiding_rules, selection, COMPOSING_RULES, NULL};
 
 /* Those go first that ask what their inputs lie between, which only core nodes tell. */
+#define EARLY(of) {.id = "tflite-select", .op = &op_##of, .apply = select_builtin, .flags = RULE_REQUIRED}
+static const Rule early_indexing[] = {EARLY(Gather), EARLY(GatherND), EARLY(ScatterND), {0}};
+static const Rule early_math[] = {EARLY(Log), EARLY(Rsqrt), EARLY(Pow), {0}};
+
+/* The first round of `devices.h`. */
+static void select_for_device(Job *job) {
+    const Stage *stage = job->stage;
+    Stage first = *stage;
+    first.rules = RULE_TABLES(weight_view_rules, narrowing_rules, device_of(job)->forms, device_rules, avoiding_rules,
+                              selection, COMPOSING_RULES);
+    job->stage = &first;
+    state_of(job)->within_device = true;
+    run_rules(job, RULE_TABLES(early_device_rules, early_math));
+    legalize(job);
+    state_of(job)->within_device = false;
+    job->stage = stage;
+}
+
 static void select_builtins(Job *job) {
-    static const Rule first[] = {
-        {.id = "tflite-select", .op = &op_Gather, .apply = select_builtin, .flags = RULE_REQUIRED},
-        {.id = "tflite-select", .op = &op_GatherND, .apply = select_builtin, .flags = RULE_REQUIRED},
-        {.id = "tflite-select", .op = &op_ScatterND, .apply = select_builtin, .flags = RULE_REQUIRED},
-        {.id = "tflite-select", .op = &op_Log, .apply = select_builtin, .flags = RULE_REQUIRED},
-        {.id = "tflite-select", .op = &op_Rsqrt, .apply = select_builtin, .flags = RULE_REQUIRED},
-        {.id = "tflite-select", .op = &op_Pow, .apply = select_builtin, .flags = RULE_REQUIRED},
-        {0},
-    };
     static const Rule placing[] = {{.id = "tflite-select", .apply = place_builtin, .flags = RULE_REQUIRED}, {0}};
     run_rules(job, RULE_TABLES(placing));
-    run_rules(job, RULE_TABLES(first));
+    if (device_of(job))
+        select_for_device(job);
+    else
+        run_rules(job, RULE_TABLES(early_indexing, early_math));
     legalize(job);
 }
 
@@ -96,6 +119,11 @@ static void begin(Job *job) {
     state_of(job)->samples.arena = &job->cx->arena;
     state_of(job)->on_cpu.arena = &job->cx->arena;
     state_of(job)->input_grids.arena = &job->cx->arena;
+    state_of(job)->why_on_cpu.arena = &job->cx->arena;
+    DType weights = job->options->weights;
+    if (device_of(job) && !device_of(job)->multiplies_by_int8 && weights && weights != F32)
+        fail(job->cx, BAD_USAGE,
+             "--weights: TFLite Micro would widen the weights into its arena; give --quantize int8");
 }
 
 static const char *cannot_hold(Job *job, const Value *v, Standing standing) {
@@ -113,11 +141,22 @@ static void check_precision(Job *job) { check_doubles(job, lacks_doubles); }
 /* Integer kernels are looked for only among builtins, so a refused graph has none to judge. */
 static bool uses_integers(const Job *job) { return !job->refusals.count && has_quantized_nodes(job); }
 
+static bool lacks_int64(const Job *job) { return job->profile.lacks_int64; }
+static bool needs_tables(const Job *job) { return !device_has(job, TFL_GELU, I8) && has_quantized_nodes(job); }
+static bool has_device(const Job *job) { return device_of(job) && !job->refusals.count; }
+static bool checks_gpu(const Job *job) { return job->options->checks_gpu && !device_of(job) && !job->refusals.count; }
+static bool has_release(const Job *job) { return job->profile.newest && !job->refusals.count; }
+static void conclude(Job *job) { device_of(job)->conclude(job); }
+
 static const Pass *const core_passes[] = {
     &simplify_pass,
     &quantize_pass,
     &exact_forms_pass,
     &(const Pass){.id = "tflite-check-precision", .run = check_precision},
+    &(const Pass){.id = "tflite-narrow-integers",
+                  .applies = lacks_int64,
+                  .run = narrow_integers,
+                  .rules = RULE_TABLES(narrowing_rules)},
     &(const Pass){.id = "tflite-sample-sizes", .run = choose_sample_sizes},
     &(const Pass){.id = "tflite-quantized-ports", .applies = has_quantized_nodes, .run = select_quantized_ports},
     &add_size_check_pass,
@@ -132,6 +171,7 @@ static const Pass *const core_passes[] = {
 };
 
 static const Pass *const builtin_passes[] = {
+    &(const Pass){.id = "tflite-make-tables", .applies = needs_tables, .rules = RULE_TABLES(table_rules)},
     &(const Pass){.id = "tflite-select-builtins", .judges = true, .run = select_builtins},
     &(const Pass){.id = "tflite-fuse", .level = 1, .rules = RULE_TABLES(fusion_rules)},
     &(const Pass){.id = "tflite-use-integers",
@@ -144,6 +184,9 @@ static const Pass *const builtin_passes[] = {
     &(const Pass){.id = "tflite-separate-outputs", .run = separate_outputs},
     &(const Pass){.id = "tflite-protect-aliases", .run = protect_aliases},
     &connect_size_check_pass,
+    &(const Pass){.id = "tflite-check-release", .judges = true, .applies = has_release, .run = check_release},
+    &(const Pass){.id = "tflite-check-device", .judges = true, .applies = has_device, .run = conclude},
+    &(const Pass){.id = "tflite-check-gpu", .applies = checks_gpu, .run = report_gpu_offload},
     NULL,
 };
 
@@ -153,23 +196,55 @@ static const Stage stages[] = {
     {0},
 };
 
+#define ANY_DEVICE_HAS .tuning = RULE_TABLES(tuning_rules), .short_pools = {&op_MaxPool}
+#define MICRO_HAS                                                                                                      \
+    .lacks_int64 = true, .needs_fixed_sizes = true, .is_inspected = true, .own = &micro_device,                        \
+    .avoided = {.grouped_convolutions = true}, .short_pools = {&op_MaxPool}, .tuning = RULE_TABLES(micro_tuning_rules)
+
 static const Profile profiles[] = {
-    {.on_gpu = true, .tuning = RULE_TABLES(tuning_rules), .short_pools = {&op_MaxPool}},
-    {.device = "cpu", .tuning = RULE_TABLES(tuning_rules), .short_pools = {&op_MaxPool}},
+    {.on_gpu = true, ANY_DEVICE_HAS},
+    {.device = "cpu", ANY_DEVICE_HAS},
+    {.device = "gpu",
+     .on_gpu = true,
+     .lacks_int64 = true,
+     .is_inspected = true,
+     .own = &gpu_device,
+     .avoided = {.loops = true},
+     ANY_DEVICE_HAS},
+    {.device = "micro", MICRO_HAS},
     {0},
 };
 
+static const Profile firmware_profiles[] = {{MICRO_HAS}, {.device = "micro", MICRO_HAS}, {0}};
+
+static const RuntimeRelease releases[] = {
+    {.name = "2.14", .number = TFLITE_2_14},
+    {.name = "2.15", .number = TFLITE_2_14},
+    {.name = "2.16", .number = TFLITE_2_14},
+    {.name = "2.17", .number = TFLITE_2_14},
+    {.name = "1.0", .number = LITERT_1_0},
+    {.name = "1.1", .number = LITERT_1_0},
+    {.name = "1.2", .number = LITERT_1_0},
+    {.name = "1.3", .number = LITERT_1_0},
+    {.name = "1.4", .number = LITERT_1_0},
+    {.name = "2.0", .number = LITERT_1_0},
+    {.name = "2.1", .number = LITERT_2_1},
+    {.name = "2.2", .number = LITERT_2_1},
+    {.name = "2.3", .number = LITERT_2_1},
+    {.name = "2.4", .number = LITERT_2_1},
+    {0},
+};
+
+#define ANY_CONTAINER_HAS                                                                                              \
+    .name = "tflite", .stages = stages, .keeps_state = true, .weights = &tflite_weights,                               \
+    .quantizer = &tflite_quantizer, .begin = begin, .cannot_hold = cannot_hold, .short_cuts = short_cuts
+
+static const Target firmware_target = {
+    ANY_CONTAINER_HAS,       .suffix = ".cc", .options = "layout-seed", .profiles = firmware_profiles,
+    .write = write_firmware,
+};
+
 const Target tflite_target = {
-    .name = "tflite",
-    .suffix = ".tflite",
-    .options = "layout-seed",
-    .profiles = profiles,
-    .stages = stages,
-    .keeps_state = true,
-    .weights = &tflite_weights,
-    .quantizer = &tflite_quantizer,
-    .begin = begin,
-    .cannot_hold = cannot_hold,
-    .short_cuts = short_cuts,
-    .write = write_tflite,
+    ANY_CONTAINER_HAS,    .suffix = ".tflite",         .options = "layout-seed labels", .profiles = profiles,
+    .releases = releases, .variant = &firmware_target, .write = write_tflite,
 };

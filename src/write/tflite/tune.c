@@ -43,7 +43,27 @@ static Value *cap_masked_scores(Builder *b, Node *n) {
     return NULL;
 }
 
+/* DEPTH_TO_SPACE takes the blocks of channels in DCR order, which the filters before it can give. */
+static Value *order_blocks(Builder *b, Node *n) {
+    const Node *conv = has_one_use(n->in[0]) && !attr_is(n, "mode", "DCR") ? producer(n->in[0], &op_Conv) : NULL;
+    if (!conv || attr_int(conv, "group") != 1 || !is_constant(conv->in[1]) || !has_one_use(conv->in[1])) return NULL;
+    Value *in[] = {conv->in[0], conv->in[1], conv->in[2]};
+    int64_t blocks = attr_int(n, "blocksize") * attr_int(n, "blocksize");
+    for (int i = 1; i < COUNT_OF(in) && in[i]; i++)
+        in[i] = weights_of(b, merge_axes(b, swap_axes(b, split_axis(b, in[i], 0, SIZES(b, -1, blocks)), 0, 1), 0, 2));
+    Builder own = *b;
+    own.origin = conv->origin;
+    return OP(b, DepthToSpace, OP(&own, Conv, in[0], in[1], in[2], conv->attrs), n->attrs, ATTR("mode", "DCR"));
+}
+
+const Rule micro_tuning_rules[] = {
+    {.id = "tflite-depth-to-space", .op = &op_DepthToSpace, .apply = order_blocks, .level = 2},
+    {.id = "tflite-drop-idle-taps", .op = &op_Conv, .apply = drop_idle_taps, .level = 2},
+    {0},
+};
+
 const Rule tuning_rules[] = {
+    {.id = "tflite-depth-to-space", .op = &op_DepthToSpace, .apply = order_blocks, .level = 2},
     {.id = "tflite-drop-idle-taps", .op = &op_Conv, .apply = drop_idle_taps, .level = 2},
     {.id = "tflite-split-depthwise", .op = &op_Conv, .apply = split_depthwise, .level = 2},
     {.id = "tflite-cap-masked-scores", .op = &op_Softmax, .apply = cap_masked_scores, .level = 2},

@@ -1,6 +1,8 @@
 /* Which version of an operator first had each feature. An old runtime then refuses the file instead of misreading it.
  */
 #include "formats/tflite/builtin.h"
+#include "passes/refusal.h"
+#include "write/tflite/rules.h"
 
 /* A row holds where its input has that dtype, its output has that dtype, its output has at least that rank, and that
  * attribute is above `above`. What is left 0 always holds. */
@@ -74,6 +76,7 @@ static const struct {
     [TFL_BROADCAST_TO] = {.i8 = 3, .i16 = 3},
     [TFL_CONCATENATION] = {.i8 = 2, .i16 = 3},
     [TFL_CONV_2D] = {.i8 = 3, .i16 = 4, .dynamic = 2, .dynamic_per_axis = 5},
+    [TFL_DEPTH_TO_SPACE] = {.i8 = 2},
     [TFL_DEPTHWISE_CONV_2D] = {.i8 = 3, .i16 = 5},
     [TFL_EXP] = {.i8 = 2, .i16 = 2},
     [TFL_FULLY_CONNECTED] = {.i8 = 4, .i16 = 7, .dynamic = 3, .dynamic_per_axis = 12},
@@ -155,5 +158,27 @@ Release release_for(const Node *n) {
 }
 
 const char *release_name(Release release) {
-    return (const char *[]){"TensorFlow Lite 2.14", "LiteRT 1.0", "LiteRT 2.1"}[release];
+    return (const char *[]){"TensorFlow Lite 2.14", "LiteRT 1.0", "LiteRT 2.1"}[release - TFLITE_2_14];
+}
+
+bool are_static(Values values) {
+    for (int i = 0; i < values.count; i++)
+        if (!is_static(values.at[i])) return false;
+    return true;
+}
+
+/* Before LiteRT 2.1, a body under XNNPACK cannot be resized. */
+Release release_of(const Job *job, const Node *n) {
+    if (!n->body_count || is_undelegated(job, n->bodies[0])) return release_for(n);
+    return are_static(captures_of(&job->cx->arena, n)) && are_static(outputs_of(n)) ? release_for(n) : LITERT_2_1;
+}
+
+void check_release(Job *job) {
+    EACH_NODE_DEEP (n, job->model->graph) {
+        Release release = release_of(job, n);
+        if (!may_need_release(&job->profile, release))
+            refuse_node(
+                job, n,
+                format(&job->cx->arena, "its %s needs %s; raise --min-runtime", n->op->name, release_name(release)));
+    }
 }

@@ -1,7 +1,10 @@
 /* Weights that are stored in fewer bits, behind a DEQUANTIZE that the runtime does once, or for a kernel that takes
  * int8 weights with float inputs. */
 #include "passes/quant/storage.h"
+#include "write/tflite/devices.h"
 #include "write/tflite/quantized.h"
+
+#include <math.h>
 
 enum { FEWEST_FOR_DYNAMIC_KERNEL = 1024 };
 
@@ -24,7 +27,9 @@ static bool has_dynamic_kernel(const Node *n) {
 static void keep_floats_for_gpu(Job *job, WeightUse *use) {
     const Node *n = use->user;
     if (!may_run_on_gpu(job, n) || has_dynamic_kernel(n)) return;
-    use->needs_floats = is_grouped(n) || n->op == &builtins[TFL_FULLY_CONNECTED];
+    bool has_to_load = use->is_table && device_of(job);
+    use->needs_floats = is_grouped(n) || n->op == &builtins[TFL_FULLY_CONNECTED] || has_to_load;
+    if (has_to_load) use->why_floats = "embedding tables keep float weights, since the GPU loads none of int8";
     if (is_grouped(n))
         use->why_floats = "grouped convolutions keep float weights, for the GPU; --device cpu narrows them";
 }
@@ -32,6 +37,7 @@ static void keep_floats_for_gpu(Job *job, WeightUse *use) {
 static bool find(Job *job, Node *n, int input, WeightUse *use) {
     Value *w = n->in[input];
     Value *elements = made_by(w, TFL_STORED) ? w->producer->in[0] : w;
+    if (device_of(job) && !device_of(job)->multiplies_by_int8) return false;
     if (!is_constant(elements) || dtype_of(w) != F32 || weights_axis(n, input) < 0) return false;
     *use = weight_use(n, input, elements);
     use->dtype = F32;
@@ -43,9 +49,36 @@ static bool find(Job *job, Node *n, int input, WeightUse *use) {
     return true;
 }
 
+/* Before LiteRT, and in the classic GPU delegate, a linear layer's int8 weights have one scale. So the layer takes
+ * the largest, and its results are scaled to what each channel's own would have given. */
+static void scale_results(Builder *b, Node *n, const Quantized *w) {
+    double largest = 0, *factors = NEW(b->arena, double, w->scales.count);
+    for (int64_t i = 0; i < w->scales.count; i++) largest = fmax(largest, w->scales.at[i]);
+    for (int64_t i = 0; i < w->scales.count; i++) factors[i] = w->scales.at[i] / largest;
+    Quantized shared = {.integers = w->integers, .scales = {&largest, 1}, .zeros = INTS(0), .name = w->name};
+    Type type = type_of(n->out[0]);
+    Attr activation = ATTR("fused_activation_function", attr_int(n, "fused_activation_function"));
+    Value *y = TFL(b, FULLY_CONNECTED, type, n->in[0], stored_integers(b, &shared), NULL,
+                   ATTR("keep_num_dims", attr_int(n, "keep_num_dims")));
+    Value *scales = constant_floats(b, F32, INTS(w->scales.count), factors);
+    y = n->in[2] ? TFL(b, ADD, type, TFL(b, MUL, type, y, scales), n->in[2], activation)
+                 : TFL(b, MUL, type, y, scales, activation);
+    if (failed(b->cx)) return;
+    node_place(y->producer, n);
+    value_set_name(b->model, y, n->out[0]->name);
+    replace_uses(n->out[0], y);
+    node_erase(n);
+}
+
 static void spell(Job *job, const WeightUse *use, const StoredWeights *stored) {
     Node *n = use->user;
     Builder b = job_builder(job, n->graph, n->origin);
+    bool has_one_scale = device_of(job) || !may_need_release(&job->profile, LITERT_1_0);
+    if (has_one_scale && stored->integers && stored->integers->scales.count > 1 && has_dynamic_kernel(n) &&
+        n->op == &builtins[TFL_FULLY_CONNECTED]) {
+        scale_results(&b, n, stored->integers);
+        return;
+    }
     Value *weights = stored->integers
                          ? stored_integers(&b, stored->integers)
                          : TFL(&b, STORED, with_dtype(n->in[use->input], stored->format.dtype), use->value);

@@ -235,7 +235,17 @@ static Value *slide_window(Builder *b, Node *n) {
     return n->op == &op_MaxPool ? pool_largest(b, n, &w) : pool_means(b, n, &w);
 }
 
+static Value *depth_to_space(Builder *b, Node *n) {
+    bool fits = dtype_of(n->in[0]) == F32 && size_at(n->in[0], 1) > 0 && attr_int(n, "blocksize") > 1;
+    Value *x = n->in[0];
+    if (!fits || !attr_is(n, "mode", "DCR")) return NULL;
+    Dims dims = last_dims(n->out[0]);
+    return channels_first(b, TFL(b, DEPTH_TO_SPACE, with_dims(x, &dims), channels_last(b, x),
+                                 ATTR("block_size", attr_int(n, "blocksize"))));
+}
+
 const Rule window_rules[] = {
+    {.id = "tflite-depth-to-space", .op = &op_DepthToSpace, .apply = depth_to_space},
     {.id = "tflite-window", .op = &op_Conv, .apply = slide_window},
     {.id = "tflite-window", .op = &op_ConvTranspose, .apply = slide_window},
     {.id = "tflite-window", .op = &op_MaxPool, .apply = slide_window},

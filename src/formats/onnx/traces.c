@@ -1,4 +1,4 @@
-#include "write/onnx/traces.h"
+#include "formats/onnx/traces.h"
 
 #include <ctype.h>
 
@@ -83,4 +83,8 @@ Bytes without_folders(Arena *a, Bytes text) {
     if (!copied) return text;
     text_add_bytes(&kept, from(text, copied));
     return (Bytes){(const uint8_t *)kept.at, kept.size};
+}
+
+bool is_trace_entry(Arena *a, Bytes key, Bytes value) {
+    return has_stack_trace(value) || ends_with(arena_text(a, key), "stack_trace");
 }

@@ -1,4 +1,4 @@
-"""The forms that keep a file from being far slower than its source. `bench/cliffs.py` times them; here they are checked."""
+"""The forms that keep a file from being far slower than its source. `bench/cliffs.py` times them."""
 
 import copy
 import math

@@ -47,7 +47,7 @@ def load_on_gpu(path: Path) -> Run:
 
 
 def webgpu_devices() -> list[Any]:
-    devices = getattr(require("onnxruntime"), "get_ep_devices", list)()
+    devices: list[Any] = getattr(require("onnxruntime"), "get_ep_devices", list)()
     return [device for device in devices if device.ep_name == "WebGpuExecutionProvider"]
 
 

@@ -20,11 +20,13 @@ int type_code(DType dtype) {
         bool exists;
         int code;
     } CODES[DTYPE_COUNT] = {
-        [BOOL] = {true, TYPE_BOOL},     [I8] = {true, TYPE_INT8},     [U8] = {true, TYPE_UINT8},
-        [I16] = {true, TYPE_INT16},     [U16] = {true, TYPE_UINT16},  [I32] = {true, TYPE_INT32},
-        [U32] = {true, TYPE_UINT32},    [I64] = {true, TYPE_INT64},   [U64] = {true, TYPE_UINT64},
-        [F16] = {true, TYPE_FLOAT16},   [F32] = {true, TYPE_FLOAT32}, [F64] = {true, TYPE_FLOAT64},
-        [BF16] = {true, TYPE_BFLOAT16},
+        [BOOL] = {.exists = true, .code = TYPE_BOOL},     [I8] = {.exists = true, .code = TYPE_INT8},
+        [U8] = {.exists = true, .code = TYPE_UINT8},      [I16] = {.exists = true, .code = TYPE_INT16},
+        [U16] = {.exists = true, .code = TYPE_UINT16},    [I32] = {.exists = true, .code = TYPE_INT32},
+        [U32] = {.exists = true, .code = TYPE_UINT32},    [I64] = {.exists = true, .code = TYPE_INT64},
+        [U64] = {.exists = true, .code = TYPE_UINT64},    [F16] = {.exists = true, .code = TYPE_FLOAT16},
+        [F32] = {.exists = true, .code = TYPE_FLOAT32},   [F64] = {.exists = true, .code = TYPE_FLOAT64},
+        [BF16] = {.exists = true, .code = TYPE_BFLOAT16},
     };
     return CODES[dtype].exists ? CODES[dtype].code : -1;
 }

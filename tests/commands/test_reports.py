@@ -111,3 +111,13 @@ def test_the_page_needs_no_python_and_no_other_file(tmp_path):
     assert not re.search(r"(src|href)=|url\(|@import", (tmp_path / "r.html").read_text())
     text = re.sub(r"<[^>]*>", "", drawn(tmp_path / "r.html", tmp_path))
     assert all(words in text for words in ("digits.pt2", "features", "CONV_2D", "What each pass did", "legalize"))
+
+
+def test_the_page_lists_what_the_device_declines(tmp_path):
+    model = onnx_text.parse("(float[2,3,2,3,2] x) => (float[2,3,2,3,2] y) { y = Tanh(x) }")
+    model.graph.node[0].name = HOSTILE
+    harness.convert(
+        onnx_text.save(model, tmp_path), tmp_path, "tflite", "--device", "gpu", "--report", tmp_path / "r.html"
+    )
+    markup = drawn(tmp_path / "r.html", tmp_path)
+    assert "<img" not in markup and "On the GPU accelerator" in markup and "more than four axes" in markup

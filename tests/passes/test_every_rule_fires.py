@@ -219,7 +219,7 @@ CASES = {
 # By rule, a target for which quantizing a model fires it.
 QUANTIZING = {"prepare-for-calibration": "tflite", "onnx-integer-layer": "onnx", "ncnn-int8": "ncnn"}
 # Only `nnferry onnx2tf` asks for these, and it writes no report. `test_operators_are_replaced` counts what they make.
-ON_REQUEST = {"tflite-power-by-logarithm", "tflite-split-groups", "tflite-unfold-product"}
+ON_REQUEST = {"tflite-power-by-logarithm", "tflite-unfold-product"}
 
 
 def rules_in(report):

@@ -44,7 +44,22 @@ def windows():
     return SwinTransformerBlock(16, 2, [4, 4], [2, 2]), [torch.randn(1, 8, 12, 16)]
 
 
+class Dense(nn.Module):
+    """Each layer sees all that came before it, through a grouped convolution."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Conv2d(4 * k, 4, 3, 1, 1, groups=2) for k in range(1, 7))
+
+    def forward(self, x):
+        parts = [x]
+        for layer in self.layers:
+            parts.append(layer(torch.cat(parts, 1)).relu())
+        return torch.cat(parts, 1)
+
+
 NETWORKS = {
+    "dense": lambda: (Dense(), [torch.randn(1, 4, 7, 9)]),
     "cnn": cnn,
     "gelu": lambda: cnn(nn.GELU),
     "argmax": lambda: (Then(cnn()[0], lambda y: y.argmax(1)), cnn()[1]),

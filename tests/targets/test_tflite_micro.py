@@ -47,7 +47,7 @@ def test_networks(name, tmp_path):
     assert_arena_is_near(loaded)
 
 
-@pytest.mark.parametrize("name", ["cnn", "gelu", "upscaler", "windows"])
+@pytest.mark.parametrize("name", ["cnn", "dense", "gelu", "upscaler", "windows"])
 def test_integer_networks(name, tmp_path):
     loaded, x = quantized(name, tmp_path)
     scale, zero = quantized_models.port_grids(tmp_path / "converted.tflite")[1]
@@ -92,7 +92,7 @@ def test_the_array_compiles_to_the_bytes_of_the_file(tmp_path):
     assert len(calls) == len(set(operators(read(tmp_path / "converted.tflite"))))
 
 
-@pytest.mark.parametrize("name", ["cnn", "argmax"])
+@pytest.mark.parametrize("name", ["cnn", "dense", "argmax"])
 def test_vela_compiles_a_network_wholly_for_the_npu(name, tmp_path):
     flags = "--device", "micro", *small_networks.quantizing(name, tmp_path), *INTEGER_PORTS
     path = harness.convert(small_networks.build(name)[0], tmp_path, "tflite", *flags)

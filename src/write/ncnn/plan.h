@@ -217,7 +217,7 @@ bool reads_large_table(const Node *n);
 /* Devices and releases: `devices.c`. */
 
 /* `--device gpu`, as against a file that only has to be right there. */
-static inline bool prefers_vulkan(const Job *job) { return job->profile.own != NULL; }
+static inline bool prefers_vulkan(const Job *job) { return job->profile.on_gpu && job->profile.device; }
 /* Why the node, which fits its row, is better or has to be composed from others; else null. */
 const char *profile_objection(Job *job, const Node *n, const Row *row);
 /* For `Row.needs`, where the layer takes the first axis for a batch. */

@@ -90,7 +90,7 @@ static const Stage stages[] = {{.objects = objects, .rules = rules, .passes = pa
 static const Profile profiles[] = {
     {.on_gpu = true, ANY_DEVICE_HAS},
     {.device = "cpu", ANY_DEVICE_HAS},
-    {.device = "gpu", .on_gpu = true, .is_inspected = true, .own = "Vulkan", ANY_DEVICE_HAS},
+    {.device = "gpu", .on_gpu = true, .is_inspected = true, ANY_DEVICE_HAS},
     {0},
 };
 

@@ -35,13 +35,14 @@ static Value *matrix_by_matrix(Builder *b, Node *n) {
 }
 
 static Value *part_of(Builder *b, Value *x, int64_t axis, int64_t group, int64_t size) {
-    return x ? slice_ints(b, x, axis, group * size, (group + 1) * size, 1) : NULL;
+    return x ? weights_of(b, slice_ints(b, x, axis, group * size, (group + 1) * size, 1)) : NULL;
 }
 
-/* A depthwise convolution is an operator of its own, and stays. */
+/* A depthwise convolution is an operator of its own, and stays. This comes before calibration, so that each part is
+ * quantized as a layer. */
 static Value *split_groups(Builder *b, Node *n) {
     int64_t groups = attr_int(n, "group"), inputs = size_at(n->in[1], 1), outputs = size_at(n->in[1], 0);
-    if (!job_of(b)->profile.avoided.grouped_convolutions || groups < 2 || inputs < 2 || outputs < groups) return NULL;
+    if (groups < 2 || inputs < 2 || outputs < groups) return NULL;
     Value **parts = NEW(b->arena, Value *, groups);
     for (int64_t i = 0; i < groups; i++)
         parts[i] = OP(b, Conv, part_of(b, n->in[0], 1, i, inputs), part_of(b, n->in[1], 0, i, outputs / groups),
@@ -69,9 +70,11 @@ static Value *power_by_logarithm(Builder *b, Node *n) {
     return OP(b, Exp, Mul(b, OP(b, Log, n->in[0]), exponent));
 }
 
+const Rule group_rules[] = {
+    {.id = "tflite-split-groups", .op = &op_Conv, .apply = split_groups, .flags = RULE_REQUIRED}, {0}};
+
 const Rule avoiding_rules[] = {
     {.id = "tflite-unfold-product", .op = &op_MatMul, .apply = matrix_by_matrix},
-    {.id = "tflite-split-groups", .op = &op_Conv, .apply = split_groups},
     {.id = "tflite-unroll-loop", .op = &op_Loop, .apply = unroll_loop},
     {.id = "tflite-power-by-logarithm", .op = &op_Pow, .apply = power_by_logarithm},
     {0},

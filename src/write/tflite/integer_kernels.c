@@ -205,7 +205,8 @@ static Value *quantize_earlier(Builder *b, Node *n) {
     const Node *maker = x->producer;
     if (!is_data(x)) return shifted_back(b, x, g);
     if (q) return tensor_grid(b, q).scale > LARGEST_RATIO / 2 * g.scale ? NULL : quantize_tensor(b, q, g);
-    if (!maker || !has_one_use(x) || maker->graph != n->graph || !maker->in_count) return NULL;
+    bool may_be_copied = has_one_use(x) || made_by(x, TFL_CONCATENATION); /* Its readers may each have another grid. */
+    if (!maker || !may_be_copied || maker->graph != n->graph || !maker->in_count) return NULL;
     if (maker->op == &builtins[TFL_CAST]) return quantize_bytes(b, maker, g);
     Kind kind = usable_kind(b, maker, g.dtype);
     if (kind == MOVES) return quantize_before_move(b, maker, g);

@@ -40,7 +40,7 @@ void reuse_concatenations(Job *job);
 /* For the ops, and the nodes, that the options ask to be composed from others. */
 bool is_named(const Job *job, const Op *op);
 bool is_avoided(Job *job, const Node *n);
-extern const Rule avoiding_rules[];
+extern const Rule avoiding_rules[], group_rules[];
 
 typedef struct {
     bool sized_by_data; /* see `has_sizes_from_data`; known once the layout is solved */

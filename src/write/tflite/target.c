@@ -141,6 +141,7 @@ static void check_precision(Job *job) { check_doubles(job, lacks_doubles); }
 /* Integer kernels are looked for only among builtins, so a refused graph has none to judge. */
 static bool uses_integers(const Job *job) { return !job->refusals.count && has_quantized_nodes(job); }
 
+static bool avoids_groups(const Job *job) { return job->profile.avoided.grouped_convolutions; }
 static bool lacks_int64(const Job *job) { return job->profile.lacks_int64; }
 static bool needs_tables(const Job *job) { return !device_has(job, TFL_GELU, I8) && has_quantized_nodes(job); }
 static bool has_device(const Job *job) { return device_of(job) && !job->refusals.count; }
@@ -150,6 +151,7 @@ static void conclude(Job *job) { device_of(job)->conclude(job); }
 
 static const Pass *const core_passes[] = {
     &simplify_pass,
+    &(const Pass){.id = "tflite-split-groups", .applies = avoids_groups, .rules = RULE_TABLES(group_rules)},
     &quantize_pass,
     &exact_forms_pass,
     &(const Pass){.id = "tflite-check-precision", .run = check_precision},

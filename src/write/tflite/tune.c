@@ -93,6 +93,8 @@ void reuse_concatenations(Job *job) {
     Map earlier = {.arena = &arena};
     EACH_NODE_DEEP (n, job->model->graph) {
         if (n->op != &op_Concat || rank_of(n->out[0]) == UNKNOWN_RANK || n->out[0]->elements) continue;
+        if (has_one_use(n->out[0]) && n->out[0]->uses->node->op == &op_FakeQuantize)
+            continue; /* It has a grid of its own. */
         const Joined *known = map_get_int(&earlier, hash_parts(n, n->in_count - 1));
         Joined own = {n, n->out[0]};
         if (n->in_count > 2 && is_prefix(known, n)) {

@@ -1,6 +1,7 @@
 """How the cost grows: with ten times the nodes, in three shapes of graph, and with 3 GB of weights."""
 
 import argparse
+import functools
 from collections.abc import Callable
 from pathlib import Path
 
@@ -50,9 +51,9 @@ def convert(source: Path, target: str) -> list[object]:
     return [harness.COMMAND, "convert", source, "-o", f"m{harness.SUFFIXES[target]}"]
 
 
-def growth(shape: str, targets: list[str]) -> dict[str, float]:
+def growth(shape: str, fewer: int, targets: list[str]) -> dict[str, float]:
     with scratch() as sources, scratch() as folder:
-        small, large = (save(Path(sources, f"{n}.onnx"), SHAPES[shape](n), WIDTH, []) for n in (20_000, 200_000))
+        small, large = (save(Path(sources, f"{n}.onnx"), SHAPES[shape](n), WIDTH, []) for n in (fewer, 10 * fewer))
         seconds = lambda source, target: cost(convert(source, target), Path(folder), rounds=3).seconds
         return {target: seconds(large, target) / seconds(small, target) for target in targets}
 
@@ -96,7 +97,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--to", default=",".join(harness.SUFFIXES), help="targets, with commas between them")
     chosen = parser.parse_args().to.split(",")
-    print("The time for 200,000 nodes, over that for 20,000")
-    print_table(SHAPES, lambda shape: growth(shape, chosen))
+    for count in 2_000, 20_000:
+        print(f"The time for {10 * count:,} nodes, over that for {count:,}")
+        print_table(SHAPES, functools.partial(growth, fewer=count, targets=chosen))
     print("3.2 GB of weights, in tensors of 67 MB")
     print_large(chosen)

@@ -143,3 +143,12 @@ void text_add_real(Text *t, double x) {
     text_add_float(t, x);
     if (!strpbrk(t->at + start, ".en")) text_add(t, ".0");
 }
+
+bool lists_word(const char *words, const char *word) {
+    for (const char *at = words; at && *at; at += strspn(at, " ")) {
+        size_t size = strcspn(at, " ");
+        if (size == strlen(word) && !strncmp(at, word, size)) return true;
+        at += size;
+    }
+    return false;
+}

@@ -34,3 +34,6 @@ const char *quoted(Arena *a, const char *text);
 
 /* Up to three of `names` that look like `typed`, nearest first, as "'a', 'b'"; empty where there are no names. */
 const char *nearest_names(Arena *a, const char *typed, const char *const *names, int64_t count);
+
+/* Whether `word` is among `words`, which have spaces between them and may be null. */
+bool lists_word(const char *words, const char *word);

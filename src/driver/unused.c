@@ -4,15 +4,6 @@
 /* Running a bundle uses these too, and running anything else does not. */
 #define OF_BUNDLES "device precision cache fallback"
 
-static bool lists(const char *words, const char *name) {
-    for (const char *at = words; at && *at; at += strspn(at, " ")) {
-        size_t size = strcspn(at, " ");
-        if (size == strlen(name) && !strncmp(at, name, size)) return true;
-        at += size;
-    }
-    return false;
-}
-
 static void add_choice(Text *choices, const char *choice) {
     text_add(choices, "%s%s", choices->size ? " or " : "", choice);
 }
@@ -20,17 +11,18 @@ static void add_choice(Text *choices, const char *choice) {
 bool check_source_options(Context *cx, const Options *options, const Source *source) {
     for (size_t i = 0; option_at(i); i++) {
         const char *name = option_at(i)->name;
-        if (lists(source->options, name) || !is_option_set(options, name)) continue;
+        if (lists_word(source->options, name) || !is_option_set(options, name)) continue;
         Text users = {.arena = &cx->arena};
         for (const Source *const *other = sources; *other; other++)
-            if (lists((*other)->options, name)) add_choice(&users, (*other)->description);
+            if (lists_word((*other)->options, name)) add_choice(&users, (*other)->description);
         if (users.size) return fail(cx, BAD_USAGE, "--%s applies only to %s", name, text_of(&users));
     }
     return true;
 }
 
 static bool uses(const Target *target, const Options *options, const char *name) {
-    return same_text(name, "device") ? find_profile(target, options->device) != NULL : lists(target->options, name);
+    return same_text(name, "device") ? find_profile(target, options->device) != NULL
+                                     : lists_word(target->options, name);
 }
 
 static bool any_uses(const Target *const *chosen, const Options *options, const char *name) {
@@ -93,7 +85,7 @@ const char *unused_option(Arena *a, const Options *options, const Target *const 
 bool check_evaluator_options(Context *cx, const Options *options) {
     for (size_t i = 0; option_at(i); i++) {
         const char *name = option_at(i)->name;
-        if (lists(OF_BUNDLES, name) && is_option_set(options, name))
+        if (lists_word(OF_BUNDLES, name) && is_option_set(options, name))
             return fail(cx, BAD_USAGE, "--%s applies only to a bundle; leave it out, or convert to .nnf first", name);
     }
     return true;

@@ -157,3 +157,13 @@ bool is_ranked(const Node *n) {
         if (n->in[i] && (!dtype_of(n->in[i]) || rank_of(n->in[i]) == UNKNOWN_RANK)) return false;
     return true;
 }
+
+bool are_static(Values values) {
+    for (int i = 0; i < values.count; i++)
+        if (!is_static(values.at[i])) return false;
+    return true;
+}
+
+Dim product_between(const Value *v, int from, int to) {
+    return dim_product(v->type->dims + from, max_int(to - from, 0));
+}

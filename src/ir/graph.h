@@ -184,7 +184,10 @@ int64_t size_at(const Value *v, int64_t axis);
 /* An unknown rank gives no sizes. */
 Dims dims_of(const Value *v);
 static inline Dim count_of(const Value *v) { return type_count(v->type); }
+/* Of the sizes of the axes from `from` up to, but without, `to`. */
+Dim product_between(const Value *v, int from, int to);
 static inline bool is_static(const Value *v) { return type_is_static(v->type); }
+bool are_static(Values values);
 
 /* These accept a null value. */
 static inline bool is_constant(const Value *v) { return v && v->tensor; }

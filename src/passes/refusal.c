@@ -53,9 +53,7 @@ void record_fault(Job *job, const Node *n, const char *fault) {
 static const char *why_not_fixed(const Job *job, const Value *v, Standing standing) {
     if (!job->profile.needs_fixed_sizes || !v || is_static(v) || !dtype_of(v) || standing == AS_OUTPUT) return NULL;
     if (standing == AS_INPUT) return "the device needs fixed sizes" FIX_SIZES;
-    const Graph *g = job->model->graph;
-    for (int i = 0; i < g->in_count; i++)
-        if (!is_static(g->in[i])) return NULL;
+    if (!are_static(graph_inputs(job->model->graph))) return NULL;
     return "the size of a tensor depends on the data, and the device needs fixed sizes";
 }
 

@@ -1,8 +1,7 @@
 #include "report/summary.h"
 
-#include "report/offloads.h"
-
 #include "report/describe_bundle.h"
+#include "report/offloads.h"
 
 #include <inttypes.h>
 

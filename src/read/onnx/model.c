@@ -152,7 +152,6 @@ static bool looks_like_onnx(Bytes bytes) {
     return pb_find_int(NULL, bytes, MODEL_IR_VERSION) > 0 && pb_find_bytes(NULL, bytes, MODEL_GRAPH).size;
 }
 
-/* Nodes gain their types by the upgrade, so the cut follows it. */
 static MetadataEntries metadata_of(const Model *m) {
     Arena *a = &m->cx->arena;
     MetadataEntries entries = {0};
@@ -166,6 +165,7 @@ static MetadataEntries metadata_of(const Model *m) {
     return entries;
 }
 
+/* Nodes gain their types by the upgrade, so the cut follows it. */
 const Source onnx_source = {
     .name = "onnx",
     .description = "an ONNX model",

@@ -84,29 +84,21 @@ static int first_with_kernel(const Layer *l) {
         const char *layers;
         int release;
     } ARRIVALS[] = {
-        {.layers = " Dequantize LayerNorm ", .release = WITH_FLIP},
-        {.layers = " RMSNorm SELU ", .release = WITH_SDPA},
-        {.layers = " GroupNorm Reduction SDPA ", .release = WITH_HYPERBOLICS},
-        {.layers = " Tile ", .release = WITH_BATCHES},
-        {.layers = " CumulativeSum DeformableConv2D Embed Flip GridSample GRU LSTM MatMul RNN Threshold ",
+        {.layers = "Dequantize LayerNorm", .release = WITH_FLIP},
+        {.layers = "RMSNorm SELU", .release = WITH_SDPA},
+        {.layers = "GroupNorm Reduction SDPA", .release = WITH_HYPERBOLICS},
+        {.layers = "Tile", .release = WITH_BATCHES},
+        {.layers = "CumulativeSum DeformableConv2D Embed Flip GridSample GRU LSTM MatMul RNN Threshold",
          .release = NEVER},
     };
-    size_t size = strlen(l->type);
     for (int i = 0; i < COUNT_OF(ARRIVALS); i++)
-        for (const char *at = ARRIVALS[i].layers; (at = strstr(at + 1, l->type));)
-            if (at[-1] == ' ' && at[size] == ' ') return ARRIVALS[i].release;
+        if (lists_word(ARRIVALS[i].layers, l->type)) return ARRIVALS[i].release;
     return OLDEST_RELEASE;
 }
 
 static void reach_the_gpu(const Plan *p, Layer *l) {
     int release = (int)max_int(first_with_kernel(l), release_without_gpu_quirks(l));
     if (!l->exact && release != NEVER && may_need_release(&p->job->profile, release)) need_release(l, (Release)release);
-}
-
-static bool has_dynamic_input(const Model *m) {
-    for (int i = 0; i < m->graph->in_count; i++)
-        if (!is_static(m->graph->in[i])) return true;
-    return false;
 }
 
 /* Dynamic sizes reach most layers, so they are one cause. */
@@ -117,7 +109,7 @@ void settle_release(Plan *p, Layer *const *layers, int64_t count) {
         p->oldest = (Release)max_int(p->oldest, layers[i]->release);
     }
     if (may_need_release(&job->profile, (int)p->oldest)) return;
-    bool is_dynamic = has_dynamic_input(job->model);
+    bool is_dynamic = !are_static(graph_inputs(job->model->graph));
     for (Layer *const *l = layers; !is_dynamic && l < layers + count; l++)
         if ((*l)->node && !may_need_release(&job->profile, (int)(*l)->release))
             refuse_node(job, (*l)->node, too_new(p->arena, (*l)->release));
@@ -141,8 +133,7 @@ void report_vulkan_offload(Plan *p) {
     Offload *gpu = new_offload(p->job, "Vulkan");
     for (Layer *const *l = p->layers.at; l < p->layers.at + p->layers.count; l++) {
         const char *type = (*l)->type;
-        if (!(*l)->in.count || same_text(type, "Split") || same_text(type, "Noop") || same_text(type, "DeepCopy"))
-            continue;
+        if (!(*l)->in.count || lists_word("Split Noop DeepCopy", type)) continue;
         offload_operator(p->job, gpu, type, (*l)->node ? (*l)->node->origin : &NOWHERE, why_on_cpu(p, *l));
     }
 }

@@ -132,8 +132,8 @@ static Blob *emit_greater(Plan *p, const Node *n) {
     double threshold;
     bool fixed = is_scalar(p, n->in[1], n->out[0], n->in[0], &threshold);
     Blob *x = without_depth(p, fixed ? whole(p, n->in[0]) : combine(p, BINARY_SUB, n));
-    bool is_finite = stays_finite(p->arena, n->in[0], true) && stays_finite(p->arena, n->in[1], true);
-    if (prefers_vulkan(p->job) && !p->exact && is_finite)
+    if (prefers_vulkan(p->job) && !p->exact && stays_finite(p->arena, n->in[0], true) &&
+        stays_finite(p->arena, n->in[1], true))
         return is_positive_by_rounding(p, fixed ? with_scalar(p, BINARY_SUB, x, threshold) : x);
     Blob *y = apply(p, "Threshold", x, x->shape);
     set_parameters(y->layer, "0=%s", real(p, fixed ? threshold : 0));

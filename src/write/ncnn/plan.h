@@ -156,7 +156,6 @@ Shape compact_shape(const Dims *dims);
 Shape per_sample(Shape shape);
 /* Of a batch of images, or of signals, which are one row high. */
 Shape image_shape(const Value *v);
-Dim product_between(const Value *v, int from, int to);
 
 /* Merges neighbours that are of one kind. It keeps to the shape of `x`, which may be null, where that has at most
  * `most` axes and merges nothing else. Otherwise the rank is the least possible, which may be above `most`. */

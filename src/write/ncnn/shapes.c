@@ -35,10 +35,6 @@ Shape image_shape(const Value *v) {
     return per_sample(SHAPE(dim_at(v, 0), dim_at(v, 1), rank_of(v) > 3 ? dim_at(v, 2) : dim_of(1), dim_at(v, -1)));
 }
 
-Dim product_between(const Value *v, int from, int to) {
-    return dim_product(v->type->dims + from, max_int(to - from, 0));
-}
-
 /* Gives axis `place` of the blob the axes from `*axis` on that make up `size`. It may get none. */
 static bool fill_place(Grouping *f, const Dims *dims, const int *kinds, int *axis, int place, Dim size) {
     Dim product = dim_of(1);

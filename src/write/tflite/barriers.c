@@ -1,5 +1,6 @@
 /* The GPU delegate merges neighbouring operators, and keeps channels in lanes of four. Where either goes wrong, these
  * passes put something between the operators that changes no value. */
+#include "write/tflite/devices.h"
 #include "write/tflite/quantized.h"
 
 #include <math.h>
@@ -48,7 +49,6 @@ static const unsigned TRAITS[BUILTIN_COUNT + 1] = {
 };
 
 static bool has_trait(const Node *n, unsigned traits) { return n && TRAITS[builtin_of(n->op)] & traits; }
-static bool is_op(const Node *n, Builtin builtin) { return n && n->op == &builtins[builtin]; }
 static int data_input(const Node *n) { return (int)max_int(layer_input(n), 0); }
 static bool is_gpu_float(const Value *v) { return v && dtype_of(v) == F32 && rank_of(v) <= GPU_AXES; }
 
@@ -130,7 +130,7 @@ static bool needs_barrier(const Job *job, const Node *n, int input) {
     const Value *v = n->in[input];
     if (!v || (dtype_of(v) != F32 && dtype_of(v) != I32) || rank_of(v) > GPU_AXES) return false;
     if (is_op(n, TFL_BATCH_MATMUL)) return input == 1 && v == n->in[0];
-    if (input == 1 && v == n->in[0] && is_op(n, TFL_EQUAL) && job->profile.own) return true; /* It declines that. */
+    if (input == 1 && v == n->in[0] && is_op(n, TFL_EQUAL) && device_of(job)) return true; /* It declines that. */
     if (!v->producer || is_stored(v)) return false;
     return merges_wrongly(a, v->producer, n) || (may_merge(v->producer, n) && seems_sole_reader(n, v));
 }

@@ -50,7 +50,7 @@ Value *top_by_ranks(Builder *b, Node *n);
 void report_gpu_offload(Job *job);
 /* `micro_arena.c`: the bytes of the arena that Micro needs for the final graph. */
 int64_t estimate_arena(const Job *job);
-/* The calls that give a resolver its operators, as `AddConv2D`, sorted. */
+/* The calls that give a resolver its operators, as `AddConv2D`. */
 Strings resolver_calls(Job *job);
 /* Unary functions of int8 that Micro has no kernel for become tables. */
 extern const Rule table_rules[];

@@ -1,5 +1,6 @@
 /* What both the GPU and Micro compose, because they have kernels for few axes and few dtypes. */
 #include "passes/legalize/scatter_rows.h"
+#include "passes/quant/quant.h"
 #include "passes/simplify/simplify.h"
 #include "write/tflite/devices.h"
 
@@ -28,10 +29,6 @@ static Ints sizes_of(Builder *b, const Value *v) {
     return (Ints){sizes, rank_of(v)};
 }
 
-static int64_t count_between(const Value *v, int from, int to) {
-    return dim_product(v->type->dims + from, to - from).value;
-}
-
 Value *repeat_axes(Builder *b, Value *x, Ints counts, RepeatFn *repeat) {
     int rank = (int)counts.count;
     int64_t sizes[MAX_RANK];
@@ -53,7 +50,8 @@ static Value *gather_by_a_list(Builder *b, Node *n) {
     int axis = node_axis(n), rank = rank_of(x);
     if (!keeps_to_device(job_of(b), n) || (rank_of(indices) == 1 && rank <= GPU_AXES)) return NULL;
     if (rank > GPU_AXES) {
-        x = reshape_ints(b, x, INTS(count_between(x, 0, axis), size_at(x, axis), count_between(x, axis + 1, rank)));
+        x = reshape_ints(
+            b, x, INTS(product_between(x, 0, axis).value, size_at(x, axis), product_between(x, axis + 1, rank).value));
         axis = 1;
     }
     Value *y = OP(b, Gather, weights_of(b, x), weights_of(b, reshape_ints(b, indices, INTS(-1))), ATTR("axis", axis));
@@ -98,16 +96,12 @@ static bool lacks_integers(Job *job, const Node *n) {
     return !device_has(job, row->builtin, I32) && device_has(job, row->builtin, F32);
 }
 
-static Value *on_first_input(Builder *b, const Node *n, Value *x) {
-    return APPLY(b, n->op, x, ((Values){n->in + 1, n->in_count - 1}), n->attrs);
-}
-
 /* Each half of an int32 is a float that loses nothing. */
 static Value *move_in_halves(Builder *b, const Node *n) {
     enum { HALF = 1 << 16 };
     Value *high = Div(b, n->in[0], HALF), *low = Sub(b, n->in[0], Mul(b, high, HALF));
-    high = cast_to(b, on_first_input(b, n, cast_to(b, high, F32)), I32);
-    return Add(b, Mul(b, high, HALF), cast_to(b, on_first_input(b, n, cast_to(b, low, F32)), I32));
+    high = cast_to(b, on_other_input(b, n, cast_to(b, high, F32)).at[0], I32);
+    return Add(b, Mul(b, high, HALF), cast_to(b, on_other_input(b, n, cast_to(b, low, F32)).at[0], I32));
 }
 
 static Value *choose_by_arithmetic(Builder *b, const Node *n) {
@@ -126,7 +120,7 @@ static Value *integers_as_floats(Builder *b, Node *n) {
     Arena *scratch = &b->model->scratch;
     double largest = fmax(largest_of(scratch, n->in[0]), largest_of(scratch, n->out[0]));
     if (largest <= device_of(job)->exact_floats && n->out_count == 1 && !(n->op->flags & OP_POINTWISE) && !has_fill(n))
-        return cast_to(b, on_first_input(b, n, cast_to(b, n->in[0], F32)), dtype_of(n->out[0]));
+        return cast_to(b, on_other_input(b, n, cast_to(b, n->in[0], F32)).at[0], dtype_of(n->out[0]));
     bool moves = AMONG(n->op, &op_Transpose, &op_Gather, &op_Slice);
     return moves && device_of(job)->exact_floats > UINT16_MAX ? move_in_halves(b, n) : NULL;
 }

@@ -111,9 +111,9 @@ static Value *find_extreme(Builder *b, Node *n) {
 static Value *match_batches(Builder *b, Node *n) {
     Value *x = n->in[0], *y = n->in[1];
     if (!applies(b, n) || rank_of(x) < 2 || rank_of(y) < 2 || (is_stored(y) && rank_of(y) == 2)) return NULL;
-    Dim matrices = dim_product(n->out[0]->type->dims, rank_of(n->out[0]) - 2);
-    bool has_all_left = dim_equal(dim_product(x->type->dims, rank_of(x) - 2), matrices);
-    Dim right = dim_product(y->type->dims, rank_of(y) - 2);
+    Dim matrices = product_between(n->out[0], 0, rank_of(n->out[0]) - 2);
+    bool has_all_left = dim_equal(product_between(x, 0, rank_of(x) - 2), matrices);
+    Dim right = product_between(y, 0, rank_of(y) - 2);
     if (has_all_left && dim_equal(right, matrices)) return NULL;
     if (dim_is(right, 1)) {
         Value *product = MatMul(b, merge_axes(b, x, 0, -1), weights_of(b, merge_axes(b, y, 0, -1)));

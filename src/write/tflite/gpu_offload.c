@@ -3,8 +3,6 @@
 #include "passes/offload.h"
 #include "write/tflite/devices.h"
 
-static bool is_op(const Node *n, Builtin builtin) { return n->op == &builtins[builtin]; }
-
 static bool is_one_of(const Node *n, const Builtin *list, int count) {
     for (int i = 0; i < count; i++)
         if (is_op(n, list[i])) return true;
@@ -60,7 +58,7 @@ static bool has_computed_input(const Node *n, int first) {
 
 static bool broadcasts_matrices(const Node *n) {
     const Value *x = n->in[0], *y = n->in[1];
-    return dim_differs(dim_product(x->type->dims, rank_of(x) - 2), dim_product(y->type->dims, rank_of(y) - 2));
+    return dim_differs(product_between(x, 0, rank_of(x) - 2), product_between(y, 0, rank_of(y) - 2));
 }
 
 /* The limits that both have. */

@@ -4,6 +4,7 @@
 #include "codec/flatbuffer.h"
 #include "codec/json_write.h"
 #include "codec/zip_write.h"
+#include "eval/ports.h"
 
 #include <inttypes.h>
 
@@ -171,18 +172,13 @@ static FlatRef describe_ports(Describer *d, int count, FlatRef (*describe)(Descr
     return flat_refs(&d->flat, (Ints){tables, count});
 }
 
-static int count_plain(const Port *ports, int count) {
-    while (count && ports[count - 1].role != PORT_PLAIN) count--;
-    return count;
-}
-
 static void describe_model(Job *job, Metadata *to) {
     const Model *m = job->model;
     Arena *a = &job->cx->arena;
     Describer d = {.job = job, .flat = flat_writer(a), .outputs = graph_outputs(m->graph)};
-    d.outputs.count = count_plain(m->outputs, d.outputs.count);
+    d.outputs.count = count_plain_ports(m->outputs, d.outputs.count);
     if (job->options->labels) d.labels = read_labels(job->cx, job->options->labels);
-    FlatRef in = describe_ports(&d, count_plain(m->inputs, m->graph->in_count), describe_input);
+    FlatRef in = describe_ports(&d, count_plain_ports(m->inputs, m->graph->in_count), describe_input);
     FlatRef out = describe_ports(&d, d.outputs.count, describe_output);
     FlatRef graph = FLAT_TABLE(&d.flat, {.slot = GRAPH_INPUTS, .size = 0, .bits = in},
                                {.slot = GRAPH_OUTPUTS, .size = 0, .bits = out});

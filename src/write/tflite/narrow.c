@@ -30,7 +30,8 @@ static Interval range_of_constant(Arena *a, const Value *v) {
 /* Whether the node gives the same for the nearest int32s, as a bound does that no int32 reaches. */
 static bool may_saturate(Arena *a, const Node *n, int input) {
     Interval range = range_of_constant(a, n->in[input]);
-    bool is_low = range.min<INT32_MIN, is_high = range.max> INT32_MAX;
+    bool is_low = range.min < INT32_MIN;
+    bool is_high = range.max > INT32_MAX;
     if (!is_low && !is_high) return true;
     if (n->op == &op_Slice || AMONG(n->op, &op_Equal, &op_Less, &op_LessOrEqual, &op_Greater, &op_GreaterOrEqual))
         return true;

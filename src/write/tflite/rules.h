@@ -14,6 +14,9 @@ enum { GPU_AXES = 4, CPU_AXES };
 
 typedef struct Device Device;
 
+/* Accepts a null node. */
+static inline bool is_op(const Node *n, Builtin builtin) { return n && n->op == &builtins[builtin]; }
+
 /* A core op that has a builtin. */
 typedef struct {
     const Op *op;
@@ -110,7 +113,6 @@ bool has_sizes_from_data(const Job *job);
 /* The last passes. */
 void separate_outputs(Job *job);
 void protect_aliases(Job *job);
-bool are_static(Values values);
 /* Refuses what needs a later release than `--min-runtime` names. */
 void check_release(Job *job);
 /* The oldest release that runs the builtin where it stands. */

@@ -161,12 +161,6 @@ const char *release_name(Release release) {
     return (const char *[]){"TensorFlow Lite 2.14", "LiteRT 1.0", "LiteRT 2.1"}[release - TFLITE_2_14];
 }
 
-bool are_static(Values values) {
-    for (int i = 0; i < values.count; i++)
-        if (!is_static(values.at[i])) return false;
-    return true;
-}
-
 /* Before LiteRT 2.1, a body under XNNPACK cannot be resized. */
 Release release_of(const Job *job, const Node *n) {
     if (!n->body_count || is_undelegated(job, n->bodies[0])) return release_for(n);

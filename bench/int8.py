@@ -1,92 +1,79 @@
-"""Quantizes a pretrained ResNet-18 for each target, beside ONNX Runtime's own quantizer, on crops of photographs.
+"""Quantizes pretrained classifiers, a detector and a sentence encoder for each target, beside ONNX Runtime's quantizer.
 
-Agreement is with the float model: on the top class, and as the cosine of the logits less their mean, both in percent.
-Size and latency are shares of the float model's in the same runtime.
+Agreement and cosine are with the float model, in percent; `tests/support/pretrained.py` defines them for each task.
+Size and latency are shares of the float model's in the same runtime, and seconds are those that quantizing takes.
 """
 
 import argparse
+import fnmatch
 import functools
+import logging
 import time
 from pathlib import Path
 
 import numpy as np
-import timm
 import torch
 from onnxruntime import quantization
-from sklearn.datasets import load_sample_images
 
 import harness
-from measure import print_table, scratch
+from measure import best_seconds, print_table, scratch
+from pretrained import TASKS, Task
 
-MEAN, STD = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
 PEER = "ONNX Runtime's quantizer"
+Arrays = dict[str, np.ndarray]
 
 
-def crops(count: int, seed: int) -> np.ndarray:
-    photos = [torch.tensor(x).permute(2, 0, 1) / 255 for x in load_sample_images().images]
-    random, made = np.random.default_rng(seed), []
-    for i in range(count):
-        photo = photos[i % len(photos)]
-        side = int(min(photo.shape[1:]) * random.uniform(0.3, 1))
-        top, left = (random.integers(size - side + 1) for size in photo.shape[1:])
-        part = photo[None, :, top : top + side, left : left + side]
-        made.append(torch.nn.functional.interpolate(part, 224, mode="bilinear", antialias=True))
-    return ((torch.cat(made) - MEAN) / STD).contiguous().numpy()
+def calls_of(arrays: Arrays) -> list[Arrays]:
+    return [dict(zip(arrays, (x[None] for x in rows))) for rows in zip(*arrays.values())]
 
 
 class Reader(quantization.CalibrationDataReader):
-    def __init__(self, samples: np.ndarray) -> None:
-        self.feeds = ({"x": x[None]} for x in samples)
+    def __init__(self, samples: Arrays) -> None:
+        self.feeds = iter(calls_of(samples))
 
     def get_next(self) -> dict | None:
         return next(self.feeds, None)
 
 
-def observe(path: Path, target: str, images: np.ndarray) -> tuple[np.ndarray, float, int]:
-    """The centred logits, the best time for one image, and the size."""
-    run, rows, best = harness.load(path, target), [], float("inf")
-    for image in images:
-        start = time.perf_counter()
-        rows.append(run([image[None]])[0][0])
-        best = min(best, time.perf_counter() - start)
-    size = (path.with_suffix(".bin") if target == "ncnn" else path).stat().st_size
-    return np.stack(rows) - np.mean(rows, 1, keepdims=True), best, size
+def quantize_with_peer(plain: Path, samples: Path) -> Path:
+    """With a scale for each channel, and the unsigned weights that are exact on every CPU."""
+    small, unsigned = plain.with_name("peer.onnx"), quantization.QuantType.QUInt8
+    reader = Reader(dict(np.load(samples)))
+    quantization.quantize_static(plain, small, reader, per_channel=True, activation_type=unsigned, weight_type=unsigned)
+    return small
 
 
-def measure(folder: Path, images: np.ndarray, name: str) -> dict[str, float]:
-    target, source, samples = "onnx" if name == PEER else name, folder / "model.pt2", folder / "samples.npy"
+def measure(task: Task, folder: Path, inputs: Arrays, name: str) -> dict[str, float]:
+    target, source, samples = "onnx" if name == PEER else name, folder / "model.pt2", folder / "samples.npz"
     plain, start = harness.convert(source, folder / "float", target), time.perf_counter()
     if name == PEER:
-        small, unsigned = folder / "peer.onnx", quantization.QuantType.QUInt8
-        reader = Reader(np.load(samples))
-        quantization.quantize_static(
-            plain, small, reader, per_channel=True, activation_type=unsigned, weight_type=unsigned
-        )
+        small = quantize_with_peer(plain, samples)
     else:
         small = harness.convert(source, folder / "int8", target, "--quantize", "int8", "--calibrate", samples)
-    seconds = time.perf_counter() - start
-    (want, slow, large), (got, fast, size) = (observe(path, target, images) for path in (plain, small))
-    cosines = (got * want).sum(1) / np.linalg.norm(got, axis=1) / np.linalg.norm(want, axis=1)
-    return {
-        "top-1": 100 * float(np.mean(got.argmax(1) == want.argmax(1))),
-        "cosine": 100 * float(cosines.mean()),
-        "size": size / large,
-        "latency": fast / slow,
-        "seconds": seconds,
-    }
+    seconds, calls = time.perf_counter() - start, [list(call.values()) for call in calls_of(inputs)]
+    runs = [harness.load(path, target) for path in (small, plain)]
+    got, want = (np.concatenate([run(call)[0] for call in calls]) for run in runs)
+    fast, slow = best_seconds([functools.partial(run, calls[0]) for run in runs])
+    size, large = ((path.with_suffix(".bin") if target == "ncnn" else path).stat().st_size for path in (small, plain))
+    figures = {key: max(100 * value, 0.01) for key, value in task.compare(got, want).items()}
+    return figures | {"size": size / large, "latency": fast / slow, "seconds": seconds}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=200, help="how many to compare on")
-    parser.add_argument("--samples", type=int, default=32, help="how many to calibrate on")
+    parser.add_argument("--only", default="*", metavar="GLOB", help=f"which of {', '.join(TASKS)}")
+    parser.add_argument("--samples", type=int, default=64, help="how many to calibrate on")
     options = parser.parse_args()
-    images = crops(options.images, seed=1)
-    with scratch() as name:
-        model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-        torch.export.save(torch.export.export(model, (torch.from_numpy(images[:1].copy()),)), Path(name, "model.pt2"))
-        np.save(Path(name, "samples.npy"), crops(options.samples, seed=0))
-        print_table(["onnx", "tflite", "ncnn", PEER], functools.partial(measure, Path(name), images))
+    logging.disable(logging.WARNING)
+    for name in fnmatch.filter(TASKS, options.only):
+        task = TASKS[name]
+        inputs = task.inputs(task.count, seed=1)
+        print(name)
+        with scratch() as folder:
+            example = tuple(torch.from_numpy(x[:1].copy()) for x in inputs.values())
+            torch.export.save(torch.export.export(task.model().eval(), example), Path(folder, "model.pt2"))
+            np.savez(Path(folder, "samples.npz"), **task.inputs(options.samples, seed=0))
+            print_table(["onnx", "tflite", "ncnn", PEER], functools.partial(measure, task, Path(folder), inputs))
 
 
 if __name__ == "__main__":

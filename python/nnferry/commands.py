@@ -1,4 +1,4 @@
-"""The Python half of `nnferry verify`, `convert --verify` and `testcase`. See `src/cli/verify.c`."""
+"""The Python half of `nnferry verify`, `testcase`, and the steps of `convert` that need it. See `src/cli/verify.c`."""
 
 import json
 import sys
@@ -11,6 +11,7 @@ from .errors import Error, Note, UsageError, printable
 from .library import option_forms
 from .settings import Settings, texts_of
 from .testcase.folder import Layout, write_testcase
+from .verification.calibration import write_pictures
 from .verification.check import check, raise_unless_passed
 from .verification.request import Request
 from .verification.summary import summary_text
@@ -44,6 +45,9 @@ def run(command: str, model: Path, output: str, settings: Settings, own: Setting
         value_of(own, "samples", int, "a whole number"),
         value_of(own, "tolerance", float, "a number, such as 1e-3"),
     )
+    if command == "decode-pictures":
+        write_pictures(model, settings, Path(output))
+        return ""
     if command == "testcase":
         return run_testcase(model, output, settings, own, request)
     result = check(model, output, settings, request, is_reported=command == "verify-converted")
@@ -71,6 +75,6 @@ def main(words: Sequence[str]) -> int:
         return error.status if isinstance(error, Error) else 1
     except KeyboardInterrupt:
         return 1
-    if not texts_of(own, "quiet"):
+    if summary and not texts_of(own, "quiet"):
         print(printable(summary), file=sys.stderr)
     return 0

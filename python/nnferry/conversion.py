@@ -1,13 +1,16 @@
 """`convert`, `inspect` and `ops`."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from .arrays import arrays_as_files
 from .errors import UsageError
 from .library import Context, StrPath, encode
+from .settings import settings_of
 from .sources import source_file
 from .verification import verify_files
+from .verification.calibration import context_for
 from .verification.request import Request
 from .verification.summary import summary_text
 
@@ -37,10 +40,10 @@ def convert(
         raise UsageError(f"convert takes {next(iter(asked))} only with verify=True")
     request = Request(**asked)
     with arrays_as_files(options) as plain:
-        context = Context(**plain)
-        context.check_options(output)
+        Context(**plain).check_options(output)
         with source_file(source, args if example_inputs is None else example_inputs, kwargs, dynamic_shapes) as path:
-            context.call("convert", encode(path), encode(output))
+            with context_for(Path(path), settings_of(plain)) as context:
+                context.call("convert", encode(path), encode(output))
             accuracy = {"accuracy": verify_files(path, output, plain, request, is_reported=True)} if verify else {}
     if not quiet:
         print(context.native.nnferry_text(context.handle).decode(errors="replace"), end="")

@@ -6,7 +6,7 @@ from typing import Any
 
 from .errors import MissingRuntimeError
 
-PIP_NAMES = {"ai_edge_litert": "ai-edge-litert"}  # where they are not the module's
+PIP_NAMES = {"ai_edge_litert": "ai-edge-litert", "PIL": "pillow"}  # where they are not the module's
 
 
 def how_to_install(module: str) -> str:

@@ -58,6 +58,22 @@ void multiply_floats(float *to, const void *from, const float *factors, bool eac
     for (; i < count; i++) to[i] = in[i] * factors[each ? i : 0];
 }
 
+void add_multiple(float *to, const void *from, float factor, int64_t count) {
+    const Single *in = from;
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) *(Four *)(to + i) += *(const Four *)(in + i) * factor;
+    for (; i < count; i++) to[i] += in[i] * factor;
+}
+
+float sum_floats(const void *from, int64_t count) {
+    const Single *in = from;
+    Four sums = {0};
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) sums += *(const Four *)(in + i);
+    for (; i < count; i++) sums[0] += in[i];
+    return sums[0] + sums[1] + sums[2] + sums[3];
+}
+
 typedef int32_t Bits __attribute__((vector_size(16)));
 typedef uint32_t Unsigned __attribute__((vector_size(16)));
 typedef uint16_t Halves __attribute__((vector_size(8)));

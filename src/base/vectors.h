@@ -9,6 +9,11 @@ void transpose_words(void *to, int64_t to_stride, const void *from, int64_t from
 /* `to[i] = from[i] * factors[i]`; unless `each`, one factor serves all. `from` may be `to`. */
 void multiply_floats(float *to, const void *from, const float *factors, bool each, int64_t count);
 
+/* `to[i] += from[i] * factor`. */
+void add_multiple(float *to, const void *from, float factor, int64_t count);
+
+float sum_floats(const void *from, int64_t count);
+
 /* Moves `*low` and `*high` apart until they hold every finite element. */
 void widen_range(float *low, float *high, const void *from, int64_t count);
 

@@ -35,6 +35,9 @@ int run_python(const char *module, const char *const *words);
 /* Verifies an output that this command line has just written. */
 int verify_converted(const Arguments *a, const char *output);
 
+/* Writes the pictures in the folder that `--calibrate` names to an `.npz`. */
+int decode_pictures(const Arguments *a, const char *samples);
+
 /* Each command returns the exit status. */
 int convert_command(const Arguments *a);
 int inspect_command(const Arguments *a);

@@ -1,4 +1,4 @@
-/* The commands that run a model in its own framework. `nnferry/commands.py` takes three words, then the options. */
+/* The commands, and the steps, that need Python. `nnferry/commands.py` takes three words, then the options. */
 #include "cli/cli.h"
 
 #include <stdlib.h>
@@ -20,6 +20,8 @@ static int hand_over(const Arguments *a, const char *command, const char *output
 int verify_command(const Arguments *a) { return hand_over(a, "verify", a->files.at[1]); }
 
 int verify_converted(const Arguments *a, const char *output) { return hand_over(a, "verify-converted", output); }
+
+int decode_pictures(const Arguments *a, const char *samples) { return hand_over(a, "decode-pictures", samples); }
 
 int testcase_command(const Arguments *a) {
     if (a->outputs.count != 1) return complain(NNFERRY_BAD_USAGE, "testcase needs one folder: -o DIR");

@@ -80,6 +80,7 @@ static Options options_for(const Flags *f, const Variant *v, const char *samples
     o.quantize = v->signals;
     o.per_tensor = v->flag && flag_is(f, "-qt", "per-tensor");
     if (v->signals) o.calibrate = samples;
+    if (v->signals && flag_text(f, "-acc")) set_option(f->series->cx, &o, "accuracy", flag_text(f, "-acc"));
     if (v->integer_ports) {
         o.quantized_inputs = port_dtype(f, "-iqd", v);
         o.quantized_outputs = port_dtype(f, "-oqd", v);
@@ -106,20 +107,28 @@ static nnferry_status convert_with_reports(const Flags *f) {
     return status;
 }
 
-/* Few delegates take int16 activations, and nobody asks for those files alone, so their refusal is only a note. */
+/* A calibrated file that is refused does not keep the others from being written, and the first such refusal is the
+ * command's error. Few delegates take int16 activations, and nobody asks for those files alone, so their refusal is
+ * only a note. */
 static void convert_all(const Flags *f, const char *samples) {
     Series *s = f->series;
     nnferry_status status = convert_with_reports(f);
+    const char *refusal = NULL;
     for (const Variant *v = variants + 1; v < variants + COUNT_OF(variants) && !status && !failed(s->cx); v++) {
         if (!is_wanted(f, v)) continue;
         Options options = options_for(f, v, samples);
         const char *path = path_of(f, v->name);
         status = series_try(s, &options, path);
-        if (status != NNFERRY_UNSUPPORTED || v->signals != I16 || flag_is(f, "-ett", v->name)) continue;
-        series_note(s, format(s->arena, "%s was not written: %s", path, nnferry_error(s->worker)));
+        if (status != NNFERRY_UNSUPPORTED || !v->signals) continue;
+        const char *message = format(s->arena, "%s was not written: %s", path, nnferry_error(s->worker));
+        if (refusal || (v->signals == I16 && !flag_is(f, "-ett", v->name)))
+            series_note(s, message);
+        else
+            refusal = message;
         status = NNFERRY_OK;
     }
     series_fail(s, status, nnferry_error(s->worker));
+    if (refusal) series_fail(s, NNFERRY_UNSUPPORTED, refusal);
 }
 
 /* `options` are those that verification has to know, with the sizes of the test inputs. */

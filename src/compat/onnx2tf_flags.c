@@ -80,6 +80,7 @@ static const Flag honoured[] = {
     {.brief = "-oiqt",
      .name = "output_integer_quantized_tflite",
      .about = "also write that, and the calibrated files; needs -cind"},
+    {.brief = "-acc", .name = "accuracy", .takes = "X", .about = "nnferry's own: the cosine that those have to reach"},
     {.brief = "-qt",
      .name = "quant_type",
      .takes = "per-channel|per-tensor",

@@ -170,8 +170,11 @@ static void check_names(const Flags *f, const Model *m) {
                  nearest_names(s->arena, given.at[i], names.at, names.count));
     for (int i = 0; i < m->graph->in_count && flag_on(f, "-oiqt"); i++)
         if (m->inputs[i].role == PORT_PLAIN && !m->inputs[i].initial && !data_for(given, names.at[i]))
-            fail(s->cx, BAD_USAGE, "-oiqt needs calibration data for each input: -cind %s FILE.npy MEAN STD",
-                 names.at[i]);
+            fail(s->cx, BAD_USAGE,
+                 "-oiqt needs calibration data for each input: -cind %s FILE.npy MEAN STD. For a folder of pictures, "
+                 "run "
+                 "`nnferry convert %s -o OUT.tflite --quantize int8 --calibrate FOLDER --image %s=MEAN/STD`",
+                 names.at[i], s->model, names.at[i]);
 }
 
 const char *gather_samples(const Flags *f, const Model *m) {

@@ -93,6 +93,16 @@ static void set_int(Context *cx, const Row *row, void *field, const char *value)
     *(int *)field = (int)number;
 }
 
+static void set_share(Context *cx, const Row *row, void *field, const char *value) {
+    char *end;
+    const char *digits = trimmed(cx, bytes_of(value));
+    double number = strtod(digits, &end);
+    if (*digits && !*end && number >= 0 && number < 1)
+        *(double *)field = number;
+    else
+        wrong_value(cx, row, "a number of at least 0 and below 1, such as 0.995", value);
+}
+
 static void set_string(Context *cx, const Row *row, void *field, const char *value) {
     if (!*value) wrong_value(cx, row, row->about.value, value);
     if (*value) *(const char **)field = arena_text(&cx->arena, bytes_of(value));
@@ -231,11 +241,17 @@ static const Row rows[] = {
      .set = add_report,
      FIELD(reports)},
     {.about = {.name = "calibrate",
-               .value = "FILE",
+               .value = "FILE|FOLDER",
                .commands = WRITERS,
-               .help = "samples along axis 0, as .npy or .npz, in the source's layout"},
+               .help = "samples along axis 0, as .npy or .npz; or with --image, a folder of pictures"},
      .set = set_string,
      FIELD(calibrate)},
+    {.about = {.name = "accuracy",
+               .value = "COSINE",
+               .commands = WRITERS,
+               .help = "how close --quantize keeps each output to the float model's; by default, 0.99"},
+     .set = set_share,
+     FIELD(accuracy)},
     {.about = {.name = "keep-float",
                .value = "OP|MODULE",
                .commands = WRITERS,

@@ -13,7 +13,7 @@ typedef void ForeignFn(void *state, const Node *n, const Tensor *const *in, Tens
 /* May give the memory for an output of the main graph, to be laid out as `like` is. Null leaves it to the executor. */
 typedef void *RoomFn(void *state, int output, const Tensor *like);
 
-typedef struct Frame Frame;
+typedef struct Scope Scope;
 
 typedef struct {
     Runner runner; /* first, so that it leads here */
@@ -29,7 +29,7 @@ typedef struct {
     const Tensor **state; /* by input: a state's value, where a call has changed it */
 
     /* Of the call that is running. */
-    Frame *frame; /* of the innermost graph */
+    Scope *scope; /* of the innermost graph */
     Bindings bindings;
     Tensor *results;
     Arena *keep;
@@ -48,3 +48,17 @@ Tensor output_room(Executor *e, int output, DType dtype, Ints sizes);
 /* Makes the states among what `execute` returned those of the next call, until whose end they have to last. */
 void advance_state(Executor *e, const Tensor *out);
 void reset_state(Executor *e);
+
+/* A call that its caller advances node by node, so that several can keep step, or one can branch. It sees edits to the
+ * nodes that it has yet to run. */
+typedef struct Call Call;
+
+/* `in` is as for `execute`, and has to last until `end_call`, as does `keep`. `seed` is that of its random ops. */
+Call *begin_call(Executor *e, const Tensor *const *in, uint64_t seed, Arena *keep);
+/* A call that goes on from where `trunk` is, which in turn waits until this one has ended. */
+Call *branch_call(Call *trunk, Arena *keep);
+/* Runs the next node of the main graph. It does nothing after an error. */
+void step_call(Call *call, const Node *n);
+/* Of a value that a node yet to be run reads, or an output. Null after an error. */
+const Tensor *value_in_call(Call *call, const Value *v);
+void end_call(Call *call);

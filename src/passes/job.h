@@ -4,6 +4,7 @@
 #include "ir/build.h"
 #include "passes/profile.h"
 
+typedef struct Calibrated Calibrated;
 typedef struct Offload Offload;
 typedef struct Stage Stage;
 typedef struct Target Target;
@@ -44,6 +45,7 @@ typedef struct {
     Map refused, reasons, forbidden, faults; /* what `passes/refusal.h` keeps about nodes */
     Strings remarks;                         /* lines for the summary */
     VEC(Offload *) offloads;                 /* see `passes/offload.h` */
+    const Calibrated *calibrated;            /* see `passes/quant/quant.h`; null without `--quantize` */
 } Job;
 
 Job *job_new(Model *m, const Options *options, const Target *target);

@@ -15,6 +15,7 @@ static Options port_options(const Options *all) {
     o.disabled = o.keep_float = (Strings){0};
     o.weights = o.quantize = o.quantized_ports = NO_DTYPE;
     o.calibrate = NULL;
+    o.accuracy = DEFAULT_OPTIONS.accuracy;
     return o;
 }
 
@@ -65,6 +66,7 @@ static const bool *find_varying(Arena *a, const Model *m) {
 /* As `--weights int8` has it in ONNX. */
 static bool widens_bytes(const Node *n) {
     const Value *x = same_text(n->op->name, "Cast") && n->in_count && n->out_count ? n->in[0] : NULL;
+    if (x && x->producer && same_text(x->producer->op->name, "Gather")) x = x->producer->in[0];
     return is_constant(x) && dtype_of(x) == I8 && has_one_use(n->out[0]) &&
            same_text(n->out[0]->uses->node->op->name, "Mul");
 }

@@ -1,11 +1,29 @@
 #include "report/summary.h"
 
+#include "passes/quant/quant.h"
 #include "report/describe_bundle.h"
 #include "report/offloads.h"
 
 #include <inttypes.h>
 
 enum { MOST_SHOWN = 16 };
+
+static void put_calibration(JsonWriter *json, const Calibrated *c) {
+    json_open_object(json, "calibration");
+    json_put_float(json, "goal", c->goal);
+    json_put_int(json, "layers", c->layers);
+    json_put_int(json, "samples_aside", c->samples_aside);
+    put_strings(json, "kept_float", c->kept);
+    json_open_array(json, "measures");
+    for (int64_t i = 0; i < c->measures.count; i++) {
+        json_open_object(json, NULL);
+        json_put_text(json, "name", c->measures.at[i].name);
+        json_put_float(json, "cosine", c->measures.at[i].cosine);
+        json_close(json);
+    }
+    json_close(json);
+    json_close(json);
+}
 
 Description summarize_conversion(const Conversion *c, double seconds) {
     const Job *job = c->job;
@@ -21,8 +39,9 @@ Description summarize_conversion(const Conversion *c, double seconds) {
     json_put_int(&d.json, "bytes", (int64_t)c->bytes);
     put_seconds(&d.json, seconds);
     describe_interface(&d, job->model);
-    for (int64_t i = 0; i < job->remarks.count; i++) text_add(&d.text, "  %s\n", job->remarks.at[i]);
+    for (int64_t i = 0; i < job->remarks.count; i++) text_add(&d.text, "  %s\n", shown_name(a, job->remarks.at[i]));
     put_strings(&d.json, "remarks", job->remarks);
+    if (job->calibrated) put_calibration(&d.json, job->calibrated);
     describe_offloads(&d, job, "  ");
     return d;
 }

@@ -284,15 +284,31 @@ def test_the_call_of_ultralytics(tmp_path, capfd):
 def test_an_op_without_an_integer_kernel_gets_a_note(tmp_path):
     model = with_weights("(float[1,6] x) => (float[1,4] y) { p = MatMul(x, w) y = Sin(p) }", w=(6, 4))
     np.save(tmp_path / "x.npy", x := noise(20, 6))
-    flags = "-oiqt", "-cind", "x", tmp_path / "x.npy", "-coto", "-ett", "full_integer_quant"
+    flags = "-oiqt", "-cind", "x", tmp_path / "x.npy", "-coto", "-ett", "full_integer_quant", "-acc", "0.9"
     source, said, file = converted(model, tmp_path, *flags)
     assert "no integer kernel" in said and report(file("accuracy_report.json"))["has_quantized_outputs"]
     assert_close(on_floats(file("full_integer_quant.tflite"), x[:1]), onnx_runtime.load(source)([x[:1]]), 0.1)
 
 
+def test_a_refused_integer_file_leaves_the_others(tmp_path):
+    graph = """(float[1,6] x) => (float[1,8] y) {
+        a = MatMul(x, v) k = Constant<value_float=90.0>() boxes = Mul(a, k)
+        c = MatMul(x, w) scores = Sigmoid(c) y = Concat<axis=1>(boxes, scores)
+    }"""
+    onnx.save(with_weights(graph, v=(6, 4), w=(6, 4)), tmp_path / "m.onnx")
+    np.save(tmp_path / "x.npy", noise(40, 6))
+    words = "onnx2tf", "-i", tmp_path / "m.onnx", "-o", tmp_path / "out", "-oiqt"
+    assert "--calibrate FOLDER --image x=MEAN/STD" in command(*words, status=2).stderr
+    said = command(*words, "-cind", "x", tmp_path / "x.npy", status=3).stderr
+    assert "m_full_integer_quant.tflite was not written: the parts of an output cannot share" in said
+    written = {path.name for path in (tmp_path / "out").glob("*.tflite")}
+    assert "m_full_integer_quant.tflite" not in written
+    assert {"m_float32.tflite", "m_integer_quant.tflite", "m_integer_quant_with_int16_act.tflite"} <= written
+
+
 def test_quantized_ports_and_channel_statistics(tmp_path):
     mean, deviation = np.array([10, 20, 30]), np.array([2, 4, 8])
-    x = np.random.default_rng(0).uniform(0, 1, (20, 6, 8, 3)).astype(np.float32)
+    x = np.random.default_rng(0).uniform(0, 1, (90, 6, 8, 3)).astype(np.float32)
     np.save(tmp_path / "x.npy", x * deviation + mean)
     data = "-cind", "images", tmp_path / "x.npy", [[[mean.tolist()]]], deviation.tolist()
     source, _, file = converted(detector(), tmp_path, "-oiqt", *data, "-iqd", "uint8", "-oqd", "float32")

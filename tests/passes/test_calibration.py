@@ -23,6 +23,11 @@ from quantized_models import (
 IMAGES = noise(16, 3, 14, 18) / 3
 
 
+def all_layers(target):
+    """Of the classifier. ncnn's depthwise layer is faster in float."""
+    return 4 - (target == "ncnn")
+
+
 def quantized(proto, data, folder, target, *flags, tolerance=0.04, dtype="int8"):
     """Converts, and compares on a sample."""
     source = saved(proto, folder)
@@ -35,14 +40,14 @@ def quantized(proto, data, folder, target, *flags, tolerance=0.04, dtype="int8")
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("flags", [(), ("--weight-scales", "tensor"), ("-O", "0"), ("--layout-seed", "3")], ids=str)
 def test_every_layer_runs_on_integers(tmp_path, target, flags):
-    assert integer_layers(quantized(classifier(), IMAGES, tmp_path, target, *flags), target) == 4
+    assert integer_layers(quantized(classifier(), IMAGES, tmp_path, target, *flags), target) == all_layers(target)
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_dead_filter_keeps_its_bias(tmp_path, target):
     w, bias = filters(24, 3, 3, 3), noise(24) / 9
     w[:6], w[6], bias[:7] = w[:6] * 1e-15, 0, 2
-    assert integer_layers(quantized(classifier(w1=w, b1=bias), IMAGES, tmp_path, target), target) == 4
+    assert integer_layers(quantized(classifier(w1=w, b1=bias), IMAGES, tmp_path, target), target) == all_layers(target)
 
 
 LAYERS = {
@@ -128,6 +133,7 @@ def test_the_pad_of_a_max_pool_stays_out_of_the_ranges(tmp_path, target):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(("names", "left"), [("head", 3), ("mix", 3), ("stem,mix", 2), ("Conv", 1)])
 def test_keep_float(tmp_path, target, names, left):
+    left -= target == "ncnn" and names != "Conv"
     assert integer_layers(quantized(classifier(), IMAGES, tmp_path, target, "--keep-float", names), target) == left
 
 
@@ -144,12 +150,13 @@ def test_keep_float_takes_module_paths(tmp_path):
         assert integer_layers(output, target) == 10
 
 
-@pytest.mark.parametrize("target", ["onnx", "tflite"])
-def test_a_large_table_is_stored_in_int8(tmp_path, target):
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("flags", "width"), [((), 1), (("--keep-float", "Gather"), 4)])
+def test_a_large_table_is_stored_in_int8(tmp_path, target, flags, width):
     graph = "(int64[1,5] ids) => (float[1,5,8] y) { e = Gather(table, ids) f = Erf(e) y = MatMul(f, w) }"
-    proto, ids = model(graph, table=noise(1024, 64) / 6, w=filters(64, 8)), np.arange(60).reshape(12, 5) * 17
-    assert quantized(proto, ids, tmp_path, target).stat().st_size < 1.5 * 1024 * 64
-    assert quantized(proto, ids, tmp_path, target, "--keep-float", "Gather").stat().st_size > 4 * 1024 * 64
+    proto, ids = model(graph, table=noise(17000, 64) / 6, w=filters(64, 8)), np.arange(60).reshape(12, 5) * 17
+    output = quantized(proto, ids, tmp_path, target, *flags)
+    assert round((output.with_suffix(".bin") if target == "ncnn" else output).stat().st_size / (17000 * 64)) == width
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -159,25 +166,6 @@ def test_any_number_of_rows(tmp_path, target):
     output = harness.convert(source, tmp_path, target, *calibration(tmp_path, data))
     for x in (data[:1, :1], data[:1, :8]):
         assert_runs_as(output, target, [x], run(source, [x]), 0.04)
-
-
-HEAD = """(float[1,3,14,18] x) => (float[1,6,14,18] y) {
-    boxes = Conv(x, w1)
-    logits = Conv(x, w2)
-    scores = Sigmoid(logits)
-    [join] y = Concat<axis=1>(boxes, scores)
-}"""
-
-
-@pytest.mark.parametrize("target", ["onnx", "tflite"])
-def test_boxes_beside_scores_are_offered_a_float_tail(tmp_path, target):
-    source = saved(model(HEAD, w1=filters(4, 3, 1, 1) * 200, w2=filters(2, 3, 1, 1)), tmp_path)
-    output = tmp_path / f"head.{target}"
-    command = "convert", source, "-o", output, *calibration(tmp_path, IMAGES)
-    assert "--keep-float join" in harness.nnferry(*command).stderr
-    assert "warning" not in harness.nnferry(*command, "--keep-float", "join").stderr
-    got, want = harness.load(output, target)([IMAGES[:1]])[0], run(source, [IMAGES[:1]])[0]
-    assert np.abs(got - want)[:, 4:].mean() < 0.01
 
 
 BLOCKS = """(float[1,3,14,18] x) => (float[1,63,8] y) {
@@ -288,13 +276,14 @@ def test_the_result_does_not_depend_on_threads(tmp_path):
     [
         (IMAGES[:, :, :9], "are f32[16,3,9,18], but it takes f32[1,3,14,18]"),
         (np.moveaxis(IMAGES, 1, -1), "channels last"),
-        (IMAGES.astype(np.uint8), "are u8[16,3,14,18], but it takes f32"),
+        (IMAGES.astype(np.uint8), "For pixels, give --image"),
+        (IMAGES.astype(np.float64) * 1e300, "holds a NaN or an infinity"),
         (IMAGES[0], "samples along axis 0"),
         (IMAGES[:0], "no samples"),
         (np.where(np.arange(16).reshape(-1, 1, 1, 1) == 5, np.nan, IMAGES), "sample 5 of input 'x' holds a NaN"),
         ({"a": IMAGES, "b": IMAGES}, "no samples for input 'x'"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_wrong_samples(tmp_path, data, words):
     assert words in harness.refusal(

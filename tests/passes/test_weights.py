@@ -1,12 +1,14 @@
 """--weights: files get smaller, and compute nearly the same."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
 
 import harness
-from onnx_models import model, noise, run
-from quantized_models import TARGETS, assert_runs_as, filters, saved
+from onnx_models import model, noise, ops, run
+from quantized_models import TARGETS, assert_runs_as, filters, runtime_operators, saved
 
 LAYERS = """(float[1,16,7,9] x) => (float[1,40] y) {
     a = Conv(x, w1)
@@ -81,6 +83,46 @@ def test_tied_weights_stay_tied(tmp_path, target, dtype, width):
     output = harness.convert(source, tmp_path, target, "--weights", dtype)
     assert size(output) < 1.3 * 300 * 128 * width
     assert_runs_as(output, target, [ids], run(source, [ids]), 0.02)
+
+
+PRODUCTS = {
+    "product": "e = Cast<to=1>(ids) y = MatMul(e, w)",
+    "linear layer": "e = Cast<to=1>(ids) y = Gemm<transB=1>(e, t, b)",
+    "tied table": "g = Gather(t, ids) e = ReduceMean<keepdims=0>(g, one) v = Transpose(t) y = MatMul(e, v)",
+}
+
+
+def product(text, folder):
+    constants = {"w": filters(300, 128).T, "t": filters(300, 128), "b": noise(300), "one": np.int64([1])}
+    used = {name: x for name, x in constants.items() if re.search(rf"\b{name}[,)]", text)}
+    return saved(model(f"(int64[2,128] ids) => (float[2,300] y) {{ {text} }}", **used), folder)
+
+
+@pytest.mark.parametrize("scales", ["channel", "tensor"])
+@pytest.mark.parametrize("name", PRODUCTS)
+def test_int8_weights_stay_integers_in_onnx_runtime(tmp_path, name, scales):
+    source, ids = product(PRODUCTS[name], tmp_path), np.arange(256).reshape(2, 128) - 40
+    output = harness.convert(source, tmp_path, "onnx", "--weights", "int8", "--weight-scales", scales)
+    assert "MatMulNBits" in runtime_operators(output) and size(output) < 1.2 * 300 * 128
+    assert size(output.with_name("optimized.onnx")) < 3 * 300 * 128
+    assert_runs_as(output, "onnx", [ids], run(source, [ids]), 0.03)
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        (PRODUCTS["product"], "--min-runtime 1.24"),
+        (PRODUCTS["product"], "--opset 11"),
+        (PRODUCTS["linear layer"], "--device gpu"),
+        ("e = Cast<to=1>(ids) y = Gemm<alpha=0.5>(e, w)", ""),
+        ("e = Cast<to=1>(ids) s = Sin(e) p = MatMul(e, w) q = MatMul(s, w) y = Add(p, q)", ""),
+    ],
+)
+def test_a_dequantization_that_would_run_in_every_call_is_avoided(tmp_path, text, flags):
+    source, ids = product(text, tmp_path), np.arange(256).reshape(2, 128)
+    output = harness.convert(source, tmp_path, "onnx", "--weights", "int8", *flags.split())
+    assert "DequantizeLinear" not in ops(onnx.load(output).graph) and size(output) < 1.2 * 300 * 128
+    assert_runs_as(output, "onnx", [ids], run(source, [ids]), 0.03)
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -1,5 +1,7 @@
 """What the tests of quantization share: small networks, and ways to see what a converted file holds."""
 
+import json
+
 import numpy as np
 import onnx
 from ai_edge_litert import schema_py_generated as schema
@@ -53,6 +55,17 @@ def calibration(folder, data, dtype="int8"):
     return "--quantize", dtype, "--calibrate", path
 
 
+def calibrated(source, target, data, *flags):
+    """The converted file, and what the summary says of its calibration."""
+    output = source.with_name(f"converted{harness.SUFFIXES[target]}")
+    done = harness.nnferry("convert", source, "-o", output, *calibration(source.parent, data), "--json", *flags)
+    return output, json.loads(done.stdout)["calibration"]
+
+
+def cosine(got, want):
+    return np.corrcoef(np.ravel(got), np.ravel(want))[0, 1]
+
+
 def runs(path, target):
     """The file on each set of kernels that its runtime has."""
     if target == "tflite":
@@ -92,11 +105,16 @@ def integer_layers(path, target):
         layers = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
         everything = tflite_files.operators(tflite_files.read(path))
         return sum(map(everything.count, layers)) - sum(map(float_operators(path).count, layers))
+    kernels = ("QLinearConv", "QGemm", "QLinearMatMul", "MatMulIntegerToFloat")
+    return sum(op in kernels for op in runtime_operators(path))
+
+
+def runtime_operators(path):
+    """Of an ONNX file: those that ONNX Runtime makes of it."""
     import onnxruntime as ort
 
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(path.with_name("optimized.onnx"))
     ort.InferenceSession(path, options)
-    kernels = ("QLinearConv", "QGemm", "QLinearMatMul", "MatMulIntegerToFloat")
-    return sum(node.op_type in kernels for node in onnx.load(options.optimized_model_filepath).graph.node)
+    return [node.op_type for node in onnx.load(options.optimized_model_filepath).graph.node]

@@ -18,7 +18,7 @@ from ..library import encode, version
 from ..packages import require
 from ..runtimes import as_pairs
 from ..settings import Settings, context_with, texts_of
-from ..verification.feeds import Feeder
+from ..verification.calibration import context_for
 from ..verification.reference import Reference
 from ..verification.request import Request
 from ..verification.wiring import Wiring, channels_first, channels_last
@@ -56,9 +56,7 @@ def find_data_sets(wiring: Wiring, request: Request, state_file: Path) -> tuple[
     state_outputs = wiring.result.outputs[len(wiring.outputs) :]
     reference = Reference(wiring.source, request.reference, list(map(channels_first, state, state_inputs)))
     sets = []
-    for feed, results in reference.call(
-        reference.find_runs, Feeder(wiring, request.given(wiring)), request.samples or 1
-    ):
+    for feed, results in reference.call(reference.find_runs, request.feeder(wiring), request.samples or 1):
         inputs = [x for port, x in zip(wiring.inputs, wiring.inputs_for(feed.arrays)) if not port["has_default"]]
         next_state = list(map(channels_last, results[len(wiring.source.outputs) :], state_outputs))
         sets.append((inputs + state, wiring.outputs_for(results) + next_state))
@@ -136,9 +134,9 @@ def stage_testcase(
     source: Path, stage: Path, folder: Path, settings: Settings, request: Request, layout: Layout
 ) -> list[DataSet]:
     model, keeps_model = stage / "model.onnx", not layout.model_overwrite and (folder / "model.onnx").exists()
-    context = context_with(settings)
-    context.check_options(model)
-    context.call("convert", encode(source), encode(model))
+    context_with(settings).check_options(model)
+    with context_for(source, settings) as context:
+        context.call("convert", encode(source), encode(model))
     wiring = Wiring(source, settings)
     reference, sets = find_data_sets(wiring, request, stage / "model.state.npz")
     message = onnx_graphs.read_model(folder / model.name if keeps_model else model)

@@ -17,7 +17,7 @@ from ..scales import dequantized, with_scales
 from ..settings import Settings, setting, texts_of
 from ..targets import target_for
 from . import compare
-from .feeds import Feed, Feeder
+from .feeds import Feed
 from .layers import layer_figures, source_name, varying_tensors
 from .playing import play
 from .reference import Reference
@@ -48,10 +48,9 @@ class Check:
         self.settings = self.wiring.result.settings
         self.state = list(read_arrays(self.target.state_file(path)).values()) if self.wiring.state_ports else []
         self.reference = Reference(self.wiring.source, request.reference)
-        count = request.samples or (STEPS if self.wiring.has_state else RUNS)
-        self.runs = self.reference.call(
-            self.reference.find_runs, Feeder(self.wiring, request.given(self.wiring)), count
-        )
+        feeder = request.feeder(self.wiring)
+        count = request.samples or feeder.picture_runs or (STEPS if self.wiring.has_state else RUNS)
+        self.runs = self.reference.call(self.reference.find_runs, feeder, count)
         self.calls: Calls = []
         self.results: list[list[Any]] = []
         self.first_failure = 0

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..arrays import read_arrays
 from ..errors import UsageError
+from ..pictures import is_pictures, read_pictures
 from ..plan import Plan, Port, make_plan
 from ..runtimes import Array
 from ..settings import setting
@@ -37,15 +39,46 @@ def match_inputs(plan: Plan, named: Mapping[str, Array], in_order: Sequence[Arra
     return given | dict(zip(free, in_order))
 
 
-def read_inputs(plan: Plan, typed: Sequence[str], taken: Given) -> Given:
-    """Each item is `[NAME=]FILE`, as for `nnferry run`."""
-    named, in_order = {}, []
+def batch_size(plan: Plan, i: int) -> int:
+    return int(plan.facts["sizes"][0][i]["shape"][0]) if plan.inputs[i]["shape"] and plan.facts["sizes"] else 1
+
+
+def pictures_for(wiring: Wiring, path: str, i: int | None, most: int | None) -> tuple[str, Array]:
+    """The input's name, and whole batches of its pixels. A free size is that of the archive's sample, if it has one."""
+    plan = wiring.source
+    if i is None and len(wiring.images) > 1:
+        raise UsageError(f"several inputs have --image, so it is not clear which takes '{path}'; give an .npz file")
+    i = next(iter(wiring.images), None) if i is None else i
+    if i is None or i not in wiring.images:
+        raise UsageError(
+            f"'{path}' is read as pictures, which needs --image NAME=MEAN/STD to say how they are normalized"
+        )
+    port, batch = plan.inputs[i], batch_size(plan, i)
+    usual = plan.samples[i].shape if i in plan.samples else [None] * len(port["shape"])
+    shape = [size if isinstance(size, int) else other for size, other in zip(port["shape"], usual)]
+    pixels = read_pictures(Path(path), port["name"], shape, most and most * batch)
+    return port["name"], pixels.take(range(len(pixels) + -len(pixels) % batch), 0, mode="wrap")
+
+
+def read_inputs(wiring: Wiring, typed: Sequence[str], most: int | None = None) -> tuple[Given, Given]:
+    """Each item is `[NAME=]FILE`, as for `nnferry run`, or names pictures.
+
+    Gives the inputs that are arrays, and those that are pictures, of which it reads `most` batches.
+    """
+    plan = wiring.source
+    named: dict[str, Array] = {}
+    in_order, pictured = [], []
     for item in typed:
         i, path = (None, item) if os.path.exists(item) else plan.named_input(item)
         name = None if i is None else plan.inputs[i]["name"]
         if i is None and "=" in item and not os.path.exists(item):
             name, _, path = item.partition("=")
-        arrays = read_arrays(path)
+        if is_pictures(path) and (i is not None or not name):
+            name, pixels = pictures_for(wiring, path, i, most)
+            arrays = {name: pixels}
+            pictured.append(name)
+        else:
+            arrays = read_arrays(path)
         if name and len(arrays) != 1:
             raise UsageError(f"'{path}' holds several arrays, so it takes no name")
         for member, x in arrays.items():
@@ -55,14 +88,16 @@ def read_inputs(plan: Plan, typed: Sequence[str], taken: Given) -> Given:
                 named[name or member] = x
             else:
                 in_order.append(x)
-    return match_inputs(plan, named, in_order, taken)
+    given = match_inputs(plan, named, in_order, wiring.fixed)
+    return given, {i: given.pop(i) for i in list(given) if plan.inputs[i]["name"] in pictured}
 
 
 def as_input(wiring: Wiring, i: int, x: Array) -> Array:
     """Another dtype serves where it changes no value. Between floats it may round."""
     port = wiring.source.inputs[i]
     if i in wiring.images and x.dtype == np.uint8 and x.ndim > 2:
-        return wiring.images[i].normalized(np.moveaxis(x, -1, 1), port["dtype"])
+        is_planar = x.shape[1] == port["shape"][1] != x.shape[-1]
+        return wiring.images[i].normalized(x if is_planar else np.moveaxis(x, -1, 1), port["dtype"])
     if port["dtype"] is None or x.dtype == port["dtype"]:
         return x
     kinds = x.dtype.kind + np.dtype(port["dtype"]).kind
@@ -71,16 +106,13 @@ def as_input(wiring: Wiring, i: int, x: Array) -> Array:
     return x.astype(port["dtype"])
 
 
-def calibration_batches(wiring: Wiring, count: int) -> Iterator[Given]:
-    plan = wiring.source
-    data = read_inputs(plan, [setting(wiring.result.settings, "calibrate")], wiring.fixed)
+def batches_of(plan: Plan, data: Given, count: int) -> Iterator[Given]:
     for k in range(count):
         batch = {}
         for i, x in data.items():
-            shape = plan.inputs[i]["shape"] or ()
-            size = plan.facts["sizes"][0][i]["shape"][0] if shape else 1
+            size = batch_size(plan, i)
             rows = x.take(range(k * size, (k + 1) * size), 0, mode="wrap")
-            batch[i] = rows if x.ndim <= len(shape) else x[k % len(x)]
+            batch[i] = rows if x.ndim <= len(plan.inputs[i]["shape"] or ()) else x[k % len(x)]
         yield batch
 
 
@@ -154,8 +186,9 @@ def random_integers(
 
 
 class Feeder:
-    def __init__(self, wiring: Wiring, given: Given) -> None:
-        self.wiring, self.given = wiring, given
+    def __init__(self, wiring: Wiring, given: Given, pictures: Given) -> None:
+        self.wiring, self.given, self.pictures = wiring, given, pictures
+        self.picture_runs = max((len(x) // batch_size(wiring.source, i) for i, x in pictures.items()), default=0)
         self.rng = np.random.default_rng(int(setting(wiring.result.settings, "seed") or 0))
         self.positions: dict[int, int] = {}  # how far a model with state has come along each input
 
@@ -204,15 +237,24 @@ class Feeder:
             raise UsageError("no sizes were found that the model takes; give inputs with -i")
         return pinned, choices
 
+    def chosen_inputs(self, count: int) -> list[Given]:
+        """For each run, what the user has given: inputs, or else calibration data. Empty where there is neither."""
+        plan, calibration = self.wiring.source, setting(self.wiring.result.settings, "calibrate")
+        if self.pictures:
+            return [self.given | batch for batch in batches_of(plan, self.pictures, self.picture_runs)]
+        if self.given:
+            is_whole = len(self.given) + len(self.wiring.fixed) == sum(not port["has_default"] for port in plan.inputs)
+            return [self.given] * (1 if is_whole and not self.wiring.has_state else count)
+        arrays, pictures = read_inputs(self.wiring, [calibration] if calibration else [], count)
+        return list(batches_of(plan, arrays | pictures, count)) if calibration else []
+
     def candidates(self, count: int) -> Iterator[Feed]:
         """More than `count` where they are random, since the source may reject some."""
         plan = self.wiring.source
-        if self.given or setting(self.wiring.result.settings, "calibrate"):
-            is_whole = len(self.given) + len(self.wiring.fixed) == sum(not port["has_default"] for port in plan.inputs)
-            repeats = 1 if is_whole and not self.wiring.has_state else count
-            for arrays in [self.given] * repeats if self.given else calibration_batches(self.wiring, count):
+        if chosen := self.chosen_inputs(count):
+            for arrays in chosen:
                 pinned, choices = self.pin(arrays)
-                yield self.feed("given" if self.given else "calibration", pinned, choices[0])
+                yield self.feed("given" if self.given or self.pictures else "calibration", pinned, choices[0])
             return
         pinned, choices = self.pin({})
         shapes = [list(plan.samples[i].shape) if i in plan.samples else 0 for i in range(len(plan.inputs))]

@@ -11,7 +11,8 @@ from typing import Any
 
 from ..errors import UnsupportedError
 from ..library import encode
-from ..settings import Settings, context_with
+from ..settings import Settings
+from .calibration import context_for
 
 INSIDE_PAGE = re.compile(r'(?<=<script id="report" type="application/json">)[^<]*')
 
@@ -41,10 +42,8 @@ def report_afresh(source: Path, settings: Settings, reports: Sequence[Path], res
     with tempfile.TemporaryDirectory(prefix="nnferry-") as folder:
         output = Path(folder, Path(result["converted"]).name)
         written = [Path(folder, f"report{i}{report.suffix}") for i, report in enumerate(reports)]
-        context = context_with(
-            [item for item in settings if item[0] != "report"] + [("report", str(path)) for path in written]
-        )
-        with contextlib.suppress(UnsupportedError):
+        settings = [item for item in settings if item[0] != "report"] + [("report", str(path)) for path in written]
+        with context_for(source, settings) as context, contextlib.suppress(UnsupportedError):
             context.call("convert", encode(source), encode(output))
         for path, report in zip(written, reports):
             add_to_report(path, report, str(output), result)

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import as_array
 from ..errors import UsageError
 from . import compare
-from .feeds import Given, match_inputs, read_inputs
+from .feeds import Feeder, match_inputs, read_inputs
 from .wiring import Wiring
 
 
@@ -29,13 +29,14 @@ class Request:
         if self.tolerance is not None and not 0 <= self.tolerance < np.inf:
             raise UsageError(f"--tolerance takes a share of at least 0, such as 1e-3, not '{self.tolerance}'")
 
-    def given(self, wiring: Wiring) -> Given:
+    def feeder(self, wiring: Wiring) -> Feeder:
         if isinstance(self.inputs, Mapping):
-            return match_inputs(wiring.source, {k: as_array(x) for k, x in self.inputs.items()}, [], wiring.fixed)
+            named = {name: as_array(x) for name, x in self.inputs.items()}
+            return Feeder(wiring, match_inputs(wiring.source, named, [], wiring.fixed), {})
         items = flattened(self.inputs)
         if all(isinstance(item, (str, Path)) for item in items):
-            return read_inputs(wiring.source, [str(item) for item in items], wiring.fixed)
-        return match_inputs(wiring.source, {}, [as_array(x) for x in items], wiring.fixed)
+            return Feeder(wiring, *read_inputs(wiring, [str(item) for item in items], self.samples))
+        return Feeder(wiring, match_inputs(wiring.source, {}, [as_array(x) for x in items], wiring.fixed), {})
 
 
 def flattened(value: Any) -> list[Any]:

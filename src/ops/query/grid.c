@@ -1,6 +1,8 @@
 #include "ops/query/grid.h"
 
 #include "ir/infer.h"
+#include "ops/kernels/quick_math.h"
+#include "ops/pointwise.h"
 
 #include <math.h>
 
@@ -21,8 +23,25 @@ static Value *split_pair(Builder *b, Node *n) {
     return grid_of(n, &g) ? dequantize_from_grid(b, quantize_to_grid(b, n->in[0], g), g) : NULL;
 }
 
-DEFINE_OP(FakeQuantize, "(x: f32) {dtype: dtype, step: float, zero: int} -> f32", .shape = same_shape,
-          .decompose = split_pair, .flags = OP_INTERNAL | OP_POINTWISE | OP_EXTENSION | OP_ANY_RANK | OP_UNFOLDED);
+/* The nearest whole number from `low` to `high`, with ties to the even one. */
+static inline float nearest_step(float x, float low, float high) {
+    return blend(x > high, high, blend(x > low, x, low)) + 0x1.8p23F - 0x1.8p23F;
+}
+
+F32_KERNEL(on_grid, nearest_step(x / alpha, y, z) * alpha)
+
+static void pair_eval(Eval *e) {
+    Grid g;
+    grid_of(e->node, &g);
+    float ends[] = {(float)(dtype_min_int(g.dtype) - g.zero), (float)(dtype_max(g.dtype) - (double)g.zero)};
+    Tensor low = tensor_over(F32, (Ints){0}, &ends[0]), high = tensor_over(F32, (Ints){0}, &ends[1]);
+    const Tensor *in[] = {e->in[0], &low, &high};
+    e->out[0] = pointwise_apply(e, &(Pointwise){.f32 = on_grid_f32}, in, COUNT_OF(in), e->keep);
+}
+
+DEFINE_OP(FakeQuantize, "(x: f32) {step: float, dtype: dtype, zero: int} -> f32", .shape = same_shape,
+          .eval = pair_eval, .decompose = split_pair,
+          .flags = OP_INTERNAL | OP_POINTWISE | OP_EXTENSION | OP_ANY_RANK | OP_UNFOLDED);
 
 bool grid_of(const Node *n, Grid *g) {
     if (n && n->op == &op_FakeQuantize) {

@@ -1,5 +1,6 @@
 /* The passes of quantization, their options, and the ports. */
 #include "passes/ports/ports.h"
+#include "passes/quant/calibration/calibration.h"
 #include "passes/quant/rules.h"
 #include "passes/quant/storage.h"
 
@@ -39,8 +40,9 @@ void check_quantization_options(Job *job) {
     check_target(job);
     if (o->quantize && !o->calibrate)
         fail(job->cx, BAD_USAGE, "--quantize needs samples, in --calibrate FILE; --weights int8 needs none");
-    if (!o->quantize && (o->calibrate || o->keep_float.count))
-        fail(job->cx, BAD_USAGE, "--%s needs --quantize int8", o->calibrate ? "calibrate" : "keep-float");
+    const char *idle = o->calibrate ? "calibrate" : o->keep_float.count ? "keep-float" : "accuracy";
+    if (!o->quantize && (o->calibrate || o->keep_float.count || o->accuracy >= 0))
+        fail(job->cx, BAD_USAGE, "--%s needs --quantize int8", idle);
     if (o->per_tensor && !o->quantize && o->weights != I8)
         fail(job->cx, BAD_USAGE, "--weight-scales needs --quantize or --weights int8");
 }

@@ -10,12 +10,15 @@
 
 /* What a target's integer kernels want from calibration. */
 struct Quantizer {
-    DTypes activations;                 /* what it honours as `--quantize` */
-    DType carrier;                      /* I8 or U8: the dtype of 8-bit activations */
-    int weight_limit;                   /* the largest magnitude of a weight, but for depthwise layers */
-    bool symmetric;                     /* activations have no zero point */
-    bool layers_only;                   /* only the inputs of layers are quantized, and ports never are */
-    bool (*takes_layer)(const Node *n); /* null for all */
+    DTypes activations; /* what it honours as `--quantize` */
+    DType carrier;      /* I8 or U8: the dtype of 8-bit activations */
+    int weight_limit;   /* the largest magnitude of a weight, but for depthwise layers */
+    bool symmetric;     /* activations have no zero point */
+    bool layers_only;   /* only the inputs of layers are quantized, and ports never are */
+    bool gives_floats;  /* a matrix product can give floats, so its result needs no grid */
+    /* It is for a device on which a float node costs a trip to the CPU, and that has a kernel for HardSwish. */
+    bool is_for_accelerator;
+    bool (*takes_layer)(const Node *n); /* whether its integer kernel exists, and is the faster one; null for all */
     /* Whether the model is of the target's own format, so that its quantized nodes stay as they are. May be null. */
     bool (*keeps_spelling)(const Model *m);
 };
@@ -47,6 +50,19 @@ bool has_integer_ports(const Job *job);
 
 /* Whether `--keep-float` names it. */
 bool is_kept_float(const Job *job, const Node *n);
+
+/* What calibration has done, for the summary. */
+typedef struct {
+    const char *name; /* of an output, or of a part of one */
+    double cosine;
+} Closeness;
+
+struct Calibrated {
+    double goal;
+    int64_t layers, samples_aside; /* those that are quantized, and those that were only measured on */
+    Strings kept;                  /* the nodes that stay in float for the sake of the goal */
+    VEC(Closeness) measures;
+};
 
 /* Whether the options fit each other, and a target that writes files. */
 void check_quantization_options(Job *job);

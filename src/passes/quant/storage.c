@@ -43,7 +43,7 @@ static bool is_table_to_quantize(const Job *job, const WeightUse *use) {
 static DType wanted_dtype(const Job *job, const WeightUse *use) {
     if (job->options->weights) return job->options->weights;
     if (is_table_to_quantize(job, use)) return I8;
-    return job->target->weights->keeps_halves && holds_halves(use->parts) ? F16 : use->dtype;
+    return (job->target->weights->keeps_halves || job->calibrated) && holds_halves(use->parts) ? F16 : use->dtype;
 }
 
 static double largest_weight(Job *job, const WeightUse *use) {
@@ -132,7 +132,9 @@ static StoredWeights as_integers(Job *job, const WeightUse *use, Map *rounded) {
         stored.largest = largest_weight(job, use);
         if (isfinite(stored.largest)) return stored;
     } else {
+        int64_t known = rounded->count;
         stored.integers = round_once(job, use, rounded);
+        stored.is_tied = rounded->count == known;
         if (stored.integers) return stored;
     }
     note_once(job, "weights that are not finite are kept as floats");
@@ -155,7 +157,7 @@ static void store_weights(Job *job) {
     if (!job->options->weights && !job->options->quantize && !storage->keeps_halves) return;
     Map rounded = {.arena = &job->cx->arena};
     EACH_NODE_DEEP (n, job->model->graph) {
-        for (int i = 0; i < n->in_count && !failed(job->cx); i++) {
+        for (int i = 0; i < n->in_count && n->state == NODE_PLACED && !failed(job->cx); i++) {
             WeightUse use;
             if (!n->in[i] || !storage->find(job, n, i, &use)) continue;
             StoredWeights stored = choose_storage(job, &use, &rounded);

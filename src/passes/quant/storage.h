@@ -29,7 +29,7 @@ typedef struct {
     bool needs_floats;      /* it takes no integers, */
     const char *why_floats; /* and this note, if any, says so where they are asked for */
     bool is_table;          /* it looks up rows */
-    Node *user;             /* these three are null and 0 for a layer that is no node */
+    Node *user;             /* the other two of these are 0 and null for a layer that is no node */
     int input;
     Value *value; /* the target's own choice, for `spell` */
 } WeightUse;
@@ -38,6 +38,7 @@ typedef struct {
     WeightFormat format;
     const Quantized *integers; /* with scales */
     double largest;            /* BY_TABLE: the magnitude that the table has to reach */
+    bool is_tied;              /* an earlier user has the same integers */
     bool too_wide;             /* they stay as they are because float16 cannot hold them */
 } StoredWeights;
 

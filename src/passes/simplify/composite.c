@@ -139,7 +139,7 @@ static Value *gated_activation(Builder *b, double coefficient, Value *x, Value *
     return OP(b, Gelu, x, ATTR("approximate", "tanh"));
 }
 
-static Value *recognise_activation(Builder *b, Node *n) {
+Value *recognise_activation(Builder *b, Node *n) {
     Product p = is_float(dtype_of(n->out[0])) ? product_of(b, n->out[0]) : (Product){0};
     if (p.count == 1 && !p.inverse[0] && producer(p.at[0], &op_Clip)) {
         const Node *add = producer(p.at[0]->producer->in[0], &op_Add);

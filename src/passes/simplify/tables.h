@@ -8,6 +8,9 @@ extern const Rule fold_rules[], reshape_rules[], movement_rules[], algebra_rules
 /* These may change rounding. */
 extern const Rule affine_rules[], composite_rules[], projection_rules[], parallel_rules[];
 
+/* The rule that makes one node of a Mul or a Div that ends an activation's formula. */
+Value *recognise_activation(Builder *b, Node *n);
+
 /* Lets folding grow the constants by a small share of their present size. */
 void allow_growth(Job *job);
 /* Merges nodes that compute the same thing. Returns how many. */

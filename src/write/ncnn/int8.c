@@ -5,10 +5,14 @@
 #include <math.h>
 
 /* A grouped layer has one scale for each group, and only convolutions of up to two axes have int8 kernels. */
-static bool takes_layer(const Node *n) {
+static bool has_int8_kernel(const Node *n) {
     if (n->op != &op_Conv) return n->op != &op_ConvTranspose && !attr_if_any(n, "transA")->i;
     return rank_of(n->in[1]) <= 4 && (attr_int(n, "group") == 1 || is_depthwise(n));
 }
+
+/* A depthwise layer has too little to do for each element to repay its rounding: in int8 it takes three times as long.
+ */
+static bool takes_layer(const Node *n) { return has_int8_kernel(n) && !is_depthwise(n); }
 
 const Quantizer ncnn_quantizer = {.activations = DTYPE_BIT(I8),
                                   .carrier = I8,
@@ -81,7 +85,7 @@ bool runs_in_int8(Plan *p, const Node *n, const Tensor *weights) {
     Grid g;
     bool symmetric =
         grid_of(producer(n->in[0], &op_FakeQuantize), &g) && dtype_bits(g.dtype) == 8 && !grid_as(g, I8).zero;
-    if (symmetric && takes_layer(n) && has_scale_for_each_output(weights)) return true;
+    if (symmetric && has_int8_kernel(n) && has_scale_for_each_output(weights)) return true;
     note_float_layers(p->job);
     return false;
 }

@@ -26,6 +26,8 @@ void store_layer_weights(Plan *p, Layer *l) {
             .dtype = F32,
             .axis = BY_TABLE,
             .needs_floats = !suits_table(l, w),
+            .is_table = same_text(l->type, "Embed"),
+            .user = (Node *)l->node,
         };
         StoredWeights stored = choose_storage(p->job, &use, NULL);
         if (stored.format.dtype) w->stored = stored.format.dtype == I8 ? U8 : stored.format.dtype;

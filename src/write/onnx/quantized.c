@@ -1,5 +1,6 @@
 /* Quantized layers in the form that ONNX Runtime fuses. */
 #include "formats/onnx/source.h"
+#include "ops/compose.h"
 #include "ops/query/parameters.h"
 #include "passes/quant/quant.h"
 #include "passes/quant/scan.h"
@@ -11,11 +12,17 @@
  * size reach that. The kernels for depthwise layers, and the slower ones for u8 weights, never saturate. */
 enum { SAFE_WEIGHT = 64 };
 
-const Quantizer onnx_quantizer = {
-    .activations = DTYPE_BIT(I8), .carrier = U8, .weight_limit = SAFE_WEIGHT, .keeps_spelling = is_from_onnx};
+const Quantizer onnx_quantizer = {.activations = DTYPE_BIT(I8),
+                                  .carrier = U8,
+                                  .weight_limit = SAFE_WEIGHT,
+                                  .gives_floats = true,
+                                  .keeps_spelling = is_from_onnx};
 
-const Quantizer onnx_symmetric_quantizer = {
-    .activations = DTYPE_BIT(I8), .carrier = I8, .weight_limit = INT8_MAX, .symmetric = true};
+const Quantizer onnx_symmetric_quantizer = {.activations = DTYPE_BIT(I8),
+                                            .carrier = I8,
+                                            .weight_limit = INT8_MAX,
+                                            .symmetric = true,
+                                            .is_for_accelerator = true};
 
 static bool is_integer_layer(Arena *a, const Node *n, Quantized *w) {
     if (weights_input(n, &(int){0}) != 1 || !quantized_constant(a, n->in[1], w)) return false;
@@ -68,7 +75,38 @@ static Value *repeat_pair(Builder *b, Node *n) {
     return on_other_input(b, n, fake_quantize(b, n->in[0], g)).at[0];
 }
 
-/* Nor does it see past a clip that acts. Rounding before the clip as well changes no value. */
+/* Where the sizes are fixed, the runtime makes a Gemm of a product and its bias, between two reshapes. Its bias is then
+ * in float, and that gets an integer kernel only with a pair after it. */
+static Value *product_as_gemm(Builder *b, Node *n) {
+    int side = is_constant(n->in[0]);
+    const Node *product = has_one_use(n->in[side]) ? producer(n->in[side], &op_MatMul) : NULL;
+    Value *bias = n->in[!side];
+    Quantized w;
+    if (!product || !is_static(n->out[0]) || !is_integer_layer(b->arena, product, &w)) return NULL;
+    if (w.integers.rank != 2 || !is_constant(bias) || rank_of(bias) != 1 || size_at(bias, 0) != w.integers.sizes[1])
+        return NULL;
+    if (!job_of(b)->profile.quantizer->gives_floats ||
+        (has_one_use(n->out[0]) && n->out[0]->uses->node->op == &op_FakeQuantize))
+        return NULL;
+    Value *rows = reshape_ints(b, product->in[0], INTS(-1, w.integers.sizes[0]));
+    int64_t sizes[MAX_RANK];
+    for (int i = 0; i < rank_of(n->out[0]); i++) sizes[i] = size_at(n->out[0], i);
+    return reshape_ints(b, OP(b, Gemm, rows, product->in[1], bias), (Ints){sizes, rank_of(n->out[0])});
+}
+
+/* The runtime has an integer kernel for the pool, and none for the mean. */
+static Value *mean_as_pool(Builder *b, Node *n) {
+    const Node *mean = producer(n->in[0], &op_ReduceMean);
+    Grid g;
+    Ints axes;
+    if (!mean || !grid_of(n, &g) || !producer(mean->in[0], &op_FakeQuantize) || !reduction_axes(b->arena, mean, &axes))
+        return NULL;
+    if (!axes.count || !ints_equal(axes, axes_between(b, 2, rank_of(mean->in[0])))) return NULL;
+    Value *y = fake_quantize(b, OP(b, GlobalAveragePool, mean->in[0]), g);
+    return attr_int(mean, "keepdims") ? y : OP(b, Flatten, y);
+}
+
+/* The runtime does not see past a clip that acts. Rounding before the clip as well changes no value. */
 static Value *pair_before_clip(Builder *b, Node *n) {
     const Node *clip = n->in[0]->producer;
     Quantized w;
@@ -109,6 +147,8 @@ static void prepare_integer_layers(Job *job) {
     static const Rule LAYERS[] = {
         {.id = "onnx-integer-layer", .apply = repeat_pair, .flags = RULE_REQUIRED},
         {.id = "onnx-integer-layer", .op = &op_FakeQuantize, .apply = pair_before_clip, .flags = RULE_REQUIRED},
+        {.id = "onnx-integer-layer", .op = &op_FakeQuantize, .apply = mean_as_pool, .flags = RULE_REQUIRED},
+        {.id = "onnx-integer-layer", .op = &op_Add, .apply = product_as_gemm, .flags = RULE_REQUIRED},
         {.id = "onnx-integer-layer", .apply = integer_bias, .flags = RULE_REQUIRED},
         {0},
     };

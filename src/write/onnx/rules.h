@@ -14,3 +14,6 @@ extern const WeightStorage onnx_weights, onnx_float_weights;
 static inline int opset_of(const Builder *b) { return onnx_opset(job_of(b)); }
 /* Rules are also tried on a node whose only trouble is a dtype, and most have nothing to offer then. */
 static inline bool form_is_taken(const Builder *b, const Node *n) { return !onnx_objection(job_of(b), n, BY_RUNTIME); }
+
+/* The opset from which DequantizeLinear takes a scale for each channel. */
+enum { FIRST_WITH_CHANNEL_SCALES = 13 };

@@ -12,7 +12,7 @@
 #include "write/onnx/rules.h"
 #include "write/onnx/runtime.h"
 
-enum { DEFAULT_OPSET = 20, LOWEST_CHOICE = 11, FIRST_WITH_CHANNEL_SCALES = 13 };
+enum { DEFAULT_OPSET = 20, LOWEST_CHOICE = 11 };
 
 /* By origin: the nodes that stay as their ONNX source had them, although the runtime may not take them. */
 static Map *staying_in(const Job *job) { return job->target_state; }

@@ -1,7 +1,12 @@
-/* Weights that are stored in another dtype, behind a Cast. */
+/* Weights that are stored in another dtype: behind a Cast, or in a form that ONNX Runtime runs on the integers. */
+#include "ops/compose.h"
 #include "ops/query/parameters.h"
+#include "passes/quant/quant.h"
 #include "passes/quant/storage.h"
 #include "write/onnx/rules.h"
+
+/* Before this release, the runtime would run a product's DequantizeLinear in every call, at 40 times the cost. */
+enum { FIRST_TO_FUSE = 25 };
 
 /* The axis of the channels, or -1 where the input holds no weights. */
 static int weights_axis(const Node *n, int input) {
@@ -26,7 +31,7 @@ static bool find(Job *job, Node *n, int input, WeightUse *use) {
     return true;
 }
 
-/* The runtime folds a Cast and a Mul as it loads the model, while it would run a DequantizeLinear in every call. */
+/* The runtime folds a Cast and a Mul as it loads the model. */
 static Value *scaled(Builder *b, Value *integers, Floats scales, int axis) {
     int64_t sizes[MAX_RANK] = {scales.count};
     int rank = rank_of(integers) - axis;
@@ -34,8 +39,77 @@ static Value *scaled(Builder *b, Value *integers, Floats scales, int axis) {
     return Mul(b, cast_to(b, integers, F32), constant_floats(b, F32, (Ints){sizes, rank}, scales.at));
 }
 
+static int count_products(const Value *w) {
+    int count = 0;
+    EACH_USE (use, w)
+        count += use->node->op == &op_Transpose ? count_products(use->node->out[0]) : use->node->op != &op_Gather;
+    return count;
+}
+
+/* The runtime fuses a DequantizeLinear only into a plain product that has the weights to itself. */
+static bool fuses(const Job *job, const WeightUse *use) {
+    const Node *n = use->user;
+    if (!may_need_release(&job->profile, FIRST_TO_FUSE) || onnx_opset(job) < FIRST_WITH_CHANNEL_SCALES) return false;
+    if (use->dims.rank != 2 || count_products(use->value) != 1 ||
+        producer(before_moves(n->in[0]), &op_DequantizeLinear))
+        return false;
+    if (n->op != &op_Gemm) return n->op == &op_MatMul;
+    bool has_plain_bias =
+        !n->in[2] || (attr_float(n, "beta") == 1 && rank_of(n->in[2]) == 1 && size_at(n->in[2], 0) > 1);
+    return attr_float(n, "alpha") == 1 && !attr_int(n, "transA") && has_plain_bias;
+}
+
+/* It wants a column for each output. Tied weights are turned by a node, which it folds, so that they are stored once.
+ * They get a scale for each column, since it would move a single one ahead of that node. */
+static Value *product_on_integers(Builder *b, const WeightUse *use, const StoredWeights *stored) {
+    const Node *n = use->user;
+    const Quantized *q = stored->integers;
+    Value *columns = stored_constant(b, use, stored);
+    Tensor scales = tensor_from_floats(b->arena, F32, (Ints){&q->scales.count, q->scales.count > 1}, q->scales.at);
+    if (!q->axis && (stored->is_tied || !has_one_use(use->value))) {
+        columns = permute(b, columns, INTS(1, 0));
+        scales = tensor_broadcast(b->arena, &scales, INTS(q->integers.sizes[0]));
+    } else if (!q->axis) {
+        Tensor turned = tensor_permute(&q->integers, INTS(1, 0).at);
+        columns = constant_new(b->model, &turned, use->name);
+    }
+    Value *w = OP(b, DequantizeLinear, columns, constant(b, &scales));
+    note_once(job_of(b), "the int8 products are fast from ONNX Runtime 1.%d on; for an older one, give --min-runtime",
+              FIRST_TO_FUSE);
+    return n->op == &op_Gemm ? OP(b, Gemm, n->in[0], w, n->in[2]) : OP(b, MatMul, n->in[0], w);
+}
+
+/* Only the rows that are looked up are widened. */
+static Value *lookup_on_integers(Builder *b, const WeightUse *use, const StoredWeights *stored) {
+    Floats scales = stored->integers->scales;
+    Value *ids = use->user->in[1],
+          *factors = constant_floats(b, F32, (Ints){INTS(scales.count, 1).at, scales.count > 1 ? 2 : 0}, scales.at);
+    Value *rows = cast_to(b, OP(b, Gather, stored_constant(b, use, stored), ids), F32);
+    return Mul(b, rows, scales.count > 1 ? OP(b, Gather, factors, ids) : factors);
+}
+
+static bool keep_integers(Job *job, const WeightUse *use, const StoredWeights *stored) {
+    Node *n = use->user;
+    bool is_lookup = use->is_table && n->in[0] == use->value;
+    if (!stored->integers || job->profile.quantizer->is_for_accelerator || n->graph->owner) return false;
+    if (!is_constant(use->value) || dtype_of(use->value) != F32 || !(is_lookup || fuses(job, use))) return false;
+    Builder b = job_builder(job, n->graph, n->origin);
+    b.folding = FOLD_NOTHING;
+    Value *y = is_lookup ? lookup_on_integers(&b, use, stored) : product_on_integers(&b, use, stored);
+    if (failed(job->cx)) return true;
+    node_place(y->producer, n);
+    value_set_name(b.model, y, n->out[0]->name);
+    replace_uses(n->out[0], y);
+    for (Node *before; n && !outputs_are_used(n, 0); n = before) {
+        before = producer(n->in[n == use->user ? use->input : 0], &op_Transpose);
+        node_erase(n);
+    }
+    return true;
+}
+
 static void spell(Job *job, const WeightUse *use, const StoredWeights *stored) {
     Graph *g = job->model->graph;
+    if (keep_integers(job, use, stored)) return;
     Builder b = job_builder(job, g, NULL);
     b.folding = FOLD_NOTHING;
     Value *weights = stored_constant(&b, use, stored);

@@ -5,6 +5,9 @@
 const Quantizer tflite_quantizer = {
     .activations = DTYPE_BIT(I8) | DTYPE_BIT(I16), .carrier = I8, .weight_limit = INT8_MAX};
 
+const Quantizer micro_quantizer = {
+    .activations = DTYPE_BIT(I8) | DTYPE_BIT(I16), .carrier = I8, .weight_limit = INT8_MAX, .is_for_accelerator = true};
+
 static Attrs quantization_attrs(Arena *a, Floats scales, Ints zeros, int axis) {
     Attr attrs[] = {attr_keep(a, ATTR("scale", scales)), attr_keep(a, ATTR("zero_point", zeros)),
                     ATTR("quantized_dimension", scales.count > 1 ? axis : 0)};

@@ -8,7 +8,7 @@
 #include "passes/quant/quant.h"
 #include "write/tflite/rules.h"
 
-extern const Quantizer tflite_quantizer;
+extern const Quantizer tflite_quantizer, micro_quantizer;
 extern const WeightStorage tflite_weights;
 /* A FakeQuantize, and a DequantizeLinear of constants, which stays a core node until `use_integer_kernels` is done. */
 extern const Row quantized_rows[];

@@ -201,7 +201,8 @@ static const Stage stages[] = {
 #define ANY_DEVICE_HAS .tuning = RULE_TABLES(tuning_rules), .short_pools = {&op_MaxPool}
 #define MICRO_HAS                                                                                                      \
     .lacks_int64 = true, .needs_fixed_sizes = true, .is_inspected = true, .own = &micro_device,                        \
-    .avoided = {.grouped_convolutions = true}, .short_pools = {&op_MaxPool}, .tuning = RULE_TABLES(micro_tuning_rules)
+    .quantizer = &micro_quantizer, .avoided = {.grouped_convolutions = true}, .short_pools = {&op_MaxPool},            \
+    .tuning = RULE_TABLES(micro_tuning_rules)
 
 static const Profile profiles[] = {
     {.on_gpu = true, ANY_DEVICE_HAS},

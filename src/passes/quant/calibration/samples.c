@@ -2,8 +2,9 @@
 #include "eval/ports.h"
 #include "ir/arrays.h"
 #include "ops/query/parameters.h"
+#include "os/os.h"
 #include "passes/ports/ports.h"
-#include "passes/quant/rules.h"
+#include "passes/quant/calibration/calibration.h"
 #include "passes/quant/scan.h"
 
 #include <inttypes.h>
@@ -77,18 +78,40 @@ static bool check_finite(const Input *in, const Tensor *samples) {
     return true;
 }
 
+/* Floats may round, but integers have to fit whatever their values. */
+static bool can_stand_for(DType given, DType expected) {
+    if (is_integer(given) && is_integer(expected))
+        return dtype_min(given) >= dtype_min(expected) && dtype_max(given) <= dtype_max(expected);
+    return given == expected || (is_float(given) && is_float(expected));
+}
+
+/* Pixels have their channels last, like the port, or else where the source has them. */
+static bool take_pixels(Arena *a, const Type *expected, const Tensor *t, Tensor *samples) {
+    int channels = t->rank - expected->rank + 1;
+    int64_t perm[MAX_RANK];
+    for (int i = 0; i < t->rank; i++) perm[i] = i == channels ? t->rank - 1 : i - (i > channels);
+    Tensor planar = channels > 0 ? tensor_permute(t, perm) : *t;
+    return split_samples(a, expected, &planar, samples) || split_samples(a, expected, t, samples);
+}
+
 static bool take_array(const Input *in, const Tensor *t, Tensor *samples) {
     Context *cx = in->job->cx;
     Arena *a = &cx->arena;
     Dims expected_dims, given_dims;
     Type expected = source_type(in, &expected_dims), given = tensor_type_of(t, &given_dims);
+    bool are_pixels = in->mean.count && t->dtype == U8;
+    if (are_pixels && take_pixels(a, &expected, t, samples)) return true;
     bool fits = type_is_tensor(in->value->type) && split_samples(a, &expected, t, samples);
-    if (fits && t->dtype == expected.dtype) return check_finite(in, samples);
+    if (fits && can_stand_for(t->dtype, expected.dtype)) {
+        *samples = tensor_cast(a, samples, expected.dtype);
+        return check_finite(in, samples);
+    }
+    const char *hint = fits ? "" : layout_hint(a, &expected, t);
+    if (t->dtype == U8 && is_float(expected.dtype) && !are_pixels) hint = ". For pixels, give --image NAME=MEAN/STD";
     return fail(cx, BAD_INPUT,
-                "the samples for input '%s' are %s, but it takes %s; the same dtype and layout are expected, with the "
-                "samples along axis 0%s",
-                in->port->name, type_text(a, &given), type_text(a, &expected),
-                fits ? "" : layout_hint(a, &expected, t));
+                "the samples for input '%s' are %s, but it takes %s; the same layout and kind of number are expected, "
+                "with the samples along axis 0%s",
+                in->port->name, type_text(a, &given), type_text(a, &expected), hint);
 }
 
 /* By the port's name, or the source's. Arrays that were saved without names go by their order. */
@@ -104,6 +127,10 @@ static const Tensor *array_for(const Input *in, Arrays arrays, int index, int co
 Samples read_samples(Job *job) {
     Context *cx = job->cx;
     const Model *m = job->model;
+    OsStatus status;
+    if (!os_path_status(job->options->calibrate, &status) && status.kind == OS_FOLDER)
+        fail(cx, BAD_USAGE,
+             "--calibrate: the C library decodes no pictures; give it their pixels as a uint8 .npy file");
     Arrays arrays = read_arrays(cx, job->options->calibrate);
     Samples s = {NEW(&cx->arena, Tensor, m->graph->in_count), -1};
     int count = count_plain_ports(m->inputs, m->graph->in_count);
@@ -146,7 +173,7 @@ const Tensor **sample_at(Job *job, Arena *a, const Samples *samples, int64_t ind
         Input in = input_at(job, i);
         Tensor t = tensor_slice(a, &samples->inputs[i], 0, index, 1, 1);
         t = tensor_reshape(a, &t, (Ints){t.sizes + 1, t.rank - 1});
-        if (in.mean.count) t = pixels_of(a, &in, &t);
+        if (in.mean.count) t = t.dtype == U8 ? tensor_cast(a, &t, dtype_of(in.value)) : pixels_of(a, &in, &t);
         int64_t perm[MAX_RANK] = {0};
         for (int k = 1; k < t.rank; k++) perm[k] = k < t.rank - 1 ? k + 1 : 1;
         if (in.port->channels_last) t = tensor_permute(&t, perm);

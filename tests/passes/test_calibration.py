@@ -53,6 +53,8 @@ def test_a_dead_filter_keeps_its_bias(tmp_path, target):
 LAYERS = {
     "signal": ("Conv<pads=[2,0]>(x, w, b)", (6, 11), (8, 6, 3)),
     "groups": ("Conv<group=2, dilations=[2,1]>(x, w, b)", (6, 9, 7), (8, 3, 3, 3)),
+    "padded groups": ("Conv<group=2, strides=[2,2], pads=[1,1,1,1]>(x, w, b)", (6, 10, 8), (8, 3, 3, 3)),
+    "padded groups of a signal": ("Conv<group=2, pads=[2,2]>(x, w, b)", (6, 11), (8, 3, 4)),
     "multiplier": ("Conv<group=4>(x, w, b)", (4, 9, 7), (8, 1, 3, 3)),
     "one pixel": ("Conv(x, w, b)", (6, 1, 1), (8, 6, 1, 1)),
     "transposed": ("ConvTranspose<strides=[2,2], pads=[1,0,1,0]>(x, w, b)", (6, 5, 7), (6, 8, 3, 3)),
@@ -68,11 +70,22 @@ def test_kinds_of_layer(tmp_path, name, target):
     ports = f"(float{[1, *sizes]} x) => (float[1{',?' * len(sizes)}] y)"
     graph = f"{ports} {{ {'t' if 'y =' in text else 'y'} = {text} }}"
     proto, data = model(graph, w=filters(*weights), b=noise(8) / 9), noise(12, *sizes)
-    if target == "ncnn" and name in ("groups", "multiplier", "transposed"):
+    if target == "ncnn" and ("group" in text or name == "transposed"):
         assert "no layer" in harness.refusal(saved(proto, tmp_path), tmp_path, target, *calibration(tmp_path, data))
         return
     output = quantized(proto, data, tmp_path, target)
     assert integer_layers(output, target) == ((target, name) != ("onnx", "transposed"))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_each_layer_of_a_mixed_chain_keeps_its_own_weights(tmp_path, target):
+    kinds = ["Conv", "MatMul"] * 2 + ["MatMul", "Conv"] * 2
+    steps = " ".join(f"s{i} = {op}(t{i}, w{i}) t{i + 1} = Neg(s{i})" for i, op in enumerate(kinds))
+    weights = {
+        f"w{i}": (filters(6, 6, 1, seed=i) if op == "Conv" else filters(50, 50, seed=i)) for i, op in enumerate(kinds)
+    }
+    proto = model(f"(float[1,6,50] t0) => (float[1,6,50] t8) {{ {steps} }}", **weights)
+    assert integer_layers(quantized(proto, noise(12, 6, 50), tmp_path, target, tolerance=0.1), target) == 8
 
 
 @pytest.mark.parametrize("target", TARGETS)

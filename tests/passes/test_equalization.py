@@ -5,7 +5,7 @@ import pytest
 
 import harness
 from onnx_models import model, noise, run
-from quantized_models import TARGETS, calibrated, cosine, filters, float_operators, runs, saved
+from quantized_models import TARGETS, calibrated, calibration, cosine, filters, float_operators, runs, saved
 
 CHANNELS = 12
 GAINS = np.float32([200, 1, 1.5, 2] * 3) / 4  # of the first layer's channels; the last layer takes them out again
@@ -38,7 +38,7 @@ def uneven(between):
         "w2": filters(5, CHANNELS, 1, 1) / ALONG,
         "depthwise": filters(CHANNELS, 1, 3, 3),
         "biases": noise(CHANNELS, seed=1) / 30 * GAINS,
-        "grouped": filters(CHANNELS, 4, 1, 1) / within * ALONG[..., None],
+        "grouped": filters(CHANNELS, 4, 1, 2) / within * ALONG[..., None],
         "excite": filters(CHANNELS, CHANNELS, 1, 1) / ALONG,
         "pads": np.int64([0, 0, 1, 2, 0, 0, 0, 1]),
         **{name: np.float32(x) for name, x in (("zero", 0), ("three", 3), ("six", 6))},
@@ -71,6 +71,25 @@ def test_with_other_options(tmp_path, flags):
     source = saved(uneven(BETWEEN["hard swish, taken apart"]), tmp_path)
     output, _ = calibrated(source, "tflite", IMAGES, "--accuracy", "0", *flags)
     assert_accurate(source, output, "tflite", noise(1, 3, 14, 18) / 3, 0.98)
+
+
+DEVICES = {
+    "tflite@gpu": (),
+    "tflite@oldest": (),
+    "tflite@micro": ("--device", "micro"),
+    "onnx@oldest": (),
+    "onnx@qnn": ("--device", "npu"),
+    "ncnn@arm": (),
+    "ncnn@vulkan": (),
+}
+
+
+@pytest.mark.parametrize("rig", DEVICES)
+@pytest.mark.parametrize("name", ["swish", "squeeze and excite"])
+def test_on_devices_and_old_releases(tmp_path, name, rig):
+    source, x = saved(uneven(BETWEEN[name]), tmp_path), noise(1, 3, 14, 18) / 3
+    loaded = harness.converted(source, tmp_path, rig, *calibration(tmp_path, IMAGES), *DEVICES[rig])
+    assert cosine(loaded([x])[0], run(source, [x])[0]) > 0.99
 
 
 @pytest.mark.parametrize("name", ["swish", "squeeze and excite", "residual"])

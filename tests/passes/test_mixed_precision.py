@@ -236,6 +236,30 @@ def test_a_mobile_block_stays_on_the_fast_kernels(tmp_path):
     assert "HARD_SWISH" in operators_of(calibrated(source, "tflite", IMAGES, "--device", "micro")[0])
 
 
+SLOW = {
+    "tflite": (
+        "(float[1,8,14,18] x) => (float[1,8,8,12] y) { a = Conv<group=8>(x, v) y = Conv(a, w) }",
+        (8, 1, 7, 7),
+        (8, 8, 1, 1),
+    ),
+    "ncnn": (
+        "(float[1,300,8] x) => (float[1,300,99] y) { a = MatMul(x, v) r = Relu(a) y = MatMul(r, w) }",
+        (8, 99),
+        (99, 99),
+    ),
+}
+
+
+@pytest.mark.parametrize("target", SLOW)
+def test_a_layer_that_is_slower_in_int8_stays_in_float(tmp_path, target):
+    graph, first, second = SLOW[target]
+    proto = model(graph, v=filters(*first), w=filters(*second))
+    data = noise(8, *[size.dim_value for size in proto.graph.input[0].type.tensor_type.shape.dim[1:]])
+    assert integer_layers(calibrated(saved(proto, tmp_path), target, data)[0], target) == 1
+    if target == "tflite":
+        assert not float_operators(calibrated(saved(proto, tmp_path), target, data, "--quantized-ports", "int8")[0])
+
+
 @pytest.mark.parametrize("rows", ["7", "n"])
 def test_a_product_gives_floats_in_onnx_runtime(tmp_path, rows):
     graph = f"(float[1,{rows},12] x) => (float[1,{rows},8] y) {{ p = MatMul(x, w) q = Add(p, b) y = Erf(q) }}"

@@ -7,6 +7,8 @@ import device_routes
 import harness
 import programs
 import small_networks
+from onnx_models import model, noise, run
+from quantized_models import calibration, cosine, filters, saved
 from small_cases import Case, ints, normal
 from tflite_files import operators, read
 
@@ -119,3 +121,15 @@ def test_a_transformer_converts_for_release_2_14(name, weights, tmp_path):
     path, inputs, outputs = small_networks.build(name)
     loaded = device_routes.converted(path, tmp_path, "tflite-2.14", "--weights", weights)
     device_routes.assert_gives(loaded, inputs, outputs, 0.05 if weights == "int8" else 1e-3)
+
+
+@pytest.mark.parametrize("kernel", [(1, 1), (1, 3), (3, 3)])
+@pytest.mark.parametrize("is_calibrated", [True, False])
+def test_a_grouped_int8_layer(kernel, is_calibrated, tmp_path):
+    """Whether nnferry calibrates it, or it comes quantized."""
+    graph = "(float[1,12,9,11] x) => (float[1,12,?,?] y) { y = Conv<group=3, pads=[1,0,0,1]>(x, w) }"
+    source, x = saved(model(graph, w=filters(12, 4, *kernel)), tmp_path), noise(1, 12, 9, 11)
+    flags = calibration(tmp_path, noise(8, 12, 9, 11))
+    given = source if is_calibrated else harness.convert(source, tmp_path / "first", "onnx", *flags)
+    loaded = harness.converted(given, tmp_path, "tflite@gpu", *(flags if is_calibrated else ()))
+    assert cosine(loaded([x])[0], run(source, [x])[0]) > 0.99

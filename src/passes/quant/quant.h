@@ -18,7 +18,9 @@ struct Quantizer {
     bool gives_floats;  /* a matrix product can give floats, so its result needs no grid */
     /* It is for a device on which a float node costs a trip to the CPU, and that has a kernel for HardSwish. */
     bool is_for_accelerator;
-    bool (*takes_layer)(const Node *n); /* whether its integer kernel exists, and is the faster one; null for all */
+    bool (*takes_layer)(const Node *n); /* null for all */
+    /* Whether it takes the layer, but more slowly than in float. Only quantized ports then need it. May be null. */
+    bool (*is_slow)(const Node *n);
     /* Whether the model is of the target's own format, so that its quantized nodes stay as they are. May be null. */
     bool (*keeps_spelling)(const Model *m);
 };

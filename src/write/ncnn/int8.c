@@ -5,21 +5,28 @@
 #include <math.h>
 
 /* A grouped layer has one scale for each group, and only convolutions of up to two axes have int8 kernels. */
-static bool has_int8_kernel(const Node *n) {
+static bool takes_layer(const Node *n) {
     if (n->op != &op_Conv) return n->op != &op_ConvTranspose && !attr_if_any(n, "transA")->i;
     return rank_of(n->in[1]) <= 4 && (attr_int(n, "group") == 1 || is_depthwise(n));
 }
 
-/* A depthwise layer has too little to do for each element to repay its rounding: in int8 it takes three times as long.
- */
-static bool takes_layer(const Node *n) { return has_int8_kernel(n) && !is_depthwise(n); }
+/* Rounding costs time for each element. A depthwise layer does too little with one to repay that, and so does a narrow
+ * product on many rows, which are transposed before it and after. */
+static bool is_slow(const Node *n) {
+    enum { MANY_ROWS = 256, FEWEST_PRODUCTS = 48 }; /* for each element that is read or written */
+    if (n->op == &op_Conv) return is_depthwise(n);
+    int64_t height = size_at(n->in[1], 0), width = size_at(n->in[1], 1);
+    return dim_bounds(product_between(n->in[0], 0, rank_of(n->in[0]) - 1)).min >= MANY_ROWS &&
+           height * width < FEWEST_PRODUCTS * (height + width);
+}
 
 const Quantizer ncnn_quantizer = {.activations = DTYPE_BIT(I8),
                                   .carrier = I8,
                                   .weight_limit = INT8_MAX,
                                   .symmetric = true,
                                   .layers_only = true,
-                                  .takes_layer = takes_layer};
+                                  .takes_layer = takes_layer,
+                                  .is_slow = is_slow};
 
 static void note_float_layers(Job *job) {
     note_once(job, "ncnn's int8 layers need inputs and weights with fixed scales and no zero points, so some quantized "
@@ -85,7 +92,7 @@ bool runs_in_int8(Plan *p, const Node *n, const Tensor *weights) {
     Grid g;
     bool symmetric =
         grid_of(producer(n->in[0], &op_FakeQuantize), &g) && dtype_bits(g.dtype) == 8 && !grid_as(g, I8).zero;
-    if (symmetric && has_int8_kernel(n) && has_scale_for_each_output(weights)) return true;
+    if (symmetric && takes_layer(n) && has_scale_for_each_output(weights)) return true;
     note_float_layers(p->job);
     return false;
 }

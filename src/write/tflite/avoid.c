@@ -39,10 +39,12 @@ static Value *part_of(Builder *b, Value *x, int64_t axis, int64_t group, int64_t
 }
 
 /* A depthwise convolution is an operator of its own, and stays. This comes before calibration, so that each part is
- * quantized as a layer. */
+ * quantized as a layer. The GPU delegate leaves out the groups of an int8 layer with one tap, so that is split too. */
 static Value *split_groups(Builder *b, Node *n) {
     int64_t groups = attr_int(n, "group"), inputs = size_at(n->in[1], 1), outputs = size_at(n->in[1], 0);
+    bool has_one_tap = count_of(n->in[1]).value == inputs * outputs && is_constant(n->in[1]);
     if (groups < 2 || inputs < 2 || outputs < groups) return NULL;
+    if (!job_of(b)->profile.avoided.grouped_convolutions && !has_one_tap) return NULL;
     Value **parts = NEW(b->arena, Value *, groups);
     for (int64_t i = 0; i < groups; i++)
         parts[i] = OP(b, Conv, part_of(b, n->in[0], 1, i, inputs), part_of(b, n->in[1], 0, i, outputs / groups),

@@ -222,12 +222,21 @@ Value *select_for_cpu(Builder *b, Node *n, const Row *row) {
     return y ? y : in_subgraph(b, n);
 }
 
-/* The delegate leaves out the groups of weights that are computed or dequantized, and takes one depthwise tap for a
- * plain product. */
+/* Whether a layer will read integers, which pass through its padding and its reshapes. */
+static bool comes_from_pair(const Value *v) {
+    const Node *n = before_moves(v)->producer;
+    bool passes = n && AMONG(n->op, &op_Pad, &builtins[TFL_PAD], &builtins[TFL_RESHAPE], &builtins[TFL_TRANSPOSE]);
+    return passes ? comes_from_pair(n->in[0]) : pair_before(v) != NULL;
+}
+
+/* The delegate leaves out the groups of weights that are computed or dequantized, and of an integer layer with one tap.
+ * It takes one depthwise tap for a plain product. */
 static bool is_miscomputed_layer(const Node *n) {
-    if (n->op != &builtins[TFL_DEPTHWISE_CONV_2D])
-        return is_grouped(n) && !is_constant(n->in[1]) && !(is_stored(n->in[1]) && pair_before(n->in[0]));
-    return attr_int(n, "depth_multiplier") > 1 && size_at(n->in[1], 1) * size_at(n->in[1], 2) == 1;
+    bool by_channel = n->op == &builtins[TFL_DEPTHWISE_CONV_2D];
+    if (!by_channel && !is_grouped(n)) return false;
+    bool has_one_tap = size_at(n->in[1], 1) * size_at(n->in[1], 2) == 1;
+    if (by_channel) return attr_int(n, "depth_multiplier") > 1 && has_one_tap;
+    return !is_constant(n->in[1]) && (has_one_tap || !is_stored(before_moves(n->in[1])) || !comes_from_pair(n->in[0]));
 }
 
 Value *place_builtin(Builder *b, Node *n) {

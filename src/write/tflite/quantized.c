@@ -2,8 +2,14 @@
 #include "write/tflite/quantized.h"
 #include "passes/simplify/tables.h"
 
+/* XNNPACK has fast depthwise kernels for up to 25 taps. With 49, int8 takes seven times as long as float. */
+static bool is_slow(const Node *n) {
+    enum { MOST_TAPS = 25 };
+    return is_depthwise(n) && count_of(n->in[1]).value > MOST_TAPS * size_at(n->in[1], 0);
+}
+
 const Quantizer tflite_quantizer = {
-    .activations = DTYPE_BIT(I8) | DTYPE_BIT(I16), .carrier = I8, .weight_limit = INT8_MAX};
+    .activations = DTYPE_BIT(I8) | DTYPE_BIT(I16), .carrier = I8, .weight_limit = INT8_MAX, .is_slow = is_slow};
 
 const Quantizer micro_quantizer = {
     .activations = DTYPE_BIT(I8) | DTYPE_BIT(I16), .carrier = I8, .weight_limit = INT8_MAX, .is_for_accelerator = true};

@@ -141,7 +141,9 @@ static void check_precision(Job *job) { check_doubles(job, lacks_doubles); }
 /* Integer kernels are looked for only among builtins, so a refused graph has none to judge. */
 static bool uses_integers(const Job *job) { return !job->refusals.count && has_quantized_nodes(job); }
 
-static bool avoids_groups(const Job *job) { return job->profile.avoided.grouped_convolutions; }
+static bool avoids_groups(const Job *job) {
+    return job->profile.avoided.grouped_convolutions || (job->options->quantize && is_for_gpu(job));
+}
 static bool lacks_int64(const Job *job) { return job->profile.lacks_int64; }
 static bool needs_tables(const Job *job) { return !device_has(job, TFL_GELU, I8) && has_quantized_nodes(job); }
 static bool has_device(const Job *job) { return device_of(job) && !job->refusals.count; }

@@ -32,6 +32,8 @@ typedef enum {
     TRAILS,     /* a bias or a clip that is part of the kernel before it */
 } Role;
 
+typedef struct Rounded Rounded;
+
 typedef struct {
     Job *job;
     Graph *graph;
@@ -52,11 +54,12 @@ typedef struct {
     bool *kept; /* the node stays in float, whatever else holds */
     bool *leads_to_layer;
     Role *roles;
-    Range *ranges; /* all zeros until they are measured */
-    float **means; /* of each channel of a layer's result in the float model, for each of `fitting` */
-    Grid *grids;   /* where it has a dtype, the value lies on it, or is to be put on it */
+    Range *ranges;     /* all zeros until they are measured */
+    float **means;     /* of each channel of a layer's result in the float model, for each of `fitting` */
+    Grid *grids;       /* where it has a dtype, the value lies on it, or is to be put on it */
+    Rounded **weights; /* of a layer, once it has been fitted */
 
-    Map rounded; /* weights; see `layer.c` */
+    Map rounded; /* the same, by the float weights */
 } Calibration;
 
 void calibrate(Job *job);

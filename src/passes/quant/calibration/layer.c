@@ -14,19 +14,17 @@ typedef struct {
 } Layer;
 
 /* Shared weights are rounded once. */
-typedef struct {
+struct Rounded {
     Quantized integers;
     Tensor floats;
     Value *stored;
-} Rounded;
+};
 
 static Rounded **rounded_slot(Calibration *c, const Node *n) {
     int axis;
     weights_input(n, &axis);
-    return (Rounded **)map_slot_int(&c->rounded, hash_mix((uint64_t)n->in[1]->id, (uint64_t)axis));
+    return (Rounded **)map_slot_int(&c->rounded, (uint64_t)n->in[1]->id * MAX_RANK + (uint64_t)axis);
 }
-
-static uint64_t key_of_layer(const Node *n) { return ~(uint64_t)n->id; }
 
 static int bias_input(const Layer *l) { return l->bias_node == l->node ? 2 : l->bias_node->in[0] == l->node->out[0]; }
 static bool takes_bias(const Layer *l) { return bias_input(l) < l->bias_node->in_count; }
@@ -140,7 +138,7 @@ static void fit_layer(Calibration *c, Node *n, Call *const *calls) {
     if (!r) r = round_weights(c, &a, &l);
     if (r) {
         *rounded_slot(c, n) = r;
-        *map_slot_int(&c->rounded, key_of_layer(n)) = r;
+        c->weights[n->id] = r;
         if (takes_bias(&l)) correct_bias(c, &a, &l, r);
         use_rounded_weights(c, n);
     }
@@ -148,8 +146,7 @@ static void fit_layer(Calibration *c, Node *n, Call *const *calls) {
 }
 
 void use_rounded_weights(Calibration *c, Node *n) {
-    const Rounded *r = map_get_int(&c->rounded, key_of_layer(n));
-    node_set_input(n, 1, constant_new(c->job->model, &r->floats, NULL));
+    node_set_input(n, 1, constant_new(c->job->model, &c->weights[n->id]->floats, NULL));
 }
 
 void fit_layers(Calibration *c) {
@@ -174,7 +171,7 @@ void fit_layers(Calibration *c) {
 void store_layers(Calibration *c) {
     EACH_NODE (n, c->graph) {
         if (role_of(c, n) != LAYER) continue;
-        Rounded *r = map_get_int(&c->rounded, key_of_layer(n));
+        Rounded *r = c->weights[n->id];
         Builder b = job_builder(c->job, c->graph, n->origin);
         if (!r->stored) r->stored = dequantized(&b, &r->integers);
         node_set_input(n, 1, r->stored);

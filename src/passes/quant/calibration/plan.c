@@ -57,7 +57,9 @@ bool has_plain_weights(const Node *n) {
 }
 
 static bool is_layer(const Calibration *c, const Node *n) {
-    return has_plain_weights(n) && (!c->quantizer->takes_layer || c->quantizer->takes_layer(n));
+    const Quantizer *q = c->quantizer;
+    if (!has_plain_weights(n) || (q->takes_layer && !q->takes_layer(n))) return false;
+    return has_integer_ports(c->job) || !q->is_slow || !q->is_slow(n);
 }
 
 void begin_plans(Calibration *c) {
@@ -69,6 +71,7 @@ void begin_plans(Calibration *c) {
     c->roles = NEW(&c->arena, Role, m->node_ids);
     c->ranges = NEW(&c->arena, Range, m->value_ids);
     c->means = NEW(&c->arena, float *, m->node_ids);
+    c->weights = NEW(&c->arena, Rounded *, m->node_ids);
     c->grids = NEW(&c->arena, Grid, m->value_ids);
     for (const Node *n = c->graph->results->prev; !is_results(n); n = n->prev) {
         c->kept[n->id] = is_kept_float(c->job, n);

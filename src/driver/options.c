@@ -98,7 +98,7 @@ static void set_share(Context *cx, const Row *row, void *field, const char *valu
     const char *digits = trimmed(cx, bytes_of(value));
     double number = strtod(digits, &end);
     if (*digits && !*end && number >= 0 && number < 1)
-        *(double *)field = number;
+        *(const double **)field = COPY(&cx->arena, double, &number, 1);
     else
         wrong_value(cx, row, "a number of at least 0 and below 1, such as 0.995", value);
 }

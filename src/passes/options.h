@@ -52,8 +52,8 @@ typedef struct {
     DType quantize, quantized_ports;
     const char *calibrate;
     Strings keep_float;
-    double accuracy; /* the cosine that each output has to reach; negative for the default */
-    bool per_tensor; /* int8 weights get one scale, not one for each channel */
+    const double *accuracy; /* the cosine that each output has to reach; null for the default */
+    bool per_tensor;        /* int8 weights get one scale, not one for each channel */
 
     /* Partitioning */
     const struct nnferry_delegate *delegate; /* null for OpenVINO */
@@ -67,4 +67,4 @@ typedef struct {
     uint64_t seed;
 } Options;
 
-#define DEFAULT_OPTIONS ((Options){.level = 2, .stop_after = -1, .accuracy = -1})
+#define DEFAULT_OPTIONS ((Options){.level = 2, .stop_after = -1})

@@ -15,7 +15,7 @@ static Options port_options(const Options *all) {
     o.disabled = o.keep_float = (Strings){0};
     o.weights = o.quantize = o.quantized_ports = NO_DTYPE;
     o.calibrate = NULL;
-    o.accuracy = DEFAULT_OPTIONS.accuracy;
+    o.accuracy = NULL;
     return o;
 }
 

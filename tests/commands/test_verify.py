@@ -221,11 +221,11 @@ def test_quantized_layers_of_ncnn_tell_the_precision(tmp_path):
 @pytest.mark.parametrize("ports", [None, "uint8"])
 @pytest.mark.parametrize("target", ["onnx", "tflite"])
 def test_quantized_layers_are_ranked(target, ports, tmp_path):
-    """One huge weight leaves the others of its filter no steps."""
+    """One weight, too huge for equalization, leaves the others of its filter few steps."""
     torch.manual_seed(0)
     model, x = torch.nn.Sequential(*(torch.nn.Conv2d(8, 8, 1) for _ in range(3))), torch.randn(32, 8, 5, 6)
     with torch.no_grad():
-        model[0].weight[0], model[0].bias[0], model[1].weight[:, 0] = 0, 0, 20
+        model[0].weight[0], model[0].bias[0], model[1].weight[:, 0] = 0, 0, 1300
     options = {"quantize": "int8", "calibrate": x, "quantized_ports": ports, "report": tmp_path / "r.json"}
     result = nnferry.convert(model, tmp_path / f"m.{target}", (x[:1],), verify=True, **options)["accuracy"]
     assert (result["precision"], result["runs"][0]["inputs"]) == ("int8", "calibration")

@@ -12,13 +12,25 @@ from .compare import Bounds, Figures, badness, figures
 Node = Mapping[str, Any]  # of the source
 
 MOST_HIDDEN = 4  # of the nodes that a layer names before its own
-RELAID = re.compile(r"(?P<name>.*?)(?:\|(?P<split>[^|]+))??(?:\|(?P<order>(?:\d+,)*0(?:,\d+)*))?", re.DOTALL)
+RELAID = re.compile(
+    r"(?P<name>.*?)(?:\*(?P<axis>\d))?(?:\|(?P<split>[^|]+))??(?:\|(?P<order>(?:\d+,)*0(?:,\d+)*))?", re.DOTALL
+)
 
 
 def source_name(name: str, known: Collection[str]) -> str | None:
-    """Of a tensor that is called NAME, `NAME|PERM` or `NAME|SIZES|PERM`; see `src/passes/layout/layout.h`."""
+    """Of a tensor that is called NAME, `NAME|PERM` or `NAME|SIZES|PERM`; see `src/passes/layout/layout.h`.
+
+    `*AXIS` follows NAME where calibration has divided each channel along that axis by a factor.
+    """
     match = RELAID.fullmatch(name)
     return name if name in known else match["name"] if match and match["name"] in known else None
+
+
+def rescaled(x: Array, want: Array, axis: int) -> Array:
+    """With the factor for each channel that brings it nearest to `want`, since the file does not hold them."""
+    others = tuple(i for i in range(x.ndim) if i != axis)
+    products, squares = ((x * y).sum(others, float, keepdims=True) for y in (want, x))
+    return np.asarray(x * np.maximum(products, 0) / np.where(squares > 0, squares, 1), x.dtype)
 
 
 def as_laid_in_source(name: str, x: Array, want: Array, is_own_name: bool) -> Array | None:
@@ -36,7 +48,8 @@ def as_laid_in_source(name: str, x: Array, want: Array, is_own_name: bool) -> Ar
         if len(sizes) != len(order) or list(sizes).count(-1) > 1:
             return None
         x = x.reshape([sizes[axis] for axis in order]).transpose(np.argsort(order))
-    return x.reshape(want.shape).astype(want.dtype)
+    x = x.reshape(want.shape).astype(want.dtype)
+    return rescaled(x, want, int(match["axis"])) if match and match["axis"] else x
 
 
 def varying_tensors(nodes: Iterable[Node], inputs: Iterable[str]) -> set[str]:

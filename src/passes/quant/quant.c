@@ -41,7 +41,7 @@ void check_quantization_options(Job *job) {
     if (o->quantize && !o->calibrate)
         fail(job->cx, BAD_USAGE, "--quantize needs samples, in --calibrate FILE; --weights int8 needs none");
     const char *idle = o->calibrate ? "calibrate" : o->keep_float.count ? "keep-float" : "accuracy";
-    if (!o->quantize && (o->calibrate || o->keep_float.count || o->accuracy >= 0))
+    if (!o->quantize && (o->calibrate || o->keep_float.count || o->accuracy))
         fail(job->cx, BAD_USAGE, "--%s needs --quantize int8", idle);
     if (o->per_tensor && !o->quantize && o->weights != I8)
         fail(job->cx, BAD_USAGE, "--weight-scales needs --quantize or --weights int8");

@@ -122,22 +122,33 @@ static void rewrite_gate(const Rewrite *r, const Edge *edge) {
     Value *y = gated(&b, n, n->in[0], factors_at(&b, r, edge, false));
     if (failed(b.cx)) return;
     node_place(y->producer, n);
+    value_set_name(b.model, y, n->out[0]->name);
     replace_uses(n->out[0], y);
     node_erase(n);
 }
 
-static bool is_entered(const Rewrite *r, const Value *v) {
-    const Value *product = map_get_int(&r->made, (uint64_t)v->id);
-    return product && product->name != v->name;
+static bool is_entered(const ChannelSet *set, const Value *v) {
+    for (const Edge *edge = set->edges.at; edge < set->edges.at + set->edges.count; edge++)
+        if (edge->kind == ENTRY && edge->node->in[edge->input] == v) return true;
+    return false;
 }
 
-/* A tensor that is divided loses its name, since it no longer holds what the source's does. */
+/* A tensor that is divided along axis 1 is called `NAME*1`, which tells `verify` how to compare it with the source's.
+ */
+static void rename_members(Model *m, const ChannelSet *set, const char **names) {
+    for (int64_t i = 0; i < set->members.count; i++)
+        if (names[i])
+            value_set_name(m, set->members.at[i].value, format(&m->arena, "%s*%d", names[i], set->members.at[i].axis));
+}
+
 static void rewrite_set(Rewrite *r) {
     const ChannelSet *set = r->set;
+    const char **names = NEW(r->made.arena, const char *, set->members.count);
+    for (int64_t i = 0; i < set->members.count; i++)
+        if (!is_entered(set, set->members.at[i].value)) names[i] = set->members.at[i].value->name;
     for (int64_t i = 0; i < set->edges.count; i++)
         if (set->edges.at[i].kind != GATE) rewrite_operand(r, &set->edges.at[i]);
-    for (int64_t i = 0; i < set->members.count; i++)
-        if (!is_entered(r, set->members.at[i].value)) value_set_name(r->c->job->model, set->members.at[i].value, NULL);
+    rename_members(r->c->job->model, set, names);
     for (int64_t i = 0; i < set->edges.count; i++)
         if (set->edges.at[i].kind == GATE) rewrite_gate(r, &set->edges.at[i]);
 }

@@ -6,7 +6,7 @@ enum { MOST_NAMED = 6 };
 
 static const double DEFAULT_GOAL = 0.99;
 
-double accuracy_goal(const Job *job) { return job->options->accuracy < 0 ? DEFAULT_GOAL : job->options->accuracy; }
+double accuracy_goal(const Job *job) { return job->options->accuracy ? *job->options->accuracy : DEFAULT_GOAL; }
 
 int64_t worst_part(const References *r, const double *losses) {
     int64_t worst = r->parts.count - 1;

@@ -226,7 +226,13 @@ def test_quantized_layers_are_ranked(target, ports, tmp_path):
     model, x = torch.nn.Sequential(*(torch.nn.Conv2d(8, 8, 1) for _ in range(3))), torch.randn(32, 8, 5, 6)
     with torch.no_grad():
         model[0].weight[0], model[0].bias[0], model[1].weight[:, 0] = 0, 0, 1300
-    options = {"quantize": "int8", "calibrate": x, "quantized_ports": ports, "report": tmp_path / "r.json"}
+    options = {
+        "quantize": "int8",
+        "calibrate": x,
+        "quantized_ports": ports,
+        "accuracy": 0,
+        "report": tmp_path / "r.json",
+    }
     result = nnferry.convert(model, tmp_path / f"m.{target}", (x[:1],), verify=True, **options)["accuracy"]
     assert (result["precision"], result["runs"][0]["inputs"]) == ("int8", "calibration")
     assert result["ranking"][0]["module"] == "1" and 0.9 < result["outputs"][0]["cosine"] < 1

@@ -7,20 +7,11 @@ from pathlib import Path
 
 import architectures
 import harness
-from measure import best_seconds, print_table, scratch
-from nnferry.runtimes import Array, Run, ncnn
+from measure import best_seconds, load_for_timing, print_table, scratch
+from nnferry.runtimes import Array, Run
 
 TARGETS = ("onnx", "tflite", "ncnn")
 TOLERANCE = 1e-3
-NCNN_OPTIONS = {"num_threads": 1} | {
-    f"use_{name}": False for name in ("fp16_storage", "fp16_packed", "fp16_arithmetic", "bf16_storage")
-}
-
-
-def load(source: Path, folder: Path, target: str) -> Run:
-    """Each runtime gets one thread, and float32."""
-    path = harness.convert(source, folder, target)
-    return ncnn.load(path, NCNN_OPTIONS) if target == "ncnn" else harness.load(path, target)
 
 
 def run_all(model: Run, feeds: Sequence[tuple[list[Array], list[Array]]]) -> None:
@@ -35,7 +26,7 @@ def measure(name: str) -> dict[str, float]:
     with scratch() as folder:
         for target in TARGETS:
             try:
-                models[target] = load(source, Path(folder), target)
+                models[target] = load_for_timing(harness.convert(source, Path(folder), target), target)
             except harness.Refused:
                 continue
             for inputs, outputs in feeds:

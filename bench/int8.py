@@ -1,7 +1,7 @@
 """Quantizes pretrained classifiers, a detector and a sentence encoder for each target, beside ONNX Runtime's quantizer.
 
 Agreement and cosine are with the float model, in percent; `tests/support/pretrained.py` defines them for each task.
-Size and latency are shares of the float model's in the same runtime, and seconds are those that quantizing takes.
+Size and latency are shares of the float model's in the same runtime on one thread. Seconds are those that quantizing takes.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import torch
 from onnxruntime import quantization
 
 import harness
-from measure import best_seconds, print_table, scratch
+from measure import best_seconds, load_for_timing, print_table, scratch
 from pretrained import TASKS, Task
 
 PEER = "ONNX Runtime's quantizer"
@@ -51,7 +51,7 @@ def measure(task: Task, folder: Path, inputs: Arrays, name: str) -> dict[str, fl
     else:
         small = harness.convert(source, folder / "int8", target, "--quantize", "int8", "--calibrate", samples)
     seconds, calls = time.perf_counter() - start, [list(call.values()) for call in calls_of(inputs)]
-    runs = [harness.load(path, target) for path in (small, plain)]
+    runs = [load_for_timing(path, target) for path in (small, plain)]
     got, want = (np.concatenate([run(call)[0] for call in calls]) for run in runs)
     fast, slow = best_seconds([functools.partial(run, calls[0]) for run in runs])
     size, large = ((path.with_suffix(".bin") if target == "ncnn" else path).stat().st_size for path in (small, plain))
@@ -63,6 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="*", metavar="GLOB", help=f"which of {', '.join(TASKS)}")
     parser.add_argument("--samples", type=int, default=64, help="how many to calibrate on")
+    parser.add_argument("--to", nargs="+", default=["onnx", "tflite", "ncnn", PEER], help="which targets")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     for name in fnmatch.filter(TASKS, options.only):
@@ -73,7 +74,7 @@ def main() -> None:
             example = tuple(torch.from_numpy(x[:1].copy()) for x in inputs.values())
             torch.export.save(torch.export.export(task.model().eval(), example), Path(folder, "model.pt2"))
             np.savez(Path(folder, "samples.npz"), **task.inputs(options.samples, seed=0))
-            print_table(["onnx", "tflite", "ncnn", PEER], functools.partial(measure, task, Path(folder), inputs))
+            print_table(options.to, functools.partial(measure, task, Path(folder), inputs))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,11 @@ from pathlib import Path
 
 import harness
 import zoo
+from nnferry.runtimes import Run, ncnn
+
+NCNN_OPTIONS = {"num_threads": 1} | {
+    f"use_{name}": False for name in ("fp16_storage", "fp16_packed", "fp16_arithmetic", "bf16_storage")
+}
 
 
 @dataclass
@@ -31,6 +36,11 @@ def cost(command: Sequence[object], folder: Path, rounds: int = 7) -> Cost:
         best = min(best, time.perf_counter() - start)
     done = subprocess.run(["/usr/bin/time", "-f", "%M", *words], cwd=folder, check=True, capture_output=True)
     return Cost(best, int(done.stderr.split()[-1]) / 1024)
+
+
+def load_for_timing(path: Path, target: str) -> Run:
+    """Each runtime gets one thread, and float32."""
+    return ncnn.load(path, NCNN_OPTIONS) if target == "ncnn" else harness.load(path, target)
 
 
 def best_seconds(calls: Sequence[Callable[[], object]], rounds: int = 7, budget: float = 3.0) -> list[float]:

@@ -192,6 +192,13 @@ def test_an_offset_does_not_hide_the_error(tmp_path):
     assert measured(source, calibrated(source, "tflite", IMAGES)[0], "tflite") > 0.99
 
 
+def test_an_output_that_shows_nothing_gets_no_figure(tmp_path):
+    graph = "(float[1,3,14,18] x) => (float[1,4,14,18] y) { a = Conv(x, w, b) y = Relu(a) }"
+    source = saved(model(graph, w=filters(4, 3, 1, 1), b=np.full(4, -99, "f4")), tmp_path)
+    said = harness.nnferry("convert", source, "-o", tmp_path / "m.onnx", *calibration(tmp_path, IMAGES)).stderr
+    assert "output 'y' is empty, zero or not finite" in said and "cosine" not in said
+
+
 def test_random_ops_draw_alike_in_both_models(tmp_path):
     graph = "(float[1,3,14,18] x) => (float[1,4,14,18] y) { a = Conv(x, w) r = RandomNormalLike(a) y = Add(a, r) }"
     assert calibrated(saved(model(graph, w=filters(4, 3, 1, 1)), tmp_path), "onnx", IMAGES)[1]["layers"] == 1

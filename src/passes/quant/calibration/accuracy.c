@@ -153,7 +153,20 @@ static bool add_parts_along(Calibration *c, References *r, const Probe *p, int a
     return count > 1;
 }
 
+static bool is_blank(const Calibration *c, const Probe *p) {
+    Tally tally = {0};
+    for (int64_t turn = 0; turn < c->checking.count; turn++)
+        tally_part(c->job->cx, &(Part){.probe = p}, turn, &p->wanted[turn], &tally);
+    return !(tally.wanted[0] > 0);
+}
+
 static void add_parts(Calibration *c, References *r, const Probe *p, unsigned lineage) {
+    if (is_blank(c, p)) {
+        note(c->job->cx,
+             "%s is empty, zero or not finite on the samples, so its accuracy is not measured; give typical ones",
+             probe_name(c, p));
+        return;
+    }
     for (int axis = 0; axis < p->wanted[0].rank; axis++)
         if (add_parts_along(c, r, p, axis, lineage)) return;
     PUSH(&c->arena, r->parts, (Part){.probe = p, .name = probe_name(c, p)});

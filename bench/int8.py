@@ -1,7 +1,7 @@
 """Quantizes pretrained classifiers, a detector and a sentence encoder for each target, beside ONNX Runtime's quantizer.
 
 Agreement and cosine are with the float model, in percent; `tests/support/pretrained.py` defines them for each task.
-Size and latency are shares of the float model's in the same runtime on one thread. Seconds are those that quantizing takes.
+Size and latency are shares of the float model's in the same runtime on one thread. Seconds are for quantizing.
 """
 
 import argparse

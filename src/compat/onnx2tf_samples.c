@@ -172,8 +172,7 @@ static void check_names(const Flags *f, const Model *m) {
         if (m->inputs[i].role == PORT_PLAIN && !m->inputs[i].initial && !data_for(given, names.at[i]))
             fail(s->cx, BAD_USAGE,
                  "-oiqt needs calibration data for each input: -cind %s FILE.npy MEAN STD. For a folder of pictures, "
-                 "run "
-                 "`nnferry convert %s -o OUT.tflite --quantize int8 --calibrate FOLDER --image %s=MEAN/STD`",
+                 "run `nnferry convert %s -o OUT.tflite --quantize int8 --calibrate FOLDER --image %s=MEAN/STD`",
                  names.at[i], s->model, names.at[i]);
 }
 

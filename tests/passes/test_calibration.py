@@ -95,6 +95,16 @@ def test_a_float16_model(tmp_path, target):
     assert integer_layers(quantized(proto, noise(12, 5, 12, dtype=np.float16), tmp_path, target), target) == 2
 
 
+@pytest.mark.parametrize("target", ["onnx", "tflite"])
+@pytest.mark.parametrize("mean", ["GlobalAveragePool(a)", "ReduceMean(a, plane)"])
+def test_a_mean_that_is_always_near_zero(tmp_path, mean, target):
+    graph = f"(float[1,3,14,18] x) => (float[1,4,14,18] y) {{ a = Conv(x, v) m = {mean} s = Add(a, m) y = Conv(s, w) }}"
+    constants = {"v": filters(5, 3, 1, 1), "w": filters(4, 5, 1, 1)} | (
+        {"plane": np.int64([2, 3])} if "plane" in mean else {}
+    )
+    quantized(model(graph, **constants), IMAGES - IMAGES.mean((2, 3), keepdims=True), tmp_path, target)
+
+
 def test_a_rare_outlier_does_not_set_the_range(tmp_path):
     data = np.clip(noise(40, 3, 64, 64) / 3, -2, 2)
     data[0, 0, 0, 0] = 6

@@ -25,6 +25,9 @@ struct Quantizer {
     bool (*keeps_spelling)(const Model *m);
 };
 
+/* Integer kernels fail on an average whose grid is finer than its input's by more than this. */
+enum { LARGEST_POOL_RATIO = 250 };
+
 /* Whether the node's results are elements of its first input, so that they stay on its grid. Accepts null. */
 bool only_moves(const Node *n);
 /* The value whose elements `v` holds, up to a few moves earlier. */

@@ -29,7 +29,7 @@ typedef struct {
     bool needs_floats;      /* it takes no integers, */
     const char *why_floats; /* and this note, if any, says so where they are asked for */
     bool is_table;          /* it looks up rows */
-    Node *user;             /* the other two of these are 0 and null for a layer that is no node */
+    Node *user; /* for a layer that is no node: the node that it was made for, if any, and then 0 and null */
     int input;
     Value *value; /* the target's own choice, for `spell` */
 } WeightUse;

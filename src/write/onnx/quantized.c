@@ -97,10 +97,10 @@ static Value *product_as_gemm(Builder *b, Node *n) {
 /* The runtime has an integer kernel for the pool, and none for the mean. */
 static Value *mean_as_pool(Builder *b, Node *n) {
     const Node *mean = producer(n->in[0], &op_ReduceMean);
-    Grid g;
+    Grid g, input;
     Ints axes;
-    if (!mean || !grid_of(n, &g) || !producer(mean->in[0], &op_FakeQuantize) || !reduction_axes(b->arena, mean, &axes))
-        return NULL;
+    if (!mean || !grid_of(n, &g) || !grid_of(producer(mean->in[0], &op_FakeQuantize), &input)) return NULL;
+    if (input.scale > LARGEST_POOL_RATIO * g.scale || !reduction_axes(b->arena, mean, &axes)) return NULL;
     if (!axes.count || !ints_equal(axes, axes_between(b, 2, rank_of(mean->in[0])))) return NULL;
     Value *y = fake_quantize(b, OP(b, GlobalAveragePool, mean->in[0]), g);
     return attr_int(mean, "keepdims") ? y : OP(b, Flatten, y);

@@ -2,6 +2,8 @@
 #include "ops/query/axes.h"
 #include "passes/quant/calibration/calibration.h"
 
+#include <math.h>
+
 enum { MOST_JOINS = 8 };
 
 static Node *only_user(const Value *v) { return has_one_use(v) ? v->uses->node : NULL; }
@@ -39,7 +41,10 @@ static Grid result_grid(const Calibration *c, const Node *n) {
         if (n->op == &op_Clip || (n->op == &op_Relu && c->ranges[only_user(v)->out[0]->id].min < part->min)) break;
         v = only_user(v)->out[0];
     }
-    return measured_grid(c, v);
+    Grid g = measured_grid(c, v);
+    if (AMONG(n->op, &op_GlobalAveragePool, &op_ReduceMean))
+        g.scale = fmaxf(g.scale, c->grids[n->in[0]->id].scale / (LARGEST_POOL_RATIO - 1));
+    return g;
 }
 
 static Grid grid_for(const Calibration *c, const Value *v) {

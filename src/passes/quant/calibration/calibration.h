@@ -64,6 +64,11 @@ typedef struct {
 
 void calibrate(Job *job);
 
+/* Row-major and f32, over the tensor's own bytes where they already are. */
+static inline Tensor dense_floats(Arena *a, const Tensor *t) {
+    return tensor_over(F32, tensor_sizes(t), tensor_elements(a, t, F32));
+}
+
 /* samples.c */
 
 /* Reads and checks the file that `--calibrate` names. There are none after an error. */
@@ -106,6 +111,8 @@ Role role_of(const Calibration *c, const Node *n);
 bool reads_floats(const Calibration *c, const Node *n);
 /* The next part of the node's kernel, or null. */
 Node *trailing_node(const Calibration *c, const Node *n);
+/* The first part of it. Accepts null. */
+const Node *kernel_start(const Calibration *c, const Node *n);
 /* Whether an integer kernel makes the value, and whether one makes or reads it. */
 bool is_made_on_grid(const Calibration *c, const Value *v);
 bool gets_grid(const Calibration *c, const Value *v);

@@ -11,6 +11,7 @@ typedef struct {
     float *low, *high;
     double *squares;
     int64_t seen;
+    Interval matters; /* see `what_matters` */
 } Member;
 
 /* What has to change at the edge of a set, where each channel of its tensors is divided by a factor. */

@@ -9,18 +9,12 @@
 
 /* Measuring */
 
-typedef struct {
-    const Calibration *c;
-    Member **members; /* by value */
-} Survey;
-
+/* `state` holds the members, by value. */
 static void watch_channels(void *state, const Value *v, const Tensor *t, int64_t turn) {
     (void)turn;
-    const Survey *s = state;
-    Member *m = s->members[v->id];
+    Member *m = ((Member **)state)[v->id];
     if (!m) return;
-    Interval matters = what_matters(s->c, v);
-    float least = (float)matters.min, most = (float)matters.max;
+    float least = (float)m->matters.min, most = (float)m->matters.max;
     int64_t channels = t->sizes[m->axis], run = t->strides[m->axis], count = tensor_count(t);
     for (const float *x = t->data, *end = x + count; x < end;) {
         for (int64_t k = 0; k < channels; k++) {
@@ -41,7 +35,7 @@ static void watch_channels(void *state, const Value *v, const Tensor *t, int64_t
 }
 
 static void measure_channels(Calibration *c, Arena *a, ChannelSets sets) {
-    Survey s = {.c = c, .members = NEW(a, Member *, c->value_ids)};
+    Member **members = NEW(a, Member *, c->value_ids);
     for (const ChannelSet *set = sets.at; set < sets.at + sets.count; set++) {
         for (Member *m = set->members.at; m < set->members.at + set->members.count; m++) {
             if (!gets_grid(c, m->value) || (is_made_on_grid(c, m->value) && only_reshapes(m->value->producer)))
@@ -49,10 +43,11 @@ static void measure_channels(Calibration *c, Arena *a, ChannelSets sets) {
             m->low = NEW(a, float, set->channels);
             m->high = NEW(a, float, set->channels);
             m->squares = NEW(a, double, set->channels);
-            s.members[m->value->id] = m;
+            m->matters = what_matters(c, m->value);
+            members[m->value->id] = m;
         }
     }
-    if (sets.count) watch_samples(c, c->learning, "measuring channels", watch_channels, &s);
+    if (sets.count) watch_samples(c, c->learning, "measuring channels", watch_channels, (void *)members);
 }
 
 /* Rewriting */

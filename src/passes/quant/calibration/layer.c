@@ -130,10 +130,7 @@ static void fit_layer(Calibration *c, Node *n, Call *const *calls) {
     Arena a = {.cx = c->job->cx};
     Layer l = layer_at(c, n);
     l.inputs = NEW(&a, Tensor, c->fitting.count);
-    for (int64_t i = 0; i < c->fitting.count; i++) {
-        const Tensor *x = value_in_call(calls[i], n->in[0]);
-        l.inputs[i] = tensor_over(F32, tensor_sizes(x), tensor_elements(&a, x, F32));
-    }
+    for (int64_t i = 0; i < c->fitting.count; i++) l.inputs[i] = dense_floats(&a, value_in_call(calls[i], n->in[0]));
     Rounded *r = *rounded_slot(c, n);
     if (!r) r = round_weights(c, &a, &l);
     if (r) {
@@ -154,8 +151,7 @@ void fit_layers(Calibration *c) {
     Arena a = {.cx = cx};
     Call **calls = NEW(&a, Call *, c->fitting.count);
     for (int64_t i = 0; i < c->fitting.count; i++) calls[i] = begin_sample(c, c->fitting.at[i], &a);
-    uint64_t done = 0, total = 0;
-    EACH_NODE (n, c->graph) total += role_of(c, n) == LAYER;
+    uint64_t done = 0, total = (uint64_t)count_layers(c);
     EACH_NODE (n, c->graph) {
         if (role_of(c, n) == LAYER && !failed(cx)) {
             recycle_blocks(cx);

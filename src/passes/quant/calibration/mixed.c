@@ -65,9 +65,7 @@ static double float_cost(const Search *s) {
  * constants alone, it keeps their nodes. */
 static void silence(Calibration *c, const Noise *noise) {
     const Value *v = noise->values.at[0];
-    const Node *maker = noise->of_tensor && is_made_on_grid(c, v) ? v->producer : NULL;
-    while (role_of(c, maker) == TRAILS) maker = maker->in[is_constant(maker->in[0])]->producer;
-    if (maker) c->kept[maker->id] = true;
+    if (noise->of_tensor && is_made_on_grid(c, v)) c->kept[kernel_start(c, v->producer)->id] = true;
     for (int64_t i = 0; i < noise->values.count; i++)
         EACH_USE (use, noise->values.at[i])
             if (noise->of_tensor ? role_of(c, use->node) == LAYER : rounds_constants(c, use->node))

@@ -163,10 +163,14 @@ Node *trailing_node(const Calibration *c, const Node *n) {
     return role_of(c, next) == TRAILS ? next : NULL;
 }
 
+const Node *kernel_start(const Calibration *c, const Node *n) {
+    while (role_of(c, n) == TRAILS) n = n->in[is_constant(n->in[0])]->producer;
+    return n;
+}
+
 /* Whether the value is the result of a matrix product that may as well give floats. */
 static bool stays_unrounded(const Calibration *c, const Value *v) {
-    const Node *n = v->producer;
-    while (role_of(c, n) == TRAILS) n = n->in[is_constant(n->in[0])]->producer;
+    const Node *n = kernel_start(c, v->producer);
     if (!c->quantizer->gives_floats || role_of(c, n) != LAYER || !AMONG(n->op, &op_MatMul, &op_Gemm)) return false;
     EACH_USE (use, v)
         if (!reads_floats(c, use->node)) return false;

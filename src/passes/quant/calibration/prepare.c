@@ -72,11 +72,15 @@ static Value *widen_halves(Builder *b, Node *n) {
     return dtype_bits(other_float_of(n)) == 16 ? rebuild_in_f32(b, n) : NULL;
 }
 
+static bool may_rewrite_gate(const Job *job, const Node *n) {
+    return !job->profile.quantizer->layers_only && dtype_of(n->out[0]) == F32 && !n->graph->owner &&
+           !is_kept_float(job, n);
+}
+
 /* Equalization knows a gate only as one node, whether the target has that or not. */
 static Value *join_gate(Builder *b, Node *n) {
     const Job *job = job_of(b);
-    if (job->profile.quantizer->layers_only || dtype_of(n->out[0]) != F32 || n->graph->owner || is_kept_float(job, n))
-        return NULL;
+    if (!may_rewrite_gate(job, n)) return NULL;
     for (int i = 0; i < 2 && n->op == &op_Mul; i++) {
         const Node *gate = has_one_use(n->in[i]) ? producer(n->in[i], &op_Sigmoid) : NULL;
         if (gate && gate->in[0] == n->in[!i] && !is_kept_float(job, gate)) return OP(b, Swish, gate->in[0]);
@@ -119,8 +123,7 @@ static Value *split_gate(Builder *b, Node *n) {
     const Job *job = job_of(b);
     const Quantizer *q = job->profile.quantizer;
     bool has_kernel = n->op == &op_HardSwish && q->is_for_accelerator && job->options->quantize == I8;
-    if (q->layers_only || has_kernel || dtype_of(n->out[0]) != F32 || n->graph->owner || is_kept_float(job, n))
-        return NULL;
+    if (has_kernel || !may_rewrite_gate(job, n)) return NULL;
     return gated(b, n, n->in[0], NULL);
 }
 

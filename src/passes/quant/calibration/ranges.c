@@ -138,7 +138,7 @@ static void observe_constants(Calibration *c, const Node *n) {
         const Value *v = n->in[i];
         if (!is_constant(v) || dtype_of(v) != F32) continue;
         Arena a = {.cx = c->job->cx};
-        Tensor dense = tensor_over(F32, tensor_sizes(v->tensor), tensor_elements(&a, v->tensor, F32));
+        Tensor dense = dense_floats(&a, v->tensor);
         observe(&c->ranges[v->id], &dense);
         arena_free(&a);
     }

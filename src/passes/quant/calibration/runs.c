@@ -69,7 +69,7 @@ static void pass_on(void *state, const Value *v, const Tensor *t) {
     const Watcher *w = state;
     if (v->graph != w->graph || !t || t->form != FORM_ARRAY || t->dtype != F32) return;
     Arena scratch = {.cx = w->graph->model->cx};
-    Tensor dense = tensor_over(F32, tensor_sizes(t), tensor_elements(&scratch, t, F32));
+    Tensor dense = dense_floats(&scratch, t);
     w->watch(w->state, v, &dense, w->turn);
     arena_free(&scratch);
 }

@@ -159,7 +159,7 @@ static uint64_t wrapped_power(uint64_t base, uint64_t exponent) {
     return result;
 }
 
-FLOAT_KERNELS(power, y == 2 ? x * x : pow(x, y))
+FLOAT_KERNELS(power, y == 2 ? x * x : pow((double)x, (double)y))
 I64_KERNEL(power, y < 0 && x != 1 && x != -1 ? 0 : wrapped_power((uint64_t)x, (uint64_t)y))
 U64_KERNEL(power, wrapped_power(x, y))
 FLOAT_KERNELS(reciprocal, 1 / x)

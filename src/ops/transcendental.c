@@ -3,8 +3,10 @@
 #include "ops/kernels/quick_math.h"
 #include "ops/pointwise.h"
 
-#include <tgmath.h>
+#include <math.h>
 
+/* Floats go through the double functions. The float ones differ in their last bit from one C library to the next, and
+ * so would folded constants. */
 #define BASIC(op, name)                                                                                                \
     FLOAT_KERNELS(name, name(x))                                                                                       \
     DEFINE_OP(op, UNARY("float"), POINTWISE(0, ON_FLOATS(name)))
@@ -121,7 +123,8 @@ DEFINE_OP(Log2, UNARY("float"), POINTWISE(OP_EXTENSION, .f64 = log2_f64, .formul
 DEFINE_OP(Log10, UNARY("float"), POINTWISE(OP_EXTENSION, .f64 = log10_f64, .formula = log10_formula),
           .decompose = decompose_formula);
 
-FLOAT_KERNELS(rsqrt, 1 / sqrt(x))
+F32_KERNEL(rsqrt, 1 / sqrtf(x))
+F64_KERNEL(rsqrt, 1 / sqrt(x))
 F64_KERNEL(atan2, atan2(x, y))
 
 static Value *decompose_rsqrt(Builder *b, Node *n) { return Reciprocal(b, Sqrt(b, n->in[0])); }

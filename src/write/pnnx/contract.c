@@ -79,7 +79,7 @@ static void print_size(Contract *c, Text *t, const Size *size) {
         size->axis < 0 ? format(c->arena, "int(%s)", input) : format(c->arena, "%s.size(%d)", input, size->axis);
     if (size->offset)
         code = format(c->arena, size->factor > 1 ? "(%s %c %" PRId64 ")" : "%s %c %" PRId64, code,
-                      size->offset > 0 ? '-' : '+', imaxabs(size->offset));
+                      size->offset > 0 ? '-' : '+', (int64_t)imaxabs(size->offset));
     text_add(t, size->factor > 1 ? "    %s = %s // %" PRId64 "\n" : "    %s = %s\n", name, code, size->factor);
     Bounds bounds = size->symbol.expr->bounds;
     const char *low = bounds.min > 0 ? format(c->arena, "%" PRId64 " <= ", bounds.min) : "";

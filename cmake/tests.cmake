@@ -1,5 +1,14 @@
 # Each tests/c/NAME.c becomes tests/NAME, with the library's insides. Those named test_* are cmocka suites.
-find_library(CMOCKA cmocka REQUIRED)
+if(NNFERRY_DOWNLOAD)
+  FetchContent_MakeAvailable(cmocka)
+  set(CMOCKA cmocka)
+  add_library(cmocka STATIC ${cmocka_SOURCE_DIR}/src/cmocka.c)
+  target_include_directories(cmocka SYSTEM PUBLIC ${cmocka_SOURCE_DIR}/include)
+  target_compile_definitions(cmocka PUBLIC CMOCKA_STATIC PRIVATE HAVE_SIGNAL_H HAVE_INTTYPES_H HAVE_STRINGS_H)
+  target_compile_options(cmocka PRIVATE -w)
+else()
+  find_library(CMOCKA cmocka REQUIRED)
+endif()
 add_library(nnferry_internals STATIC)
 target_link_libraries(nnferry_internals PUBLIC nnferry_objects)
 
@@ -28,13 +37,18 @@ add_test(NAME golden COMMAND ${CMAKE_COMMAND} -DGOLDEN=$<TARGET_FILE:golden> -DC
 
 # The same tool as a build without libdeflate has it.
 find_package(ZLIB)
-if(ZLIB_FOUND)
+if(ZLIB_FOUND AND NOT CMAKE_CROSSCOMPILING)
   add_executable(show_pt2_zlib tests/c/show_pt2.c src/codec/deflate.c)
   target_link_libraries(show_pt2_zlib PRIVATE nnferry_internals ZLIB::ZLIB)
   set_target_properties(show_pt2_zlib PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
 endif()
 
-target_link_options(test_faults PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=free,--wrap=write)
+# The two files that allocate and that write, compiled again to call what test_faults defines.
+add_library(failing_calls OBJECT src/base/context.c src/base/output_file.c)
+target_include_directories(failing_calls PRIVATE include src)
+target_compile_definitions(failing_calls PRIVATE malloc=failing_malloc calloc=failing_calloc free=counted_free
+                                                 os_write=failing_write)
+target_link_libraries(test_faults PRIVATE failing_calls)
 
 # Each tests/fuzz/NAME.c becomes fuzz/NAME, where the flags instrument the code for libFuzzer.
 if(CMAKE_C_FLAGS MATCHES fuzzer-no-link)
@@ -51,7 +65,7 @@ endif()
 set(example_globs examples/*.c)
 include(CheckLanguage)
 check_language(CXX)
-if(CMAKE_CXX_COMPILER)
+if(CMAKE_CXX_COMPILER AND NOT ZIG_TARGET)
   enable_language(CXX)
   set(CMAKE_CXX_STANDARD 17)
   list(APPEND example_globs examples/*.cpp)

@@ -5,7 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__GNUC__)
+#if defined(_WIN32) && defined(NNFERRY_BUILDING)
+#define NNFERRY_API __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
 #define NNFERRY_API __attribute__((visibility("default")))
 #else
 #define NNFERRY_API
@@ -80,7 +82,8 @@ NNFERRY_API nnferry_status nnferry_inspect(nnferry_context *context, const char 
 /* The result is what a test of the model needs: its ports under the options, sizes and indices that are valid, and its
  * nodes. It is JSON only, and may change with any release. Sample inputs go to the file `samples`, as an `.npz`. */
 NNFERRY_API nnferry_status nnferry_plan(nnferry_context *context, const char *model, const char *samples);
-/* The result has each target's name and suffix, and how its files take state and images. It is JSON only. */
+/* The result has each target's name, suffix, devices, releases and own options, and how its files take state and
+ * images. It is JSON only. */
 NNFERRY_API nnferry_status nnferry_targets(nnferry_context *context);
 /* The result is the support matrix. */
 NNFERRY_API nnferry_status nnferry_ops(nnferry_context *context);

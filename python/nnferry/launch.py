@@ -2,8 +2,12 @@
 
 import importlib
 import importlib.util
+import io
 import os
 import sys
+
+# From the folder that holds `nnferry-python`, in a build and after `cmake --install`.
+LIBRARIES = ("libnnferry.so", "libnnferry.dylib", "libnnferry.dll", "../bin/libnnferry.dll")
 
 
 def import_own_package() -> None:
@@ -11,8 +15,9 @@ def import_own_package() -> None:
     package = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [path for path in sys.path if os.path.realpath(path) != os.path.realpath(package)]
     libraries = os.path.dirname(os.path.dirname(package))
-    if any(os.path.exists(os.path.join(libraries, "libnnferry" + suffix)) for suffix in (".so", ".dylib")):
-        os.environ["NNFERRY_BUILD"] = libraries
+    for name in LIBRARIES:
+        if os.path.exists(library := os.path.join(libraries, name)):
+            os.environ["NNFERRY_BUILD"] = os.path.dirname(library)
     spec = importlib.util.spec_from_file_location("nnferry", os.path.join(package, "__init__.py"))
     assert spec and spec.loader
     sys.modules["nnferry"] = importlib.util.module_from_spec(spec)
@@ -28,6 +33,9 @@ def what_is_missing() -> str:
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if sys.platform == "win32" and isinstance(stream, io.TextIOWrapper):  # They write what the command writes.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     if missing := what_is_missing():
         print(f"nnferry: {missing}", file=sys.stderr)
         sys.exit(5)

@@ -23,7 +23,7 @@ LONG_CALLS = ("convert", "inspect", "onnx2tf", "pnnx")
 
 def library_path() -> Path:
     """A wheel has it in the package; a checkout, in `$NNFERRY_BUILD` or in `build`."""
-    name = "libnnferry.dylib" if sys.platform == "darwin" else "libnnferry.so"
+    name = "libnnferry" + {"darwin": ".dylib", "win32": ".dll"}.get(sys.platform, ".so")
     package = Path(__file__).resolve().parent
     for folder in (package, Path(os.environ.get("NNFERRY_BUILD", package.parent.parent / "build"))):
         if (folder / name).exists():

@@ -1,5 +1,6 @@
 """Runs a model on nnferry's own evaluator, or a bundle on its delegate."""
 
+import contextlib
 import ctypes
 import math
 import threading
@@ -118,9 +119,12 @@ class Model:
     def __init__(self, source: Any, **options: Any) -> None:
         self._handle = ctypes.c_void_p()
         self._lock = threading.RLock()
-        with source_file(source) as path, arrays_as_files(options) as stored:
-            self._context = Context(**stored)
+        self._files = contextlib.ExitStack()  # Windows removes no temporary file while the model maps it.
+        with contextlib.ExitStack() as files:
+            path = files.enter_context(source_file(source))
+            self._context = Context(**files.enter_context(arrays_as_files(options)))
             self._context.call("load", encode(path), ctypes.byref(self._handle))
+            self._files = files.pop_all()
         self.steps: list[dict[str, Any]] = (self._context.result() or {}).get("bundle", {}).get("steps", [])
         self.inputs, self.outputs = self._ports("inputs"), self._ports("outputs")
 
@@ -178,6 +182,7 @@ class Model:
             if self._handle:
                 self._context.native.nnferry_close(self._handle)
                 self._handle = ctypes.c_void_p()
+            self._files.close()
 
     def __enter__(self) -> "Model":
         return self

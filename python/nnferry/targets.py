@@ -2,7 +2,7 @@
 
 import functools
 import importlib
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from .errors import UsageError
@@ -35,7 +35,7 @@ class Target:
 def targets() -> tuple[Target, ...]:
     context = Context()
     context.call("targets")
-    return tuple(Target(**facts) for facts in context.result()["targets"])
+    return tuple(Target(*(facts[field.name] for field in fields(Target))) for facts in context.result()["targets"])
 
 
 def target_for(path: Path) -> Target:

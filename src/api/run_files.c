@@ -1,5 +1,6 @@
 /* Running a model on NumPy's files. */
 #include "api/run.h"
+#include "base/path.h"
 #include "ir/arrays.h"
 #include "os/os.h"
 #include "report/summary.h"
@@ -80,7 +81,7 @@ static void feed_in_order(Feed *f) {
 }
 
 static const char *output_path(Arena *a, const char *folder, int index) {
-    return format(a, "%s%soutput_%d.npy", folder, !*folder || ends_with(folder, "/") ? "" : "/", index);
+    return path_in(a, folder, format(a, "output_%d.npy", index));
 }
 
 static void write_outputs(Context *cx, const Request *r, const Loaded *loaded, const Tensor *out, double seconds) {

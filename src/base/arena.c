@@ -52,7 +52,8 @@ static __attribute__((noinline)) uint8_t *find_room(Arena *a, size_t size, size_
 
 static inline void *take(Arena *a, int64_t count, size_t size, size_t alignment) {
     size_t total;
-    if (count < 0 || __builtin_mul_overflow((size_t)count, size, &total) || total > SIZE_MAX / 4) out_of_memory(a->cx);
+    if (count < 0 || __builtin_mul_overflow((uint64_t)count, size, &total) || total > SIZE_MAX / 4)
+        out_of_memory(a->cx);
     bool fits = total + GAP + alignment <= (size_t)(a->end - a->next);
     void *at = fits ? take_from_chunk(a, total + GAP, alignment) : find_room(a, total + GAP, alignment);
     ASAN_UNPOISON_MEMORY_REGION(at, total);

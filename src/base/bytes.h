@@ -39,6 +39,13 @@ static inline bool bytes_start_with(Bytes bytes, const char *prefix) {
     return bytes.size >= size && bytes_equal((Bytes){bytes.at, size}, bytes_of(prefix));
 }
 
+/* `part` is not empty. */
+static inline bool bytes_contain(Bytes bytes, const char *part) {
+    for (size_t i = 0; i < bytes.size; i++)
+        if (bytes.at[i] == (uint8_t)*part && bytes_start_with((Bytes){bytes.at + i, bytes.size - i}, part)) return true;
+    return false;
+}
+
 static inline bool ints_equal(Ints a, Ints b) {
     return a.count == b.count && (a.count == 0 || memcmp(a.at, b.at, (size_t)a.count * sizeof *a.at) == 0);
 }

@@ -1,5 +1,7 @@
 #include "base/mapping.h"
 
+#include "base/path.h"
+
 /* A page fault maps its neighbours too, up to a huge page of them. */
 enum { NEIGHBOURHOOD = 2 << 20 };
 
@@ -8,22 +10,24 @@ void mapping_close(Mapping *file) {
     file->handle = OS_NO_FILE;
 }
 
-static void unmap(void *state) {
-    Mapping *file = state;
+void mapping_end(Mapping *file) {
     if (file->bytes.size) os_unmap(file->bytes.at, file->bytes.size);
+    file->bytes.size = 0;
     mapping_close(file);
 }
+
+static void unmap(void *state) { mapping_end(state); }
 
 /* Returns why the file cannot be mapped, or null. */
 static const char *open_and_map(Mapping *file, const char *path) {
     OsStatus status;
     int error = os_open_input(path, &file->handle);
     if (!error) error = os_file_status(file->handle, &status);
-    if (error) return strerror(error);
+    if (error) return file_error_text(error);
     if (status.kind != OS_REGULAR_FILE) return status.kind == OS_FOLDER ? "it is a folder" : "it is not a regular file";
     const void *at = "";
     if (status.size) error = os_map(file->handle, status.size, &at);
-    if (error) return strerror(error);
+    if (error) return file_error_text(error);
     file->bytes = (Bytes){at, (size_t)status.size};
     file->device = status.device;
     file->inode = status.inode;

@@ -1,10 +1,12 @@
-/* Output files: written under a temporary name, and renamed together once all is well. On Linux they have no name at
- * all until then, so that even a killed process leaves nothing behind. */
+/* Output files: written under a temporary name, and renamed together once all is well. On Linux and Windows even
+ * a process that is killed before then leaves nothing behind. */
 #include "base/sink.h"
+
+#include "base/path.h"
 
 #include <errno.h>
 
-enum { FILE_CHUNK = 256 * 1024, NAME_TRIES = 1000, SECONDS_FOR_LOCK = 10 };
+enum { FILE_CHUNK = 256 * 1024, NAME_TRIES = 1000, SECONDS_FOR_LOCK = 10, SECONDS_FOR_READER = 2 };
 
 struct OutputFile {
     OutputFile *older;
@@ -25,7 +27,7 @@ static void discard(void *state) {
 
 /* Takes the result of a system call, and returns whether it is a success. */
 static bool check_write(Context *cx, const OutputFile *file, int error) {
-    return !error || fail(cx, IO_FAILED, "cannot write '%s': %s", file->path, strerror(error));
+    return !error || fail(cx, IO_FAILED, "cannot write '%s': %s", file->path, file_error_text(error));
 }
 
 /* A file system that knows the size beforehand takes the bytes a quarter faster. */
@@ -51,23 +53,19 @@ static bool may_replace(Context *cx, const OutputFile *file) {
     if (status.kind != OS_REGULAR_FILE)
         return fail(cx, IO_FAILED, "cannot write '%s': it is not a regular file", file->path);
     for (const Mapping *input = cx->mappings; input; input = input->older)
-        if (input->device == status.device && input->inode == status.inode)
+        if (!input->is_replaceable && input->device == status.device && input->inode == status.inode)
             return fail(cx, BAD_USAGE, "writing '%s' would replace the input '%s'; choose another name", file->path,
                         input->path);
     return true;
 }
 
-/* Returns the path's folder with its slash, or "". */
-static const char *make_folders(Context *cx, OutputFile *file) {
-    const char *folder = "";
-    for (const char *slash = file->path; (slash = strchr(slash, '/'));) {
-        folder = arena_text(&cx->arena, (Bytes){(const uint8_t *)file->path, (size_t)(++slash - file->path)});
-        if (os_exists(folder)) continue;
-        PUSH(&cx->arena, file->folders, folder);
-        int error = os_make_folder(folder);
-        if (error != EEXIST) check_write(cx, file, error);
-    }
-    return folder;
+static void make_folder(Context *cx, OutputFile *file, const char *folder) {
+    if (!*folder || os_exists(folder)) return;
+    make_folder(cx, file, parent_folder(&cx->arena, folder));
+    PUSH(&cx->arena, file->folders, folder);
+    int error = os_make_folder(folder);
+    if (error) file->folders.count--;
+    if (error != EEXIST) check_write(cx, file, error);
 }
 
 /* Links the open file to a free name in its folder, or else creates one there. */
@@ -84,7 +82,8 @@ static void take_temporary_name(Context *cx, OutputFile *file) {
 static const char *folder_path(const OutputFile *file) { return *file->folder ? file->folder : "."; }
 
 static void open_temporary(Context *cx, OutputFile *file) {
-    file->folder = make_folders(cx, file);
+    file->folder = folder_part(&cx->arena, file->path);
+    make_folder(cx, file, file->folder);
     if (os_create_unnamed(folder_path(file), &file->handle)) take_temporary_name(cx, file);
 }
 
@@ -128,14 +127,28 @@ static OsFile await_lock(const char *folder) {
     return lock;
 }
 
+static int check_replacing(const OutputFile *file) { return os_check_replacing(file->path); }
+
+static int give_name(const OutputFile *file) { return os_rename(file->temporary, file->path); }
+
+/* Windows replaces no file that is open, and its virus scanner opens each new one for a moment. */
+static bool once_free(Context *cx, const OutputFile *file, int (*step)(const OutputFile *file)) {
+    double deadline = now() + SECONDS_FOR_READER;
+    int error;
+    while ((error = step(file)) == EBUSY && now() < deadline) os_sleep(10);
+    return check_write(cx, file, error);
+}
+
 /* Those who write the same files take turns, by a lock on the folder of the first, which leaves no file behind. A file
- * system without such locks still takes the files. */
+ * system without such locks still takes the files. None is replaced unless all can be. */
 static void rename_all(Context *cx) {
     const OutputFile *first = cx->outputs;
     while (first->older) first = first->older;
     OsFile lock = await_lock(folder_path(first));
-    for (OutputFile *file = cx->outputs; file; file = file->older) {
-        if (!check_write(cx, file, os_rename(file->temporary, file->path))) break;
+    for (const OutputFile *file = cx->outputs; file && !failed(cx); file = file->older)
+        once_free(cx, file, check_replacing);
+    for (OutputFile *file = cx->outputs; file && !failed(cx); file = file->older) {
+        if (!once_free(cx, file, give_name)) break;
         file->temporary = NULL;
         file->folders.count = 0;
     }
@@ -152,6 +165,8 @@ void commit_outputs(Context *cx) {
         file->handle = OS_NO_FILE;
     }
     leave_if_interrupted(cx);
+    for (Mapping *old = cx->mappings; old; old = old->older)
+        if (old->is_replaceable) mapping_end(old);
     if (cx->outputs && !failed(cx)) rename_all(cx);
     cx->outputs = NULL;
 }

@@ -1,7 +1,8 @@
-/* What the commands share. They use the public API alone. */
+/* What the commands share. Of the library, they use only the public API and the system calls. */
 #pragma once
 
 #include "nnferry.h"
+#include "os/command.h"
 
 #include <stdbool.h>
 

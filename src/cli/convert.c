@@ -1,11 +1,9 @@
 /* The commands that are one call of the library. */
 #include "cli/cli.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static int print_result(const Arguments *a, nnferry_status status) {
     clear_progress();
@@ -19,8 +17,8 @@ static int print_result(const Arguments *a, nnferry_status status) {
 }
 
 static bool is_folder(const char *path) {
-    struct stat status;
-    return !stat(path, &status) && S_ISDIR(status.st_mode);
+    OsStatus status;
+    return !os_path_status(path, &status) && status.kind == OS_FOLDER;
 }
 
 static bool calibrates_on_folder(const Arguments *a) {
@@ -33,36 +31,33 @@ static bool reads_folder(const Arguments *a) {
     return !strncmp(a->files.at[0], "hf://", strlen("hf://")) || is_folder(a->files.at[0]);
 }
 
-/* Has Python write what the option names. It goes to a file that has no name, so nothing is left of it however the
- * command ends. The caller closes that file, unless it is null. */
-static int prepare(const Arguments *a, const char *option, const char *output, FILE **file) {
-    *file = tmpfile();
-    if (!*file) return complain(NNFERRY_BAD_INPUT, "cannot make a temporary file: %s", strerror(errno));
-    char path[32];
-    (void)snprintf(path, sizeof path, "/dev/fd/%d", fileno(*file));
-    int status = prepare_in_python(a, option, output, path);
-    return status ? status : report_status(a, nnferry_set(a->context, option, path));
+/* Has Python write what the option names, to a file that the caller closes. */
+static int prepare(const Arguments *a, const char *option, const char *output, OsScratch *file) {
+    int error = os_open_scratch(file);
+    if (error) return complain(NNFERRY_BAD_INPUT, "cannot make a temporary file: %s", strerror(error));
+    int status = prepare_in_python(a, option, output, file->path);
+    return status ? status : report_status(a, nnferry_set(a->context, option, file->path));
 }
 
-static int closing(FILE *file, int status) {
-    if (file) (void)fclose(file);
+static int closing(OsScratch *file, int status) {
+    os_close_scratch(file);
     return status;
 }
 
 int inspect_command(const Arguments *a) {
-    FILE *graphs = NULL;
+    OsScratch graphs = {0};
     int status = reads_folder(a) ? prepare(a, "graphs", "", &graphs) : 0;
-    return closing(graphs, status ? status : print_result(a, nnferry_inspect(a->context, a->files.at[0])));
+    return closing(&graphs, status ? status : print_result(a, nnferry_inspect(a->context, a->files.at[0])));
 }
 
 int ops_command(const Arguments *a) { return print_result(a, nnferry_ops(a->context)); }
 
 /* A folder is exported for each output, since each runtime has its own form of the cache. */
 static int convert_to(const Arguments *a, const char *output) {
-    FILE *graphs = NULL;
+    OsScratch graphs = {0};
     int exported = reads_folder(a) ? prepare(a, "graphs", output, &graphs) : 0;
-    if (exported) return closing(graphs, exported);
-    nnferry_status status = closing(graphs, nnferry_convert(a->context, a->files.at[0], output));
+    if (exported) return closing(&graphs, exported);
+    nnferry_status status = closing(&graphs, nnferry_convert(a->context, a->files.at[0], output));
     if (status || a->json) return print_result(a, status);
     clear_progress();
     if (!a->quiet) (void)fputs(nnferry_text(a->context), stderr);
@@ -97,7 +92,7 @@ int convert_command(const Arguments *a) {
         return complain(NNFERRY_BAD_USAGE, "convert takes --%s only with --verify", verifying_option(a));
     nnferry_status checked = nnferry_check_options(a->context, a->outputs.at, (size_t)a->outputs.count);
     if (checked) return report_status(a, checked);
-    FILE *pixels = NULL;
+    OsScratch pixels = {0};
     int status = calibrates_on_folder(a) ? prepare(a, "calibrate", "", &pixels) : 0;
-    return closing(pixels, status ? status : convert_all(a));
+    return closing(&pixels, status ? status : convert_all(a));
 }

@@ -2,7 +2,6 @@
 #include "cli/cli.h"
 
 #include <ctype.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -267,10 +266,10 @@ static int dispatch(int count, char **words) {
     return NNFERRY_BAD_USAGE;
 }
 
-int main(int count, char **words) {
-    (void)signal(SIGPIPE, SIG_IGN); /* Both become failed writes. */
-    (void)signal(SIGXFSZ, SIG_IGN);
+static int run_command_line(int count, char **words) {
     int status = count ? dispatch(count, words) : NNFERRY_BAD_USAGE;
     if (!status && (fflush(stdout) || ferror(stdout))) return complain(NNFERRY_BAD_INPUT, "cannot write the result");
     return status == NNFERRY_INTERNAL_ERROR ? EXIT_FAILURE : status;
 }
+
+int main(int count, char **words) { return os_run_command(run_command_line, count, words); }

@@ -2,8 +2,6 @@
 #include "cli/cli.h"
 
 #include <stdio.h>
-#include <time.h>
-#include <unistd.h>
 
 static const double FIRST_DELAY = 0.5, INTERVAL = 0.1; /* seconds */
 
@@ -13,12 +11,6 @@ static struct {
     bool showing;
 } terminal;
 
-static double seconds(void) {
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return (double)t.tv_sec + 1e-9 * (double)t.tv_nsec;
-}
-
 void clear_progress(void) {
     if (terminal.showing) (void)fputs("\r\033[K", stderr);
     terminal.showing = false;
@@ -26,8 +18,8 @@ void clear_progress(void) {
 
 static void show_progress(void *state, const char *stage, uint64_t done, uint64_t total) {
     (void)state;
-    if (seconds() < terminal.next_update || !total) return;
-    terminal.next_update = seconds() + INTERVAL;
+    if (os_seconds() < terminal.next_update || !total) return;
+    terminal.next_update = os_seconds() + INTERVAL;
     terminal.showing = true;
     (void)fprintf(stderr, "\r\033[K%s %3.0f%%", stage, 100.0 * (double)done / (double)total);
 }
@@ -40,6 +32,6 @@ static void show_note(void *state, const char *message) {
 }
 
 void listen_on_terminal(const Arguments *a) {
-    terminal.next_update = seconds() + FIRST_DELAY;
-    nnferry_listen(a->context, show_note, !a->quiet && isatty(STDERR_FILENO) ? show_progress : NULL, NULL);
+    terminal.next_update = os_seconds() + FIRST_DELAY;
+    nnferry_listen(a->context, show_note, !a->quiet && os_has_terminal() ? show_progress : NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /* onnx2tf's command: which files its flags ask for, and what they are called. */
 #include "compat/onnx2tf.h"
 
+#include "base/path.h"
 #include "report/describe.h"
 
 typedef struct {
@@ -27,8 +28,7 @@ static bool is_wanted(const Flags *f, const Variant *v) {
 /* `FOLDER/MODEL_`, which starts the name of every file. */
 static const char *prefix_of(const Flags *f) {
     Arena *a = f->series->arena;
-    const char *folder = flag_text(f, "-o");
-    return format(a, "%s%s%s_", folder, ends_with(folder, "/") ? "" : "/", stem_of(a, f->series->model));
+    return path_in(a, flag_text(f, "-o"), format(a, "%s_", stem_of(a, f->series->model)));
 }
 
 static const char *path_of(const Flags *f, const char *variant) {

@@ -1,6 +1,7 @@
 /* pnnx's command line: its keys, their defaults, and the two conversions. */
 #include "compat/pnnx.h"
 
+#include "base/path.h"
 #include "report/describe.h"
 
 static const struct {
@@ -77,8 +78,7 @@ static void take_keys(Series *s, const char *const *words, const char **values, 
     }
     char *stem = arena_text(s->arena, bytes_of(stem_of(s->arena, s->model)));
     for (char *at = stem; (at = strchr(at, '-'));) *at = '_';
-    const char *slash = strrchr(s->model, '/');
-    const char *base = format(s->arena, "%.*s%s", slash ? (int)(slash + 1 - s->model) : 0, s->model, stem);
+    const char *base = path_in(s->arena, folder_part(s->arena, s->model), stem);
     for (int key = 0; key < KEY_COUNT; key++) {
         typed[key] = values[key] != NULL;
         if (!typed[key]) values[key] = key < FP16 ? format(s->arena, "%s%s", base, keys[key].preset) : keys[key].preset;

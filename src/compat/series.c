@@ -1,5 +1,6 @@
 #include "compat/series.h"
 
+#include "base/path.h"
 #include "os/os.h"
 
 typedef struct {
@@ -105,7 +106,7 @@ const char *scratch_path(Series *s, const char *name) {
 }
 
 const char *stem_of(Arena *a, const char *path) {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path, *dot = strrchr(name, '.');
+    const char *name = last_part(path), *dot = strrchr(name, '.');
     return dot && dot > name ? format(a, "%.*s", (int)(dot - name), name) : name;
 }
 

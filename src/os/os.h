@@ -1,7 +1,8 @@
-/* All that the library asks of the operating system. A port to another system implements this header.
+/* All that the library asks of the operating system. The files of one system implement it: `posix*`, `windows*` or
+ * `web*`. The command asks for more, in `command.h`.
  *
- * A function that returns `int` gives 0, or an `errno` value. Nothing here reports, retries by policy, or keeps state.
- * Paths are UTF-8, with `/` between their parts. */
+ * A function that returns `int` gives 0, or an `errno` value; EBUSY means that another program has the file open.
+ * Nothing here reports, retries by policy, or keeps state. Paths and other texts are UTF-8. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,34 +13,54 @@
 
 enum { OS_PATH_SIZE = 4096 };
 
+/* What may stand between the parts of a path, and what stands between the folders of a list such as PATH. */
+#ifdef _WIN32
+#define OS_SEPARATORS "/\\"
+#define OS_LIST_SEPARATOR ";"
+#else
+#define OS_SEPARATORS "/"
+#define OS_LIST_SEPARATOR ":"
+#endif
+
+/* How many bytes of the path say where it starts: `/`, and on Windows also `C:\`, `C:` or `\\server\share\`. */
+size_t os_root_size(const char *path);
+
 typedef struct {
     enum { OS_REGULAR_FILE, OS_FOLDER, OS_SPECIAL_FILE } kind;
     uint64_t size;
     uint64_t device, inode; /* together they tell whether two paths lead to one file */
 } OsStatus;
 
-/* These three follow links. */
+/* These three follow links. A real path is absolute, and has `/` between its parts on every system. */
 bool os_exists(const char *path);
 int os_path_status(const char *path, OsStatus *status);
 int os_real_path(const char *path, char resolved[OS_PATH_SIZE]);
 
 /* Replaces `to` in one step, if it exists. */
 int os_rename(const char *from, const char *to);
+/* The error that `os_rename` would give for the file that has this name now, as far as that can be told beforehand. */
+int os_check_replacing(const char *path);
 int os_remove_file(const char *path);
 int os_make_folder(const char *path);
 int os_remove_empty_folder(const char *path);
-/* Removes the files in the folder, and then the folder. */
-int os_remove_flat_folder(const char *path);
 /* Makes a folder for this user alone, among the system's temporary files. After an error, `path` is the one tried. */
 int os_make_temporary_folder(const char *prefix, char path[OS_PATH_SIZE]);
 
-/* Calls `take` on the paths that match a shell pattern, the last in sorted order first, until it returns something,
- * which is the result. A backslash makes the next character plain. `take` has to return. */
-void *os_take_match(const char *pattern, void *(*take)(const char *path));
+/* Calls `visit`, which has to return, on each name in the folder but `.` and `..`, in any order. */
+int os_list_folder(const char *path, void (*visit)(const char *name, void *state), void *state);
+
+/* These two are built on the rest, and are the same on every system. */
+
+/* Removes the files in the folder, and then the folder. */
+int os_remove_flat_folder(const char *path);
+/* Calls `take` on the paths under `folder` that match the pattern, the last in sorted order first, until it returns
+ * true, which is the result. The pattern's parts are joined by `/`, and `*` stands for any run of characters in one. */
+typedef bool OsTakeFn(const char *path, void *state);
+bool os_take_match(const char *folder, const char *pattern, OsTakeFn *take, void *state);
 
 /* ---- Open files. No child process inherits one, and a failed call to open one gives OS_NO_FILE. ---- */
 
-typedef int OsFile;
+typedef intptr_t OsFile;
 enum { OS_NO_FILE = -1 };
 
 int os_close(OsFile file);
@@ -49,7 +70,8 @@ int os_open_input(const char *path, OsFile *file);
 int os_file_status(OsFile file, OsStatus *status);
 /* Reads exactly `size` bytes. Several threads may read one file at once. */
 int os_read_at(OsFile file, uint64_t offset, void *buffer, size_t size);
-/* Maps the first `size` bytes, at least one, read-only. They stay after the file is closed. */
+/* Maps the first `size` bytes, at least one, read-only. They stay after the file is closed. While they are mapped,
+ * Windows neither replaces nor removes the file. */
 int os_map(OsFile file, uint64_t size, const void **at);
 void os_unmap(const void *at, size_t size);
 /* Takes mapped pages out of the resident set. They stay readable. `at` is the start of a page. */
@@ -57,7 +79,8 @@ void os_drop_pages(const void *at, size_t size);
 
 /* EEXIST where the name is taken. */
 int os_create(const char *path, OsFile *file);
-/* A file in `folder` that has no name, and vanishes unless `os_name_file` gives it one. Not every system has these. */
+/* A file in `folder` that vanishes, however the process ends, unless `os_name_file` gives it a name. Not every system
+ * or folder has these. */
 int os_create_unnamed(const char *folder, OsFile *file);
 /* EEXIST where the name is taken. */
 int os_name_file(OsFile file, const char *path);
@@ -91,21 +114,18 @@ void os_sleep(int milliseconds);
 
 /* ---- The process ---- */
 
-/* What stands between the folders of a list such as PATH. */
-#define OS_LIST_SEPARATOR ":"
-
-/* Null where the variable is not set. */
-const char *os_environment(const char *name);
+/* Copies as much of the variable's value as fits, and returns its whole length, as `snprintf` does. One that is not set
+ * is empty. */
+size_t os_environment(const char *name, char *value, size_t size);
 long os_process_id(void);
 /* Runs `work` with the calling thread in the C locale. `work` has to return. */
 void os_in_c_locale(void (*work)(void *state), void *state);
 
-/* The file that holds this code, and the path by which the process was started. Either may be null, or relative. */
-const char *os_own_library_path(void);
-const char *os_program_path(void);
+/* The file that holds this code, and the path by which the process was started. Either may be relative. */
+int os_own_library_path(char path[OS_PATH_SIZE]);
+int os_program_path(char path[OS_PATH_SIZE]);
 
-/* Null on failure. A library stays loaded, and its symbols are not offered to others. */
-void *os_load_library(const char *path);
+/* Null on failure, and then `problem` says why. A library stays loaded, and its symbols are not offered to others. A
+ * name without a folder is looked for where the system keeps libraries. */
+void *os_load_library(const char *path, char problem[OS_PATH_SIZE]);
 void *os_library_symbol(void *library, const char *name);
-/* Why this thread's last load failed; null if none has since the last call. */
-const char *os_take_library_error(void);

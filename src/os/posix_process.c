@@ -3,8 +3,10 @@
 #include "os/os.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <locale.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -58,7 +60,10 @@ void os_sleep(int milliseconds) {
     nanosleep(&(struct timespec){.tv_sec = milliseconds / 1000, .tv_nsec = milliseconds % 1000 * 1000000L}, NULL);
 }
 
-const char *os_environment(const char *name) { return getenv(name); }
+size_t os_environment(const char *name, char *value, size_t size) {
+    const char *found = getenv(name);
+    return (size_t)snprintf(value, size, "%s", found ? found : "");
+}
 
 long os_process_id(void) { return (long)getpid(); }
 
@@ -70,23 +75,30 @@ void os_in_c_locale(void (*work)(void *state), void *state) {
     if (plain) freelocale(plain);
 }
 
-const char *os_own_library_path(void) {
+static int copy_path(char to[OS_PATH_SIZE], const char *path) {
+    if (!path) return ENOENT;
+    return snprintf(to, OS_PATH_SIZE, "%s", path) < OS_PATH_SIZE ? 0 : ENAMETOOLONG;
+}
+
+int os_own_library_path(char path[OS_PATH_SIZE]) {
     static const char landmark = 1;
     Dl_info own = {0};
     dladdr(&landmark, &own);
-    return own.dli_fname;
+    return copy_path(path, own.dli_fname);
 }
 
-const char *os_program_path(void) {
+int os_program_path(char path[OS_PATH_SIZE]) {
 #ifdef __linux__
-    return (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
+    return copy_path(path, (const char *)getauxval(AT_EXECFN)); // NOLINT(performance-no-int-to-ptr)
 #else
-    return os_own_library_path();
+    return os_own_library_path(path);
 #endif
 }
 
-void *os_load_library(const char *path) { return dlopen(path, RTLD_NOW | RTLD_LOCAL); }
+void *os_load_library(const char *path, char problem[OS_PATH_SIZE]) {
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library) (void)snprintf(problem, OS_PATH_SIZE, "%s", dlerror());
+    return library;
+}
 
 void *os_library_symbol(void *library, const char *name) { return dlsym(library, name); }
-
-const char *os_take_library_error(void) { return dlerror(); }

@@ -4,44 +4,6 @@
 
 #include <ctype.h>
 
-const char *last_part(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-static void add_parts(Arena *a, Strings *parts, const char *path) {
-    for (size_t size; *path; path += size + (path[size] == '/')) {
-        size = strcspn(path, "/");
-        const char *part = format(a, "%.*s", (int)size, path);
-        if (same_text(part, ".."))
-            parts->count -= parts->count > 0;
-        else if (size && !same_text(part, "."))
-            PUSH(a, *parts, part);
-    }
-}
-
-/* The folders from the root down to the file. Links are followed as far as the folders exist. */
-static Strings folders_of(Arena *a, const char *path) {
-    char *real = NEW(a, char, OS_PATH_SIZE);
-    const char *folder = format(a, "%s%.*s", *path == '/' ? "" : "./", (int)(last_part(path) - path), path);
-    size_t existing = strlen(folder);
-    while (existing && !(folder[existing - 1] == '/' && !os_real_path(format(a, "%.*s", (int)existing, folder), real)))
-        existing--;
-    Strings parts = {0};
-    add_parts(a, &parts, format(a, "%s/%s", existing ? real : "", folder + existing));
-    return parts;
-}
-
-static const char *relative_path(Arena *a, const char *path, const char *from_file) {
-    Strings to = folders_of(a, path), from = folders_of(a, from_file);
-    int64_t shared = 0;
-    while (shared < min_int(to.count, from.count) && same_text(to.at[shared], from.at[shared])) shared++;
-    Text text = {.arena = a};
-    for (int64_t i = shared; i < from.count; i++) text_add(&text, "../");
-    for (int64_t i = shared; i < to.count; i++) text_add(&text, "%s/", to.at[i]);
-    return format(a, "%s%s", text_of(&text), last_part(path));
-}
-
 const char *output_stem(const Job *job, const char *output) {
     size_t size = strlen(output), tail = strlen(job->target->suffix);
     if (size >= tail && same_in_any_case(output + size - tail, job->target->suffix)) size -= tail;

@@ -1,6 +1,7 @@
 /* The three files of a target that writes a graph, its weights and a script that loads them. */
 #pragma once
 
+#include "base/path.h"
 #include "passes/target.h"
 #include "write/ownership.h"
 
@@ -20,7 +21,6 @@ FileSinks open_file_set(Job *job, const FileSet *files, const char *head);
 /* The options may put the weights and the script elsewhere. */
 FileSet file_set(Job *job, const char *graph);
 
-const char *last_part(const char *path);
 /* The output's path without the target's suffix. */
 const char *output_stem(const Job *job, const char *output);
 /* `X_ENTRY.onnx`: where an entry point after the first goes, for a target that has a file for each. */

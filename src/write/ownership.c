@@ -13,11 +13,11 @@ void keep_users_file(Context *cx, const char *path) {
 
 Bytes existing_bytes(Context *cx, const char *path) {
     if (failed(cx)) return bytes_of("");
-    Mapping *inputs = cx->mappings, *file = map_file(cx, path);
-    cx->mappings = inputs;
-    if (file) return file->bytes;
+    Mapping *file = map_file(cx, path);
     forgive(cx, STATUS_BIT(IO_FAILED));
-    return bytes_of("");
+    if (!file) return bytes_of("");
+    file->is_replaceable = true;
+    return file->bytes;
 }
 
 /* Git and editors change the ends of lines, which is no edit. */

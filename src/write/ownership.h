@@ -7,7 +7,7 @@
 /* Records the error that says why the file stays. */
 void keep_users_file(Context *cx, const char *path);
 
-/* The bytes of a regular file that can be read; else none. They live as long as the context. */
+/* The bytes of a regular file that can be read; else none. They live until `commit_outputs`. */
 Bytes existing_bytes(Context *cx, const char *path);
 
 /* A script that `write_own_script` ends with a checksum, so that an edit shows. */

@@ -50,16 +50,27 @@ def quantizations():
         yield conversion(DIGITS / "digits.pt2", target, "--quantize", "int8", "--calibrate", DIGITS / "seven.npy")
 
 
-def outcome(command, line):
+def all_lines(folder):
+    lines = [line for name in programs.names() for line in command_lines(name, Path(folder, name))]
+    assert lines, "there are no programs"
+    return [*lines, *quantizations()]
+
+
+def without_timings(said):
+    return re.sub(r"[\d.]+ m?s\b", "", said)
+
+
+def outcome(command, line, **options):
     """The exit status, the messages without their timings, and the files."""
     with tempfile.TemporaryDirectory() as folder:
-        done = subprocess.run([command, *line], cwd=folder, capture_output=True, text=True, timeout=600)
+        done = subprocess.run([*command, *line], cwd=folder, capture_output=True, text=True, timeout=600, **options)
         files = {path.name: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
-    return done.returncode, re.sub(r"[\d.]+ m?s\b", "", done.stderr), files
+    return done.returncode, without_timings(done.stderr), files
 
 
-def difference(other, line):
-    (status, said, files), theirs = outcome(harness.COMMAND, line), outcome(other, line)
+def difference(line, theirs):
+    """Between the usual build and another one's outcome, or None."""
+    status, said, files = outcome([harness.COMMAND], line)
     if (status, bool(files)) not in ((0, True), (harness.REFUSED, False)) or "internal error" in said:
         return f"the usual build exits with {status}:\n{said}"
     if (status, said) != theirs[:2]:
@@ -72,10 +83,8 @@ def difference(other, line):
 def main(other):
     other = Path(other).resolve()
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
-        lines = [line for name in programs.names() for line in command_lines(name, Path(folder, name))]
-        assert lines, "there are no programs"
-        lines += quantizations()
-        differences = list(pool.map(lambda line: difference(other, line), lines))
+        lines = all_lines(folder)
+        differences = list(pool.map(lambda line: difference(line, outcome([other], line)), lines))
     for line, found in zip(lines, differences):
         if found:
             print("nnferry", *line, f"\n{found}\n")

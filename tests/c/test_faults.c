@@ -1,11 +1,10 @@
-/* Fails the Nth allocation, and the Nth write, for every N. The linker sends the library's calls through the wrappers
+/* Fails the Nth allocation, and the Nth write, for every N. The build sends the library's calls to the functions
  * below. Each time there has to be an error, no leak, and no trace on the disk. */
 #include "samples.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdatomic.h>
-#include <unistd.h>
+#include <stdlib.h>
 
 enum { LONGEST_WRITE = 2000 };
 
@@ -13,39 +12,50 @@ enum { LONGEST_WRITE = 2000 };
 static _Atomic int64_t allocations_left, writes_left;
 static _Atomic int64_t live_blocks;
 
-void *__real_malloc(size_t size);
-void __real_free(void *block);
-ssize_t __real_write(int fd, const void *data, size_t size);
-
-void *__wrap_malloc(size_t size) {
-    void *block = --allocations_left ? __real_malloc(size) : NULL;
+void *failing_malloc(size_t size) {
+    void *block = --allocations_left ? malloc(size) : NULL;
     live_blocks += block != NULL;
     return block;
 }
 
-void *__wrap_calloc(size_t count, size_t size) {
-    void *block = __wrap_malloc(count * size);
+void *failing_calloc(size_t count, size_t size) {
+    void *block = failing_malloc(count * size);
     return block ? memset(block, 0, count * size) : NULL;
 }
 
-void __wrap_free(void *block) {
+void counted_free(void *block) {
     live_blocks -= block != NULL;
-    __real_free(block);
+    free(block);
 }
 
 /* Writes are short, so that a small file takes many. */
-ssize_t __wrap_write(int fd, const void *data, size_t size) {
-    if (--writes_left) return __real_write(fd, data, size < LONGEST_WRITE ? size : LONGEST_WRITE);
-    errno = ENOSPC;
-    return -1;
+int failing_write(OsFile file, const void *data, size_t size) {
+    int error = 0;
+    for (size_t done = 0; done < size && !error; done += LONGEST_WRITE) {
+        size_t step = size - done < LONGEST_WRITE ? size - done : LONGEST_WRITE;
+        error = --writes_left ? os_write(file, (const char *)data + done, step) : ENOSPC;
+    }
+    return error;
+}
+
+static void count_entry(const char *name, void *count) {
+    (void)name;
+    ++*(int *)count;
 }
 
 static int count_entries(const char *path) {
-    DIR *folder = opendir(path);
     int count = 0;
-    while (folder && readdir(folder)) count++;
-    if (folder) closedir(folder);
+    os_list_folder(path, count_entry, &count);
     return count;
+}
+
+/* Windows lists none, but there an output that is left open stays in its folder. */
+static int count_open_files(void) {
+#ifdef _WIN32
+    return 0;
+#else
+    return count_entries("/dev/fd");
+#endif
 }
 
 typedef nnferry_status Call(nnferry_context *context, const char *model, const char *output);
@@ -53,7 +63,7 @@ typedef nnferry_status Call(nnferry_context *context, const char *model, const c
 /* False once the call no longer gets as far as the fault. */
 static bool fails_cleanly(Call *call, const char *model, const char *output, _Atomic int64_t *left, int64_t n) {
     int64_t blocks = live_blocks;
-    int entries = count_entries("."), descriptors = count_entries("/dev/fd");
+    int entries = count_entries("."), descriptors = count_open_files();
     *left = n;
     nnferry_context *context = nnferry_create();
     nnferry_status status = context ? call(context, model, output) : NNFERRY_BAD_INPUT;
@@ -66,7 +76,7 @@ static bool fails_cleanly(Call *call, const char *model, const char *output, _At
     nnferry_destroy(context);
     if (struck && count_entries(".") != entries) fail_msg("%s to %s, fault %d: a file is left", model, output, (int)n);
     assert_int_equal(live_blocks, blocks);
-    assert_int_equal(count_entries("/dev/fd"), descriptors);
+    assert_int_equal(count_open_files(), descriptors);
     return struck;
 }
 

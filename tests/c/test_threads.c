@@ -1,12 +1,10 @@
 /* Separate contexts on separate threads give what one gives alone. `make sanitize` runs this under ThreadSanitizer. */
 #include "samples.h"
 
-#include <pthread.h>
-
 enum { THREADS = 4 };
 
 typedef struct {
-    pthread_t thread;
+    OsThread thread;
     int index, failures;
     uint64_t hash; /* of the files that it wrote */
 } Worker;
@@ -18,7 +16,7 @@ static void hash_file(Worker *w, const char *path) {
     if (file) (void)fclose(file);
 }
 
-static void *work(void *state) {
+static void work(void *state) {
     Worker *w = state;
     char path[PATH_SIZE];
     nnferry_context *context = nnferry_create();
@@ -35,7 +33,6 @@ static void *work(void *state) {
         w->failures += nnferry_inspect(context, SAMPLE_INPUT) != NNFERRY_BAD_INPUT;
     }
     nnferry_destroy(context);
-    return NULL;
 }
 
 static void contexts_share_nothing(void **state) {
@@ -43,9 +40,9 @@ static void contexts_share_nothing(void **state) {
     Worker alone = {.index = THREADS}, workers[THREADS] = {0};
     for (int i = 0; i < THREADS; i++) {
         workers[i].index = i;
-        assert_int_equal(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
+        assert_int_equal(os_start_thread(&workers[i].thread, work, &workers[i], 0), 0);
     }
-    for (int i = 0; i < THREADS; i++) pthread_join(workers[i].thread, NULL);
+    for (int i = 0; i < THREADS; i++) os_join_thread(&workers[i].thread);
     work(&alone);
     for (int i = 0; i < THREADS; i++) {
         assert_int_equal(workers[i].failures, 0);

@@ -1,6 +1,7 @@
 """`cmake --install` and the wheel, used from outside the checkout."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -35,22 +36,43 @@ def test_pkg_config(prefix, tmp_path):
     assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.onnx").read_bytes()
 
 
-def test_cmake_package(prefix, tmp_path):
+@pytest.mark.parametrize("library", ["nnferry", "static"])
+def test_cmake_package(library, prefix, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(
         f"""cmake_minimum_required(VERSION 3.18)
         project(user C)
         find_package(nnferry 0.1 REQUIRED)
         add_executable(example "{EXAMPLE}")
-        target_link_libraries(example nnferry::nnferry)"""
+        target_link_libraries(example nnferry::{library})"""
     )
     run("cmake", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}", folder=tmp_path)
     run("cmake", "--build", "out", folder=tmp_path)
     assert "11 -> 9 nodes" in run("out/example", DIGITS, "a.onnx", folder=tmp_path)
 
 
+def defined_names(library, *flags):
+    lines = run("nm", "--defined-only", "--extern-only", "--portability", *flags, library, folder=library.parent)
+    return {line.split()[0] for line in lines.splitlines() if " " in line}
+
+
 def test_only_the_public_names_are_exported(prefix):
-    symbols = run("nm", "-D", "--defined-only", next(prefix.rglob("libnnferry.so")), folder=prefix).splitlines()
-    assert symbols and all(line.split()[-1].startswith("nnferry_") for line in symbols)
+    headers = "".join(path.read_text() for path in (prefix / "include").rglob("*.h"))
+    public = set(re.findall(r"^NNFERRY_API [^(]*\b(nnferry_\w+)\(", headers, re.MULTILINE))
+    assert "nnferry_convert" in public
+    assert defined_names(next(prefix.rglob("libnnferry.so")), "-D") == public
+    assert defined_names(next(prefix.rglob("libnnferry.a"))) == public
+
+
+def test_an_app_may_use_the_static_librarys_inner_names(prefix, tmp_path):
+    """It neither clashes with these, nor calls them."""
+    names = "format", "fail", "note", "now", "os_write", "libdeflate_crc32"
+    (tmp_path / "app.c").write_text("".join(f"void {name}(void) {{ __builtin_trap(); }}\n" for name in names))
+    described = next(prefix.rglob("nnferry.pc")).parent
+    asking = "pkg-config", "--static", "--cflags", "--libs", "nnferry"
+    flags = run(*asking, folder=tmp_path, PKG_CONFIG_PATH=str(described)).replace("-lnnferry", "-l:libnnferry.a")
+    run("cc", EXAMPLE, "app.c", *flags.split(), "-o", "example", folder=tmp_path)
+    run("./example", DIGITS, "a.onnx", folder=tmp_path)
+    assert (tmp_path / "a.onnx").read_bytes() == harness.convert(DIGITS, tmp_path, "onnx", "--opset", 18).read_bytes()
 
 
 def test_wheel_needs_no_pytorch(tmp_path):

@@ -25,7 +25,7 @@ def may_include(own, other):
     if other in (own, "nnferry"):
         return True
     if own == "cli":
-        return False
+        return other == "os"
     return row_of(other) < row_of(own) or {own, other} <= set(ROWS[row_of(own)])
 
 

@@ -18,8 +18,8 @@ OLDEST_TRANSFORMERS = 5
 
 
 def is_folder(source: Path | str) -> bool:
-    """A `Path` has dropped the second slash of `hf://`."""
-    return str(source).startswith(HUB[:-1]) or os.path.isdir(source)
+    """A `Path` has dropped the second slash of `hf://`, and on Windows it has turned the others."""
+    return str(source).replace(os.sep, "/").startswith(HUB[:-1]) or os.path.isdir(source)
 
 
 def call(module: str, function: str, *arguments: Any) -> Any:

@@ -134,7 +134,7 @@ def fetch(name: str) -> Path:
 
 
 def open_folder(name: str) -> Folder:
-    path = Path(os.path.abspath(name)) if os.path.isdir(name) else fetch(name)
+    path = Path(os.path.abspath(name)) if os.path.isdir(name) else fetch(name.replace(os.sep, "/"))
     if not (path / "config.json").is_file():
         what = "a LoRA adapter; merge it into its base model first" if (path / "adapter_config.json").exists() else ""
         raise InputError(f"'{name}' is {what or 'a folder without config.json; name a Transformers folder, or a file'}")

@@ -25,7 +25,7 @@ def model_in(path: Path) -> dict[str, Any]:
     """As an interpreter's keyword. A C++ source holds the model as an array."""
     if path.suffix.lower() != ".cc":
         return {"model_path": str(path)}
-    return {"model_content": bytes.fromhex("".join(re.findall(r"0x(\w\w),", path.read_text())))}
+    return {"model_content": bytes.fromhex("".join(re.findall(r"0x(\w\w),", path.read_text("latin-1"))))}
 
 
 def flatbuffer_of(path: Path) -> tuple[Any, Any]:

@@ -1,19 +1,31 @@
 /* Finding the library: where `$OPENVINO_LIB_PATH` says; else through the system's loader; else in a Python wheel. */
 #include "bundle/openvino/library.h"
 
+#include "base/path.h"
 #include "os/os.h"
 
 #include <stdlib.h>
 
-#ifdef __APPLE__
+#if defined(_WIN32)
+#define LIBRARY "openvino_c.dll"
+#define ANY_VERSION LIBRARY
+#elif defined(__APPLE__)
 #define LIBRARY "libopenvino_c.dylib"
 #define ANY_VERSION "libopenvino_c*.dylib"
 #else
 #define LIBRARY "libopenvino_c.so"
 #define ANY_VERSION "libopenvino_c.so*"
 #endif
+
 #define IN_PACKAGES "openvino/libs/" ANY_VERSION
+#ifdef _WIN32
+#define LIBRARY_FOLDERS "PATH"
+#define IN_PREFIX "Lib/site-packages/" IN_PACKAGES
+#else
+#define LIBRARY_FOLDERS "LD_LIBRARY_PATH"
 #define IN_PREFIX "lib*/python3*/*-packages/" IN_PACKAGES
+#endif
+
 #define ADVICE                                                                                                         \
     "Install it with `pip install openvino`, or set OPENVINO_LIB_PATH to " LIBRARY " or its folder. --fallback runs "  \
     "the bundle without it"
@@ -21,64 +33,67 @@
 /* Before this release the element types had other numbers. */
 enum { OLDEST_YEAR = 2025, OLDEST_RELEASE = 1 };
 
-/* `folder` is plain text. An empty or relative one would make the working folder a source of code, so it is left out.
- */
-static void *open_match(Arena *a, Bytes folder, const char *pattern) {
-    if (!bytes_start_with(folder, "/")) return NULL;
-    Text escaped = {.arena = a};
-    for (size_t i = 0; i < folder.size; i++)
-        text_add(&escaped, strchr("*?[\\", folder.at[i]) ? "\\%c" : "%c", folder.at[i]);
-    return os_take_match(format(a, "%s/%s", text_of(&escaped), pattern), os_load_library);
+typedef struct {
+    Arena *arena;
+    void *library;
+    char problem[OS_PATH_SIZE]; /* of the last one that did not load */
+} Search;
+
+static const char *environment(Arena *a, const char *variable) {
+    size_t size = os_environment(variable, NULL, 0) + 1;
+    char *value = NEW(a, char, (int64_t)size);
+    os_environment(variable, value, size);
+    return value;
 }
 
-/* In each of the folders that an environment variable lists. */
-static void *open_listed(Arena *a, const char *variable, const char *pattern) {
-    void *library = NULL;
-    for (const char *list = os_environment(variable); list && *list && !library;) {
-        size_t size = strcspn(list, OS_LIST_SEPARATOR);
-        library = open_match(a, (Bytes){(const uint8_t *)list, size}, pattern);
-        list += size + (list[size] != 0);
+static bool open_file(const char *path, void *state) {
+    Search *s = state;
+    s->library = os_load_library(path, s->problem);
+    return s->library;
+}
+
+/* In each of the folders that an environment variable lists. An empty or relative one would make the working folder a
+ * source of code, so it is left out. */
+static bool open_listed(Search *s, const char *variable, const char *pattern) {
+    const char *list = environment(s->arena, variable);
+    for (size_t size; *list; list += size + (list[size] != 0)) {
+        size = strcspn(list, OS_LIST_SEPARATOR);
+        const char *folder = format(s->arena, "%.*s", (int)size, list);
+        if (is_absolute(folder) && os_take_match(folder, pattern, open_file, s)) return true;
     }
-    return library;
+    return false;
 }
 
-static void *open_in_folder(Arena *a, const char *folder, const char *pattern) {
+static bool open_in_folder(Search *s, const char *folder, const char *pattern) {
     char resolved[OS_PATH_SIZE];
-    return os_real_path(folder, resolved) ? NULL : open_match(a, bytes_of(resolved), pattern);
+    return !os_real_path(folder, resolved) && os_take_match(resolved, pattern, open_file, s);
 }
 
 /* Relative to the folder of `file`, whose own link is not followed: a virtual environment's Python is one. */
-static void *open_beside(Arena *a, const char *file, const char *pattern) {
-    const char *slash = file ? strrchr(file, '/') : NULL;
-    return slash ? open_in_folder(a, format(a, "%.*s/", (int)(slash - file), file), pattern) : NULL;
+static bool open_beside(Search *s, const char *file, const char *pattern) {
+    return last_part(file) > file && open_in_folder(s, folder_part(s->arena, file), pattern);
 }
 
-static void *open_beside_program(Arena *a) {
-    char resolved[OS_PATH_SIZE];
-    void *library = open_beside(a, os_own_library_path(), "../" IN_PACKAGES);
-    const char *started = os_program_path();
-    if (!library) library = open_beside(a, started, "../" IN_PREFIX);
-    if (!library && started && !os_real_path(started, resolved)) library = open_beside(a, resolved, "../" IN_PREFIX);
-    return library;
+static bool open_beside_program(Search *s) {
+    char path[OS_PATH_SIZE], resolved[OS_PATH_SIZE];
+    if (!os_own_library_path(path) && open_beside(s, path, "../" IN_PACKAGES)) return true;
+    if (os_program_path(path)) return false;
+    return open_beside(s, path, "../" IN_PREFIX) ||
+           (!os_real_path(path, resolved) && open_beside(s, resolved, "../" IN_PREFIX));
 }
 
-static void *search(Arena *a) {
-    void *library = os_load_library(LIBRARY);
-    if (!library) library = open_listed(a, "LD_LIBRARY_PATH", ANY_VERSION);
-    if (!library) library = open_beside_program(a);
-    if (!library) library = open_beside(a, os_environment("NNFERRY_PYTHON"), "../" IN_PREFIX);
-    if (!library) library = open_listed(a, "PYTHONPATH", IN_PACKAGES);
-    if (!library) library = open_listed(a, "VIRTUAL_ENV", IN_PREFIX);
-    if (!library) library = open_listed(a, "CONDA_PREFIX", IN_PREFIX);
-    if (!library) library = open_listed(a, "CONDA_PREFIX", "lib/" ANY_VERSION);
-    return library ? library : open_listed(a, "PATH", "../" IN_PREFIX);
+static bool open_installed(Search *s) {
+    return open_file(LIBRARY, s) || open_listed(s, LIBRARY_FOLDERS, ANY_VERSION) || open_beside_program(s) ||
+           open_beside(s, environment(s->arena, "NNFERRY_PYTHON"), "../" IN_PREFIX) ||
+           open_listed(s, "PYTHONPATH", IN_PACKAGES) || open_listed(s, "VIRTUAL_ENV", IN_PREFIX) ||
+           open_listed(s, "CONDA_PREFIX", IN_PREFIX) || open_listed(s, "CONDA_PREFIX", "lib/" ANY_VERSION) ||
+           open_listed(s, "PATH", "../" IN_PREFIX);
 }
 
-static void *open_given(Arena *a, const char *path) {
+static bool open_given(Search *s, const char *path) {
     OsStatus status;
-    if (os_path_status(path, &status) || status.kind != OS_FOLDER) return os_load_library(path);
-    void *library = open_in_folder(a, path, ANY_VERSION);
-    return library ? library : open_in_folder(a, path, "libs/" ANY_VERSION);
+    if (os_path_status(path, &status) || status.kind != OS_FOLDER) return open_file(path, s);
+    return open_in_folder(s, path, ANY_VERSION) || open_in_folder(s, path, "libs/" ANY_VERSION);
 }
 
 #define OPENVINO_SYMBOL(result, function, ...) {.name = "ov_" #function, .offset = offsetof(OpenVino, function)},
@@ -109,16 +124,11 @@ static const char *check_version(Arena *a, const OpenVino *ov) {
 }
 
 const char *load_openvino(Arena *a, OpenVino *ov) {
-    const char *given = os_environment("OPENVINO_LIB_PATH");
-    bool is_given = given && *given;
-    (void)os_take_library_error();
-    void *library = is_given ? open_given(a, given) : search(a);
-    if (!library && !is_given) return "OpenVINO is not installed. " ADVICE;
-    if (!library) {
-        const char *cause = os_take_library_error();
-        return format(a, "OpenVINO cannot be loaded from OPENVINO_LIB_PATH='%s': %s. " ADVICE, given,
-                      cause ? cause : "there is no " LIBRARY);
-    }
-    const char *missing = find_functions(library, ov);
+    const char *given = environment(a, "OPENVINO_LIB_PATH");
+    Search s = {.arena = a, .problem = "there is no " LIBRARY};
+    if (!*given && !open_installed(&s)) return "OpenVINO is not installed. " ADVICE;
+    if (*given && !open_given(&s, given))
+        return format(a, "OpenVINO cannot be loaded from OPENVINO_LIB_PATH='%s': %s. " ADVICE, given, s.problem);
+    const char *missing = find_functions(s.library, ov);
     return missing ? format(a, "the OpenVINO library has no %s. " ADVICE, missing) : check_version(a, ov);
 }

@@ -2,6 +2,7 @@
  * or the one that the model's links lead to, since a download cache links both into a folder of blobs. */
 #include "read/onnx/reader.h"
 
+#include "base/path.h"
 #include "os/os.h"
 
 #include <inttypes.h>
@@ -20,20 +21,24 @@ static RealPath resolve(Reader *r, const char *path) {
 
 /* Resolved, and with a final slash. */
 static const char *folder_of(Reader *r, RealPath file) {
-    const char *slash = file.error ? NULL : strrchr(file.path, '/');
-    RealPath folder =
-        file.error ? file : resolve(r, slash ? format(&r->work, "%.*s/", (int)(slash - file.path), file.path) : ".");
-    if (!folder.error) return ends_with(folder.path, "/") ? folder.path : format(&r->work, "%s/", folder.path);
+    RealPath folder = file.error ? file : resolve(r, path_in(&r->work, folder_part(&r->work, file.path), "."));
+    if (!folder.error) return path_in(&r->work, folder.path, "");
     fail(r->cx, BAD_INPUT, "cannot find the model's folder: %s", strerror(folder.error));
     return "/";
 }
 
-static bool climbs(Reader *r, const char *location) { return strstr(format(&r->work, "/%s/", location), "/../"); }
+static bool climbs(const char *location) {
+    for (size_t size; *location; location += size + (location[size] != 0)) {
+        size = strcspn(location, OS_SEPARATORS);
+        if (size == 2 && starts_with(location, "..")) return true;
+    }
+    return false;
+}
 
 static Mapping *map_data_file(Reader *r, const char *location) {
     const char *model = r->source->file->path;
     const char *given = folder_of(r, (RealPath){.path = model}), *linked = folder_of(r, resolve(r, model));
-    if (*location == '/' || climbs(r, location))
+    if (os_root_size(location) || climbs(location))
         fail(r->cx, BAD_INPUT, "its data file '%s' is outside the model's folder", location);
     if (failed(r->cx)) return NULL;
     RealPath data = resolve(r, format(&r->work, "%s%s", given, location));

@@ -1,6 +1,7 @@
 /* The file's frame, and the operators that make ports, stored tensors and lists. */
 #include "read/pnnx/pnnx.h"
 
+#include "base/path.h"
 #include "passes/exact/precision.h"
 #include "passes/ports/ports.h"
 #include "read/pnnx/reader.h"
@@ -218,8 +219,8 @@ static Model *read_pnnx(Context *cx, Mapping *file, const Options *options) {
     (void)options;
     Arena arena = {.cx = cx};
     Model *m = model_new(cx);
-    const char *dot = strrchr(file->path, '.');
-    int stem = (int)(dot && !strchr(dot, '/') ? (size_t)(dot - file->path) : strlen(file->path));
+    const char *dot = strrchr(last_part(file->path), '.');
+    int stem = (int)(dot ? (size_t)(dot - file->path) : strlen(file->path));
     Reader r = {.cx = cx,
                 .model = m,
                 .arena = &arena,

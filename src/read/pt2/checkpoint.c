@@ -1,4 +1,5 @@
 /* A folder's weights: views of its safetensors files, and of tensors that are joined from those as they are read. */
+#include "base/path.h"
 #include "read/pt2/reader.h"
 
 enum { DEEPEST_JOIN = 8 };
@@ -86,7 +87,7 @@ static uint64_t read_extent(Checkpoint *c, const Json *given, Tensor *t) {
     const char *name = json_text(a, json_need(c->cx, given, "file", JSON_STRING));
     Mapping **file = (Mapping **)map_slot(&c->files, bytes_of(name));
     if (!*file) {
-        *file = map_file(c->cx, format(a, "%s/%s", c->folder, name));
+        *file = map_file(c->cx, path_in(a, c->folder, name));
         if (*file) mapping_close(*file);
     }
     uint64_t start = (uint64_t)json_need(c->cx, given, "start", JSON_INT)->i;

@@ -16,10 +16,6 @@ static Bytes cut_last(Bytes *text, const char *separator) {
     return whole;
 }
 
-static bool holds(Bytes text, const char *part) {
-    return cut_last(&(Bytes){text.at, text.size}, part).size < text.size;
-}
-
 static const char *keep(Reader *r, Bytes raw) { return intern(r->cx, json_unescape(r->temporary, raw)); }
 
 /* The innermost frame outside PyTorch's own package, or else the innermost of all. A frame reads
@@ -31,7 +27,7 @@ static const char *read_location(Reader *r, Bytes trace) {
         if (!trace.size) break;
         Bytes path = cut_last(&trace, "File \\\"");
         if (bytes_start_with(path, "<eval_with_key>")) continue; /* code that PyTorch generated */
-        in_torch = holds(path, "/torch/") || holds(path, "\\torch\\");
+        in_torch = bytes_contain(path, "/torch/") || bytes_contain(path, "\\torch\\");
         if (in_torch && file.at) continue;
         file = cut_last(&path, "/");
         path = file;

@@ -305,10 +305,8 @@ static Model *read_torchscript(Context *cx, Mapping *file, const Options *option
 /* Its directory, which ends it, names the pickle of constants last or nearly so. */
 static bool looks_like_torchscript(Bytes bytes) {
     enum { TAIL = 1 << 16 };
-    static const char NAME[] = "/constants.pkl";
-    for (size_t i = bytes.size > TAIL ? bytes.size - TAIL : 0; is_zip(bytes) && i < bytes.size; i++)
-        if (bytes.at[i] == '/' && bytes_start_with((Bytes){bytes.at + i, bytes.size - i}, NAME)) return true;
-    return false;
+    size_t start = bytes.size > TAIL ? bytes.size - TAIL : 0;
+    return is_zip(bytes) && bytes_contain((Bytes){bytes.at + start, bytes.size - start}, "/constants.pkl");
 }
 
 const Source torchscript_source = {

@@ -1,5 +1,5 @@
 /* The model's file, and its file of external data. */
-#define _GNU_SOURCE
+#include "base/path.h"
 #include "write/onnx/onnx.h"
 #include "write/onnx/view.h"
 #include "write/ownership.h"
@@ -47,13 +47,13 @@ static bool may_replace_data(Context *cx, const char *path, const char *data_pat
     size_t tail = strlen(MARK);
     if (!data.size || (data.size >= tail && memcmp(data.at + data.size - tail, MARK, tail) == 0)) return true;
     Bytes model = existing_bytes(cx, path);
-    return memmem(model.at, model.size, location, strlen(location)) != NULL;
+    return bytes_contain(model, location);
 }
 
 void write_onnx(Job *job, const char *path) {
     Arena arena = {.cx = job->cx};
-    const char *data_path = format(&arena, "%s.data", path), *slash = strrchr(data_path, '/');
-    DataFile data = {&arena, slash ? slash + 1 : data_path};
+    const char *data_path = format(&arena, "%s.data", path);
+    DataFile data = {&arena, last_part(data_path)};
     View view = view_of_graph(&arena, job->model->graph);
     PbDraft draft = {0};
     if (!job->options->external_data) draft = encode_view(&arena, &view, &(Encoding){onnx_opset(job)});

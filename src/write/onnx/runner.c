@@ -86,7 +86,7 @@ static Companions genai_files(Job *job, const char *output) {
     const char *config = genai_config(a, job->model, last_part(output), cache, count / 2);
     PUSH(a, files, (Companion){.name = "genai_config.json", .bytes = bytes_of(config)});
     for (int i = 0; i < COUNT_OF(TOKENIZER_FILES); i++) {
-        Bytes bytes = existing_bytes(job->cx, format(a, "%s/%s", g->folder, TOKENIZER_FILES[i]));
+        Bytes bytes = existing_bytes(job->cx, path_in(a, g->folder, TOKENIZER_FILES[i]));
         if (bytes.size) PUSH(a, files, (Companion){.name = TOKENIZER_FILES[i], .bytes = bytes});
     }
     return files;
@@ -103,7 +103,7 @@ static const Companion *first_in_the_way(Job *job, const char *output, Companion
     Arena *a = &job->cx->arena;
     const char *script = own_runner(job, output);
     for (Companion *file = files.at; file != files.at + files.count; file++) {
-        file->path = format(a, "%.*s%s", (int)(last_part(output) - output), output, file->name);
+        file->path = path_in(a, folder_part(a, output), file->name);
         Bytes old = existing_bytes(job->cx, file->path);
         file->is_there = bytes_equal(old, file->bytes);
         if (os_exists(file->path) && !file->is_there && !strstr(script, voucher(a, file->name, old))) return file;

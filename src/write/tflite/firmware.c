@@ -1,4 +1,5 @@
 /* A model as C++ source: the array that firmware embeds, under a comment that shows how to load it. */
+#include "base/path.h"
 #include "write/tflite/devices.h"
 #include "write/tflite/metadata.h"
 
@@ -24,8 +25,7 @@ static void write_hex(Context *cx, void *state, Bytes chunk) {
 
 /* `models/key-words.cc` gives `g_key_words`. The prefix keeps it from digits and keywords. */
 static const char *array_name(Arena *a, const char *path) {
-    const char *start = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    char *name = arena_text(a, bytes_of(start));
+    char *name = arena_text(a, bytes_of(last_part(path)));
     if (strrchr(name, '.')) *strrchr(name, '.') = 0;
     for (char *c = name; *c; c++)
         if (!isalnum((unsigned char)*c)) *c = '_';

@@ -7,6 +7,8 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_FLAGS ?=
 FUZZERS ?= $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ_SECONDS ?= 600
+SYSTEMS ?=
+PORT ?= 8000
 
 BIN = $(abspath $(VENV))/bin
 # Python caches only what the tests import, which is quicker than compiling all that pip installs.
@@ -15,7 +17,7 @@ RUN = PYTHONDONTWRITEBYTECODE= PATH="$(BIN):$$PATH" \
 C_FILES = $(shell find src include tests examples -name '*.c' -o -name '*.h' -o -name '*.cpp' -o -name '*.hpp')
 
 .PHONY: all demo install check test ready packages rigs test-build lint format zoo sweeps differential bench peers sanitize \
-	sanitize-threads fuzz test-aarch64 clean
+	sanitize-threads fuzz test-aarch64 wheels windows web serve test-wheels test-windows test-web clean
 
 all:
 	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) --log-level=NOTICE
@@ -107,16 +109,76 @@ test-aarch64:
 	@$(call variant,aarch64,$(CROSS),checks)
 	@$(call ctest,aarch64)
 
-lint: ready
+# ---- Other systems. One toolchain builds for them all, and needs nothing but Python. ----
+
+TOOLS = $(abspath $(BUILD))/tools
+WITH_TOOLS = PATH="$(TOOLS)/bin:$$PATH"
+
+$(TOOLS)/ready: tools/requirements.txt
+	$(PYTHON) -m venv $(TOOLS)
+	$(TOOLS)/bin/pip install --quiet -r $<
+	@touch $@
+
+# $(call cross,FOLDER,ZIG TARGET,CMAKE FLAGS) builds in a folder of its own.
+cross = export $(WITH_TOOLS) && cmake -S . -B $(BUILD)/$1 -G Ninja --toolchain $(CURDIR)/cmake/zig.cmake \
+	-DZIG_PYTHON=$(TOOLS)/bin/python -DZIG_TARGET=$2 -DNNFERRY_WERROR=ON $3 $(CMAKE_FLAGS) --log-level=NOTICE && \
+	cmake --build $(BUILD)/$1 --parallel $(JOBS) -- --quiet
+
+wheels: $(TOOLS)/ready
+	$(WITH_TOOLS) python tools/wheels.py dist $(SYSTEMS)
+
+windows: $(TOOLS)/ready
+	@$(call cross,windows,x86_64-windows-gnu,-DNNFERRY_TESTS=ON -DCMAKE_CROSSCOMPILING_EMULATOR=wine)
+
+web: $(TOOLS)/ready
+	@$(call cross,wasm,wasm32-wasi)
+	rm -rf $(BUILD)/web
+	$(TOOLS)/bin/cmake --install $(BUILD)/wasm --prefix $(BUILD)/web
+
+serve: web
+	$(PYTHON) -m http.server --bind 127.0.0.1 --directory $(BUILD)/web $(PORT)
+
+test-wheels: ready wheels
+	$(RUN) pytest -q tests/systems/test_wheels.py
+
+test-windows: ready windows
+	@$(MAKE) -s wheels SYSTEMS=windows-x86_64
+	@tools/install_wine.sh $(VENV)/rigs/windows $(BIN)/python
+	$(RUN) pytest -q -n $(JOBS) tests/systems/test_windows.py
+
+test-web: ready web
+	$(BIN)/pip install --quiet -r tests/systems/requirements.txt
+	$(RUN) pytest -q tests/systems/test_web.py
+
+# ---- Style ----
+
+SCRIPT_TOOLS = $(abspath $(VENV))/script-tools
+ON_SCRIPTS = cd web && micromamba run -p $(SCRIPT_TOOLS)
+TIDY = clang-tidy --quiet --experimental-custom-checks
+# This build has no command for another system's files, so they get their flags here.
+WINDOWS_FILES = $(wildcard src/os/windows*.c)
+WEB_FILES = src/os/web.c $(wildcard src/web/*.c)
+OWN_FILES = $(filter-out $(WINDOWS_FILES) $(WEB_FILES),$(filter %.c,$(C_FILES)))
+
+$(SCRIPT_TOOLS)/ready: tools/script_tools.txt
+	micromamba create --quiet -y -p $(SCRIPT_TOOLS) -c conda-forge --file $<
+	@touch $@
+
+lint: ready $(SCRIPT_TOOLS)/ready
 	$(RUN) clang-format --dry-run --Werror $(C_FILES)
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
-	printf '%s\n' $(filter %.c,$(C_FILES)) | $(RUN) xargs -P $(JOBS) -n 8 clang-tidy -p $(BUILD) --quiet --experimental-custom-checks
+	$(ON_SCRIPTS) biome ci --error-on-warnings .
+	$(ON_SCRIPTS) tsc
+	$(RUN) $(TIDY) $(WINDOWS_FILES) -- -Isrc --target=x86_64-w64-windows-gnu -isystem /usr/share/mingw-w64/include
+	$(RUN) $(TIDY) $(WEB_FILES) -- -Isrc -Iinclude -Wno-unknown-attributes
+	printf '%s\n' $(OWN_FILES) | $(RUN) xargs -P $(JOBS) -n 8 $(TIDY) -p $(BUILD)
 
-format: $(VENV)/ready
+format: $(VENV)/ready $(SCRIPT_TOOLS)/ready
 	$(RUN) clang-format -i $(C_FILES)
 	$(RUN) ruff format .
+	$(ON_SCRIPTS) biome check --write .
 
 clean:
 	rm -rf $(BUILD)

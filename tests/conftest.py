@@ -5,7 +5,7 @@ import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The models are tiny, and tests run in parallel.
 os.environ.setdefault("OMP_THREAD_LIMIT", "1")  # ncnn heeds only this one.
-pytest.register_assert_rewrite("bundles", "harness", "programs")
+pytest.register_assert_rewrite("bundles", "harness", "other_systems", "programs", "web_page")
 
 
 @pytest.fixture

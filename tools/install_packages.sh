@@ -25,6 +25,7 @@ need libclang-rt-dev has_sanitizers
 need libdeflate-dev has_header libdeflate.h
 need zlib1g-dev has_header zlib.h
 need libcmocka-dev has_header cmocka.h
+need mingw-w64-common test -e /usr/share/mingw-w64/include/windows.h
 need libegl1 has_library libEGL.so.1
 need libgles2 has_library libGLESv2.so.2
 for program; do need "$program" "$program" --version; done

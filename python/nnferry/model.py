@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import math
+import sys
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -119,12 +120,13 @@ class Model:
     def __init__(self, source: Any, **options: Any) -> None:
         self._handle = ctypes.c_void_p()
         self._lock = threading.RLock()
-        self._files = contextlib.ExitStack()  # Windows removes no temporary file while the model maps it.
+        self._files = contextlib.ExitStack()
         with contextlib.ExitStack() as files:
             path = files.enter_context(source_file(source))
             self._context = Context(**files.enter_context(arrays_as_files(options)))
             self._context.call("load", encode(path), ctypes.byref(self._handle))
-            self._files = files.pop_all()
+            if sys.platform == "win32":  # It removes no temporary file while the model maps it.
+                self._files = files.pop_all()
         self.steps: list[dict[str, Any]] = (self._context.result() or {}).get("bundle", {}).get("steps", [])
         self.inputs, self.outputs = self._ports("inputs"), self._ports("outputs")
 

@@ -28,8 +28,8 @@ static const char USE_INSTALLED[] = "import sys\n"
                                     "try:\n"
                                     "    from nnferry.launch import main\n"
                                     "except ImportError as error:\n"
-                                    "    sys.stderr.write('nnferry: %s: install it with `%s -m pip install nnferry`\\n'"
-                                    " % (error, sys.executable))\n"
+                                    "    sys.stderr.write('nnferry: %s: install it with `%s -m pip install .` in its '\n"
+                                    "                     'checkout, or from its wheel\\n' % (error, sys.executable))\n"
                                     "    sys.exit(5)\n"
                                     "main()";
 

@@ -341,4 +341,4 @@ def test_an_installed_command_finds_its_package_and_the_python_beside_it(tmp_pat
     done = subprocess.run(
         [alone, "verify", DIGITS, "m.onnx"], env={"NNFERRY_PYTHON": sys.executable}, capture_output=True
     )
-    assert done.returncode == 5 and b"pip install nnferry" in done.stderr
+    assert done.returncode == 5 and b"pip install .` in its checkout" in done.stderr

@@ -9,7 +9,7 @@ SOURCE = harness.ROOT / "src"
 # ISO C's own, less those that are about the process: locale, signal, threads and time.
 STANDARD = {"assert", "complex", "ctype", "errno", "fenv", "float", "inttypes", "limits", "math", "setjmp", "stdalign"}
 STANDARD |= {"stdarg", "stdatomic", "stdbool", "stddef", "stdint", "stdio", "stdlib", "string", "tgmath"}
-COMPILERS_AND_LIBRARIES = {"arm_neon", "immintrin", "sanitizer/asan_interface", "libdeflate", "zlib"}
+COMPILERS_AND_LIBRARIES = {"arm_neon", "cpuid", "immintrin", "sanitizer/asan_interface", "libdeflate", "zlib"}
 # The standard headers declare these too.
 CALLS = "fopen|getenv|mkdtemp|mkstemp|realpath|strcasecmp|strncasecmp|tmpfile"
 

@@ -134,7 +134,7 @@ class Page:
         return report.rename(folder.parent / report.name)
 
     def run_command(self, folder):
-        """Runs the command that the page shows, among the chosen files. Returns its outputs' folder, without the report."""
+        """Runs the command that the page shows, in the user's folder. Returns the outputs' folder, less the report."""
         name, *words = shlex.split(self.tab.text_content("#command"))
         assert name == "nnferry"
         harness.nnferry(*words, cwd=folder)

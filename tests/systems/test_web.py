@@ -68,7 +68,8 @@ CONVERT = """async ([model, output, words, sources]) => {
     const [{run}, {parseSettings}] = await Promise.all([import("./engine.js"), import("./words.js")]);
     window.known ??= (await run({kind: "describe"})).json.options;
     const files = sources.map(([name, data]) => ({name, blob: new Blob([Uint8Array.fromBase64(data)])}));
-    const {written, ...outcome} = await run({kind: "convert", files, model, output, settings: parseSettings(words, known)});
+    const settings = parseSettings(words, known);
+    const {written, ...outcome} = await run({kind: "convert", files, model, output, settings});
     const texts = written.map(async ({name, blob}) => [name, (await blob.bytes()).toBase64()]);
     return {...outcome, written: await Promise.all(texts)};
 }"""
@@ -170,7 +171,8 @@ def test_a_hugging_face_folder_is_sent_to_the_command(page, folder):
 
 
 SHORTLIST = """(float[1, 10] logits) => (int64[2, ?] kept) {
-    scores = Softmax(logits) limit = Constant<value = float {0.1}>() likely = Greater(scores, limit) kept = NonZero(likely)
+    scores = Softmax(logits) limit = Constant<value = float {0.1}>()
+    likely = Greater(scores, limit) kept = NonZero(likely)
 }"""
 
 

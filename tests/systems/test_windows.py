@@ -4,11 +4,9 @@ import os
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import onnx
-import pip
 import pytest
 from PIL import Image
 
@@ -230,7 +228,8 @@ def test_the_wheel(tmp_path):
         return wine(*line, status=status, cwd=tmp_path, **MICROSOFTS)
 
     wanted = f"{wheel_for('win_amd64')}[onnx,openvino,pictures]"
-    run(python, Path(pip.__file__).parent, "install", "--no-compile", "--no-index", "-f", RIG / "wheels", wanted)
+    run(python, "-m", "ensurepip")
+    run(python, "-m", "pip", "install", "--no-compile", "--no-index", "-f", RIG / "wheels", wanted)
     run(python, INSTALLED, "out", on_drive_z(command))
     assert_installed_wrote_the_same(tmp_path / "out", tmp_path / "usual")
 

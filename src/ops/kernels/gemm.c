@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <immintrin.h>
 #elif defined(__aarch64__)
 #include <arm_neon.h>
@@ -68,9 +69,23 @@ DEFINE_KERNEL(portable, 4, MULTIPLY_THEN_ADD, );
 DEFINE_KERNEL(avx2, 8, _mm256_fmadd_ps, __attribute__((target("avx2,fma"))));
 DEFINE_KERNEL(avx512, 16, _mm512_fmadd_ps, __attribute__((target("avx512f"))));
 
+/* The processor has to have the instructions, and the system has to save their registers. Not every compiler's run-time
+ * library fills in what `__builtin_cpu_supports` reads. */
+__attribute__((target("xsave"))) static const Kernel *ask_processor(void) {
+    enum { YMM_STATE = 0x06, ZMM_STATE = 0xe6 };
+    unsigned basic = 0, extended = 0, unused;
+    __get_cpuid(1, &unused, &unused, &basic, &unused);
+    __get_cpuid_count(7, 0, &unused, &extended, &unused, &unused);
+    uint64_t saved = basic & bit_OSXSAVE ? (uint64_t)_xgetbv(0) : 0;
+    if ((saved & ZMM_STATE) == ZMM_STATE && extended & bit_AVX512F) return &avx512;
+    return (saved & YMM_STATE) == YMM_STATE && extended & bit_AVX2 && basic & bit_FMA ? &avx2 : &portable;
+}
+
+/* Asking takes microseconds in a virtual machine, and every thread gets the same answer. */
 static Kernel fastest_kernel(void) {
-    if (__builtin_cpu_supports("avx512f")) return avx512;
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? avx2 : portable;
+    static const Kernel *_Atomic known;
+    if (!known) known = ask_processor();
+    return *known;
 }
 #elif defined(__aarch64__)
 #define FUSED(a, b, c) vfmaq_f32(c, a, b)

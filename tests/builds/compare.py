@@ -60,17 +60,17 @@ def without_timings(said):
     return re.sub(r"[\d.]+ m?s\b", "", said)
 
 
-def outcome(command, line, **options):
+def outcome(command, line):
     """The exit status, the messages without their timings, and the files."""
     with tempfile.TemporaryDirectory() as folder:
-        done = subprocess.run([*command, *line], cwd=folder, capture_output=True, text=True, timeout=600, **options)
+        done = subprocess.run([command, *line], cwd=folder, capture_output=True, text=True, timeout=600)
         files = {path.name: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
     return done.returncode, without_timings(done.stderr), files
 
 
 def difference(line, theirs):
     """Between the usual build and another one's outcome, or None."""
-    status, said, files = outcome([harness.COMMAND], line)
+    status, said, files = outcome(harness.COMMAND, line)
     if (status, bool(files)) not in ((0, True), (harness.REFUSED, False)) or "internal error" in said:
         return f"the usual build exits with {status}:\n{said}"
     if (status, said) != theirs[:2]:
@@ -84,7 +84,7 @@ def main(other):
     other = Path(other).resolve()
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
         lines = all_lines(folder)
-        differences = list(pool.map(lambda line: difference(line, outcome([other], line)), lines))
+        differences = list(pool.map(lambda line: difference(line, outcome(other, line)), lines))
     for line, found in zip(lines, differences):
         if found:
             print("nnferry", *line, f"\n{found}\n")

@@ -1,11 +1,14 @@
 """What the tests of other systems share. Each system has to write the bytes that the usual build does."""
 
+import os
+
 import pytest
 
 import harness
 
 DIGITS = harness.ROOT / "examples/digits/digits.pt2"
 INSTALLED = harness.ROOT / "tests/systems/installed.py"
+OUTSIDE = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "NNFERRY_BUILD")}
 
 zoo_models = pytest.mark.parametrize(
     "model", ["resnet50", "mobilenetv3_large_100", "swin_tiny_patch4_window7_224", "bert_minilm", "llama"]

@@ -10,9 +10,8 @@ import pytest
 
 import harness
 import rigs
-from other_systems import INSTALLED, assert_installed_wrote_the_same, wheel_for
+from other_systems import INSTALLED, OUTSIDE, assert_installed_wrote_the_same, wheel_for
 
-OUTSIDE = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "NNFERRY_BUILD")}
 EVERYWHERE = {"LICENSE", "LICENSE.libdeflate.txt", "LICENSE.musl.txt", "LICENSE.zig.txt"}
 
 # By platform: the command, the library, and the notices beyond those that all have.

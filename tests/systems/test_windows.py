@@ -1,6 +1,7 @@
 """The Windows build and its wheel, under Wine: `make test-windows`."""
 
 import os
+import shlex
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -11,12 +12,14 @@ import pytest
 from PIL import Image
 
 import harness
+import programs
 import rigs
 import zoo
 from builds import compare
 from other_systems import (
     DIGITS,
     INSTALLED,
+    OUTSIDE,
     assert_installed_wrote_the_same,
     assert_same_files,
     files_in,
@@ -30,8 +33,8 @@ BUILD = harness.BUILD / "windows"
 COMMAND = BUILD / "nnferry.exe"
 PYTHON = RIG / "python/python.exe"
 SEVEN = DIGITS.with_name("seven.npy")
-VARIABLES = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "NNFERRY_BUILD")}
-VARIABLES |= {"WINEPREFIX": str(RIG / "prefix"), "WINEDEBUG": "-all", "LC_ALL": "C.UTF-8"}
+WINE = {"WINEPREFIX": str(RIG / "prefix"), "WINEDEBUG": "-all", "LC_ALL": "C.UTF-8"}
+VARIABLES = OUTSIDE | WINE
 # Python came with Microsoft's C library, which then serves in place of Wine's.
 MICROSOFTS = {"WINEDLLOVERRIDES": "ucrtbase=n,b"}
 
@@ -39,9 +42,8 @@ MICROSOFTS = {"WINEDLLOVERRIDES": "ucrtbase=n,b"}
 def wine(*line, status=0, cwd=None, **variables):
     """Python does not start under Wine unless its three streams are pipes."""
     line = ["wine", *map(str, line)]
-    done = subprocess.run(
-        line, cwd=cwd, env=VARIABLES | variables, input="", capture_output=True, text=True, timeout=600
-    )
+    pipes = {"input": "", "capture_output": True, "errors": "replace"}
+    done = subprocess.run(line, cwd=cwd, env=VARIABLES | variables, timeout=600, **pipes)
     assert done.returncode == status, done.stdout + done.stderr
     return done
 
@@ -88,17 +90,37 @@ def test_the_zoo_gives_the_same_bytes(model, target, tmp_path):
     assert_same_files(tmp_path / "windows", output.parent)
 
 
-def test_every_program_gives_the_same_bytes_with_microsofts_c_library(tmp_path):
+@pytest.fixture
+def with_microsofts_library(tmp_path):
+    """A script that stands in for the Linux command."""
     for file in (COMMAND, RIG / "python/ucrtbase.dll"):
         shutil.copy(file, tmp_path)
+    settings = shlex.join(f"{name}={value}" for name, value in (WINE | MICROSOFTS).items())
+    (script := tmp_path / "nnferry").write_text(f'#!/bin/sh\nexec env {settings} wine "$0.exe" "$@"\n')
+    script.chmod(0o755)
+    return script
 
+
+# A C library gives NaN either sign. Its Bessel functions differ in their last digits, and so do the polynomials that are
+# fitted to them.
+OTHER_BITS = {"elementwise.not_finite": ["run"], "numerics.special_functions": ["onnx", "tflite", "ncnn"]}
+
+
+def test_every_program_gives_the_same_bytes(with_microsofts_library, tmp_path):
     def difference(line):
-        theirs = compare.outcome(["wine", tmp_path / COMMAND.name], line, env=VARIABLES | MICROSOFTS)
-        return compare.difference(line, theirs)
+        return compare.difference(line, compare.outcome(with_microsofts_library, line))
 
     lines = compare.all_lines(tmp_path)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        assert [(line, found) for line, found in zip(lines, pool.map(difference, lines)) if found] == []
+        differences = [(line, found) for line, found in zip(lines, pool.map(difference, lines)) if found]
+    for line, found in differences:
+        assert line[1].name.startswith(tuple(OTHER_BITS)) and found.startswith("other bytes"), f"{line}: {found}"
+
+
+@pytest.mark.parametrize(("name", "target"), [(name, each) for name, some in OTHER_BITS.items() for each in some])
+def test_the_programs_with_other_bits_are_right(name, target, with_microsofts_library, tmp_path, monkeypatch):
+    monkeypatch.setattr(harness, "COMMAND", with_microsofts_library)
+    programs.check(name, target, tmp_path)
 
 
 LONG = "\\".join(["a folder with a long name"] * 14)

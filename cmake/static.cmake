@@ -7,7 +7,7 @@ endif()
 
 set(whole ${PROJECT_BINARY_DIR}/nnferry.o)
 separate_arguments(driver_flags NATIVE_COMMAND "${CMAKE_C_FLAGS}")
-if(CMAKE_C_COMPILER_TARGET)
+if(CMAKE_C_COMPILER_TARGET AND CMAKE_C_COMPILER_ID MATCHES "Clang")
   list(APPEND driver_flags --target=${CMAKE_C_COMPILER_TARGET})
 endif()
 if(APPLE)

@@ -23,15 +23,16 @@ static const char *const LAUNCHERS[] = {"nnferry-python" LAUNCHER, "../lib*/nnfe
 #endif
 
 /* An executable that was copied on its own depends on what Python has installed. */
-static const char USE_INSTALLED[] = "import sys\n"
-                                    "del sys.path[0]\n"
-                                    "try:\n"
-                                    "    from nnferry.launch import main\n"
-                                    "except ImportError as error:\n"
-                                    "    sys.stderr.write('nnferry: %s: install it with `%s -m pip install .` in its '\n"
-                                    "                     'checkout, or from its wheel\\n' % (error, sys.executable))\n"
-                                    "    sys.exit(5)\n"
-                                    "main()";
+static const char USE_INSTALLED[] =
+    "import sys\n"
+    "del sys.path[0]\n"
+    "try:\n"
+    "    from nnferry.launch import main\n"
+    "except ImportError as error:\n"
+    "    sys.stderr.write('nnferry: %s: install it with `%s -m pip install .` in its '\n"
+    "                     'checkout, or from its wheel\\n' % (error, sys.executable))\n"
+    "    sys.exit(5)\n"
+    "main()";
 
 static bool take_file(const char *path, void *room) { return snprintf(room, OS_PATH_SIZE, "%s", path) < OS_PATH_SIZE; }
 

@@ -8,7 +8,7 @@
 /* Floats go through the double functions. The float ones differ in their last bit from one C library to the next, and
  * so would folded constants. */
 #define BASIC(op, name)                                                                                                \
-    FLOAT_KERNELS(name, name(x))                                                                                       \
+    FLOAT_KERNELS(name, name((double)x))                                                                               \
     DEFINE_OP(op, UNARY("float"), POINTWISE(0, ON_FLOATS(name)))
 
 #define DERIVED(op, name)                                                                                              \

@@ -24,7 +24,7 @@ IMPORT(close) bool files_close(OsFile file);
 IMPORT(seconds) double files_seconds(void);
 
 /* `longjmp` throws an exception with this tag, which the compiler leaves to the program to define. */
-__asm__(".globl __c_longjmp\n.tagtype __c_longjmp i32\n__c_longjmp:\n");
+__asm__(".globl __c_longjmp\n.tagtype __c_longjmp i32\n__c_longjmp:\n"); // NOLINT(portability-no-assembler)
 
 size_t os_root_size(const char *path) { return *path == '/'; }
 

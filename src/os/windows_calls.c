@@ -80,8 +80,9 @@ int windows_plain_path(const wchar_t *wide, char path[OS_PATH_SIZE]) {
         wide += wcslen(LONG_FORM);
     }
     int error = windows_narrow(wide, path + start, OS_PATH_SIZE - start);
-    for (char *at = path; !error && (at = strchr(at, '\\'));) *at = '/';
-    return error;
+    if (error) return error;
+    for (char *at = path; (at = strchr(at, '\\'));) *at = '/';
+    return 0;
 }
 
 int windows_open(const char *path, DWORD access, DWORD sharing, DWORD creation, OsFile *file) {

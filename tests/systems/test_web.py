@@ -3,6 +3,8 @@
 import base64
 import filecmp
 import gzip
+import os
+import random
 import shutil
 import subprocess
 
@@ -10,6 +12,7 @@ import numpy as np
 import onnx
 import pytest
 
+import damage
 import harness
 import web_page
 import zoo
@@ -75,21 +78,37 @@ CONVERT = """async ([model, output, words, sources]) => {
 }"""
 
 
+def outcome_in(page, line):
+    """Of a `convert` command line, through the page's worker, without its form."""
+    _, model, _, output, *flags = line
+    sources = [(str(model)[1:], base64.b64encode(model.read_bytes()).decode())]
+    done = page.tab.evaluate(CONVERT, [str(model), output, " ".join(f"'{word}'" for word in flags), sources])
+    said = "".join(f"nnferry: note: {note}\n" for note in done["notes"])
+    said += f"nnferry: {done['error']}\n" if done["status"] else done["text"]
+    files = {name: base64.b64decode(data) for name, data in done["written"]}
+    return done["status"], compare.without_timings(said), files
+
+
 def test_every_program_gives_the_same_bytes(page, tmp_path):
-    """Through the page's worker, without its form."""
-
-    def outcome(line):
-        _, model, _, output, *flags = line
-        paths = [word for word in line if hasattr(word, "read_bytes")]
-        sources = [(str(path)[1:], base64.b64encode(path.read_bytes()).decode()) for path in paths]
-        done = page.tab.evaluate(CONVERT, [str(model), output, " ".join(f"'{word}'" for word in flags), sources])
-        said = "".join(f"nnferry: note: {note}\n" for note in done["notes"])
-        said += f"nnferry: {done['error']}\n" if done["status"] else done["text"]
-        files = {name: base64.b64decode(data) for name, data in done["written"]}
-        return done["status"], compare.without_timings(said), files
-
     lines = [line for line in compare.all_lines(tmp_path) if line[0] == "convert" and "--quantize" not in line]
-    assert [(line, found) for line in lines if (found := compare.difference(line, outcome(line)))] == []
+    assert [(line, found) for line in lines if (found := compare.difference(line, outcome_in(page, line)))] == []
+
+
+@pytest.mark.parametrize(
+    ("suffix", "ways"),
+    [(".pt2", ["in_json", "in_member"]), (".onnx", ["in_proto"]), (".tflite", [])],
+    ids=["pt2", "onnx", "tflite"],
+)
+def test_damaged_files_get_the_same_answer(suffix, ways, page, tmp_path):
+    """A size has 32 bits in WebAssembly."""
+    whole = DIGITS if suffix == ".pt2" else harness.convert(DIGITS, tmp_path, suffix[1:])
+    for seed, way in enumerate(["cut", "flip", "inflate", *ways] * int(os.environ.get("DAMAGES", 10))):
+        (path := tmp_path / f"damaged{suffix}").write_bytes(
+            getattr(damage, way)(whole.read_bytes(), random.Random(seed))
+        )
+        line = compare.conversion(path, "ncnn")
+        got, want = outcome_in(page, line), compare.outcome(harness.COMMAND, line)
+        assert (got[0], got[2]) == (want[0], want[2]), f"{way} {seed}: {got[1]}"
 
 
 def test_a_dropped_model_is_described_and_converted_with_options(page, folder):

@@ -101,8 +101,8 @@ def with_microsofts_library(tmp_path):
     return script
 
 
-# A C library gives NaN either sign. Its Bessel functions differ in their last digits, and so do the polynomials that are
-# fitted to them.
+# A C library gives NaN either sign. Its Bessel functions differ in their last digits, and so do the polynomials that
+# are fitted to them.
 OTHER_BITS = {"elementwise.not_finite": ["run"], "numerics.special_functions": ["onnx", "tflite", "ncnn"]}
 
 

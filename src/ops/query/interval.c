@@ -81,7 +81,7 @@ static Interval of_node(Arena *scratch, const Node *n, int output, int depth) {
     if (AMONG(op, &op_Relu, &op_Abs)) return (Interval){0, INFINITY};
     if (AMONG(op, &op_Neg, &op_Exp)) {
         Interval x = search(scratch, n->in[0], depth);
-        return op == &op_Neg ? (Interval){-x.max, -x.min} : (Interval){0, (float)exp((float)x.max)};
+        return op == &op_Neg ? (Interval){-x.max, -x.min} : (Interval){0, (float)exp(x.max)};
     }
     if ((is_foreign(op) && op->flags & OP_VIEW) ||
         AMONG(op, &op_Reshape, &op_Squeeze, &op_Unsqueeze, &op_Flatten, &op_Transpose, &op_Slice, &op_Gather,

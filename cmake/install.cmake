@@ -29,7 +29,7 @@ install(FILES ${PROJECT_BINARY_DIR}/nnferry-config-version.cmake DESTINATION ${p
 
 # Paths are relative to the file itself, so `cmake --install --prefix` and a moved tree both work.
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-list(TRANSFORM system_libraries REPLACE "^([^-])" "-l\\1" OUTPUT_VARIABLE pc_private)
+list(TRANSFORM system_libraries REPLACE "^([^-].*)$" "-l\\1" OUTPUT_VARIABLE pc_private)
 list(JOIN pc_private " " pc_private)
 configure_file(cmake/nnferry.pc.in nnferry.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/nnferry.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

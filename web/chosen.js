@@ -53,8 +53,9 @@ export async function droppedFiles(transfer) {
  * @param {NamedFile[]} added
  */
 export function joinFiles(old, added) {
-  const kept = old.some(isModel) && added.some(isModel) ? [] : old;
-  return [...new Map([...kept, ...added].filter((file) => !isHidden(file)).map((file) => [file.name, file])).values()];
+  const shown = added.filter((file) => !isHidden(file));
+  const kept = old.some(isModel) && shown.some(isModel) ? [] : old;
+  return [...new Map([...kept, ...shown].map((file) => [file.name, file])).values()];
 }
 
 /** The likeliest first. The library goes by content, so any file may be the model. @param {NamedFile[]} files */

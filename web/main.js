@@ -71,10 +71,15 @@ const progressText = ({ stage, share }) =>
 
 /** @param {Setting[]} settings @param {AbortSignal} signal */
 async function showInspection(settings, signal) {
-  const show = (/** @type {Node[]} */ nodes) => part("facts").replaceChildren(filesView(files), ...nodes);
+  const show = (/** @type {Node[]} */ nodes) => {
+    part("facts").replaceChildren(filesView(files), ...nodes);
+    part("facts").ariaBusy = null;
+  };
   if (transformersFolder(files)) return show(failureView("This needs the installed command", NEEDS_PYTHON));
-  const waiting = make("p", "Working…", { className: "soft", ariaHidden: "true" });
-  show([waiting]);
+  const waiting = make("p", "Working…", { className: "soft" });
+  // What is there stays meanwhile. In a narrow window, the button that the user is pressing would otherwise move.
+  if (!part("facts").hasChildNodes()) show([waiting]);
+  part("facts").ariaBusy = "true";
   const outcome = await run({ kind: "inspect", files, model: modelList.value, settings }, signal, (progress) => {
     waiting.textContent = progressText(progress);
   });
@@ -133,9 +138,10 @@ async function work(task) {
 
 /** A result never stays beside a model or a command that is not its own. */
 function clearResult() {
+  const wasWorking = !part("working").hidden;
   stopper.abort();
   forgetDownloads();
-  part("result").replaceChildren();
+  part("result").replaceChildren(wasWorking ? "It was stopped, because the files or the options changed." : "");
 }
 
 /** @param {NamedFile[]} written @param {string} output */
@@ -158,6 +164,7 @@ async function convert() {
   const task = request();
   const refuse = (/** @type {string} */ error) =>
     showResult(failureView("Nothing was converted", { status: 2, error }));
+  stopper.abort();
   clearResult();
   if (!files.length) return refuse("Choose a model first.");
   if (task instanceof UsageError) return refuse(task.message);
@@ -179,6 +186,7 @@ function addFiles(added) {
   part("which").hidden = files.length < 2 || transformersFolder(files) !== null;
   offerSamples(files.filter(isSamples).map((file) => file.name));
   suggestSizes([]);
+  part("facts").replaceChildren();
   inspection.key = "";
   clearResult();
   showCommand();

@@ -75,7 +75,7 @@ class Page:
         return self.tab.inner_text(f"#{part}")
 
     def facts(self):
-        self.tab.wait_for_selector("#facts :is(table, .bad)")
+        self.tab.wait_for_selector("#facts:not([aria-busy]) :is(table, .bad)")
         return self.text("facts")
 
     def choose(self, *paths):

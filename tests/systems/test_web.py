@@ -373,6 +373,9 @@ def test_the_page_answers_and_stops_while_it_converts(gigabyte, page):
     page.photograph("working")
     page.tab.click("#stop")
     assert page.tab.is_hidden("#working") and not page.text("result")
+    page.tab.click("#convert")
+    page.set("Format", "tflite")
+    assert page.tab.is_hidden("#working") and "the options changed" in page.text("result")
     page.choose(DIGITS)
     assert page.convert().startswith("Converted")
 

@@ -77,8 +77,6 @@ peers: $(VENV)/ready
 # Adding 0 to a null pointer is harmless, and has been defined since, but older Clangs report it as an overflow.
 ASAN = -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize=pointer-overflow -fno-sanitize-recover=all
 TSAN = -O1 -g -fsanitize=thread
-CROSS = -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
-	-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64
 
 # $(call variant,FOLDER,CMAKE FLAGS,TARGETS) builds in a folder of its own, and $(call ctest,FOLDER) tests there.
 variant = cmake -S . -B $(BUILD)/$1 -DNNFERRY_TESTS=ON $2 $(CMAKE_FLAGS) --log-level=NOTICE && \
@@ -104,11 +102,6 @@ fuzz: ready
 	@$(call variant,fuzzers,$(call clang,$(ASAN) -fsanitize=fuzzer-no-link),$(addprefix fuzz_,$(FUZZERS)))
 	$(RUN) python tests/fuzz/run.py $(BUILD)/fuzzers/fuzz $(FUZZ_SECONDS) $(FUZZERS)
 
-# The tests run on the system's arm64 libraries, which came with cmocka. Mixed with the cross compiler's, threads hang.
-test-aarch64:
-	@$(call variant,aarch64,$(CROSS),checks)
-	@$(call ctest,aarch64)
-
 # ---- Other systems. One toolchain builds for them all, and needs nothing but Python. ----
 
 TOOLS = $(abspath $(BUILD))/tools
@@ -119,24 +112,29 @@ $(TOOLS)/ready: tools/requirements.txt
 	$(TOOLS)/bin/pip install --quiet -r $<
 	@touch $@
 
-# $(call cross,FOLDER,ZIG TARGET,CMAKE FLAGS) builds in a folder of its own.
+# $(call cross,FOLDER,ZIG TARGET,CMAKE FLAGS,TARGETS) builds in a folder of its own.
 cross = export $(WITH_TOOLS) && cmake -S . -B $(BUILD)/$1 -G Ninja --toolchain $(CURDIR)/cmake/zig.cmake \
 	-DZIG_PYTHON=$(TOOLS)/bin/python -DZIG_TARGET=$2 -DNNFERRY_WERROR=ON $3 $(CMAKE_FLAGS) --log-level=NOTICE && \
-	cmake --build $(BUILD)/$1 --parallel $(JOBS) -- --quiet
+	cmake --build $(BUILD)/$1 --parallel $(JOBS) --target $4 -- --quiet
 
 wheels: $(TOOLS)/ready
 	$(WITH_TOOLS) python tools/wheels.py dist $(SYSTEMS)
 
 windows: $(TOOLS)/ready
-	@$(call cross,windows,x86_64-windows-gnu,-DNNFERRY_TESTS=ON -DCMAKE_CROSSCOMPILING_EMULATOR=wine)
+	@$(call cross,windows,x86_64-windows-gnu,-DNNFERRY_TESTS=ON -DCMAKE_CROSSCOMPILING_EMULATOR=wine,all)
 
 web: $(TOOLS)/ready
-	@$(call cross,wasm,wasm32-wasi)
+	@$(call cross,wasm,wasm32-wasi,,all)
 	rm -rf $(BUILD)/web
 	$(TOOLS)/bin/cmake --install $(BUILD)/wasm --prefix $(BUILD)/web
 
 serve: web
 	$(PYTHON) -m http.server --bind 127.0.0.1 --directory $(BUILD)/web $(PORT)
+
+# With musl the tests are static, so qemu needs no libraries for them.
+test-aarch64: packages $(TOOLS)/ready
+	@$(call cross,aarch64,aarch64-linux-musl,-DNNFERRY_TESTS=ON -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64,checks)
+	@$(call ctest,aarch64)
 
 test-wheels: ready wheels
 	$(RUN) pytest -q tests/systems/test_wheels.py

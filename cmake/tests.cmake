@@ -5,6 +5,8 @@ if(NNFERRY_DOWNLOAD)
   add_library(cmocka STATIC ${cmocka_SOURCE_DIR}/src/cmocka.c)
   target_include_directories(cmocka SYSTEM PUBLIC ${cmocka_SOURCE_DIR}/include)
   target_compile_definitions(cmocka PUBLIC CMOCKA_STATIC PRIVATE HAVE_SIGNAL_H HAVE_INTTYPES_H HAVE_STRINGS_H)
+  # It does not see that musl has uintptr_t.
+  target_compile_definitions(cmocka PUBLIC $<$<PLATFORM_ID:Linux>:_UINTPTR_T_DEFINED>)
   target_compile_options(cmocka PRIVATE -w)
 else()
   find_library(CMOCKA cmocka REQUIRED)

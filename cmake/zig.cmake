@@ -47,6 +47,13 @@ set(NNFERRY_DOWNLOAD ON CACHE BOOL "")
 # Zig links its own run-time library, whose mathematics come from musl, and the static part of each C library.
 set(libc ${ZIG_FOLDER}/lib/libc)
 set(notices_of_linux glibc=${libc}/glibc/LICENSES)
-set(notices_of_windows mingw-w64=${libc}/mingw/COPYING)
+set(notices_of_windows mingw-w64=${libc}/mingw/COPYING gdtoa=${CMAKE_BINARY_DIR}/gdtoa.txt)
 set(notices_of_wasi wasi-libc=${libc}/wasi/LICENSE-MIT cloudlibc=${libc}/wasi/libc-bottom-half/cloudlibc/LICENSE)
 set(notices zig=${ZIG_FOLDER}/LICENSE musl=${libc}/musl/COPYRIGHT ${notices_of_${zig_system}})
+
+# MinGW's printf converts numbers with gdtoa, whose notice is only at the head of its sources.
+if(zig_system STREQUAL "windows")
+  file(READ ${libc}/mingw/gdtoa/gdtoa.c source)
+  string(REGEX MATCH "The author of this software[^*]+" notice "${source}")
+  file(WRITE ${CMAKE_BINARY_DIR}/gdtoa.txt "${notice}")
+endif()

@@ -18,7 +18,7 @@ EVERYWHERE = {"LICENSE", "LICENSE.libdeflate.txt", "LICENSE.musl.txt", "LICENSE.
 CONTENTS = {
     "manylinux_2_17_x86_64": ("nnferry", "libnnferry.so", {"LICENSE.glibc.txt"}),
     "manylinux_2_17_aarch64": ("nnferry", "libnnferry.so", {"LICENSE.glibc.txt"}),
-    "win_amd64": ("nnferry.exe", "libnnferry.dll", {"LICENSE.mingw-w64.txt"}),
+    "win_amd64": ("nnferry.exe", "libnnferry.dll", {"LICENSE.mingw-w64.txt", "LICENSE.gdtoa.txt"}),
     "macosx_11_0_x86_64": ("nnferry", "libnnferry.dylib", set()),
     "macosx_11_0_arm64": ("nnferry", "libnnferry.dylib", set()),
 }
@@ -42,7 +42,9 @@ def test_contents(platform):
     with zipfile.ZipFile(wheel_for(platform)) as wheel:
         assert member(wheel, f".data/scripts/{command}").external_attr >> 16 & 0o100
         assert b"nnferry_convert" in wheel.read(f"nnferry/{library}")
-        assert {name.rpartition("/")[2] for name in wheel.namelist() if "/licenses/" in name} == EVERYWHERE | notices
+        licences = {name.rpartition("/")[2]: wheel.read(name) for name in wheel.namelist() if "/licenses/" in name}
+        assert licences.keys() == EVERYWHERE | notices
+        assert all(b"copyright" in text.lower() for text in licences.values())
         assert f"Tag: py3-none-{platform}\n" in wheel.read(member(wheel, "/WHEEL")).decode()
 
 

@@ -1,5 +1,6 @@
 """The Windows build and its wheel, under Wine: `make test-windows`."""
 
+import ctypes
 import os
 import shlex
 import shutil
@@ -33,6 +34,7 @@ BUILD = harness.BUILD / "windows"
 COMMAND = BUILD / "nnferry.exe"
 PYTHON = RIG / "python/python.exe"
 SEVEN = DIGITS.with_name("seven.npy")
+NO_RANDOM_ADDRESSES = 0x40000
 WINE = {"WINEPREFIX": str(RIG / "prefix"), "WINEDEBUG": "-all", "LC_ALL": "C.UTF-8"}
 VARIABLES = OUTSIDE | WINE
 # Python came with Microsoft's C library, which then serves in place of Wine's.
@@ -50,7 +52,11 @@ def wine(*line, status=0, cwd=None, **variables):
 
 @pytest.fixture(scope="session", autouse=True)
 def running_wine():
-    """Wine's own processes start with the first program, and would hold its pipes open."""
+    """Wine's own processes start with the first program, and would hold its pipes open.
+
+    Debian's Wine fails to start, about once in 5,000 times, where a randomized heap lies on an address that it needs.
+    """
+    ctypes.CDLL(None).personality(NO_RANDOM_ADDRESSES)
     quiet = {"env": VARIABLES, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     subprocess.run(["wine", "cmd", "/c", "ver"], check=True, **quiet)
     with subprocess.Popen(["wine", "cmd"], stdin=subprocess.PIPE, **quiet):
@@ -117,7 +123,9 @@ def test_every_program_gives_the_same_bytes(with_microsofts_library, tmp_path):
         assert line[1].name.startswith(tuple(OTHER_BITS)) and found.startswith("other bytes"), f"{line}: {found}"
 
 
-@pytest.mark.parametrize(("name", "target"), [(name, each) for name, some in OTHER_BITS.items() for each in some])
+@pytest.mark.parametrize(
+    ("name", "target"), [(name, each) for name in programs.names() for each in OTHER_BITS.get(name, [])]
+)
 def test_the_programs_with_other_bits_are_right(name, target, with_microsofts_library, tmp_path, monkeypatch):
     monkeypatch.setattr(harness, "COMMAND", with_microsofts_library)
     programs.check(name, target, tmp_path)

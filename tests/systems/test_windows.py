@@ -1,6 +1,7 @@
 """The Windows build and its wheel, under Wine: `make test-windows`."""
 
 import ctypes
+import json
 import os
 import shlex
 import shutil
@@ -268,8 +269,15 @@ def test_the_wheel(tmp_path):
 
     name = 'say "é" \\"\\ 模型\\'
     line = "convert", DIGITS, "-o", "named.onnx", "--output-names", name, "--verify", "--reference", "eval"
+    line += "--report", "reports/é.json"
     assert "é" in run(command, *line).stderr.rpartition("named.onnx")[2]
     assert onnx.load(tmp_path / "named.onnx").graph.output[0].name == name
+    assert json.loads((tmp_path / "reports/é.json").read_bytes())["conversions"][0]["accuracy"]["passed"]
+
+    for _ in range(2):
+        run(command, "testcase", DIGITS, "--reference", "eval", "-o", "cases\\é")
+    harness.nnferry("testcase", DIGITS, "--reference", "eval", "-o", tmp_path / "case")
+    assert subprocess.run(["diff", "-r", tmp_path / "case", tmp_path / "cases/é"]).returncode == 0
 
     (tmp_path / "images").mkdir()
     for i, pixels in enumerate(np.random.default_rng(0).integers(0, 255, (4, 8, 8), np.uint8)):

@@ -152,7 +152,8 @@ def stage_testcase(
     for values, name in zip(sets, set_names(folder, only_free=not layout.model_overwrite)):
         write_data_set(stage / name, values, names, stripper)
     if layout.metadata:
-        (stage / "meta.json").write_text(json.dumps(meta_of(wiring, reference, names, layout), indent=2) + "\n")
+        meta = json.dumps(meta_of(wiring, reference, names, layout), indent=2)
+        (stage / "meta.json").write_text(meta + "\n", newline="\n")
     return sets
 
 

@@ -31,7 +31,7 @@ def add_to_report(written: Path, path: Path, output: str, result: Mapping[str, A
     path.parent.mkdir(parents=True, exist_ok=True)
     part = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        part.write_text(text, "utf-8")
+        part.write_text(text, "utf-8", newline="\n")
         part.replace(path)
     finally:
         part.unlink(missing_ok=True)

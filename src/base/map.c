@@ -1,5 +1,7 @@
 #include "base/map.h"
 
+#include "base/text.h"
+
 struct MapEntry {
     uint64_t hash;
     Bytes key; /* `at` is null in a free entry */
@@ -58,3 +60,9 @@ void *map_get(const Map *map, Bytes key) { return get(map, hash_bytes(key, 0), k
 void *map_get_int(const Map *map, uint64_t key) { return get(map, hash_mix(0, key), (Bytes){0}); }
 void **map_slot(Map *map, Bytes key) { return slot(map, hash_bytes(key, 0), key); }
 void **map_slot_int(Map *map, uint64_t key) { return slot(map, hash_mix(0, key), (Bytes){0}); }
+
+const char *take_name(Arena *a, Map *taken, const char *name) {
+    for (int *count; (count = map_get(taken, bytes_of(name)));) name = format(a, "%s_%d", name, ++*count);
+    *map_slot(taken, bytes_of(name)) = NEW(taken->arena, int, 1);
+    return name;
+}

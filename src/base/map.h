@@ -22,3 +22,6 @@ void *map_get_int(const Map *map, uint64_t key);
 /* The key's slot, null at first and valid until the next insertion. The key's bytes must outlive the map. */
 void **map_slot(Map *map, Bytes key);
 void **map_slot_int(Map *map, uint64_t key);
+
+/* Takes `name`, or where that is taken, one made in `a` that ends in `_1`, `_2` and so on. `name` becomes a key. */
+const char *take_name(Arena *a, Map *taken, const char *name);

@@ -5,8 +5,6 @@
 
 #include <errno.h>
 
-typedef VEC(const char *) Parts;
-
 static bool is_separator(char c) { return c && strchr(OS_SEPARATORS, c); }
 
 const char *last_part(const char *path) {
@@ -47,8 +45,8 @@ static const char *real_folder(Arena *a, const char *path) {
     }
 }
 
-static Parts parts_below_root(Arena *a, const char *folder) {
-    Parts parts = {0};
+static Strings parts_below_root(Arena *a, const char *folder) {
+    Strings parts = {0};
     folder += os_root_size(folder);
     for (size_t size; *folder; folder += size + (folder[size] != 0)) {
         size = strcspn(folder, OS_SEPARATORS);
@@ -63,7 +61,7 @@ static Parts parts_below_root(Arena *a, const char *folder) {
 
 const char *relative_path(Arena *a, const char *path, const char *from_file) {
     const char *to_folder = real_folder(a, path), *from_folder = real_folder(a, from_file);
-    Parts to = parts_below_root(a, to_folder), from = parts_below_root(a, from_folder);
+    Strings to = parts_below_root(a, to_folder), from = parts_below_root(a, from_folder);
     Text text = {.arena = a};
     int64_t shared = 0;
     if (same_start_in_any_case(to_folder, from_folder, os_root_size(to_folder))) {

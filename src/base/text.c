@@ -152,3 +152,9 @@ bool lists_word(const char *words, const char *word) {
     }
     return false;
 }
+
+bool has_string(Strings strings, const char *text) {
+    for (int64_t i = 0; i < strings.count; i++)
+        if (same_text(strings.at[i], text)) return true;
+    return false;
+}

@@ -37,3 +37,6 @@ const char *nearest_names(Arena *a, const char *typed, const char *const *names,
 
 /* Whether `word` is among `words`, which have spaces between them and may be null. */
 bool lists_word(const char *words, const char *word);
+
+typedef VEC(const char *) Strings;
+bool has_string(Strings strings, const char *text);

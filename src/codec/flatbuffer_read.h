@@ -17,8 +17,8 @@ typedef struct {
 } FlatList;
 
 FlatTable flat_root(Context *cx, Bytes bytes);
-/* A signed field of that many bytes; 0 where it is absent. */
 bool flat_has(FlatTable t, int slot);
+/* A signed field of that many bytes; 0 where it is absent. */
 int64_t flat_int(FlatTable t, int slot, int size);
 double flat_real(FlatTable t, int slot);
 FlatTable flat_child(FlatTable t, int slot);

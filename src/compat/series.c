@@ -115,9 +115,3 @@ Strings copy_strings(Arena *a, Strings strings) {
     for (int64_t i = 0; i < strings.count; i++) PUSH(a, copy, strings.at[i]);
     return copy;
 }
-
-bool has_string(Strings strings, const char *text) {
-    for (int64_t i = 0; i < strings.count; i++)
-        if (same_text(strings.at[i], text)) return true;
-    return false;
-}

@@ -40,4 +40,3 @@ const char *scratch_path(Series *s, const char *name);
 const char *stem_of(Arena *a, const char *path);
 /* A copy that can grow on its own. */
 Strings copy_strings(Arena *a, Strings strings);
-bool has_string(Strings strings, const char *text);

@@ -22,6 +22,11 @@ void also_replace(Builder *b, Value *old, Value *with) {
     if (with) PUSH(b->arena, b->replacements, (Replacement){old, with});
 }
 
+Value *invalid_node(Builder *b, const char *what) {
+    fail(b->cx, BAD_INPUT, "%s", what);
+    return b->model->poison;
+}
+
 Value *refuse(Builder *b, const char *pattern, ...) {
     va_list arguments;
     va_start(arguments, pattern);

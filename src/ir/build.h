@@ -34,6 +34,8 @@ Builder builder_for_body(const Builder *outer);
 
 /* Asks the driver of a rule to replace one more value. A null `with` is ignored. */
 void also_replace(Builder *b, Value *old, Value *with);
+/* Records what is wrong with the source's node, and returns poison. */
+Value *invalid_node(Builder *b, const char *what);
 /* Records why this valid node cannot be expressed, as `CAUSE; REMEDY`, and returns poison. */
 Value *refuse(Builder *b, const char *pattern, ...) PRINTF_LIKE(2, 3);
 /* The remedies that many reasons share. */

@@ -207,6 +207,7 @@ bool are_static(Values values);
 static inline bool is_constant(const Value *v) { return v && v->tensor; }
 static inline bool is_used(const Value *v) { return v && v->uses; }
 static inline bool has_one_use(const Value *v) { return is_used(v) && !v->uses->next; }
+static inline Node *only_user(const Value *v) { return has_one_use(v) ? v->uses->node : NULL; }
 /* The node that makes `v`, if it has this op. */
 static inline Node *producer(const Value *v, const Op *op) {
     return v && v->producer && v->producer->op == op ? v->producer : NULL;

@@ -46,7 +46,7 @@ static int resolve(const char *path, char name[OS_PATH_SIZE]) {
 
 static bool names_folder(const char *path) {
     const char *slash = strrchr(path, '/'), *last = slash ? slash + 1 : path;
-    return slash ? !*last || !strcmp(last, ".") : !strcmp(last, ".");
+    return (slash && !*last) || !strcmp(last, ".");
 }
 
 int os_open_input(const char *path, OsFile *file) {

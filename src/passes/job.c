@@ -52,11 +52,7 @@ Counters *counters_for(Job *job, const char *id) {
     return counters;
 }
 
-bool is_disabled(const Job *job, const char *id) {
-    for (int64_t i = 0; i < job->options->disabled.count; i++)
-        if (same_text(job->options->disabled.at[i], id)) return true;
-    return false;
-}
+bool is_disabled(const Job *job, const char *id) { return has_string(job->options->disabled, id); }
 
 const char *first_saying(Job *job, const char *pattern, va_list arguments) {
     ArenaMark mark = arena_mark(&job->model->scratch);

@@ -3,8 +3,8 @@
 
 #include "base/context.h"
 #include "base/dtype.h"
+#include "base/text.h"
 
-typedef VEC(const char *) Strings;
 typedef struct Profile Profile;
 
 /* What is composed from other operators although the runtime has it, because a device may not. */

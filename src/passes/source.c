@@ -1,23 +1,17 @@
 #include "passes/source.h"
 
-static bool is_among_names(Strings names, const char *name) {
-    for (int64_t i = 0; i < names.count; i++)
-        if (same_text(names.at[i], name)) return true;
-    return false;
-}
-
 Strings choose_programs(Context *cx, Strings names, const char *usual, const Options *options) {
     Text list = {.arena = &cx->arena};
     Strings chosen = {0};
     for (int64_t i = 0; i < names.count; i++) text_add(&list, "%s'%s'", i ? ", " : "", names.at[i]);
     for (int64_t i = 0; i < options->programs.count; i++) {
         const char *name = options->programs.at[i];
-        if (!is_among_names(names, name))
+        if (!has_string(names, name))
             fail(cx, BAD_USAGE, "the archive has no program '%s'; it holds %s", name, text_of(&list));
-        if (!is_among_names(chosen, name)) PUSH(&cx->arena, chosen, name);
+        if (!has_string(chosen, name)) PUSH(&cx->arena, chosen, name);
     }
     if (chosen.count || names.count == 1) return chosen.count ? chosen : names;
-    if (usual && is_among_names(names, usual)) {
+    if (usual && has_string(names, usual)) {
         note(cx, "the archive holds %s; taking '%s'. Choose another, or several, with --program", text_of(&list),
              usual);
         PUSH(&cx->arena, chosen, usual);

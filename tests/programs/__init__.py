@@ -149,3 +149,7 @@ def check_on_rig(name, rig, folder):
     harness.assert_close(
         harness.converted(path, folder, rig, *consent(name, rig))(inputs), outputs, max(tolerance, 1e-3)
     )
+
+
+def assert_agrees(run, function, *inputs):
+    harness.assert_close(run(leaves(inputs)), leaves(function(*inputs)))

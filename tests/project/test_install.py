@@ -1,6 +1,5 @@
 """`cmake --install` and the wheel, used from outside the checkout."""
 
-import os
 import re
 import subprocess
 import sys
@@ -8,31 +7,25 @@ import sys
 import pytest
 
 import harness
+from other_systems import run_outside
 
 DIGITS = harness.ROOT / "examples/digits/digits.pt2"
 EXAMPLE = harness.ROOT / "examples/convert.c"
 
 
-def run(*command, folder, **variables):
-    outside = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "NNFERRY_BUILD")}
-    done = subprocess.run(list(map(str, command)), cwd=folder, env=outside | variables, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prefix")
-    run("cmake", "--install", harness.BUILD, "--prefix", folder, folder=folder)
+    run_outside("cmake", "--install", harness.BUILD, "--prefix", folder, folder=folder)
     return folder
 
 
 def test_pkg_config(prefix, tmp_path):
     described = next(prefix.rglob("nnferry.pc")).parent
-    flags = run("pkg-config", "--cflags", "--libs", "nnferry", folder=tmp_path, PKG_CONFIG_PATH=str(described))
-    run("cc", "-std=c99", "-pedantic-errors", EXAMPLE, *flags.split(), "-o", "example", folder=tmp_path)
-    run("./example", DIGITS, "a.onnx", folder=tmp_path, LD_LIBRARY_PATH=str(described.parent))
-    run(prefix / "bin/nnferry", "convert", DIGITS, "-o", "b.onnx", "--opset", 18, folder=tmp_path)
+    flags = run_outside("pkg-config", "--cflags", "--libs", "nnferry", folder=tmp_path, PKG_CONFIG_PATH=str(described))
+    run_outside("cc", "-std=c99", "-pedantic-errors", EXAMPLE, *flags.split(), "-o", "example", folder=tmp_path)
+    run_outside("./example", DIGITS, "a.onnx", folder=tmp_path, LD_LIBRARY_PATH=str(described.parent))
+    run_outside(prefix / "bin/nnferry", "convert", DIGITS, "-o", "b.onnx", "--opset", 18, folder=tmp_path)
     assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.onnx").read_bytes()
 
 
@@ -45,13 +38,15 @@ def test_cmake_package(library, prefix, tmp_path):
         add_executable(example "{EXAMPLE}")
         target_link_libraries(example nnferry::{library})"""
     )
-    run("cmake", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}", folder=tmp_path)
-    run("cmake", "--build", "out", folder=tmp_path)
-    assert "11 -> 9 nodes" in run("out/example", DIGITS, "a.onnx", folder=tmp_path)
+    run_outside("cmake", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}", folder=tmp_path)
+    run_outside("cmake", "--build", "out", folder=tmp_path)
+    assert "11 -> 9 nodes" in run_outside("out/example", DIGITS, "a.onnx", folder=tmp_path)
 
 
 def defined_names(library, *flags):
-    lines = run("nm", "--defined-only", "--extern-only", "--portability", *flags, library, folder=library.parent)
+    lines = run_outside(
+        "nm", "--defined-only", "--extern-only", "--portability", *flags, library, folder=library.parent
+    )
     return {line.split()[0] for line in lines.splitlines() if " " in line}
 
 
@@ -69,18 +64,20 @@ def test_an_app_may_use_the_static_librarys_inner_names(prefix, tmp_path):
     (tmp_path / "app.c").write_text("".join(f"void {name}(void) {{ __builtin_trap(); }}\n" for name in names))
     described = next(prefix.rglob("nnferry.pc")).parent
     asking = "pkg-config", "--static", "--cflags", "--libs", "nnferry"
-    flags = run(*asking, folder=tmp_path, PKG_CONFIG_PATH=str(described)).replace("-lnnferry", "-l:libnnferry.a")
-    run("cc", EXAMPLE, "app.c", *flags.split(), "-o", "example", folder=tmp_path)
-    run("./example", DIGITS, "a.onnx", folder=tmp_path)
+    flags = run_outside(*asking, folder=tmp_path, PKG_CONFIG_PATH=str(described)).replace(
+        "-lnnferry", "-l:libnnferry.a"
+    )
+    run_outside("cc", EXAMPLE, "app.c", *flags.split(), "-o", "example", folder=tmp_path)
+    run_outside("./example", DIGITS, "a.onnx", folder=tmp_path)
     assert (tmp_path / "a.onnx").read_bytes() == harness.convert(DIGITS, tmp_path, "onnx", "--opset", 18).read_bytes()
 
 
 def test_wheel_needs_no_pytorch(tmp_path):
     """It is built without optimization, which is quicker, and has to write the same bytes all the same."""
-    run(sys.executable, "-m", "venv", "--without-pip", "env", folder=tmp_path)
+    run_outside(sys.executable, "-m", "venv", "--without-pip", "env", folder=tmp_path)
     pip = sys.executable, "-m", "pip", "--quiet"
-    run(*pip, "wheel", harness.ROOT, "--no-deps", "-C", "cmake.build-type=None", folder=tmp_path)
-    run(
+    run_outside(*pip, "wheel", harness.ROOT, "--no-deps", "-C", "cmake.build-type=None", folder=tmp_path)
+    run_outside(
         *pip,
         "--python",
         "env/bin/python",
@@ -90,9 +87,9 @@ def test_wheel_needs_no_pytorch(tmp_path):
         folder=tmp_path,
     )
     assert (tmp_path / "env/bin/nnferry").read_bytes()[:2] != b"#!"
-    run("env/bin/nnferry", "convert", DIGITS, "-o", "a.onnx", folder=tmp_path)
+    run_outside("env/bin/nnferry", "convert", DIGITS, "-o", "a.onnx", folder=tmp_path)
     script = "import importlib.util as u, nnferry, sys; assert not u.find_spec('torch'); nnferry.convert(*sys.argv[1:])"
-    run("env/bin/python", "-c", script, DIGITS, "b.onnx", folder=tmp_path)
+    run_outside("env/bin/python", "-c", script, DIGITS, "b.onnx", folder=tmp_path)
     verified = subprocess.run(
         ["env/bin/nnferry", "verify", DIGITS, "a.onnx"], cwd=tmp_path, env={}, capture_output=True
     )

@@ -13,6 +13,7 @@ import harness
 import programs
 from onnx_models import model, run
 from onnx_text import save
+from programs import assert_agrees
 from small_cases import Case, ints, normal, positive
 
 TARGETS = ["tflite", "ncnn", "pnnx"]
@@ -23,10 +24,6 @@ def traced(function, folder, example, free):
     options = {"input_names": names, "dynamic_axes": dict(zip(names, free)), "dynamo": False, "opset_version": 13}
     torch.onnx.export(programs.Function(function), example, file := io.BytesIO(), **options)
     return save(onnx.load_from_string(file.getvalue()), folder)
-
-
-def assert_agrees(loaded, function, *inputs):
-    harness.assert_close(loaded(programs.leaves(inputs)), programs.leaves(function(*inputs)))
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 import harness
 import nnferry
 import programs
+from programs import assert_agrees
 from script_cases import FORMS, lists, network, on_data, on_sizes, writes
 
 TARGETS = ["onnx", "tflite", "ncnn", "pnnx"]
@@ -19,10 +20,6 @@ TARGETS = ["onnx", "tflite", "ncnn", "pnnx"]
 def saved(script, folder):
     script.save(str(folder / "model.pt"))
     return folder / "model.pt"
-
-
-def assert_agrees(run, model, *inputs):
-    harness.assert_close(run(programs.leaves(inputs)), programs.leaves(model(*inputs)))
 
 
 @pytest.mark.parametrize("form", FORMS)

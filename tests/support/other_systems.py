@@ -1,6 +1,7 @@
 """What the tests of other systems share. Each system has to write the bytes that the usual build does."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -14,6 +15,13 @@ zoo_models = pytest.mark.parametrize(
     "model", ["resnet50", "mobilenetv3_large_100", "swin_tiny_patch4_window7_224", "bert_minilm", "llama"]
 )
 phone_targets = pytest.mark.parametrize("target", ["onnx", "tflite", "ncnn"])
+
+
+def run_outside(*line, folder, **variables):
+    """Runs a program that cannot see the checkout's package or build, and gives what it printed."""
+    done = subprocess.run(list(map(str, line)), cwd=folder, env=OUTSIDE | variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def files_in(folder):

@@ -41,8 +41,8 @@ def folder(tmp_path):
     return tmp_path / "mine"
 
 
-def copied(path, folder, name=None):
-    return folder / shutil.copy(path, folder / (name or path.name))
+def copied(path, folder):
+    return shutil.copy(path, folder / path.name)
 
 
 def assert_same_as_its_command(page, folder):

@@ -2,7 +2,6 @@
 
 import os
 import struct
-import subprocess
 import sys
 import zipfile
 
@@ -10,7 +9,7 @@ import pytest
 
 import harness
 import rigs
-from other_systems import INSTALLED, OUTSIDE, assert_installed_wrote_the_same, wheel_for
+from other_systems import INSTALLED, assert_installed_wrote_the_same, run_outside, wheel_for
 
 EVERYWHERE = {"LICENSE", "LICENSE.libdeflate.txt", "LICENSE.musl.txt", "LICENSE.zig.txt"}
 
@@ -22,12 +21,6 @@ CONTENTS = {
     "macosx_11_0_x86_64": ("nnferry", "libnnferry.dylib", set()),
     "macosx_11_0_arm64": ("nnferry", "libnnferry.dylib", set()),
 }
-
-
-def run(*line, folder, **variables):
-    done = subprocess.run(list(map(str, line)), cwd=folder, env=OUTSIDE | variables, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def member(wheel, ending):
@@ -75,7 +68,7 @@ def test_macos_files_are_what_their_tag_says(platform, cpu):
 def test_the_linux_library_exports_only_the_public_names(tmp_path):
     with zipfile.ZipFile(wheel_for("manylinux_2_17_x86_64")) as wheel:
         library = wheel.extract("nnferry/libnnferry.so", tmp_path)
-    symbols = run("nm", "-D", "--defined-only", library, folder=tmp_path).splitlines()
+    symbols = run_outside("nm", "-D", "--defined-only", library, folder=tmp_path).splitlines()
     assert symbols and all(line.split()[-1].startswith("nnferry_") for line in symbols)
 
 
@@ -83,9 +76,9 @@ def test_the_linux_library_exports_only_the_public_names(tmp_path):
 def test_a_new_environment(source, tmp_path):
     """Git gives the last commit, and not the working tree."""
     wanted = wheel_for("manylinux_2_17_x86_64") if source == "wheel" else f"git+{harness.ROOT.as_uri()}"
-    run(sys.executable, "-m", "venv", "env", folder=tmp_path)
-    run("env/bin/pip", "install", "--quiet", wanted, folder=tmp_path)
-    run("env/bin/python", INSTALLED, "out", "env/bin/nnferry", folder=tmp_path)
+    run_outside(sys.executable, "-m", "venv", "env", folder=tmp_path)
+    run_outside("env/bin/pip", "install", "--quiet", wanted, folder=tmp_path)
+    run_outside("env/bin/python", INSTALLED, "out", "env/bin/nnferry", folder=tmp_path)
     assert_installed_wrote_the_same(tmp_path / "out", tmp_path / "usual")
 
 
@@ -93,7 +86,7 @@ def test_aarch64_under_qemu(tmp_path):
     platform = "manylinux_2_17_aarch64"
     (*qemu, python), variables = rigs.launcher("arm")
     pip = sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"
-    run(*pip, "--platform", platform, "--target", "site", wheel_for(platform), folder=tmp_path)
+    run_outside(*pip, "--platform", platform, "--target", "site", wheel_for(platform), folder=tmp_path)
     variables["PYTHONPATH"] = os.pathsep.join([str(tmp_path / "site"), str(rigs.HOME / "arm/site")])
-    run(*qemu, python, INSTALLED, "out", *qemu, "site/bin/nnferry", folder=tmp_path, **variables)
+    run_outside(*qemu, python, INSTALLED, "out", *qemu, "site/bin/nnferry", folder=tmp_path, **variables)
     assert_installed_wrote_the_same(tmp_path / "out", tmp_path / "usual")

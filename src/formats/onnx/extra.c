@@ -41,11 +41,6 @@ Values build_extra(Builder *b, const Node *n) {
     return (Values){e.results, n->out_count};
 }
 
-Value *invalid_node(Builder *b, const char *what) {
-    fail(b->cx, BAD_INPUT, "%s", what);
-    return b->model->poison;
-}
-
 Value *optional_operand(Extra *e, int index) {
     if (index >= e->node->in_count) return NULL;
     e->read_inputs[index] = true;

@@ -49,7 +49,6 @@ Floats floats_in(Extra *e, const char *name);
 Attrs attrs_named(Extra *e, const char *names);
 /* Refuses the node unless each of these attributes is absent or has that value. */
 void only_at(Extra *e, const char *names, double value);
-Value *invalid_node(Builder *b, const char *what);
 
 /* `extra_attention.c`: what `com.microsoft.Attention` does with its queries, keys and values, which lie side by side.
  */

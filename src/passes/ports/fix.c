@@ -169,8 +169,9 @@ void overwrite_declared_sizes(Job *job) {
     for (int64_t i = 0; i < job->options->input_shapes.count && !failed(job->cx); i++) {
         const char *text;
         const PortItem *item = named_input(&p, "--input-shape", job->options->input_shapes.at[i], &text);
-        if (!item || item->port.initial || parse_typed_shape(text).rank != rank_of(item->value)) continue;
+        if (!item || item->port.initial) continue;
         TypedShape shape = parse_typed_shape(text);
+        if (shape.rank != rank_of(item->value)) continue;
         Dims dims = dims_of(item->value);
         for (int axis = 0; axis < dims.rank; axis++)
             if (shape.sizes[axis] != FREE && dim_is_static(dims.at[axis])) dims.at[axis] = dim_of(shape.sizes[axis]);

@@ -79,7 +79,8 @@ static size_t match_name(const char *typed, const char *name) {
 }
 
 const char *value_for_port(const char *typed, const char *name) {
-    return match_name(typed, name) ? typed + match_name(typed, name) : NULL;
+    size_t size = match_name(typed, name);
+    return size ? typed + size : NULL;
 }
 
 PortItem *named_input(Ports *p, const char *option, const char *typed, const char **value) {

@@ -1,11 +1,11 @@
 #include "passes/rewrites/unroll.h"
 
 #include "ops/compose.h"
+#include "ops/query/trips.h"
 
 #include <inttypes.h>
 
 enum { MOST_UNROLLED_NODES = 200000 };
-enum { LOOP_TRIPS, LOOP_CONDITION, LOOP_CARRIED };
 
 static bool is_true(Builder *b, const Value *condition) {
     int64_t value;

@@ -30,15 +30,8 @@ static Tree *next_leaf(Main *m, Side *side) {
     return NEW(m->r->temporary, Tree, 1);
 }
 
-static const char *unique_name(Main *m, const char *name) {
-    for (int *count; (count = map_get(&m->port_names, bytes_of(name)));)
-        name = format(&m->r->cx->arena, "%s_%d", name, ++*count);
-    *map_slot(&m->port_names, bytes_of(name)) = NEW(m->r->temporary, int, 1);
-    return name;
-}
-
 static void add_port(Main *m, Side *side, Tree *leaf, Value *v) {
-    leaf->name = unique_name(m, leaf->name ? leaf->name : "");
+    leaf->name = take_name(&m->r->cx->arena, &m->port_names, leaf->name ? leaf->name : "");
     leaf->port = (int)side->ports.count;
     PUSH(m->r->temporary, side->ports, (Port){leaf->name});
     PUSH(m->r->temporary, side->values, v);

@@ -5,11 +5,6 @@ static const Graph *body_of(const Operator *o, const char *name) {
     return attr_of(o->node, name)->kind == ATTR_GRAPH ? attr_graph(o->node, name) : NULL;
 }
 
-static Value *give(Operator *o, Values results) {
-    for (int i = 0; i < o->node->out_count; i++) o->results[i] = results.at[i];
-    return o->results[0];
-}
-
 static Value *as_condition(Builder *b, Value *x) { return cast_to(b, reshape_ints(b, x, (Ints){0}), BOOL); }
 
 static Graph *finish_body(Builder *body, Values outputs) {
@@ -19,7 +14,7 @@ static Graph *finish_body(Builder *body, Values outputs) {
 
 static Value *call(Builder *b, Operator *o) {
     Values inputs = {o->inputs, o->node->in_count};
-    return give(o, translate_body(b, body_of(o, "decomposition_subgraph_index"), inputs, o->node->out_count));
+    return give_all(o, translate_body(b, body_of(o, "decomposition_subgraph_index"), inputs, o->node->out_count));
 }
 
 static Value *branch(Builder *b, Operator *o) {
@@ -29,13 +24,14 @@ static Value *branch(Builder *b, Operator *o) {
     Values inputs = {o->inputs + 1, o->node->in_count - 1};
     int count = o->node->out_count;
     int64_t known;
-    if (known_int(b->arena, condition, &known)) return give(o, translate_body(b, sources[!known], inputs, count));
+    if (known_int(b->arena, condition, &known)) return give_all(o, translate_body(b, sources[!known], inputs, count));
     Graph *bodies[COUNT_OF(sources)];
     for (int i = 0; i < COUNT_OF(sources); i++) {
         Builder inner = builder_for_body(b);
         bodies[i] = finish_body(&inner, translate_body(&inner, sources[i], inputs, count));
     }
-    return give(o, OUTPUTS(b, count, If, condition, ATTR("then_branch", bodies[0]), ATTR("else_branch", bodies[1])));
+    return give_all(o,
+                    OUTPUTS(b, count, If, condition, ATTR("then_branch", bodies[0]), ATTR("else_branch", bodies[1])));
 }
 
 /* WHILE. What a body passes on unchanged is used from outside. The rest is assumed to keep its sizes, until the body
@@ -93,7 +89,7 @@ static Value *loop(Builder *b, Operator *o) {
     Value *starts = as_condition(b, translate_body(b, r.test, r.first, 1).at[0]);
     if (failed(b->cx) || !r.step || r.step->in_count != count || r.step->results->in_count != count ||
         o->node->out_count != count)
-        return invalid(b, "its body does not fit its inputs and outputs");
+        return invalid_node(b, "its body does not fit its inputs and outputs");
     VEC(Value *) carried = {0};
     for (int i = 0; i < count; i++) {
         r.assumed[i] = *o->inputs[i]->type;
@@ -172,7 +168,7 @@ static Value *lstm_pass(Builder *b, Operator *o, int shift, int hidden, Value **
     x = turns ? swap_axes(b, x, 0, 1) : pad_rank_front(b, x, 3);
     Value *sums = MatMul(b, x, swap_axes(b, joined_gates(b, o, shift, WEIGHTS), 0, 1));
     sums = Add(b, sums, joined_gates(b, o, shift, BIASES));
-    if (failed(b->cx) || rank_of(sums) != 3) return invalid(b, "its weights do not fit its input");
+    if (failed(b->cx) || rank_of(sums) != 3) return invalid_node(b, "its weights do not fit its input");
     Ints direction = INTS(shift != 0);
     Values last =
         OUTPUTS(b, 3, Scan, state, sums, ATTR("body", lstm_step(b, o, shift, state, sums)), ATTR("num_scan_inputs", 1),

@@ -33,7 +33,7 @@ static double setting(const Operator *o, const char *key, double otherwise) {
 static int64_t count_setting(Builder *b, const Operator *o, const char *key, double otherwise) {
     double value = setting(o, key, otherwise);
     if (value >= 1 && value <= INT32_MAX) return (int64_t)value;
-    invalid(b, format(b->arena, "its option '%s' has to be a positive number", key));
+    invalid_node(b, format(b->arena, "its option '%s' has to be a positive number", key));
     return 1;
 }
 

@@ -304,12 +304,6 @@ static void read_initializers(Entry *e) {
 
 /* Ports. */
 
-static const char *unique_name(Map *taken, const char *name) {
-    for (int *count; (count = map_get(taken, bytes_of(name)));) name = format(taken->arena, "%s_%d", name, ++*count);
-    *map_slot(taken, bytes_of(name)) = NEW(taken->arena, int, 1);
-    return name;
-}
-
 /* With room for the states' ports after them. */
 static Port *plain_ports(const Scope *s, Ints indices, FlatList named, Map *taken) {
     Arena *a = taken->arena;
@@ -321,8 +315,8 @@ static Port *plain_ports(const Scope *s, Ints indices, FlatList named, Map *take
                (is_taken[k] || flat_int(flat_item(named, k), TENSOR_MAP_TENSOR_INDEX, 4) != indices.at[i]))
             k++;
         if (k < named.count) is_taken[k] = true;
-        ports[i].name = unique_name(taken, k < named.count ? flat_text(a, flat_item(named, k), TENSOR_MAP_NAME)
-                                                           : name_of(s, indices.at[i]));
+        ports[i].name = take_name(
+            a, taken, k < named.count ? flat_text(a, flat_item(named, k), TENSOR_MAP_NAME) : name_of(s, indices.at[i]));
     }
     return ports;
 }
@@ -356,7 +350,7 @@ Model *read_entry_point(File *f, int64_t subgraph, FlatTable signature) {
     for (int64_t i = 0; i < e.variables.count; i++) {
         Port *state = &in[inputs.count + i];
         *state = e.variables.at[i]->port;
-        state->name = unique_name(&taken, state->name);
+        state->name = take_name(a, &taken, state->name);
         out[plain.count + i] = (Port){.name = state->name, .role = PORT_STATE, .input = (int)(inputs.count + i)};
         results[plain.count + i] = e.variables.at[i]->current;
     }

@@ -9,7 +9,7 @@ static Value *gather(Builder *b, Operator *o) {
     int64_t batches = option(o, "batch_dims") + (option(o, "batch_dims") < 0 ? rank_of(places) : 0);
     if (!batches)
         return OP(b, Gather, x, dtype_of(places) == I32 ? places : cast_to(b, places, I64), ATTR("axis", axis));
-    if (batches < 0 || batches > min_int(axis, rank_of(places))) return invalid(b, "it has too many batch axes");
+    if (batches < 0 || batches > min_int(axis, rank_of(places))) return invalid_node(b, "it has too many batch axes");
     Value *y = OP(b, GatherND, move_axis(b, x, axis, batches), Unsqueeze(b, cast_to(b, places, I64), INTS(-1)),
                   ATTR("batch_dims", batches));
     for (int64_t i = 0; i < axis - batches; i++) y = move_axis(b, y, rank_of(places) + i, batches + i);
@@ -47,7 +47,7 @@ static Value *reduce_segments(Builder *b, Operator *o) {
     Value *x = input(o, 0), *ids = index_input(o, 1), *given = optional_input(o, 2);
     Value *count = given ? reshape_ints(b, cast_to(b, given, I64), (Ints){0})
                          : Add(b, reduce_axes(b, &op_ReduceMax, ids, INTS(0), false), 1);
-    if (rank_of(ids) > rank_of(x)) return invalid(b, "its segments have more axes than its data");
+    if (rank_of(ids) > rank_of(x)) return invalid_node(b, "its segments have more axes than its data");
     Value *first = Expand(b, neutral_value(b, op, dtype_of(x)),
                           SIZES(b, Add(b, count, 1), sizes_value(b, x, rank_of(ids), rank_of(x))));
     Value *places = Unsqueeze(b, Where(b, Less(b, ids, 0), count, ids), INTS(-1));

@@ -35,7 +35,7 @@ static Slide slide_of(const Operator *o, int rank, const Value *weights) {
 static bool is_valid(Builder *b, const Slide *s) {
     for (int i = 0; i < s->rank; i++)
         if (s->strides[i] < 1 || s->kernel[i] < 1 || s->kernel[i] > INT32_MAX)
-            invalid(b, "its strides and its kernel's sizes have to be positive");
+            invalid_node(b, "its strides and its kernel's sizes have to be positive");
     return !failed(b->cx);
 }
 

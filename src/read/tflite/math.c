@@ -86,7 +86,7 @@ static Value *fake_quantize(Builder *b, Operator *o) {
     double low = real_option(o, "min"), high = real_option(o, "max");
     int64_t bits = option(o, "num_bits");
     if (bits < 2 || bits > 16 || !(low < high) || option(o, "narrow_range"))
-        return invalid(b, "its range or its bits are invalid");
+        return invalid_node(b, "its range or its bits are invalid");
     float top = (float)((1 << bits) - 1), step = (float)(high - low) / top,
           zero = fminf(fmaxf(roundf((float)-low / step), 0), top);
     Value *above = Sub(b, Clip(b, input(o, 0), -zero * step, (top - zero) * step), -zero * step);
@@ -95,7 +95,7 @@ static Value *fake_quantize(Builder *b, Operator *o) {
 
 static Value *bucketize(Builder *b, Operator *o) {
     const Attr *bounds = attr_of(o->node, "boundaries");
-    if (bounds->kind != ATTR_FLOATS) return invalid(b, "it has no boundaries");
+    if (bounds->kind != ATTR_FLOATS) return invalid_node(b, "it has no boundaries");
     Value *x = Unsqueeze(b, cast_to(b, input(o, 0), F32), INTS(-1));
     Value *passed = GreaterOrEqual(b, x, constant_floats(b, F32, INTS(bounds->floats.count), bounds->floats.at));
     return reduce_axes(b, &op_ReduceSum, cast_to(b, passed, I32), INTS(-1), false);
@@ -138,7 +138,7 @@ static Value *magnitude(Builder *b, Operator *o) { return reduce_axes(b, &op_Red
 static Value *fourier(Builder *b, Operator *o) {
     Value *x = Unsqueeze(b, ranked_input(o, 0, 2, MAX_RANK - 2), INTS(-1));
     Ints lengths = known_input(o, 1);
-    if (lengths.count != 2) return invalid(b, "it needs two lengths");
+    if (lengths.count != 2) return invalid_node(b, "it needs two lengths");
     x = OP(b, DFT, x, scalar_int(b, I64, lengths.at[1]), scalar_int(b, I64, -2), ATTR("onesided", 1));
     return lengths.at[0] == 1 && size_at(x, -3) == 1
                ? x

@@ -52,11 +52,6 @@ static Value *join(Builder *b, Operator *o) {
     return activated(o, (o->row->op ? concat : stack)(b, (Values){parts, o->node->in_count}, axis));
 }
 
-static Value *give_all(Operator *o, Values parts) {
-    for (int i = 0; i < o->node->out_count; i++) o->results[i] = parts.at[i];
-    return parts.at[0];
-}
-
 static Value *split_evenly(Builder *b, Operator *o, Value *x, int64_t axis) {
     int count = o->node->out_count;
     Value *sizes = Expand(b, Div(b, size_value(b, x, axis), max_int(count, 1)), INTS(count));
@@ -119,7 +114,7 @@ static Value *strided_slice(Builder *b, Operator *o) {
         } else if (has_bit(o, "new_axis_mask", i)) {
             x = Unsqueeze(b, x, INTS(axis++));
         } else if (axis < 0 || axis >= rank_of(x) || !steps.at[i]) {
-            return invalid(b, "it slices more axes than there are, or by a step of 0");
+            return invalid_node(b, "it slices more axes than there are, or by a step of 0");
         } else if (has_bit(o, "shrink_axis_mask", i)) {
             Value *place = has_bit(o, "begin_mask", i) ? scalar_int(b, I64, 0) : select_index(b, starts, 0, i);
             int64_t known;
@@ -169,7 +164,7 @@ static Value *mirror(Builder *b, Operator *o) {
     Value *x = input(o, 0);
     if (option(o, "mode") == MIRROR_REFLECT) return OP(b, Pad, x, amounts(b, o), ATTR("mode", "reflect"));
     Ints given = known_input(o, 1);
-    if (given.count != 2 * (int64_t)rank_of(x)) return invalid(b, "it needs two amounts for each axis");
+    if (given.count != 2 * (int64_t)rank_of(x)) return invalid_node(b, "it needs two amounts for each axis");
     for (int64_t axis = 0; axis < rank_of(x); axis++) {
         int64_t before = given.at[2 * axis], after = given.at[2 * axis + 1];
         Value *y = x;
@@ -182,7 +177,7 @@ static Value *mirror(Builder *b, Operator *o) {
 
 static Ints block_sizes(Builder *b, Operator *o, const Value *x) {
     Ints blocks = known_input(o, 1);
-    if (blocks.count >= rank_of(x) || checked_count(blocks) < 1) invalid(b, "its blocks do not fit its input");
+    if (blocks.count >= rank_of(x) || checked_count(blocks) < 1) invalid_node(b, "its blocks do not fit its input");
     return failed(b->cx) ? (Ints){0} : blocks;
 }
 

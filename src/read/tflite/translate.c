@@ -12,14 +12,14 @@ typedef struct {
 
 static Translator *translator_of(const Builder *b) { return job_of(b)->pass_state; }
 
-Value *invalid(Builder *b, const char *what) {
-    fail(b->cx, BAD_INPUT, "%s", what);
-    return b->model->poison;
+Value *give_all(Operator *o, Values results) {
+    for (int i = 0; i < o->node->out_count; i++) o->results[i] = results.at[i];
+    return o->results[0];
 }
 
 int axis_of(Builder *b, int64_t axis, int rank) {
     if (axis >= -rank && axis < rank) return (int)(axis < 0 ? axis + rank : axis);
-    invalid(b, "an axis is out of range");
+    invalid_node(b, "an axis is out of range");
     return 0;
 }
 
@@ -35,7 +35,7 @@ static Value *parameter(Builder *b, const TensorFacts *facts, const Tensor *give
     int64_t count = tensor_count(&facts->scales), rows = facts->block ? max_int(facts->sizes.at[0], 1) : 1;
     Ints sizes = facts->block ? INTS(rows, count / rows) : (Ints){&count, count > 1};
     if (count % rows || (tensor_count(&t) != count && tensor_count(&t) != 1))
-        return invalid(b, "a tensor's scales and zero points do not fit it");
+        return invalid_node(b, "a tensor's scales and zero points do not fit it");
     t = tensor_count(&t) == count ? tensor_reshape(b->arena, &t, sizes) : tensor_broadcast(b->arena, &t, sizes);
     return constant(b, &t);
 }
@@ -60,13 +60,13 @@ Value *optional_input(Operator *o, int index) {
 
 Value *input(Operator *o, int index) {
     Value *x = optional_input(o, index);
-    return x ? x : invalid(o->b, format(o->b->arena, "it needs an input %d", index));
+    return x ? x : invalid_node(o->b, format(o->b->arena, "it needs an input %d", index));
 }
 
 Value *ranked_input(Operator *o, int index, int least, int most) {
     Value *x = input(o, index);
     if (rank_of(x) >= least && rank_of(x) <= most) return x;
-    return invalid(o->b, format(o->b->arena, "its input %d has %d axes", index, rank_of(x)));
+    return invalid_node(o->b, format(o->b->arena, "its input %d has %d axes", index, rank_of(x)));
 }
 
 Value *index_input(Operator *o, int index) { return cast_to(o->b, input(o, index), I64); }
@@ -80,7 +80,7 @@ Ints known_input(Operator *o, int index) {
 
 int64_t known_number(Operator *o, int index) {
     Ints known = known_input(o, index);
-    if (known.count != 1) invalid(o->b, "it needs one number where it has a list");
+    if (known.count != 1) invalid_node(o->b, "it needs one number where it has a list");
     return known.count ? known.at[0] : 0;
 }
 
@@ -160,7 +160,7 @@ static Values translated_values(Builder *b, Values sources) {
     for (int i = 0; i < sources.count; i++) {
         Value *v = sources.at[i];
         values[i] = !v || is_constant(v) ? v : translator_of(b)->translated[v->id];
-        if (v && !values[i]) values[i] = invalid(b, "a tensor is read before it is computed");
+        if (v && !values[i]) values[i] = invalid_node(b, "a tensor is read before it is computed");
     }
     return (Values){values, sources.count};
 }
@@ -168,12 +168,12 @@ static Values translated_values(Builder *b, Values sources) {
 static void take_result(Builder *b, Operator *o, int index, int64_t first_new) {
     const Value *source = o->node->out[index];
     Value *y = o->results[index];
-    if (!y) y = is_used(source) ? invalid(b, "it has more outputs than such an operator has") : NULL;
+    if (!y) y = is_used(source) ? invalid_node(b, "it has more outputs than such an operator has") : NULL;
     if (!y) return;
     if (is_quantized(source) && !(o->row->flags & STORED_VALUES)) y = quantize(b, y, facts_of(source));
     if (dtype_of(y) != dtype_real(dtype_of(source)))
-        invalid(b, format(b->arena, "its output %d would be %s, but the file has %s", index, dtype_name(dtype_of(y)),
-                          dtype_name(dtype_of(source))));
+        invalid_node(b, format(b->arena, "its output %d would be %s, but the file has %s", index,
+                               dtype_name(dtype_of(y)), dtype_name(dtype_of(source))));
     if (failed(b->cx)) return;
     if (y->id >= first_new) value_set_name(b->model, y, source->name);
     translator_of(b)->translated[source->id] = y;
@@ -200,7 +200,7 @@ static void translate_node(const Builder *outer, const Node *n) {
                   .row = row_for(n),
                   .inputs = COPY(b.arena, Value *, inputs.at, inputs.count),
                   .results = NEW(b.arena, Value *, max_int(n->out_count, MOST_RESULTS))};
-    if (--translator_of(&b)->steps_left < 0) invalid(&b, "its loops are nested too deeply");
+    if (--translator_of(&b)->steps_left < 0) invalid_node(&b, "its loops are nested too deeply");
     if (failed(b.cx)) return;
     if (o.row)
         o.results[0] = first_result(&b, &o);
@@ -215,10 +215,10 @@ static void translate_node(const Builder *outer, const Node *n) {
 
 Values translate_body(Builder *b, const Graph *body, Values inputs, int count) {
     if (!body || body->in_count != inputs.count || body->results->in_count != count)
-        invalid(b, "its subgraph does not fit its inputs and outputs");
+        invalid_node(b, "its subgraph does not fit its inputs and outputs");
     for (int i = 0; i < inputs.count && !failed(b->cx); i++)
         translator_of(b)->translated[body->in[i]->id] =
-            inputs.at[i] ? inputs.at[i] : invalid(b, "an input of its subgraph is absent");
+            inputs.at[i] ? inputs.at[i] : invalid_node(b, "an input of its subgraph is absent");
     for (const Node *n = failed(b->cx) ? NULL : body->results->next; n && n != body->results && !failed(b->cx);
          n = n->next)
         translate_node(b, n);

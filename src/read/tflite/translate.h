@@ -59,9 +59,10 @@ static inline Ints list_option(const Operator *o, const char *name) {
 }
 Bytes custom_options(const Operator *o);
 DType output_dtype(const Operator *o, int index);
+/* Fills the slot of each output, and returns the first. */
+Value *give_all(Operator *o, Values results);
 /* Counted from the front. After an error it is 0. */
 int axis_of(Builder *b, int64_t axis, int rank);
-Value *invalid(Builder *b, const char *what);
 
 /* By one of the schema's ACTIVATION codes; and by the operator's own. */
 Value *activation(Builder *b, int64_t code, Value *x);

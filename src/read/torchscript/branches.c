@@ -43,10 +43,7 @@ static bool is_same(Script *s, Item a, Item b) {
 /* What the other side leaves unset is never read after it, so zeros will do. */
 static Item stand_in(Merge *m, int side, Item like) {
     Script *s = m->script;
-    if (like.kind == ITEM_NUMBER)
-        return (Item){.kind = is_float(dtype_of(like.tracked->value)) ? ITEM_FLOAT
-                              : dtype_of(like.tracked->value) == BOOL ? ITEM_BOOL
-                                                                      : ITEM_INT};
+    if (like.kind == ITEM_NUMBER) return (Item){.kind = kind_for(dtype_of(like.tracked->value))};
     const Value *v = newest(like)->value;
     s->branch = m->branch;
     m->branch->side = side;

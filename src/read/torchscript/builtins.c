@@ -323,8 +323,7 @@ static Item is_instance(Script *s, const Builtin *row, Arguments a) {
         [ITEM_FLOAT] = "float",   [ITEM_TEXT] = "str",  [ITEM_TENSOR] = "Tensor",
         [ITEM_TUPLE] = "Tuple",   [ITEM_LIST] = "List", [ITEM_DICT] = "Dict"};
     Item x = a.at[0];
-    if (x.kind == ITEM_NUMBER)
-        x.kind = is_float(dtype_of(value_in(x))) ? ITEM_FLOAT : dtype_of(value_in(x)) == BOOL ? ITEM_BOOL : ITEM_INT;
+    if (x.kind == ITEM_NUMBER) x.kind = kind_for(dtype_of(value_in(x)));
     const Item *types = is_sequence(a.at[1]) ? a.at[1].items->at : &a.at[1];
     bool is_one = false;
     for (int64_t i = 0; TYPES[x.kind] && i < (is_sequence(a.at[1]) ? a.at[1].items->count : 1); i++)
@@ -449,19 +448,12 @@ static const Builtin BUILTINS[] = {
     {.names = "RaiseException", .kinds = KIND(ITEM_TEXT), .least = 1, .call = raise},
 };
 
-static bool is_listed(const char *names, const char *name) {
-    size_t size = strlen(name);
-    for (const char *at = size ? strstr(names, name) : NULL; at; at = strstr(at + 1, name))
-        if ((at == names || at[-1] == ' ') && (!at[size] || at[size] == ' ')) return true;
-    return false;
-}
-
 Item call_global(Script *s, const char *name, Arguments arguments) {
     const char *dot = strrchr(name, '.'), *last = dot ? dot + 1 : name;
     bool is_ours = !starts_with(name, "ops.") || starts_with(name, "ops.prim.") || starts_with(name, "ops.aten.");
     unsigned kind = arguments.count ? KIND(arguments.at[0].kind) : KIND(ITEM_NONE);
     for (const Builtin *row = BUILTINS; is_ours && row < BUILTINS + COUNT_OF(BUILTINS); row++)
-        if (row->kinds & kind && arguments.count >= row->least && is_listed(row->names, last))
+        if (row->kinds & kind && arguments.count >= row->least && lists_word(row->names, last))
             return row->call(s, row, arguments);
     if (same_text(last, "dict") && !arguments.count) return new_container(s, ITEM_DICT);
     if (same_text(name, "str")) return text_item("...");

@@ -12,12 +12,7 @@ int64_t dtype_code(DType dtype) {
     return -1;
 }
 
-static ItemKind number_kind(Item x) {
-    if (x.kind != ITEM_NUMBER) return x.kind;
-    return is_float(dtype_of(x.tracked->value)) ? ITEM_FLOAT
-           : dtype_of(x.tracked->value) == BOOL ? ITEM_BOOL
-                                                : ITEM_INT;
-}
+static ItemKind number_kind(Item x) { return x.kind == ITEM_NUMBER ? kind_for(dtype_of(x.tracked->value)) : x.kind; }
 
 /* 0 for an exact fit, and less for each conversion. */
 static int fit_one(const Parameter *p, Item x) {

@@ -100,7 +100,7 @@ Item stored_tensor(Script *s, const Tensor *t, const char *path, ValueKind kind)
     return x;
 }
 
-static const char *path_to(Script *s, const char *path, const char *name) {
+const char *path_to(Script *s, const char *path, const char *name) {
     return *path ? format(s->arena, "%s.%s", path, name) : name;
 }
 

@@ -65,7 +65,6 @@ typedef struct {
 
 typedef struct {
     int64_t writes;
-    bool is_stored;
 } Storage;
 
 /* A value of the graph. */
@@ -139,6 +138,7 @@ bool may_change(Script *s, const Branch *home);
 const Definition *find_definition(Script *s, const char *name);
 Item unpickled(Script *s, const Saved *saved, const Pickled *p, const char *path, ValueKind kind);
 Item stored_tensor(Script *s, const Tensor *t, const char *path, ValueKind kind);
+const char *path_to(Script *s, const char *path, const char *name);
 Item new_object(Script *s, const char *class_name);
 Item get_attribute(Script *s, Object *object, const char *name);
 void set_attribute(Script *s, Object *object, const char *name, Item x);
@@ -180,6 +180,8 @@ int64_t dtype_code(DType dtype);
 /* tracking.c */
 Item track(Script *s, Value *v, bool is_stored);
 Tracked *newest(Item x);
+/* The kind of Python number that a value of this dtype stands for. */
+ItemKind kind_for(DType dtype);
 /* The value that stands for it in the graph at hand. */
 Value *value_here(Script *s, Tracked *t);
 Builder builder_here(Script *s, const char *op);

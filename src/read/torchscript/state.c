@@ -112,7 +112,7 @@ Item call_in_stream(Script *s, const Settled *settled, const Definition *method,
     Stream stream = {method, module, arguments, NEW(s->arena, Attribute *, count), NEW(s->arena, Item, count + 1)};
     for (int64_t i = 0; i < count && !failed(s->cx); i++) {
         const Setting *setting = &settled->at[i];
-        const char *name = format(s->arena, "%s%s%s", setting->path, *setting->path ? "." : "", setting->name);
+        const char *name = path_to(s, setting->path, setting->name);
         stream.attributes[i] = find_attribute(s, module, setting);
         if (!stream.attributes[i]) unsupported(s, "it keeps '%s' between calls, in what is no module", name);
         PUSH(s->arena, s->states, setting->type ? zeros_to_keep(s, setting->type, name) : setting->value);

@@ -290,9 +290,9 @@ static void add_member(Parser *p, Definition *class, int indent) {
 
 static Definition *class_of(Parser *p) {
     Definition *d = NEW(p->arena, Definition, 1);
-    *d = (Definition){.name = word(p), .base = "", .members = {.arena = p->arena}, .constants = {.arena = p->arena}};
+    *d = (Definition){.name = word(p), .members = {.arena = p->arena}, .constants = {.arena = p->arena}};
     if (take(p, "(")) {
-        d->base = word(p);
+        word(p); /* the base class */
         expect(p, ")");
     }
     expect(p, ":");

@@ -46,9 +46,8 @@ typedef struct {
     VEC(Formal) formals; /* of a class: its fields, with the values of its constants */
     const Syntax *body;  /* null for a class */
     int64_t slot_count;
-    const char *base; /* of a class: `Module`, `NamedTuple`, or "" */
-    Map members;      /* of a class: the `Definition` of each method */
-    Map constants;    /* and the `Syntax` of each constant, `__parameters__` among them */
+    Map members;   /* of a class: the `Definition` of each method */
+    Map constants; /* and the `Syntax` of each constant, `__parameters__` among them */
 } Definition;
 
 /* The file's definitions, by name. All of it lives in `a`. */

@@ -21,12 +21,9 @@ typedef struct {
     Map names;
 } Interface;
 
-static const char *unique_name(Interface *g, const char *name) {
-    for (int *count; (count = map_get(&g->names, bytes_of(name)));)
-        name = format(g->script->arena, "%s_%d", name, ++*count);
-    name = intern(g->script->cx, bytes_of(name));
-    *map_slot(&g->names, bytes_of(name)) = NEW(g->script->arena, int, 1);
-    return name;
+static const char *port_name(Interface *g, const char *name) {
+    Context *cx = g->script->cx;
+    return take_name(&cx->arena, &g->names, intern(cx, bytes_of(name)));
 }
 
 static const Pickled *untagged(const Pickled *p) {
@@ -146,7 +143,7 @@ static Item make_input(Interface *g, Tree *tree, const Syntax *type, const Pickl
                          : same_text(kind, "List") ? ITEM_LIST
                          : same_text(kind, "Dict") ? ITEM_DICT
                                                    : ITEM_UNSET;
-    if (!container) tree->name = unique_name(g, tree->name);
+    if (!container) tree->name = port_name(g, tree->name);
     if (same_text(kind, "Tensor"))
         return add_input(
             g, tree,
@@ -205,7 +202,7 @@ static void add_outputs(Interface *g, Tree *tree, Item x, int depth) {
     Script *s = g->script;
     if (x.kind == ITEM_TENSOR || x.kind == ITEM_NUMBER) {
         tree->port = (int)g->outputs.count;
-        tree->name = unique_name(g, tree->name);
+        tree->name = port_name(g, tree->name);
         PUSH(s->arena, g->outputs, (Port){tree->name});
         PUSH(s->arena, g->results, newest(x)->value);
     } else if (is_container(x) && depth < DEEPEST_NESTING) {

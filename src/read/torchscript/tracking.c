@@ -59,9 +59,11 @@ static const char *name_for(Script *s, const Op *op) {
     return stem;
 }
 
+ItemKind kind_for(DType dtype) { return is_float(dtype) ? ITEM_FLOAT : dtype == BOOL ? ITEM_BOOL : ITEM_INT; }
+
 /* Unset where it is not known yet. */
 static Item known_number(Script *s, const Value *lowered) {
-    Item x = {.kind = is_float(dtype_of(lowered)) ? ITEM_FLOAT : dtype_of(lowered) == BOOL ? ITEM_BOOL : ITEM_INT};
+    Item x = {.kind = kind_for(dtype_of(lowered))};
     bool is_known = x.kind == ITEM_FLOAT ? known_float(s->arena, lowered, &x.f) : known_int(s->arena, lowered, &x.i);
     return is_known ? x : (Item){0};
 }

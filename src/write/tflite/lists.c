@@ -2,10 +2,9 @@
  * then joined. */
 #include "ops/compose.h"
 #include "ops/query/parameters.h"
+#include "ops/query/trips.h"
 #include "passes/simplify/tables.h"
 #include "write/tflite/rules.h"
-
-enum { LOOP_CARRIED = 2 };
 
 static bool are_ones(Builder *b, const Value *sizes) {
     double each = 0;
@@ -27,8 +26,6 @@ static Value *read_split(Builder *b, Node *n) {
     Value *end = OP(b, Gather, OP(b, CumSum, sizes, 0), index);
     return slice_axis(b, x, axis, Sub(b, end, OP(b, Gather, sizes, index)), end, 1);
 }
-
-static const Node *only_user(const Value *v) { return has_one_use(v) ? v->uses->node : NULL; }
 
 /* The node that joins what the loop appends to that carried value, where nothing else sees the list. */
 static const Node *join_of(const Node *loop, int carried) {

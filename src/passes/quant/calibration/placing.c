@@ -6,8 +6,6 @@
 
 enum { MOST_JOINS = 8 };
 
-static Node *only_user(const Value *v) { return has_one_use(v) ? v->uses->node : NULL; }
-
 /* A result keeps its extremes: the largest score is the one that counts. */
 static bool reaches_output(const Value *v, int steps) {
     EACH_USE (use, v) {
